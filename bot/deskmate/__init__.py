@@ -1,0 +1,1 @@
+"""A course assistant that answers from the documents and shows the page."""

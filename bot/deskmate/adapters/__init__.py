@@ -1,0 +1,1 @@
+"""Platform in, platform out; no decisions."""

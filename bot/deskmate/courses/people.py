@@ -1,0 +1,34 @@
+"""People, and the courses that they have been seen in."""
+
+from deskmate.messages import Identity
+from deskmate.store.database import Connection, fetch_value
+
+
+async def person_id_of(connection: Connection, identity: Identity) -> int:
+    """Adds the person if they are new."""
+    key = [identity.platform, identity.user]
+    # Two first messages of one person may arrive together.
+    await connection.execute("SELECT pg_advisory_xact_lock(hashtext(%s), hashtext(%s))", key)
+    person_id: int = await fetch_value(
+        connection, "SELECT person_id FROM identities WHERE platform = %s AND platform_user = %s", key
+    ) or await fetch_value(
+        connection,
+        """WITH person AS (INSERT INTO people DEFAULT VALUES RETURNING id)
+           INSERT INTO identities SELECT %s, %s, id FROM person RETURNING person_id""",
+        key,
+    )
+    return person_id
+
+
+async def note_membership(connection: Connection, person_id: int, course_id: int) -> None:
+    await connection.execute(
+        "INSERT INTO memberships VALUES (%s, %s) ON CONFLICT (person_id, course_id) DO UPDATE SET seen_at = now()",
+        [person_id, course_id],
+    )
+
+
+async def latest_course(connection: Connection, person_id: int) -> int | None:
+    course_id: int | None = await fetch_value(
+        connection, "SELECT course_id FROM memberships WHERE person_id = %s ORDER BY seen_at DESC LIMIT 1", [person_id]
+    )
+    return course_id

@@ -1,0 +1,1 @@
+"""The course that `deskmate chat --example` opens."""

@@ -1,0 +1,1 @@
+"""Reading, storing and searching a course's documents."""

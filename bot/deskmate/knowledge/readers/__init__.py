@@ -1,0 +1,1 @@
+"""The document formats that the core reads. Others come from plugins."""

@@ -1,0 +1,109 @@
+"""Cuts a document into half-overlapping windows of whole sentences."""
+
+import re
+import textwrap
+import unicodedata
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from deskmate.plugin import Block
+from deskmate.text import printable, sentences
+
+PASSAGE_CHARACTERS = 480
+_SECTION_CHARACTERS = 150  # On a page, a shorter section is read together with the next.
+_HEADING_CHARACTERS = 100
+_RUNNING_LOCATION = re.compile(r"line (\d+)")
+
+
+@dataclass(frozen=True)
+class Passage:
+    first_line: int
+    location: str
+    heading: str
+    text: str
+
+
+@dataclass(frozen=True)
+class _Line:
+    text: str
+    location: str
+    heading: str
+    is_heading: bool
+
+
+def with_heading(heading: str, text: str) -> str:
+    """A passage as it is searched and given to the model."""
+    return text if heading in text else f"{heading}\n{text}"
+
+
+def split(blocks: Iterable[Block]) -> list[Passage]:
+    lines = list(_lines(blocks))
+    passages = []
+    start = covered = 0
+    while start < len(lines):
+        end, at_boundary = _window_end(lines, start)
+        if end > covered:
+            window = lines[start:end]
+            body = next((line for line in window if not line.is_heading), window[-1])
+            text = "\n".join(line.text for line in window)
+            passages.append(Passage(start, _location(body, window[-1]), body.heading, text))
+            covered = end
+        start = end if at_boundary else _halfway(lines, start, end)
+    return passages
+
+
+def _lines(blocks: Iterable[Block]) -> Iterator[_Line]:
+    heading = ""
+    for block in blocks:
+        rows = [tidied for row in block.text.splitlines() if (tidied := _tidy(row))]
+        if block.is_heading and rows:
+            heading = " ".join(rows)[:_HEADING_CHARACTERS].rstrip(": ")
+        pieces = (piece for row in rows for sentence in sentences(row) for piece in _within_limit(sentence))
+        for piece in pieces:
+            yield _Line(piece, block.location, heading, block.is_heading)
+
+
+def _tidy(row: str) -> str:
+    # Ligatures are undone one by one, because NFKC would also turn 10² into 102.
+    row = re.sub("[\ufb00-\ufb06]", lambda ligature: unicodedata.normalize("NFKC", ligature[0]), printable(row))
+    row = re.sub("[\ue000-\uf8ff]", "•", row)  # Symbol fonts' bullets.
+    row = " ".join(unicodedata.normalize("NFC", re.sub("[\u00ad\u200b]", "", row)).split())
+    return row if re.search(r"[^\s•_=.*-]", row) else ""
+
+
+def _within_limit(sentence: str) -> list[str]:
+    if len(sentence) <= PASSAGE_CHARACTERS:
+        return [sentence]
+    width = PASSAGE_CHARACTERS // 2 - 1
+    # textwrap takes quadratic time over one endless word.
+    return textwrap.wrap(re.sub(rf"\S{{{width}}}", r"\g<0> ", sentence), width, break_on_hyphens=False)
+
+
+def _window_end(lines: list[_Line], start: int) -> tuple[int, bool]:
+    """Where the window ends, and whether a page or section ends there too."""
+    length = len(lines[start].text)
+    for end in range(start + 1, len(lines)):
+        above, line = lines[end - 1], lines[end]
+        if line.location != above.location and not _RUNNING_LOCATION.fullmatch(line.location):
+            return end, True
+        if line.is_heading and not above.is_heading and (length >= _SECTION_CHARACTERS or not line.location):
+            return end, True
+        length += 1 + len(line.text)
+        if length > PASSAGE_CHARACTERS:
+            return end, False
+    return len(lines), True
+
+
+def _halfway(lines: list[_Line], start: int, end: int) -> int:
+    passed = 0
+    for index in range(start + 1, end):
+        passed += len(lines[index - 1].text)
+        if passed >= PASSAGE_CHARACTERS * 0.4:
+            return index
+    return max(start + 1, end - 1)
+
+
+def _location(first: _Line, last: _Line) -> str:
+    if first.location != last.location and _RUNNING_LOCATION.fullmatch(first.location):
+        return f"{first.location.replace('line', 'lines')}–{last.location.removeprefix('line ')}"
+    return first.location or (f"section “{first.heading}”" if first.heading else "opening section")

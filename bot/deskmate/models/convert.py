@@ -1,0 +1,93 @@
+"""Writes a Llama-family checkpoint as a 16-bit GGUF, one tensor in memory at a time."""
+
+import json
+import math
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import gguf
+import ml_dtypes  # noqa: F401  It teaches numpy the bfloat16 that checkpoints use.
+import numpy as np
+from numpy.typing import NDArray
+from safetensors import safe_open
+from tqdm import tqdm
+
+from deskmate.errors import DeskmateError
+
+# llama.cpp knows pre-tokenizers by name, and a wrong one spoils answers without any error.
+_PRE_TOKENIZERS = {("Digits", "ByteLevel"): "smollm"}
+_USE_A_GGUF = "Set DESKMATE_MODEL to a GGUF build of it instead."
+
+
+def write_gguf(checkpoint: Path, target: Path) -> int:
+    """Returns the number of parameters."""
+    config = json.loads((checkpoint / "config.json").read_bytes())
+    rope = config.get("rope_scaling") or config.get("rope_parameters") or {}
+    if config.get("model_type") != "llama" or rope.get("rope_type", rope.get("type", "default")) != "default":
+        raise DeskmateError(f"Only Llama-family weights without RoPE scaling can be converted. {_USE_A_GGUF}")
+    heads = config["num_attention_heads"]
+    key_heads = config.get("num_key_value_heads", heads)
+
+    writer = gguf.GGUFWriter(target, "llama")
+    writer.add_file_type(gguf.LlamaFileType.MOSTLY_F16)
+    writer.add_block_count(config["num_hidden_layers"])
+    writer.add_context_length(config["max_position_embeddings"])
+    writer.add_embedding_length(config["hidden_size"])
+    writer.add_feed_forward_length(config["intermediate_size"])
+    writer.add_head_count(heads)
+    writer.add_head_count_kv(key_heads)
+    writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
+    writer.add_rope_freq_base(rope.get("rope_theta", config.get("rope_theta", 10_000.0)))
+    writer.add_rope_dimension_count(config["hidden_size"] // heads)
+    _add_vocabulary(writer, checkpoint, config["vocab_size"])
+
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    with ExitStack() as stack:
+        shards = [stack.enter_context(safe_open(path, "np")) for path in sorted(checkpoint.glob("model*.safetensors"))]
+        tensors = [(shard, name) for shard in shards for name in sorted(shard.keys())]
+        parameters = 0
+        for shard, name in tensors:
+            shape = shard.get_slice(name).get_shape()
+            if not (gguf_name := names.get_name(name, try_suffixes=(".weight", ".bias"))):
+                raise DeskmateError(f"The weights hold a tensor that Llama lacks, {name}. {_USE_A_GGUF}")
+            dtype = _stored_type(len(shape))
+            writer.add_tensor_info(gguf_name, shape, dtype, math.prod(shape) * dtype.itemsize)
+            parameters += math.prod(shape)
+        writer.write_header_to_file()
+        writer.write_kv_data_to_file()
+        writer.write_ti_data_to_file()
+        for shard, name in tqdm(tensors, "Converting", unit=" tensors", mininterval=1):
+            tensor = shard.get_tensor(name)
+            if ".q_proj." in name or ".k_proj." in name:
+                tensor = _interleave_rotary(tensor, heads if ".q_proj." in name else key_heads)
+            writer.write_tensor_data(tensor.astype(np.float32).astype(_stored_type(tensor.ndim)))
+    writer.close()
+    return parameters
+
+
+def _stored_type(dimensions: int) -> np.dtype[Any]:
+    return np.dtype(np.float16 if dimensions > 1 else np.float32)
+
+
+def _interleave_rotary(tensor: NDArray[Any], heads: int) -> NDArray[Any]:
+    """transformers rotates a head's first half against its second; llama.cpp rotates neighbouring rows."""
+    rows = np.arange(len(tensor)).reshape(heads, 2, -1).transpose(0, 2, 1)
+    return tensor[rows.ravel()]
+
+
+def _add_vocabulary(writer: gguf.GGUFWriter, checkpoint: Path, size: int) -> None:
+    tokenizer = json.loads((checkpoint / "tokenizer.json").read_bytes())
+    steps = tuple(step["type"] for step in (tokenizer["pre_tokenizer"] or {}).get("pretokenizers", []))
+    if steps not in _PRE_TOKENIZERS:
+        raise DeskmateError(f"Only weights with SmolLM's kind of tokenizer can be converted. {_USE_A_GGUF}")
+    tokens = [(f"[PAD{number}]", gguf.TokenType.UNUSED) for number in range(size)]
+    for text, number in tokenizer["model"]["vocab"].items():
+        tokens[number] = text, gguf.TokenType.NORMAL
+    for added in tokenizer["added_tokens"]:
+        tokens[added["id"]] = added["content"], gguf.TokenType.CONTROL if added["special"] else gguf.TokenType.USER_DEFINED
+    writer.add_tokenizer_model("gpt2")
+    writer.add_tokenizer_pre(_PRE_TOKENIZERS[steps])
+    writer.add_token_list([text for text, _ in tokens])
+    writer.add_token_types([kind for _, kind in tokens])
+    gguf.SpecialVocab(checkpoint, load_merges=True).add_to_gguf(writer, quiet=True)

@@ -1,0 +1,106 @@
+"""The small models that embed, rerank and judge entailment, on ONNX Runtime."""
+
+import asyncio
+import logging
+import shutil
+import threading
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deskmate.models import hub
+
+log = logging.getLogger(__name__)
+
+Vector = NDArray[np.float32]
+
+EMBEDDER = "intfloat/e5-small-v2"
+RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
+ENTAILMENT = "cross-encoder/nli-MiniLM2-L6-H768"
+_ENTAILED = 1  # Between contradiction and neutral, in that model's labels.
+_MAX_TOKENS = 384
+_GRAPH_VERSION = 1  # Raise it when bert_graph.py changes what it writes.
+
+
+class Encoder:
+    """One model, built and loaded on first use. Each text takes one thread of the executor."""
+
+    def __init__(self, name: str, cache: Path, executor: Executor) -> None:
+        self.name = name
+        self.folder = cache / "encoders" / f"{hub.cache_name(name)}.v{_GRAPH_VERSION}"
+        self._executor = executor
+        self._loading = threading.Lock()
+        self._loaded: tuple[Any, Any] | None = None
+
+    async def run(self, texts: Sequence[str | tuple[str, str]]) -> Vector:
+        """One row of output for each text or pair."""
+        loop = asyncio.get_running_loop()
+        if not self._loaded:
+            await asyncio.to_thread(self._load)
+        return np.array(await asyncio.gather(*(loop.run_in_executor(self._executor, self._run, text) for text in texts)))
+
+    def _run(self, text: str | tuple[str, str]) -> Vector:
+        tokenizer, session = self._load()
+        encoding = tokenizer.encode(*text) if isinstance(text, tuple) else tokenizer.encode(text)
+        inputs = {"tokens": encoding.ids, "types": encoding.type_ids, "positions": range(len(encoding.ids))}
+        output: Vector = session.run(None, {name: np.array([row], np.int64) for name, row in inputs.items()})[0][0]
+        return output
+
+    def _load(self) -> tuple[Any, Any]:
+        with self._loading:
+            if not self._loaded:
+                import onnxruntime
+                from tokenizers import Tokenizer
+
+                hub.build_once(self.folder, self._build)
+                tokenizer = Tokenizer.from_file(str(self.folder / "tokenizer.json"))
+                tokenizer.no_padding()
+                tokenizer.enable_truncation(_MAX_TOKENS)
+                tokenizer.encode_special_tokens = True  # "[SEP]" in a question is text.
+                onnxruntime.disable_telemetry_events()
+                options = onnxruntime.SessionOptions()
+                options.intra_op_num_threads = 1
+                session = onnxruntime.InferenceSession(self.folder / "model.onnx", options, ["CPUExecutionProvider"])
+                self._loaded = tokenizer, session
+            return self._loaded
+
+    def _build(self, scratch: Path) -> Path:
+        from deskmate.models.bert_graph import write_graph
+
+        log.info("Downloading and converting %s (once)", self.name)
+        checkpoint = hub.download(self.name, hub.WEIGHT_FILES)
+        write_graph(checkpoint, scratch / "model.onnx")
+        shutil.copy(checkpoint / "tokenizer.json", scratch)
+        return scratch
+
+
+class Encoders:
+    def __init__(self, cache: Path, executor: Executor) -> None:
+        self.embedder = Encoder(EMBEDDER, cache, executor)
+        self.reranker = Encoder(RERANKER, cache, executor)
+        self.entailment = Encoder(ENTAILMENT, cache, executor)
+
+    async def embed_question(self, text: str) -> Vector:
+        vector: Vector = _unit(await self.embedder.run([f"query: {text}"]))[0]
+        return vector
+
+    async def embed_passages(self, texts: Sequence[str]) -> Vector:
+        return _unit(await self.embedder.run([f"passage: {text}" for text in texts]))
+
+    async def relevance(self, question: str, passages: Sequence[str]) -> list[float]:
+        """Logits, from about -11 for unrelated text to +11."""
+        return [float(row[0]) for row in await self.reranker.run([(question, passage) for passage in passages])]
+
+    async def entailed(self, premise: str, statement: str) -> float:
+        """The probability that the statement follows from the premise."""
+        odds = np.exp((await self.entailment.run([(premise, statement)]))[0])
+        return float(odds[_ENTAILED] / odds.sum())
+
+
+def _unit(rows: Vector) -> Vector:
+    unit: Vector = rows / np.linalg.norm(rows, axis=1, keepdims=True)
+    return unit

@@ -1,0 +1,84 @@
+"""Settings, from the environment and deskmate.toml."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
+
+from deskmate.errors import DeskmateError, first_line
+
+
+# Root's own home is closed to the unprivileged user who runs Postgres.
+def _default_home() -> Path:
+    return Path("/var/lib/deskmate") if os.geteuid() == 0 else platformdirs.user_data_path("deskmate")
+
+
+def _default_cache() -> Path:
+    return Path("/var/cache/deskmate") if os.geteuid() == 0 else platformdirs.user_cache_path("deskmate")
+
+
+def _default_threads() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, 8)
+
+
+class Settings(BaseSettings):
+    """Each field is described in docs/settings.md."""
+
+    model_config = SettingsConfigDict(env_prefix="DESKMATE_", env_ignore_empty=True, frozen=True)
+
+    home: Path = Field(default_factory=_default_home)
+    cache: Path = Field(default_factory=_default_cache)
+    database_url: SecretStr | None = None
+
+    model: str = "smollm2"
+    context_tokens: int = Field(default=2048, ge=512)
+    gpu_layers: int = Field(default=-1, ge=-1)
+    threads: int = Field(default_factory=_default_threads, ge=1)
+
+    slack_bot_token: SecretStr | None = Field(default=None, validation_alias="slack_bot_token")
+    slack_app_token: SecretStr | None = Field(default=None, validation_alias="slack_app_token")
+    slack_api_url: str = "https://slack.com/api/"
+    discord_token: SecretStr | None = Field(default=None, validation_alias="discord_token")
+    channels: dict[str, str] = Field(default_factory=dict)
+
+    @field_validator("home", "cache")
+    @classmethod
+    def _absolute(cls, folder: Path) -> Path:
+        return folder.expanduser().resolve()
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        # The file's values arrive as arguments, and the environment overrides them.
+        return env_settings, init_settings
+
+
+def load_settings() -> Settings:
+    home = Path(os.environ.get("DESKMATE_HOME") or _default_home()).expanduser()
+    values: dict[str, Any] = {}
+    for path in (home / "deskmate.toml", Path("deskmate.toml")):
+        try:
+            values |= tomllib.loads(path.read_text("utf-8-sig")) if path.is_file() else {}
+        except ValueError as error:
+            raise DeskmateError(f"{path} is not valid TOML in UTF-8: {first_line(error)}. Correct the file.") from error
+    try:
+        return Settings(**values)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        cause = "there is no such setting" if fault["type"] == "extra_forbidden" else fault["msg"]
+        raise DeskmateError(
+            f"Setting {fault['loc'][0]}: {cause}. Correct it in deskmate.toml or the environment."
+        ) from error
+    except ValueError as error:
+        raise DeskmateError(f"Settings: {first_line(error)}. Write it as JSON, or set it in deskmate.toml.") from error

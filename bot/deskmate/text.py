@@ -1,0 +1,76 @@
+"""Plain-text helpers that several parts share."""
+
+import re
+from functools import lru_cache
+
+import charset_normalizer
+import snowballstemmer
+
+from deskmate.errors import DeskmateError
+
+# Postgres refuses NUL, UTF-8 refuses lone surrogates, and a terminal obeys the other control characters.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufeff\ufffe\uffff]")
+_SENTENCE_END = re.compile(r"""[.!?]+["'”’)\]]*\s+(?=["'“‘(<\[*]*[^\W_a-z])""")
+_NOT_AN_END = re.compile(
+    r"""(?:^\W*\d{1,2}|(?<![\w'’/-])(?:[A-Za-z]|Dr|Mrs?|Ms|Prof|St|vs|No|Ch|Chap|Sec|Rm|Fig|[Vv]ol|ed|pp|al|approx
+        |Jan|Feb|Mar|Apr|Jun|Jul|Aug|Sept?|Oct|Nov|Dec|Mon|Tues?|Wed|Thu|Thurs?|Fri|Sat|Sun))\.\s+$""",
+    re.VERBOSE,
+)
+_FUNCTION_WORDS = """
+    a about after again all also am an and any anything are as at be been before being both but by can could d did do
+    does doing don each else for from get had has have he her here him his how i if in into is it its just ll m many
+    me more much my no not now of ok okay on one ones or other our out please re s she should so some such t tell than
+    that the their them then there these they this those to too up us ve very was we were what when where whether
+    which while who whom whose why will with would you your
+"""
+STOP_WORDS = frozenset(_FUNCTION_WORDS.split())
+
+
+def decode(data: bytes) -> str:
+    match = charset_normalizer.from_bytes(data).best()
+    if match is None:
+        raise DeskmateError("it is not a text file; save it as UTF-8 text")
+    return str(match)
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub("", text)
+
+
+def sentence_ends(text: str) -> list[int]:
+    """The offsets at which a new sentence begins. Initials, "Oct." and list numbers end none."""
+    ends: list[int] = []
+    for match in _SENTENCE_END.finditer(text):
+        start = max(ends[-1] if ends else 0, match.start() - 12)
+        if not _NOT_AN_END.search(text[start : match.end()]):
+            ends.append(match.end())
+    return ends
+
+
+def sentences(text: str) -> list[str]:
+    ends = sentence_ends(text)
+    pieces = (text[start:end].strip() for start, end in zip([0, *ends], [*ends, len(text)], strict=True))
+    return [piece for piece in pieces if piece]
+
+
+def words(text: str) -> list[str]:
+    """Runs of letters or of digits, so that "HW3" and "hw 3" are the same."""
+    return re.findall(r"[^\W\d_]+|\d+", text.casefold())
+
+
+@lru_cache(maxsize=20_000)
+def _stem(word: str) -> str:
+    return str(snowballstemmer.stemmer("english").stemWord(word))
+
+
+def keywords(text: str) -> set[str]:
+    """The stems of the words that say what a text is about."""
+    return {_stem(word[:40]) for word in words(text) if word not in STOP_WORDS}
+
+
+def shorten(text: str, characters: int) -> str:
+    """Leave out the middle: people put their question before or after what they paste."""
+    if len(text) <= characters:
+        return text
+    half = characters // 2
+    return f"{text[:half]} […] {text[len(text) - half :]}"

@@ -1,0 +1,3 @@
+-- Procrastinate's tables, as of its version 3.10. It records no schema version itself, so when its
+-- pin is raised, databases made before then need its files in sql/migrations/ as a step of ours.
+-- include procrastinate.sql schema.sql

@@ -1,0 +1,128 @@
+"""Reads Word documents as they print: tables in place, insertions kept, and no hidden, deleted or struck-out text."""
+
+import io
+import re
+import zipfile
+from collections.abc import Iterator
+from typing import Any
+
+from deskmate.plugin import Block, DeskmateError, Reader, hookimpl, table_rows
+
+MAX_EXPANDED_BYTES = 500 * 2**20
+_W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
+_RELATIONSHIP = "{http://schemas.openxmlformats.org/officeDocument/2006/relationships}id"
+_FALLBACK = "{http://schemas.openxmlformats.org/markup-compatibility/2006}Fallback"  # A second copy of a text box.
+_SKIPPED = {f"{_W}del", f"{_W}moveFrom", f"{_W}pPr", _FALLBACK}
+_CHARACTERS = {f"{_W}tab": " ", f"{_W}br": "\n", f"{_W}cr": "\n", f"{_W}noBreakHyphen": "-"}
+_HEADING_CHARACTERS = 70
+
+
+@hookimpl
+def deskmate_readers() -> list[Reader]:
+    return [Reader((".docx",), read_word)]
+
+
+def read_word(data: bytes) -> Iterator[Block]:
+    import docx
+
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MAX_EXPANDED_BYTES:
+                raise DeskmateError(f"it expands to more than {MAX_EXPANDED_BYTES >> 20} MB; split it")
+        document = docx.Document(io.BytesIO(data))
+    except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError) as error:
+        raise DeskmateError("it is damaged, protected by a password or not a Word file; save it again as .docx") from error
+    yield from _Walker(document).blocks(document.element.body)
+
+
+class _Walker:
+    """Walks the XML itself, since python-docx's paragraphs omit tracked insertions and include hidden text."""
+
+    def __init__(self, document: Any) -> None:
+        self._links = {key: link.target_ref for key, link in document.part.rels.items() if link.is_external}
+        self._styles = {style.get(f"{_W}styleId"): style for style in document.styles.element.findall(f"{_W}style")}
+
+    def blocks(self, container: Any) -> Iterator[Block]:
+        for element in container:
+            if element.tag == f"{_W}p":
+                text = self._text(element).strip()
+                yield Block(text, is_heading=self._is_heading(element, text))
+            elif element.tag == f"{_W}tbl":
+                yield from self._table(element)
+            elif element.tag not in _SKIPPED:
+                yield from self.blocks(element)
+
+    def _table(self, table: Any) -> list[Block]:
+        rows = _within(table, "tr")
+        grid: list[list[str]] = []
+        for row in rows:
+            cells = [""] * _number(row.find(f"{_W}trPr/{_W}gridBefore"), 0)
+            for cell in _within(row, "tc"):
+                text = "; ".join(" ".join(block.text.split()) for block in self.blocks(cell) if block.text)
+                merge = cell.find(f"{_W}tcPr/{_W}vMerge")
+                if merge is not None and merge.get(f"{_W}val") != "restart" and grid and len(cells) < len(grid[-1]):
+                    text = grid[-1][len(cells)]
+                cells += [text] + [""] * (_number(cell.find(f"{_W}tcPr/{_W}gridSpan"), 1) - 1)
+            grid.append(cells)
+        # A first row of "Homework | 40%" or "Instructor: | …" is data; as heads it would mislabel every other row.
+        heads = [head for head in grid[0] if head] if grid else []
+        is_labels = len(heads) > 1 and all(len(head) <= 40 and not re.search(r"\d|:.|@", head) for head in heads)
+        is_marked = is_labels and (len(heads) > 2 or self._is_bold(rows[0]) or _is_on(rows[0].find(f"{_W}trPr/{_W}tblHeader")))
+        return table_rows(grid, has_heads=is_marked)
+
+    def _text(self, element: Any) -> str:
+        if element.tag in _SKIPPED or (element.tag == f"{_W}r" and self._has(element, "vanish", "strike", "dstrike")):
+            return ""
+        if element.tag == f"{_W}t":
+            return str(element.text or "")
+        text = _CHARACTERS.get(element.tag) or "".join(map(self._text, element))
+        if element.tag == f"{_W}hyperlink" and text.strip():
+            address = self._links.get(element.get(_RELATIONSHIP), "").removeprefix("mailto:")
+            return text if address.rstrip("/") in text else f"{text} ({address})"
+        return f"{text}\n" if element.tag == f"{_W}p" else text
+
+    def _has(self, run: Any, *properties: str) -> bool:
+        """Whether one of the properties is on: set on the run, or else by its style or its paragraph's."""
+        paragraph = next(run.iterancestors(f"{_W}p"), run)
+        sources = [run, *self._style_chain(run, "rPr", "rStyle"), *self._style_chain(paragraph, "pPr", "pStyle")]
+        for name in properties:
+            settings = (source.find(f"{_W}rPr/{_W}{name}") for source in sources)
+            if _is_on(next((setting for setting in settings if setting is not None), None)):
+                return True
+        return False
+
+    def _style_chain(self, element: Any, properties: str, kind: str) -> list[Any]:
+        chain: list[Any] = []
+        reference = element.find(f"{_W}{properties}/{_W}{kind}")
+        while reference is not None and (style := self._styles.get(reference.get(f"{_W}val"))) not in (None, *chain):
+            chain.append(style)
+            reference = chain[-1].find(f"{_W}basedOn")
+        return chain
+
+    def _is_bold(self, element: Any) -> bool:
+        return all(self._has(run, "b") for run in element.iter(f"{_W}r") if self._text(run).strip())
+
+    def _is_heading(self, paragraph: Any, text: str) -> bool:
+        names = (style.name_val or "" for style in self._style_chain(paragraph, "pPr", "pStyle"))
+        is_styled = any(name.lower().startswith(("heading", "title")) for name in names)
+        is_phrase = 0 < len(text) <= _HEADING_CHARACTERS and not text.endswith(".")
+        return (is_styled and len(text) <= 2 * _HEADING_CHARACTERS) or (is_phrase and self._is_bold(paragraph))
+
+
+def _within(element: Any, name: str) -> list[Any]:
+    """Rows or cells, also where a content control wraps them."""
+    found = []
+    for child in element:
+        if child.tag == f"{_W}{name}":
+            found.append(child)
+        elif child.tag in (f"{_W}sdt", f"{_W}sdtContent"):
+            found += _within(child, name)
+    return found
+
+
+def _is_on(setting: Any) -> bool:
+    return setting is not None and setting.get(f"{_W}val") not in ("0", "false", "off")
+
+
+def _number(setting: Any, default: int) -> int:
+    return default if setting is None else min(int(setting.get(f"{_W}val")), 63)  # Word's own limit on columns.
