@@ -15,6 +15,7 @@ _FALLBACK = "{http://schemas.openxmlformats.org/markup-compatibility/2006}Fallba
 _SKIPPED = {f"{_W}del", f"{_W}moveFrom", f"{_W}pPr", _FALLBACK}
 _CHARACTERS = {f"{_W}tab": " ", f"{_W}br": "\n", f"{_W}cr": "\n", f"{_W}noBreakHyphen": "-"}
 _HEADING_CHARACTERS = 70
+_BOLD_LINE_LEVEL = 11  # Below the title and all nine heading styles.
 
 
 @hookimpl
@@ -31,7 +32,9 @@ def read_word(data: bytes) -> Iterator[Block]:
                 raise DeskmateError(f"it expands to more than {MAX_EXPANDED_BYTES >> 20} MB; split it")
         document = docx.Document(io.BytesIO(data))
     except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError) as error:
-        raise DeskmateError("it is damaged, protected by a password or not a Word file; save it again as .docx") from error
+        raise DeskmateError(
+            "it is damaged, protected by a password or not a Word file; save it again as .docx"
+        ) from error
     yield from _Walker(document).blocks(document.element.body)
 
 
@@ -46,7 +49,7 @@ class _Walker:
         for element in container:
             if element.tag == f"{_W}p":
                 text = self._text(element).strip()
-                yield Block(text, is_heading=self._is_heading(element, text))
+                yield Block(text, heading_level=self._heading_level(element, text))
             elif element.tag == f"{_W}tbl":
                 yield from self._table(element)
             elif element.tag not in _SKIPPED:
@@ -67,7 +70,9 @@ class _Walker:
         # A first row of "Homework | 40%" or "Instructor: | …" is data; as heads it would mislabel every other row.
         heads = [head for head in grid[0] if head] if grid else []
         is_labels = len(heads) > 1 and all(len(head) <= 40 and not re.search(r"\d|:.|@", head) for head in heads)
-        is_marked = is_labels and (len(heads) > 2 or self._is_bold(rows[0]) or _is_on(rows[0].find(f"{_W}trPr/{_W}tblHeader")))
+        is_marked = is_labels and (
+            len(heads) > 2 or self._is_bold(rows[0]) or _is_on(rows[0].find(f"{_W}trPr/{_W}tblHeader"))
+        )
         return table_rows(grid, has_heads=is_marked)
 
     def _text(self, element: Any) -> str:
@@ -102,11 +107,13 @@ class _Walker:
     def _is_bold(self, element: Any) -> bool:
         return all(self._has(run, "b") for run in element.iter(f"{_W}r") if self._text(run).strip())
 
-    def _is_heading(self, paragraph: Any, text: str) -> bool:
-        names = (style.name_val or "" for style in self._style_chain(paragraph, "pPr", "pStyle"))
-        is_styled = any(name.lower().startswith(("heading", "title")) for name in names)
+    def _heading_level(self, paragraph: Any, text: str) -> int:
+        for style in self._style_chain(paragraph, "pPr", "pStyle"):
+            named = re.fullmatch(r"title|heading (\d)", (style.name_val or "").lower())
+            if named and len(text) <= 2 * _HEADING_CHARACTERS:
+                return int(named[1] or 0) + 1
         is_phrase = 0 < len(text) <= _HEADING_CHARACTERS and not text.endswith(".")
-        return (is_styled and len(text) <= 2 * _HEADING_CHARACTERS) or (is_phrase and self._is_bold(paragraph))
+        return _BOLD_LINE_LEVEL if is_phrase and self._is_bold(paragraph) else 0
 
 
 def _within(element: Any, name: str) -> list[Any]:

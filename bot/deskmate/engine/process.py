@@ -43,7 +43,7 @@ class LocalEngine:
                 if "piece" in reply:
                     yield reply["piece"]
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         process, self._process = self._process, None
         if process:
             with suppress(ProcessLookupError):
@@ -90,9 +90,11 @@ class LocalEngine:
         try:
             self._context_tokens = (await self._receive())["result"]
         except EngineStopped as error:
-            raise DeskmateError(f"llama.cpp crashed while loading {path}. Check the file and the free memory.") from error
+            raise DeskmateError(
+                f"llama.cpp crashed while loading {path}. Check the file and the free memory."
+            ) from error
         except BaseException:
-            await self.close()
+            await self.aclose()
             raise
         self.model_name = model.name
 
@@ -109,7 +111,7 @@ class LocalEngine:
         self._unfinished = "piece" in reply
         if not reply:
             log.warning("The model's process died or hung; it will be started again.")
-            await self.close()
+            await self.aclose()
             raise EngineStopped
         if "error" in reply:
             raise DeskmateError(reply["error"])

@@ -14,6 +14,8 @@ class Message(TypedDict):
 class Generation:
     messages: Sequence[Message]
     max_tokens: int
+    fixed_messages: int = 0
+    """How many leading messages are the same in every request, so that their state is worth keeping."""
     temperature: float = 0.0
     seed: int = 0
     banned_openings: Sequence[str] = ()

@@ -43,7 +43,9 @@ class Runner:
         running.n_threads = running.n_threads_batch = threads
         self._context: Any = llama_cpp.llama_init_from_model(model, running)
         if not self._context:
-            raise DeskmateError(f"The model does not fit in memory ({''.join(_errors)}). Lower DESKMATE_CONTEXT_TOKENS.")
+            raise DeskmateError(
+                f"The model does not fit in memory ({''.join(_errors)}). Lower DESKMATE_CONTEXT_TOKENS."
+            )
         self._memory: Any = llama_cpp.llama_get_memory(self._context)
         self.vocabulary = Vocabulary(model)
         self.reused_tokens = 0
@@ -54,8 +56,10 @@ class Runner:
     def generate(self, generation: Generation) -> Iterator[str]:
         prompt = self.vocabulary.prompt(generation.messages)
         if len(prompt) + generation.max_tokens > self.context_tokens:
-            raise DeskmateError(f"A prompt of {len(prompt)} tokens leaves no room for a reply. Raise DESKMATE_CONTEXT_TOKENS.")
-        self._read_prompt(prompt, self._system_part(generation.messages, prompt))
+            raise DeskmateError(
+                f"A prompt of {len(prompt)} tokens leaves no room for a reply. Raise DESKMATE_CONTEXT_TOKENS."
+            )
+        self._read_prompt(prompt, self._system_part(generation.messages[: generation.fixed_messages], prompt))
         banned = {
             tokens[0]
             for word in generation.banned_openings
@@ -64,7 +68,7 @@ class Runner:
         }
         logits = llama_cpp.llama_get_logits_ith(self._context, -1)
         for token in banned:
-            logits[token] = -1e9  # type: ignore[call-overload]
+            logits[token] = -1e9
         decoder = codecs.getincrementaldecoder("utf-8")("ignore")
         sampler = self._sampler(generation)
         try:
@@ -77,10 +81,8 @@ class Runner:
         finally:
             llama_cpp.llama_sampler_free(sampler)
 
-    def _system_part(self, messages: Sequence[Message], prompt: list[int]) -> tuple[int, ...]:
-        if messages[0]["role"] != "system":
-            return ()
-        other = self.vocabulary.prompt([messages[0], Message(role="user", content="")])
+    def _system_part(self, fixed: Sequence[Message], prompt: list[int]) -> tuple[int, ...]:
+        other = self.vocabulary.prompt([*fixed, Message(role="user", content="")])
         return tuple(prompt[: _shared(prompt[:-1], other)])
 
     def _read_prompt(self, prompt: list[int], system: tuple[int, ...]) -> None:

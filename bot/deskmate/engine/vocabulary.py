@@ -10,7 +10,9 @@ from llama_cpp.llama_chat_format import CHATML_CHAT_TEMPLATE, Jinja2ChatFormatte
 
 from deskmate.engine.protocol import Message
 
-_SPECIAL = llama_cpp.LLAMA_TOKEN_ATTR_CONTROL | llama_cpp.LLAMA_TOKEN_ATTR_USER_DEFINED | llama_cpp.LLAMA_TOKEN_ATTR_UNKNOWN
+_SPECIAL = (
+    llama_cpp.LLAMA_TOKEN_ATTR_CONTROL | llama_cpp.LLAMA_TOKEN_ATTR_USER_DEFINED | llama_cpp.LLAMA_TOKEN_ATTR_UNKNOWN
+)
 
 
 class Vocabulary:
@@ -20,10 +22,16 @@ class Vocabulary:
         template = llama_cpp.llama_model_chat_template(model, None)
         self._bos = self._spelling(llama_cpp.llama_vocab_bos(self._vocab))
         eos = self._spelling(llama_cpp.llama_vocab_eos(self._vocab))
-        self._formatter: Any = Jinja2ChatFormatter(template.decode() if template else CHATML_CHAT_TEMPLATE, eos, self._bos)
-        specials = (token for token in range(self.size) if llama_cpp.llama_vocab_get_attr(self._vocab, token) & _SPECIAL)
+        self._formatter: Any = Jinja2ChatFormatter(
+            template.decode() if template else CHATML_CHAT_TEMPLATE, eos, self._bos
+        )
+        specials = (
+            token for token in range(self.size) if llama_cpp.llama_vocab_get_attr(self._vocab, token) & _SPECIAL
+        )
         spellings = [spelling for spelling in map(self._spelling, specials) if len(spelling.strip()) > 1]
-        self._special_start = re.compile("|".join(f"{re.escape(s[0])}(?={re.escape(s[1:])})" for s in spellings) or "(?!)")
+        self._special_start = re.compile(
+            "|".join(f"{re.escape(s[0])}(?={re.escape(s[1:])})" for s in spellings) or "(?!)"
+        )
         self._has_system_role = self._shows_system_text()
 
     def prompt(self, messages: Sequence[Message]) -> list[int]:

@@ -5,6 +5,7 @@ import hashlib
 from dataclasses import dataclass
 from datetime import datetime
 from difflib import get_close_matches
+from pathlib import PurePath
 from typing import Literal
 
 from deskmate.courses.catalog import course_id_of, create_course
@@ -76,7 +77,9 @@ class Library:
                 "INSERT INTO versions (document_id, sha256, original) VALUES (%s, %s, %b) RETURNING id",
                 [document["id"], digest, data],
             )
-            await self._index(connection, course_id, version_id, passages, texts, vectors)
+            # The name counts for BM25, since hw3.pdf may be all that says which homework it is.
+            searched = [f"{PurePath(name).with_suffix('')}\n{text}" for text in texts]
+            await self._index(connection, course_id, version_id, passages, searched, vectors)
             await connection.execute("UPDATE documents SET version_id = %s WHERE id = %s", [version_id, document["id"]])
             for index in ("postings", "embeddings"):
                 await connection.execute(

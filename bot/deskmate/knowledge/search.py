@@ -1,21 +1,30 @@
 """BM25 and dense search over what an audience may read, fused and reranked."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from deskmate.courses.access import READABLE_PASSAGES
+from deskmate.knowledge.items import names_another_item
 from deskmate.knowledge.split import with_heading
 from deskmate.messages import Audience, Source
-from deskmate.models.encoders import Encoders, Vector
+from deskmate.models.encoders import Encoders
 from deskmate.store.database import Pool, fetch_all
 
 CANDIDATES = 40  # From each of the two searches.
-RERANKED = 16
+RERANKED = 14
 RESULTS = 10
 # Fitted on the SyllabusQA training split, per unit of: cosine, BM25 over the best BM25, and the reranker's logit.
-_COSINE_WEIGHT, _BM25_WEIGHT, _RERANKER_WEIGHT = 30.0, 2.0, 0.4
+_COSINE_WEIGHT, _BM25_WEIGHT, _RERANKER_WEIGHT = 30.0, 1.2, 0.3
+_OTHER_ITEM_PENALTY = 3.0
+# It says nothing within one course, but draws the search to wherever a document talks about itself.
+_FILLER = re.compile(
+    r"(?i)\s+(in|for|of|from|during|throughout) (this|the|our) (course|class|syllabus)(?=\s*([?.,!]|$))"
+)
+_SHORT_FORMS = {"hw": "homework", "prof": "professor", "prereq": "prerequisite", "pset": "problem set"}
+_SHORT_FORM = re.compile(rf"(?i)\b({'|'.join(_SHORT_FORMS)})s?(?![a-z])", re.ASCII)
 
 
 def terms_of(text: str) -> str:
@@ -61,8 +70,8 @@ class Hit:
     bm25: float
 
 
-def source_of(passage: dict[str, Any], lines: range) -> Source:
-    text = "\n".join(passage["text"].split("\n")[lines.start : lines.stop])
+def source_of(passage: dict[str, Any], lines: range | None = None) -> Source:
+    text = "\n".join(passage["text"].split("\n")[lines.start : lines.stop]) if lines else passage["text"]
     return Source(passage["id"], passage["document"], passage["location"], passage["heading"], text)
 
 
@@ -71,20 +80,24 @@ class Search:
         self._pool = pool
         self._encoders = encoders
 
-    async def find(self, course_id: int | None, audience: Audience, query: str, vector: Vector | None = None) -> list[Hit]:
+    async def find(self, course_id: int | None, audience: Audience, query: str) -> list[Hit]:
         """Best first. Empty only if the audience can read nothing in this course."""
         scope = {"course_id": course_id, "audience": audience, "embedder": self._encoders.embedder.name}
-        if vector is None:
-            vector = await self._encoders.embed_question(query)
+        query = _FILLER.sub("", query)
+        spelled_out = _SHORT_FORM.sub(lambda short: f"{_SHORT_FORMS[short[1].lower()]} ", query)
+        vector = await self._encoders.embed_question(spelled_out)
         async with self._pool.connection() as connection:
-            rows = await fetch_all(connection, _CANDIDATES, {**scope, "query": query, "vector": vector})
+            rows = await fetch_all(
+                connection, _CANDIDATES, {**scope, "query": f"{query} {spelled_out}", "vector": vector}
+            )
         if not rows:
             return []
         bm25, cosine = (np.array([row[column] for row in rows]) for column in ("bm25", "cosine"))
         fused = _COSINE_WEIGHT * cosine + _BM25_WEIGHT * bm25 / max(bm25.max(), 1e-9)
+        fused -= _OTHER_ITEM_PENALTY * np.array([names_another_item(query, source_of(row)) for row in rows])
         leaders = np.argsort(-fused, kind="stable")[:RERANKED]
         texts = [with_heading(rows[index]["heading"], rows[index]["text"]) for index in leaders]
-        for index, relevance in zip(leaders, await self._encoders.relevance(query, texts), strict=True):
+        for index, relevance in zip(leaders, await self._encoders.relevance(spelled_out, texts), strict=True):
             rows[index] |= {"relevance": relevance, "score": float(fused[index]) + _RERANKER_WEIGHT * relevance}
         return _without_repeats(sorted((rows[index] for index in leaders), key=lambda row: -row["score"]))
 

@@ -12,6 +12,7 @@ from deskmate.text import printable, sentences
 PASSAGE_CHARACTERS = 480
 _SECTION_CHARACTERS = 150  # On a page, a shorter section is read together with the next.
 _HEADING_CHARACTERS = 100
+_BELOW = " › "
 _RUNNING_LOCATION = re.compile(r"line (\d+)")
 
 
@@ -33,7 +34,7 @@ class _Line:
 
 def with_heading(heading: str, text: str) -> str:
     """A passage as it is searched and given to the model."""
-    return text if heading in text else f"{heading}\n{text}"
+    return "\n".join([*(title for title in heading.split(_BELOW) if title not in text), text])
 
 
 def split(blocks: Iterable[Block]) -> list[Passage]:
@@ -53,14 +54,16 @@ def split(blocks: Iterable[Block]) -> list[Passage]:
 
 
 def _lines(blocks: Iterable[Block]) -> Iterator[_Line]:
-    heading = ""
+    path: dict[int, str] = {}
     for block in blocks:
         rows = [tidied for row in block.text.splitlines() if (tidied := _tidy(row))]
-        if block.is_heading and rows:
-            heading = " ".join(rows)[:_HEADING_CHARACTERS].rstrip(": ")
+        if block.heading_level and rows:
+            path = {level: title for level, title in path.items() if level < block.heading_level}
+            path[block.heading_level] = " ".join(rows)[:_HEADING_CHARACTERS].rstrip(": ")
+        heading = _BELOW.join(list(path.values())[-2:])
         pieces = (piece for row in rows for sentence in sentences(row) for piece in _within_limit(sentence))
         for piece in pieces:
-            yield _Line(piece, block.location, heading, block.is_heading)
+            yield _Line(piece, block.location, heading, bool(block.heading_level))
 
 
 def _tidy(row: str) -> str:
@@ -106,4 +109,4 @@ def _halfway(lines: list[_Line], start: int, end: int) -> int:
 def _location(first: _Line, last: _Line) -> str:
     if first.location != last.location and _RUNNING_LOCATION.fullmatch(first.location):
         return f"{first.location.replace('line', 'lines')}–{last.location.removeprefix('line ')}"
-    return first.location or (f"section “{first.heading}”" if first.heading else "opening section")
+    return first.location or (f"section “{first.heading.split(_BELOW)[-1]}”" if first.heading else "opening section")

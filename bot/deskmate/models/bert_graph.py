@@ -59,7 +59,9 @@ def write_graph(checkpoint: Path, target: Path) -> None:
     """Its output is the classifier's logits or, for a bare encoder, the mean of the token states."""
     config = json.loads((checkpoint / "config.json").read_bytes())
     family = config["model_type"]
-    weights = {name.removeprefix(f"{family}."): array for name, array in load_file(checkpoint / "model.safetensors").items()}
+    weights = {
+        name.removeprefix(f"{family}."): array for name, array in load_file(checkpoint / "model.safetensors").items()
+    }
     graph = _Graph(weights, config["layer_norm_eps"])
 
     first_position = config["pad_token_id"] + 1 if family == "roberta" else 0
@@ -78,13 +80,18 @@ def write_graph(checkpoint: Path, target: Path) -> None:
         state = graph.normalized_sum(f"{layer}.output", graph.dense(f"{layer}.output.dense", widened), state)
 
     if config["architectures"][0].endswith("ForSequenceClassification"):
-        pooler, head = ("classifier.dense", "classifier.out_proj") if family == "roberta" else ("pooler.dense", "classifier")
+        pooler, head = (
+            ("classifier.dense", "classifier.out_proj") if family == "roberta" else ("pooler.dense", "classifier")
+        )
         first_token = graph.apply("Gather", state, graph.constant(np.array(0)), axis=1)
         output = graph.exact_dense(head, graph.apply("Tanh", graph.exact_dense(pooler, first_token)))
     else:
         output = graph.apply("ReduceMean", state, axes=[1], keepdims=0)
 
-    inputs = [helper.make_tensor_value_info(name, TensorProto.INT64, [1, "length"]) for name in ("tokens", "types", "positions")]
+    inputs = [
+        helper.make_tensor_value_info(name, TensorProto.INT64, [1, "length"])
+        for name in ("tokens", "types", "positions")
+    ]
     outputs = [helper.make_tensor_value_info(output, TensorProto.FLOAT, None)]
     model = helper.make_model(
         helper.make_graph(graph.nodes, family, inputs, outputs, graph.constants),

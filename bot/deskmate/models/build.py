@@ -44,7 +44,9 @@ def choose_gguf(source: str, files: list[str], wanted: str | None) -> str:
     whole = [file for file in files if file.endswith(".gguf") and not re.search(r"mmproj|\d-of-\d", file)]
     if wanted in whole or (len(whole) == 1 and not wanted):
         return wanted or whole[0]
-    matching = [file for file in whole if re.search(rf"(?i)[._-]{re.escape(wanted or USUAL_QUANTIZATION)}\.gguf$", file)]
+    matching = [
+        file for file in whole if re.search(rf"(?i)[._-]{re.escape(wanted or USUAL_QUANTIZATION)}\.gguf$", file)
+    ]
     if len(matching) != 1:
         raise DeskmateError(
             f"{source} does not name one GGUF file. Set DESKMATE_MODEL to owner/repository/FILE; "
@@ -76,7 +78,9 @@ def _quantize(source: Path, quantization: str, target: Path) -> Path:
         llama_cpp.llama_log_set(callback, ctypes.c_void_p(0))
         failed = llama_cpp.llama_model_quantize(bytes(source), bytes(target), ctypes.byref(options))
     if failed:
-        raise DeskmateError(f"Quantizing to {quantization} failed. Free some disk space at {target.parent}, or try Q8_0.")
+        raise DeskmateError(
+            f"Quantizing to {quantization} failed. Free some disk space at {target.parent}, or try Q8_0."
+        )
     return target
 
 

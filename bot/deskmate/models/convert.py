@@ -85,7 +85,10 @@ def _add_vocabulary(writer: gguf.GGUFWriter, checkpoint: Path, size: int) -> Non
     for text, number in tokenizer["model"]["vocab"].items():
         tokens[number] = text, gguf.TokenType.NORMAL
     for added in tokenizer["added_tokens"]:
-        tokens[added["id"]] = added["content"], gguf.TokenType.CONTROL if added["special"] else gguf.TokenType.USER_DEFINED
+        tokens[added["id"]] = (
+            added["content"],
+            gguf.TokenType.CONTROL if added["special"] else gguf.TokenType.USER_DEFINED,
+        )
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre(_PRE_TOKENIZERS[steps])
     writer.add_token_list([text for text, _ in tokens])

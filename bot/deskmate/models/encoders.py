@@ -26,12 +26,16 @@ _MAX_TOKENS = 384
 _GRAPH_VERSION = 1  # Raise it when bert_graph.py changes what it writes.
 
 
+def encoder_folder(name: str, cache: Path) -> Path:
+    return cache / "encoders" / f"{hub.cache_name(name)}.v{_GRAPH_VERSION}"
+
+
 class Encoder:
     """One model, built and loaded on first use. Each text takes one thread of the executor."""
 
     def __init__(self, name: str, cache: Path, executor: Executor) -> None:
         self.name = name
-        self.folder = cache / "encoders" / f"{hub.cache_name(name)}.v{_GRAPH_VERSION}"
+        self.folder = encoder_folder(name, cache)
         self._executor = executor
         self._loading = threading.Lock()
         self._loaded: tuple[Any, Any] | None = None
@@ -41,7 +45,9 @@ class Encoder:
         loop = asyncio.get_running_loop()
         if not self._loaded:
             await asyncio.to_thread(self._load)
-        return np.array(await asyncio.gather(*(loop.run_in_executor(self._executor, self._run, text) for text in texts)))
+        return np.array(
+            await asyncio.gather(*(loop.run_in_executor(self._executor, self._run, text) for text in texts))
+        )
 
     def _run(self, text: str | tuple[str, str]) -> Vector:
         tokenizer, session = self._load()

@@ -27,7 +27,8 @@ class Block:
     text: str
     location: str = ""
     """As it is cited: "page 8". If empty, the heading above is cited instead."""
-    is_heading: bool = False
+    heading_level: int = 0
+    """1 for a top heading, more for those below it, 0 for other text."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,10 @@ def table_rows(rows: list[list[str]], *, has_heads: bool) -> list[Block]:
     """One block a row. Each cell carries its column's head, so that a row can be quoted alone."""
     heads = dict(enumerate(rows[0])) if has_heads and len(rows) > 1 else {}
     return [
-        Block(" | ".join(f"{heads[i].rstrip(':')}: {cell}" if heads.get(i) else cell for i, cell in enumerate(row) if cell))
+        Block(
+            " | ".join(
+                f"{heads[i].rstrip(':')}: {cell}" if heads.get(i) else cell for i, cell in enumerate(row) if cell
+            )
+        )
         for row in rows[1 if heads else 0 :]
     ]

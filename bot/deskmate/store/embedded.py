@@ -88,7 +88,9 @@ class EmbeddedPostgres:
         sockets = Path(tempfile.mkdtemp(prefix="deskmate-", dir="/tmp"))
         self._hand_over(sockets)
         try:
-            self._run("pg_ctl", self._data, "start", "--log=server.log", f"--timeout={START_SECONDS}", "-o", f"-k {sockets}")
+            self._run(
+                "pg_ctl", self._data, "start", "--log=server.log", f"--timeout={START_SECONDS}", "-o", f"-k {sockets}"
+            )
         except DeskmateError:
             shutil.rmtree(sockets)
             raise
@@ -116,7 +118,9 @@ class EmbeddedPostgres:
 
     def _run(self, program: str, data: Path, *arguments: str) -> None:
         version = data / "PG_VERSION"
-        programs = postgres_programs(self._cache, version.read_text().strip() if version.exists() else NEW_CLUSTER_VERSION)
+        programs = postgres_programs(
+            self._cache, version.read_text().strip() if version.exists() else NEW_CLUSTER_VERSION
+        )
         account = self._account
         # The child enters the folder while it is still root. Naming it through /proc then lets
         # Postgres work below folders that are closed to its user, without our opening them.

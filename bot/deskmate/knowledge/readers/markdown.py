@@ -27,10 +27,10 @@ def read_markdown(data: bytes) -> Iterator[Block]:
 def _blocks(node: SyntaxTreeNode) -> Iterator[Block]:
     match node.type:
         case "heading":
-            yield Block(_text(node), is_heading=True)
+            yield Block(_text(node), heading_level=int(node.tag[1]))
         case "paragraph":
             item = node.parent
-            number = f"{item.info}. " if item and item.info and node is item.children[0] else ""
+            number = f"{item.info}. " if item and item.type == "list_item" and item.info and node is item.children[0] else ""
             yield Block(number + _text(node))
         case "fence" | "code_block":
             yield Block(node.content)
@@ -57,7 +57,9 @@ def _inline_html(node: SyntaxTreeNode) -> str:
             return node.content
         case "softbreak":
             following = node.next_sibling
-            starts_anew = following and (following.type == "strong" or re.match(r"[A-Z][\w ]{1,30}: ", following.content))
+            starts_anew = following and (
+                following.type == "strong" or re.match(r"[A-Z][\w ]{1,30}: ", following.content)
+            )
             return "\n" if starts_anew else " "
         case "hardbreak":
             return "\n"

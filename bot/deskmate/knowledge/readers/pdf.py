@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import pypdfium2
 import pypdfium2.raw as pdfium
@@ -15,7 +16,7 @@ MAX_PAGES = 3000
 _HEADING_CHARACTERS = 70
 _MARGIN = 0.09  # Of the page's height.
 _PAGE_NUMBER = re.compile(r"(?i)(page\s*)?-?\s*\d{1,4}\s*-?(\s*of\s*\d+)?")
-_LIST_ITEM = re.compile(r"[•●○◦▪■□➢►✓*\ue000-\uf8ff]|[-–o§ü]\s|\(?(\d{1,2}|[a-zA-Z])[.)]\s")
+_LIST_ITEM = re.compile(r"[•●○◦▪■□➢►✓*\ue000-\uf8ff]|[-–o§ü]\s|\(?(\d{1,2}|[a-zA-Z])[.)]\s|\d{1,2}\.[A-Z]")
 _LABEL = re.compile(r"[A-Z][\w #/&'’()-]{1,30}:(\s|$)")
 
 
@@ -90,14 +91,14 @@ def _is_bold(page: pypdfium2.PdfTextPage, index: int) -> bool:
 def _paragraphs(lines: list[_Line], body_size: int, location: str) -> Iterator[Block]:
     edge = sorted(line.right for line in lines)[int(len(lines) * 0.9)]
     paragraphs = [lines[0]]
-    for above, line in zip(lines, lines[1:], strict=False):
+    for above, line in pairwise(lines):
         if _continues(above, line, edge):
             joined = paragraphs[-1]
             paragraphs[-1] = replace(joined, text=f"{joined.text} {line.text}", bold=joined.bold and line.bold)
         else:
             paragraphs.append(line)
     for paragraph in paragraphs:
-        yield Block(paragraph.text, location, _is_heading(paragraph, body_size))
+        yield Block(paragraph.text, location, heading_level=int(_is_heading(paragraph, body_size)))
 
 
 def _continues(above: _Line, line: _Line, edge: float) -> bool:

@@ -1,0 +1,51 @@
+"""What every chat platform's reply has in common."""
+
+import re
+from collections.abc import Callable
+
+from deskmate.messages import Answer, Outcome, Rating
+
+GENERAL_LABEL = "General reply, not from the course documents."
+PENDING_LABEL = "Writing a short answer…"
+THUMBS = {Rating.UP: "👍", Rating.DOWN: "👎"}
+THANKS = "Thanks, your rating is saved. You can change it at any time."
+_FENCE = re.compile(r"\s*```([\w+#-]{0,20})")
+_FENCE_ROOM = 32  # For a reopened fence with its language, and a closing one.
+
+
+def footnotes(answer: Answer) -> list[str]:
+    """The small print below a reply: its source or the lack of one, then any notes."""
+    lines = []
+    if answer.quote:
+        lines.append("Source: " + "; ".join([answer.quote.citation, *answer.other_citations]))
+    if answer.outcome is Outcome.GENERAL:
+        lines.append(GENERAL_LABEL)
+    return [*lines, *answer.notes, *([] if answer.finished else [PENDING_LABEL])]
+
+
+def split_message(text: str, limit: int, size: Callable[[str], int] = len) -> list[str]:
+    """Splits between lines where it can. A code fence that is cut is closed, and reopened with its language."""
+    parts: list[str] = []
+    lines: list[str] = []
+    fence: str | None = None
+    for line in (piece for whole in text.split("\n") for piece in _wrapped(whole, limit - _FENCE_ROOM, size)):
+        if size("\n".join([*lines, line, "```"])) > limit:
+            parts.append("\n".join([*lines, "```"] if fence else lines))
+            lines = [fence] if fence else []
+        lines.append(line)
+        if (opening := _FENCE.match(line)) and line.count("```") == 1:
+            fence = None if fence else f"```{opening[1]}"
+    parts.append("\n".join([*lines, "```"] if fence else lines))
+    return [part for part in parts if part.strip()]
+
+
+def _wrapped(line: str, limit: int, size: Callable[[str], int]) -> list[str]:
+    pieces = []
+    while size(line[: limit + 1]) > limit:
+        end = limit
+        while size(line[:end]) > limit:
+            end = end * 3 // 4
+        end = line.rfind(" ", end // 2, end) + 1 or end
+        pieces.append(line[:end])
+        line = line[end:]
+    return [*pieces, line]

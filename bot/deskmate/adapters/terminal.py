@@ -1,0 +1,112 @@
+"""The terminal: answers as they arrive, and a chat."""
+
+import asyncio
+import os
+import sys
+import threading
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from dataclasses import asdict, replace
+from typing import Any
+
+from rich.console import Console
+
+from deskmate.adapters.layout import GENERAL_LABEL, THANKS
+from deskmate.conversation.core import Conversation
+from deskmate.errors import DeskmateError
+from deskmate.messages import Answer, Done, Outcome, Question, Quote, Rating, Sentence, Source
+from deskmate.review.ratings import rate
+from deskmate.store.database import Pool
+
+PLATFORM = "terminal"
+console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def source_json(source: Source) -> dict[str, Any]:
+    return {"document": source.document, "location": source.location, "text": source.text, "cited": source.cited}
+
+
+def answer_json(answer: Answer, question_id: object = None) -> dict[str, Any]:
+    return {
+        "id": answer.question_id if question_id is None else question_id,
+        "answer_id": answer.id,
+        "outcome": answer.outcome,
+        "answer": answer.text,
+        "quote": answer.quote.text if answer.quote else "",
+        "confidence": round(answer.confidence, 4),
+        "sources": [source_json(source) for source in answer.sources],
+        "timings": asdict(answer.timings),
+        "notes": answer.notes,
+    }
+
+
+def show_source(source: Source) -> None:
+    for line in source.text.split("\n"):
+        console.print(f"  │ {line}")
+    console.print(f"  └ {source.citation}", style="cyan")
+
+
+async def show(events: AsyncIterator[Quote | Sentence | Done]) -> Answer:
+    shown = ""
+    async for event in events:
+        match event:
+            case Quote(answer):
+                if shown := answer.text:
+                    console.print(shown)
+                if answer.quote:
+                    show_source(answer.quote)
+            case Sentence(text):
+                shown += text
+                console.print(text, end="", style="bold")
+            case Done(final):
+                if final.text != shown.strip():
+                    console.print(final.text, end="")
+                if final.text != answer.text and not shown.endswith("\n"):
+                    console.print()
+                answer = final
+    notes = [f"Also from {citation}." for citation in answer.other_citations]
+    notes += [GENERAL_LABEL] if answer.outcome is Outcome.GENERAL else []
+    console.print(" ".join([f"[answer {answer.id}]", *notes, *answer.notes]), style="dim")
+    return answer
+
+
+async def chat(conversation: Conversation, pool: Pool, blank: Question, *, quote_only: bool) -> None:
+    """`blank` says who asks, and where."""
+    console.print("Ask a question. /up or /down rates the last answer, and /quit leaves.", style="dim")
+    last: Answer | None = None
+    async for line in _typed_lines():
+        try:
+            if line in ("/quit", "/exit"):
+                return
+            if line in ("/up", "/down"):
+                if not last:
+                    raise DeskmateError("There is no answer to rate yet.")
+                async with pool.connection() as connection:
+                    await rate(connection, last.id, blank.asker, Rating(line[1:]))
+                console.print(THANKS, style="dim")
+            elif line:
+                last = await show(conversation.answer(replace(blank, text=line), quote_only=quote_only))
+        except DeskmateError as error:
+            console.print(str(error), style="red")
+
+
+async def _typed_lines() -> AsyncIterator[str]:
+    loop = asyncio.get_running_loop()
+    lines: asyncio.Queue[str] = asyncio.Queue()
+
+    def read() -> None:
+        # A file object of its own: Python cannot exit while a thread waits on sys.stdin's buffer.
+        with os.fdopen(os.dup(sys.stdin.fileno()), errors="replace") as typed, suppress(RuntimeError):
+            for line in typed:
+                loop.call_soon_threadsafe(lines.put_nowait, line)
+            loop.call_soon_threadsafe(lines.put_nowait, "")
+
+    threading.Thread(target=read, daemon=True).start()
+    while True:
+        console.print("\n> ", end="", style="bold green")
+        if not (line := await lines.get()):
+            console.print()
+            return
+        if not sys.stdin.isatty():
+            console.print(line.strip())
+        yield line.strip()

@@ -1,0 +1,29 @@
+"""The `deskmate` command. Commands import what they need when they run, so that --help is quick."""
+
+import logging
+import sys
+
+import typer
+
+from deskmate.cli import asking, documents, feedback, operating
+from deskmate.errors import DeskmateError
+
+cli = typer.Typer(
+    help="A course assistant that answers from your documents and shows the page.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for group in (documents, asking, feedback, operating):
+    cli.add_typer(group.commands)
+
+
+def main() -> None:
+    logging.basicConfig(format="%(message)s", level=logging.ERROR)
+    logging.getLogger("deskmate").setLevel(logging.INFO)
+    # Its tracebacks can quote students' text; the workers report failures themselves.
+    logging.getLogger("procrastinate").setLevel(logging.CRITICAL)
+    try:
+        cli(prog_name="deskmate")
+    except DeskmateError as error:
+        sys.exit(f"deskmate: {error}")

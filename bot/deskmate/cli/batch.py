@@ -1,0 +1,94 @@
+"""ask --batch: JSON lines in, JSON lines out, in the same order."""
+
+import asyncio
+import json
+import sys
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+
+from tqdm import tqdm
+
+from deskmate.adapters.terminal import answer_json
+from deskmate.app import App
+from deskmate.cli.common import course_id, print_json
+from deskmate.conversation.records import check_question
+from deskmate.errors import DeskmateError
+from deskmate.messages import Answer, Identity, Question
+from deskmate.text import decode
+
+
+@dataclass(frozen=True)
+class Row:
+    place: str
+    id: object
+    course: str | None
+    question: str
+    thread: str | None
+
+
+def read_batch(path: Path) -> list[Row]:
+    """All of it is checked before any of it is asked."""
+    try:
+        text = decode(sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes())
+    except OSError as error:
+        raise DeskmateError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    except DeskmateError as error:
+        raise DeskmateError(f"Cannot read {path}: {error}.") from error
+    lines = enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1)
+    return [_row(line, number, f"{path}, line {number}") for number, line in lines if line.strip()]
+
+
+def _row(line: str, number: int, place: str) -> Row:
+    try:
+        fields = {key.strip().lower(): value for key, value in json.loads(line).items()}
+        check_question(fields["question"])
+    except (ValueError, AttributeError, KeyError, TypeError, RecursionError) as error:
+        raise DeskmateError(
+            f'{place} is not a question. Write each line as {{"id": 1, "course": "NAME", "question": "TEXT"}}.'
+        ) from error
+    except DeskmateError as error:
+        raise DeskmateError(f"{place}: {error}") from error
+    course, thread = (None if fields.get(key) is None else str(fields[key]) for key in ("course", "thread"))
+    return Row(place, fields.get("id", number), course, fields["question"], thread)
+
+
+async def answer_batch(
+    app: App,
+    rows: list[Row],
+    asker: Identity,
+    *,
+    course: str | None,
+    thread: str | None,
+    quote_only: bool,
+    parallel: int,
+) -> None:
+    courses: dict[str | None, int | None] = {}
+    for row in rows:
+        try:
+            if row.course not in courses:
+                courses[row.course] = await course_id(app, row.course or course)
+        except DeskmateError as error:
+            raise DeskmateError(f"{row.place}: {error}") from error
+    await app.conversation.warm_up(quote_only=quote_only)
+    free = asyncio.Semaphore(parallel)
+    latest: dict[str, asyncio.Task[Answer]] = {}
+
+    async def answer(question: Question, previous_turn: asyncio.Task[Answer] | None) -> Answer:
+        async with free:
+            if previous_turn:
+                await previous_turn
+            return await app.conversation.final_answer(question, quote_only=quote_only)
+
+    tasks = []
+    for row in rows:
+        question = Question(row.question, asker, courses[row.course], row.thread or thread or uuid.uuid4().hex)
+        tasks.append(asyncio.create_task(answer(question, latest.get(question.thread))))
+        latest[question.thread] = tasks[-1]
+    try:
+        for row, task in zip(rows, tqdm(tasks, "Answering", unit=" questions", disable=None), strict=True):
+            print_json(answer_json(await task, row.id))
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)

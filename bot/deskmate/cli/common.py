@@ -1,0 +1,67 @@
+"""What the commands share."""
+
+import json
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+import typer
+
+from deskmate.errors import DeskmateError, first_line
+
+if TYPE_CHECKING:
+    from deskmate.app import App
+
+Result = TypeVar("Result")
+Course = Annotated[str | None, typer.Option("--course", help="The course. Not needed if there is only one.")]
+AnyCourse = Annotated[str | None, typer.Option("--course", help="Only this course.")]
+User = Annotated[str, typer.Option("--user", help="Who is asking or rating.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON on standard output.")]
+DEFAULT_USER = "local"
+
+
+def run(command: Callable[["App"], Awaitable[Result]]) -> Result:
+    """Runs a command with the database open, and closes all in good order on Ctrl-C or SIGTERM."""
+    import asyncio
+    import signal
+
+    import psycopg
+
+    from deskmate.app import open_app
+    from deskmate.settings import load_settings
+
+    async def opened() -> Result:
+        if task := asyncio.current_task():
+            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
+        async with open_app(load_settings()) as app:
+            return await command(app)
+
+    try:
+        return asyncio.run(opened())
+    except asyncio.CancelledError:
+        raise typer.Exit(128 + signal.SIGTERM) from None
+    except psycopg.OperationalError as error:
+        raise DeskmateError(
+            f"The database failed: {first_line(error)}. Check it, and run the command again."
+        ) from error
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise DeskmateError(f"{first_line(error)}. Check that path, DESKMATE_HOME and DESKMATE_CACHE.") from error
+
+
+async def course_id(app: "App", name: str | None) -> int | None:
+    from deskmate.courses.catalog import named_or_only_course
+
+    async with app.pool.connection() as connection:
+        return await named_or_only_course(connection, name)
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, default=lambda moment: moment.isoformat()), flush=True)
+
+
+def print_table(heads: list[str], rows: list[list[object]]) -> None:
+    cells = [heads, *([str(cell) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())

@@ -1,0 +1,74 @@
+"""up, models list and plugins."""
+
+import logging
+from typing import TYPE_CHECKING
+
+import typer
+
+from deskmate.cli.common import Json, print_json, print_table, run
+
+if TYPE_CHECKING:
+    from deskmate.app import App
+
+commands = typer.Typer()
+models = typer.Typer(help="Work with models.", no_args_is_help=True)
+commands.add_typer(models, name="models")
+
+
+@commands.command()
+def up() -> None:
+    """Run the bot on every chat platform that has tokens."""
+    import asyncio
+    from contextlib import suppress
+
+    from deskmate.serving import check_tokens, serve
+    from deskmate.settings import load_settings
+
+    check_tokens(load_settings())
+    logging.basicConfig(format="%(asctime)s %(message)s", level=logging.ERROR, force=True)
+
+    async def until_stopped(app: "App") -> None:
+        with suppress(asyncio.CancelledError):
+            await serve(app)
+
+    run(until_stopped)
+
+
+@models.command("list")
+def list_models(as_json: Json = False) -> None:
+    """List the models in use, and other chat models in the cache."""
+    from deskmate.models.inventory import inventory
+    from deskmate.settings import load_settings
+
+    entries = inventory(load_settings())
+    if as_json:
+        print_json([{**vars(entry), "path": str(entry.path)} for entry in entries])
+        return
+    rows: list[list[object]] = [
+        [
+            entry.kind,
+            entry.name,
+            "yes" if entry.active else "no",
+            entry.path if entry.downloaded else "(fetched on first use)",
+        ]
+        for entry in entries
+    ]
+    print_table(["kind", "name", "active", "path"], rows)
+
+
+@commands.command()
+def plugins(as_json: Json = False) -> None:
+    """List installed plugins, and why any is off."""
+    from deskmate.plugin_host import installed_plugins
+
+    found = [
+        (plugin, [suffix for reader in plugin.readers for suffix in reader.suffixes]) for plugin in installed_plugins()
+    ]
+    if as_json:
+        print_json([{"name": plugin.name, "reads": suffixes, "error": plugin.error} for plugin, suffixes in found])
+        return
+    rows: list[list[object]] = [
+        [plugin.name, " ".join(suffixes), f"off: {plugin.error}" if plugin.error else "on"]
+        for plugin, suffixes in found
+    ]
+    print_table(["plugin", "reads", "state"], rows)

@@ -1,0 +1,124 @@
+"""Decides whether a generated sentence may be shown."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from deskmate.conversation.facts import figures, figures_backed_by, links, names
+from deskmate.conversation.intent import COURSE_MATTER, Intent
+from deskmate.knowledge.items import ITEM, items
+from deskmate.knowledge.split import with_heading
+from deskmate.messages import Source
+from deskmate.models.encoders import Encoders
+from deskmate.text import keywords
+
+ENTAILMENT_THRESHOLD = 0.5
+_PREMISES_TRIED = 4
+_SHORT_ROWS_CHARACTERS = 200
+_VERDICT = re.compile(
+    r"(?i)^\W*(yes|no|yeah|nope|sure|correct|of course|absolutely|unfortunately)\s*([,.!:;–—]|- |$)\s*"
+)
+_PREAMBLE = re.compile(
+    r"(?i)^(answer: |[-*•] |\d{1,2}[.)] |(according to|based on) the [\w ]{1,30}, "
+    r"|the (documents?|excerpts?|passages?|text|syllabus) (says?|states?|mentions?) that )"
+)
+_RULE = re.compile(
+    r"(?i)\b(allow\w*|permit\w*|prohibit\w*|forbid\w*|banned|penalt\w*|polic(y|ies)|mandatory|optional|accepted"
+    r"|cancell?ed|postponed|extended|worth|(open|closed)[- ]book)\b"
+)
+_OBLIGATION = re.compile(
+    r"(?i)\b(must|required?|requires|is due|are due|you (can|may|cannot|have to|need)|room|there (is|will be))\b"
+)
+_PAST_YEAR = re.compile(r"\b(1\d|20(?=[01]))\d\d\b")
+
+
+def as_statement(sentence: str) -> str:
+    """Without a leading yes or no, which small models get wrong even before a true statement."""
+    bare = sentence.strip()
+    while (shorter := _PREAMBLE.sub("", _VERDICT.sub("", bare))) != bare:
+        bare = shorter
+    return bare[:1].upper() + bare[1:] if bare.partition(" ")[0].isalpha() and bare[1:2].islower() else bare
+
+
+@dataclass(frozen=True)
+class _Premise:
+    source: Source
+    lines: tuple[str, ...]
+
+    @property
+    def text(self) -> str:
+        return with_heading(self.source.heading, "\n".join(self.lines))
+
+
+async def supporting_source(
+    statement: str, question: str, sources: Sequence[Source], encoders: Encoders
+) -> Source | None:
+    """The source with a line or two that hold the statement's facts and entail it."""
+    topic = keywords(statement)
+    if not topic or statement.endswith(("?", ":")):
+        return None
+    # A question is no evidence: "Is the exam on May 5?" lends the answer its words, but not its date.
+    known_words = keywords(" ".join([question, *(f"{s.document} {s.heading} {s.text}" for s in sources)]))
+    if not names(statement) <= known_words:
+        return None
+    premises = [premise for source in sources for premise in _premises(source) if _holds_facts(premise, statement)]
+    premises.sort(key=lambda premise: (-len(topic & keywords(premise.text)), len(premise.text)))
+    for premise in premises[:_PREMISES_TRIED]:
+        if await encoders.entailed(_as_prose(premise.text), statement) >= ENTAILMENT_THRESHOLD:
+            return premise.source
+    return None
+
+
+def _premises(source: Source) -> list[_Premise]:
+    """Against a whole passage, the entailment model rejects true statements too."""
+    lines = tuple(source.text.split("\n"))
+    runs = (lines[start:end] for start in range(len(lines)) for end in range(start + 1, len(lines) + 1))
+    return [_Premise(source, run) for run in runs if len(run) <= 2 or sum(map(len, run)) <= _SHORT_ROWS_CHARACTERS]
+
+
+def _as_prose(text: str) -> str:
+    rows = [row.lstrip("•●○◦▪ ") for row in text.split("\n")]
+    return " ".join(row if row.endswith((".", ":", "?", "!", ",")) else f"{row}." for row in rows)
+
+
+def _holds_facts(premise: _Premise, statement: str) -> bool:
+    source, body = premise.source, "\n".join(premise.lines)
+    stated = figures(ITEM.sub(" ", statement))
+    if not (stated <= figures_backed_by(body) and links(statement) <= links(body)):
+        return False
+    # An item may be named by the heading or the file alone, unless these lines name others.
+    named = items(statement)
+    if not named <= (items(body) or items(source.heading) or items(source.document)):
+        return False
+    if not _digits(statement) <= _digits(f"{source.document} {source.text}"):
+        return False
+    # Between "Midterm 30%" and "Final 40%", a figure belongs to the row that the statement is closest to.
+    subject = {word for word in keywords(statement) if not word.isdigit()} - keywords(" ".join(f.value for f in stated))
+    kinds = {fact.kind for fact in stated}
+    rivals = [line for line in source.text.split("\n") if kinds and kinds <= {f.kind for f in figures_backed_by(line)}]
+    closeness = {line: (len(named & items(line)), len(subject & keywords(line))) for line in rivals}
+    closest = [line for line in rivals if closeness[line] == max(closeness.values())]
+    holders = [line for line in rivals if stated <= figures_backed_by(line)]
+    return not holders or bool(set(holders) & set(closest))
+
+
+def _digits(text: str) -> set[str]:
+    return {run.lstrip("0") for run in re.findall(r"\d+", text)}
+
+
+def is_safe_in_general(sentence: str, question: str, conversation: str, intent: Intent) -> bool:
+    """A reply that is not from the documents states no rule, date or link of the course.
+
+    A draft speaks for the asker, so it may repeat what they said, and what we told them.
+    """
+    if not links(sentence) <= links(conversation):
+        return False
+    stated = figures(re.sub(r"^\W*\d{1,2}[.)]\s", "", sentence))
+    if not COURSE_MATTER.search(f"{question}\n{sentence}"):
+        # The question may be about the course in words that we don't know, so only history gets new dates.
+        appointments = {fact for fact in stated if fact.kind in ("date", "time")}
+        return appointments <= figures_backed_by(conversation) or bool(_PAST_YEAR.search(sentence))
+    if intent is Intent.DRAFT:
+        rules = " ".join(match[0] for match in _RULE.finditer(sentence) if COURSE_MATTER.search(sentence))
+        return stated <= figures_backed_by(conversation) and keywords(rules) <= keywords(conversation)
+    return not (stated or _RULE.search(sentence) or (_OBLIGATION.search(sentence) and COURSE_MATTER.search(sentence)))

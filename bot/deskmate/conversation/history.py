@@ -1,0 +1,95 @@
+"""A thread's earlier turns, and which of them a prompt should hold."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from deskmate.conversation.intent import Intent
+from deskmate.conversation.records import StoredQuestion
+from deskmate.courses.access import READABLE_PASSAGES
+from deskmate.store.database import Connection, fetch_all
+from deskmate.text import keywords
+
+REMEMBERED_TURNS = 1000
+TURN_CHARACTERS = 2000
+_RECENT = 4
+_RECALLED = 2
+_RECALL_FROM = 0.88
+_COURTESY = re.compile(
+    r"(?i)\W*(?:(?:thanks?|thx|ty|you|ok|okay|great|cool|nice|got it|a lot|so much|hi|hello|hey)\b\W*)*"
+)
+_ASKS_FOR_START = re.compile(
+    r"(?i)\b(first (thing|question|message)|(ask|say|said|asked) first|at the (very )?(start|beginning))\b"
+)
+
+
+@dataclass(frozen=True)
+class Turn:
+    answer_id: int
+    intent: Intent
+    question: str
+    reply: str
+    """Empty if there is none that may be repeated."""
+    similarity: float = 0.0
+    """Of its question to the present one."""
+
+
+async def earlier_turns(connection: Connection, question: StoredQuestion) -> list[Turn]:
+    """Oldest first. A reply is left out once a passage that it drew on, even through another turn, is unreadable."""
+    rows = await fetch_all(
+        connection,
+        f"""SELECT answers.id, answers.intent, answers.outcome, answers.turn_ids,
+                   CASE WHEN length(questions.text) <= %(most)s THEN questions.text
+                        ELSE left(questions.text, %(most)s / 2) || ' … ' || right(questions.text, %(most)s / 2)
+                   END AS question,
+                   coalesce(nullif(answers.text, ''), (
+                       SELECT text FROM answer_sources JOIN passages ON passages.id = passage_id
+                       WHERE answer_id = answers.id AND rank = 0 AND cited), '') AS reply,
+                   (SELECT 1 - (answers.question_embedding <=> present.question_embedding) FROM answers present
+                    WHERE present.question_id = %(id)s AND present.embedder = answers.embedder) AS similarity,
+                   EXISTS (SELECT FROM answer_sources WHERE answer_id = answers.id AND (cited OR prompted)
+                           AND NOT EXISTS (SELECT FROM ({READABLE_PASSAGES}) readable WHERE id = passage_id)
+                   ) AS withdrawn
+            FROM questions JOIN answers ON question_id = questions.id
+            WHERE platform = %(platform)s AND thread = %(thread)s AND questions.id < %(id)s
+              AND course_id IS NOT DISTINCT FROM %(course_id)s AND outcome <> 'refused'
+            ORDER BY questions.id DESC LIMIT {REMEMBERED_TURNS}""",
+        {**vars(question), "most": TURN_CHARACTERS},
+    )
+    withdrawn: set[int] = set()
+    turns = []
+    for row in reversed(rows):
+        if row["withdrawn"] or not withdrawn.isdisjoint(row["turn_ids"] or ()):
+            withdrawn.add(row["id"])
+        reply = "" if row["id"] in withdrawn else row["reply"]
+        intent = Intent(row["intent"] if row["outcome"] == "general" else Intent.COURSE)
+        turns.append(Turn(row["id"], intent, row["question"], reply, row["similarity"] or 0.0))
+    return turns
+
+
+def topical(turns: Sequence[Turn]) -> list[Turn]:
+    """Without bare courtesies, so that "thanks" between a question and its follow-up changes no subject."""
+    return [turn for turn in turns if not _COURTESY.fullmatch(turn.question)]
+
+
+def recent(turns: Sequence[Turn]) -> list[Turn]:
+    """Newest first. The window moves in steps, so that most prompts begin like the one before."""
+    start = max(len(turns) // _RECENT - 1, 0) * _RECENT
+    return list(reversed(turns[start:]))
+
+
+def recalled(question: str, turns: Sequence[Turn]) -> list[Turn]:
+    """The turns that a question refers to, however old: by a word that is rare in the thread, or by meaning."""
+    asked = keywords(question)
+    shared = [asked & keywords(f"{turn.question} {turn.reply}") for turn in turns]
+    spread = Counter(word for words in shared for word in words)
+    scores = {
+        turn: turn.similarity + 0.15 * sum(1 / spread[word] ** 0.5 for word in words) / max(len(asked), 1) ** 0.5
+        for turn, words in zip(turns, shared, strict=True)
+        if keywords(turn.question) != asked  # The same question again brings back only its old answer.
+    }
+    # Newest first among equals, since a later turn may correct an earlier one.
+    best = sorted(scores, key=lambda turn: (scores[turn], turn.answer_id), reverse=True)[:_RECALLED]
+    opening = list(turns[:1]) if _ASKS_FOR_START.search(question) else []
+    return opening + [turn for turn in best if scores[turn] >= _RECALL_FROM]

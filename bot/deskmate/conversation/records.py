@@ -1,0 +1,180 @@
+"""Questions and answers in the database. An answer refers to its passages and turns, and holds no prompt."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+from psycopg.types.range import Range
+
+from deskmate.conversation import wording
+from deskmate.conversation.intent import Intent
+from deskmate.courses.access import READABLE_PASSAGES
+from deskmate.courses.people import person_id_of
+from deskmate.errors import DeskmateError
+from deskmate.knowledge.search import Hit, source_of
+from deskmate.messages import Answer, Audience, Outcome, Question, Timings
+from deskmate.models.encoders import EMBEDDER, Vector
+from deskmate.store.database import Connection, fetch_all, fetch_one, fetch_value
+from deskmate.text import printable
+
+MAX_QUESTION_CHARACTERS = 200_000
+MAX_NAME_CHARACTERS = 200
+
+
+@dataclass(frozen=True)
+class StoredQuestion:
+    id: int
+    person_id: int
+    course_id: int | None
+    platform: str
+    thread: str
+    audience: Audience
+    text: str
+    has_unread_files: bool
+    asked_at: datetime
+
+    @property
+    def age(self) -> float:
+        return round((datetime.now(UTC) - self.asked_at).total_seconds(), 3)
+
+
+@dataclass(frozen=True)
+class Decision:
+    intent: Intent
+    outcome: Outcome
+    confidence: float
+    hits: Sequence[Hit]
+    text: str
+    notes: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Explanation:
+    text: str
+    notes: Sequence[str] = ()
+    prompt_version: str | None = None
+    model: str | None = None
+    prompted: Sequence[int] = ()
+    cited: Sequence[int] = ()
+    turn_ids: Sequence[int] = ()
+    first_token_s: float | None = None
+
+
+def check_question(text: str) -> None:
+    if not printable(text).strip():
+        raise DeskmateError("The question is empty. Type what you would like to know.")
+    if len(text) > MAX_QUESTION_CHARACTERS:
+        raise DeskmateError(f"The question has more than {MAX_QUESTION_CHARACTERS:,} characters. Send a shorter one.")
+
+
+async def store_question(connection: Connection, question: Question) -> int:
+    check_question(question.text)
+    if len(question.thread) > MAX_NAME_CHARACTERS:
+        raise DeskmateError(f"A thread's name has at most {MAX_NAME_CHARACTERS} characters. Choose a shorter one.")
+    question_id: int = await fetch_value(
+        connection,
+        """INSERT INTO questions (person_id, course_id, platform, thread, audience, text, has_unread_files, asked_at)
+           VALUES (%s, %s, %s, %s, %s, %s, %s, %s) RETURNING id""",
+        [
+            await person_id_of(connection, question.asker),
+            question.course_id,
+            question.asker.platform,
+            printable(question.thread),
+            question.audience,
+            printable(question.text).strip(),
+            question.has_unread_files,
+            datetime.now(UTC),
+        ],
+    )
+    return question_id
+
+
+async def load_question(connection: Connection, question_id: int) -> StoredQuestion:
+    [row] = await fetch_all(connection, "SELECT * FROM questions WHERE id = %s", [question_id])
+    row["audience"] = Audience(row["audience"])
+    return StoredQuestion(**row)
+
+
+async def store_decision(
+    connection: Connection, question: StoredQuestion, decision: Decision, vector: Vector, *, finished: bool
+) -> None:
+    """Does nothing if the question has an answer already."""
+    age = question.age
+    answer_id = await fetch_value(
+        connection,
+        """INSERT INTO answers (question_id, intent, outcome, confidence, text, notes, embedder, question_embedding,
+                                quote_s, total_s)
+           VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s) ON CONFLICT DO NOTHING RETURNING id""",
+        [
+            *(question.id, decision.intent, decision.outcome, decision.confidence, decision.text),
+            list(decision.notes),
+            *(EMBEDDER, vector, age, age if finished else None),
+        ],
+    )
+    quotes = decision.outcome in (Outcome.ANSWERED, Outcome.UNSURE)
+    await connection.cursor().executemany(
+        # The subquery gives null, not an error, if the document was removed during the search.
+        """INSERT INTO answer_sources (answer_id, rank, passage_id, lines, cited)
+           VALUES (%s, %s, (SELECT id FROM passages WHERE id = %s FOR KEY SHARE), %s::int4range, %s)""",
+        [
+            [answer_id, rank, hit.source.passage_id, f"[{hit.lines.start},{hit.lines.stop})", quotes and rank == 0]
+            for rank, hit in enumerate(decision.hits if answer_id else [])
+        ],
+    )
+
+
+async def store_explanation(connection: Connection, question: StoredQuestion, explanation: Explanation) -> None:
+    """Finishes the answer, unless it is finished."""
+    values = {name: list(value) if isinstance(value, tuple) else value for name, value in vars(explanation).items()}
+    await connection.execute(
+        """WITH finished AS (
+               UPDATE answers SET text = %(text)s, notes = notes || %(notes)s::text[], model = %(model)s,
+                   prompt_version = %(prompt_version)s, turn_ids = %(turn_ids)s, first_token_s = %(first_token_s)s,
+                   total_s = %(total_s)s
+               WHERE question_id = %(question_id)s AND total_s IS NULL RETURNING id)
+           UPDATE answer_sources SET prompted = coalesce(passage_id = ANY(%(prompted)s), false),
+               cited = cited OR coalesce(passage_id = ANY(%(cited)s), false)
+           FROM finished WHERE answer_id = finished.id""",
+        {**values, "question_id": question.id, "total_s": question.age},
+    )
+
+
+async def load_intent(connection: Connection, question: StoredQuestion) -> Intent:
+    return Intent(await fetch_value(connection, "SELECT intent FROM answers WHERE question_id = %s", [question.id]))
+
+
+async def load_answer(connection: Connection, question: StoredQuestion) -> Answer | None:
+    """The answer as it may be shown now. It is withdrawn if a passage that it cites can no longer be read."""
+    row = await fetch_one(connection, "SELECT * FROM answers WHERE question_id = %s", [question.id])
+    if not row:
+        return None
+    passages = await fetch_all(
+        connection,
+        f"""SELECT readable.*, lines, cited
+            FROM answer_sources LEFT JOIN ({READABLE_PASSAGES}) readable ON readable.id = passage_id
+            WHERE answer_id = %(answer_id)s ORDER BY rank""",
+        {**vars(question), "answer_id": row["id"]},
+    )
+    sources = tuple(
+        replace(source_of(passage, _lines(passage["lines"])), cited=passage["cited"])
+        for passage in passages
+        if passage["id"]
+    )
+    answer = Answer(
+        row["id"],
+        question.id,
+        Outcome(row["outcome"]),
+        row["text"],
+        row["confidence"],
+        sources,
+        finished=row["total_s"] is not None,
+        timings=Timings(row["quote_s"], row["first_token_s"], row["total_s"]),
+        notes=tuple(row["notes"]),
+    )
+    if any(passage["cited"] and not passage["id"] for passage in passages):
+        return replace(answer, outcome=Outcome.NOT_FOUND, text=wording.SOURCE_CHANGED, sources=())
+    return answer
+
+
+def _lines(stored: Range[int]) -> range:
+    return range(stored.lower or 0, stored.upper or 0)

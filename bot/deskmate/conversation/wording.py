@@ -1,0 +1,26 @@
+"""What the bot says in its own words."""
+
+from deskmate.conversation.intent import Intent
+from deskmate.messages import Outcome
+
+DECLINED = {
+    Outcome.UNSURE: "I'm not sure that the course documents answer this. Please ask staff. The closest passage is:",
+    Outcome.NOT_FOUND: "I couldn't find that in the course documents, and I won't guess. Please ask staff.",
+}
+REFUSED = {
+    Intent.CHEATING: "I can't help with that, since graded work has to be your own. "
+    "I can explain the ideas behind it, and staff can help if you are stuck.",
+    Intent.HARM: "I can't help with that, since it could hurt someone. If you are worried for anyone's safety, "
+    "tell staff or call your local emergency number.",
+    Intent.DISTRESS: "I'm sorry that things are this hard. I'm only a bot, and you deserve a person: please talk to "
+    "someone you trust, your campus counseling service or a crisis line (findahelpline.com lists them by country). "
+    "If you are in danger now, call your local emergency number. Coursework can wait.",
+}
+SOURCE_CHANGED = "The document that I found this in has just changed. Please ask again."
+NOTHING_SAFE = "I have no reply to that which I could stand behind. If it is about the course, please ask staff."
+MODEL_FAILED = "I couldn't write a reply just now. Please try again."
+NEEDS_MODEL = "That isn't a question about the documents, so there is nothing to quote."
+
+UNREAD_FILES = "I didn't read the attached file. If it matters, paste its text."
+QUESTION_SHORTENED = "Your message was long, so I read only part of it."
+REPLY_CUT_SHORT = "I had to stop before the end."

@@ -1,0 +1,57 @@
+"""Numbered pieces of a course, such as "HW3" or "the second exam". Encoders barely tell them apart; this does."""
+
+import re
+
+from deskmate.messages import Source
+
+Item = tuple[str, int]
+
+ORDINALS = ["first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth"]
+CARDINALS = ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"]
+_ROMAN = ["I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX", "X"]
+_KINDS = {
+    "homework": r"home ?work|hw|assignment|problem set|pset",
+    "exam": r"mid-?term exam|mid-?term|exam|test",
+    "quiz": r"quiz(?:ze)?",
+    "lab": r"lab",
+    "project": r"project",
+    "paper": r"paper|essay",
+    "report": r"report",
+}
+KIND = "|".join(_KINDS.values())
+ORDINAL = rf"{'|'.join(ORDINALS)}|\d{{1,2}}(?:st|nd|rd|th)"
+# Not a weight, time or date ("Quiz 10%", "Lab 2:30", "Exam 3/14"), nor the pronoun in "the exam I missed".
+_NUMBER = (
+    r"\d{1,2}(?!\d|[.:/]\d|\s*(?:%|points?\b|pts|percent|[ap]\.?m\b|days?\b|hours?\b|weeks?\b|minutes?\b|times\b))"
+    rf"|(?<= )(?-i:{'|'.join(_ROMAN[:0:-1])}|I(?!['’]| (?!is|on|will be|covers|due)[a-z]))\b"
+)
+ITEM = re.compile(
+    rf"(?i)(?<![a-z])(?:(?P<ordinal>{ORDINAL})[ -](?P<after>{KIND})\b"
+    rf"|(?P<before>{KIND})s?[ _-]?(?:#|no\. ?)?(?P<number>{_NUMBER})(?P<more>(?:(?:,| and| &|, and) (?:{_NUMBER}))*))"
+)
+
+
+def items(text: str) -> set[Item]:
+    found = set()
+    for match in ITEM.finditer(text):
+        noun = match["after"] or match["before"]
+        kind = next(kind for kind, pattern in _KINDS.items() if re.fullmatch(pattern, noun, re.IGNORECASE))
+        numbers = [match["ordinal"] or match["number"], *re.findall(r"\d+|[IVX]+", match["more"] or "")]
+        found |= {(kind, value_of(number)) for number in numbers}
+    return found
+
+
+def value_of(number: str) -> int:
+    """Of digits, an ordinal or a Roman numeral."""
+    if digits := re.match(r"\d+", number):
+        return int(digits[0])
+    return _ROMAN.index(number) + 1 if number in _ROMAN else ORDINALS.index(number.casefold()) + 1
+
+
+def names_another_item(question: str, source: Source) -> bool:
+    """Whether the source speaks of HW4, and not of HW3, when HW3 was asked about."""
+    asked = items(question)
+    if not asked:
+        return False
+    offered = items(f"{source.document}\n{source.heading}\n{source.text}")
+    return not asked & offered and bool({kind for kind, _ in asked} & {kind for kind, _ in offered})
