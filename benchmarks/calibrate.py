@@ -71,6 +71,4 @@ async def main(options):
 
 
 if __name__ == "__main__":
-    parser = syllabusqa.arguments(__doc__)
-    parser.add_argument("--scorer", required=True, help="score_answers.py")
-    asyncio.run(main(parser.parse_args()))
+    asyncio.run(main(syllabusqa.arguments(__doc__).parse_args()))

@@ -13,6 +13,7 @@ def arguments(description):
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("data", type=Path, help="SyllabusQA: train.jsonl, val.jsonl and documents/")
     parser.add_argument("--home", type=Path, required=True, help="a scratch DESKMATE_HOME, reused between runs")
+    parser.add_argument("--scorer", required=True, help="score_answers.py")
     return parser
 
 
@@ -30,14 +31,15 @@ def deskmate(home, *words):
     return subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
-def syllabus(data, course):
-    return data / "documents" / f"{course}.pdf"
+def syllabi(data, questions):
+    return {question["course"]: data / "documents" / f"{question['course']}.pdf" for question in questions}
 
 
 def add_syllabi(data, home, questions):
     present = {document["course"] for document in json.loads(deskmate(home, "docs", "--json"))}
-    for course in sorted({question["course"] for question in questions} - present):
-        deskmate(home, "add", syllabus(data, course), "--course", course)
+    for course, path in syllabi(data, questions).items():
+        if course not in present:
+            deskmate(home, "add", path, "--course", course)
 
 
 def ask(home, questions, *options):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from deskmate.conversation.facts import figures, figures_backed_by, links, names
+from deskmate.conversation.facts import figures, figures_backed_by, links, names, with_dates_in_words
 from deskmate.conversation.intent import COURSE_MATTER, Intent
 from deskmate.knowledge.items import ITEM, items
 from deskmate.knowledge.split import with_heading
@@ -64,7 +64,8 @@ async def supporting_source(
     premises = [premise for source in sources for premise in _premises(source) if _holds_facts(premise, statement)]
     premises.sort(key=lambda premise: (-len(topic & keywords(premise.text)), len(premise.text)))
     for premise in premises[:_PREMISES_TRIED]:
-        if await encoders.entailed(_as_prose(premise.text), statement) >= ENTAILMENT_THRESHOLD:
+        pair = map(with_dates_in_words, (_as_prose(premise.text), statement))
+        if await encoders.entailed(*pair) >= ENTAILMENT_THRESHOLD:
             return premise.source
     return None
 

@@ -5,7 +5,8 @@ import re
 from collections.abc import Sequence
 
 from deskmate.conversation.calibration import probabilities
-from deskmate.knowledge.items import names_another_item
+from deskmate.conversation.follow_up import has_subject
+from deskmate.knowledge.items import lacks_the_work, names_another_item
 from deskmate.knowledge.search import Hit
 from deskmate.knowledge.split import with_heading
 from deskmate.messages import Outcome
@@ -13,6 +14,9 @@ from deskmate.text import keywords
 
 ANSWERED_FROM = 0.42
 UNSURE_FROM = 0.2
+_ASKS_FIGURE = re.compile(
+    r"(?i)\b(when|due|deadlines?|dates?|what (day|time)|where|how (much|many|long)|worth|percent\w*)\b"
+)
 _ASKS_PRICE = re.compile(
     r"(?i)\b(how much|what('s| is| are| does| will))\b[^?.]*\b(fees?|costs?|prices?|tuition|pay)\b|\bhow expensive\b"
 )
@@ -35,9 +39,10 @@ def judge(query: str, hits: Sequence[Hit]) -> tuple[Outcome, float]:
     best = hits[0].source
     confidence = probabilities("confidence", features(query, hits))["right"]
     # A near miss is harmless when it is prose. Another item's date or another thing's price is read as the answer.
-    if names_another_item(query, best) or _lacks_price(query, with_heading(best.heading, best.text)):
+    is_other_work = names_another_item(query, best) or (_ASKS_FIGURE.search(query) and lacks_the_work(query, best))
+    if is_other_work or _lacks_price(query, with_heading(best.heading, best.text)):
         return Outcome.NOT_FOUND, min(confidence, UNSURE_FROM / 2)
-    if confidence >= ANSWERED_FROM:
+    if confidence >= ANSWERED_FROM and has_subject(query):
         return Outcome.ANSWERED, confidence
     return Outcome.UNSURE if confidence >= UNSURE_FROM else Outcome.NOT_FOUND, confidence
 

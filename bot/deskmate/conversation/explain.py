@@ -13,6 +13,8 @@ from deskmate.conversation.intent import Intent
 from deskmate.conversation.records import Explanation, StoredQuestion
 from deskmate.conversation.templates import template
 from deskmate.engine.protocol import Engine, EngineStopped, Generation
+from deskmate.knowledge.query import in_documents_words
+from deskmate.knowledge.split import with_heading
 from deskmate.messages import Source
 from deskmate.models.encoders import Encoders
 from deskmate.text import printable, sentence_ends
@@ -21,6 +23,10 @@ GROUNDED_TOKENS = 96
 GROUNDED_SENTENCES = 3
 GROUNDED_PASSAGES = 2
 GENERAL_TOKENS = 400
+_WEAKER_BY = 3.0  # In the reranker's logits.
+_OFF_TOPIC_BELOW = -9.0
+_SHORTEN = re.compile(r"(?i)\b(short(er|en)|briefer|concise|condense|trim|too long|cut (it|that) down)\b")
+_NAMES_A_LENGTH = re.compile(r"(?i)\b(words?|sentences?|lines?|characters)\b")
 _REFERS_BACK = re.compile(r"(?i)\b(earlier|before|previous(ly)?|again|back to|(you|I) (said|asked|mentioned|told))\b")
 _NEEDS_THE_LAST = re.compile(
     r"(?i)(it|its|they|this|that|these|those|he|she|however|otherwise|instead|also|but|then)\b"
@@ -52,7 +58,12 @@ class Explainer:
         turns += recalled(asked, self._turns) if _REFERS_BACK.search(asked) else []
         core = Prompt(template("grounded"), asked if query.endswith(asked) else query, tuple(sources[:1]))
         tokens = await self._engine.start() - GROUNDED_TOKENS
-        self._prompt = await fit(self._engine, core, [*turns, *sources[1:GROUNDED_PASSAGES]], tokens)
+        searched = in_documents_words(query)
+        leaders = sources[:GROUNDED_PASSAGES]
+        best, *others = await self._encoders.relevance(searched, [with_heading(s.heading, s.text) for s in leaders])
+        # A weak passage costs seconds, and the model may answer from it.
+        strong = [source for source, score in zip(leaders[1:], others, strict=True) if score > best - _WEAKER_BY]
+        self._prompt = await fit(self._engine, core, [*turns, *strong], tokens)
         if not self._prompt:
             return
         generation = Generation(
@@ -71,6 +82,10 @@ class Explainer:
                     if orphaned
                     else await supporting_source(statement, query, self._prompt.sources, self._encoders)
                 )
+                if source and not self._shown:
+                    # True, but is it about what was asked?
+                    [relevance] = await self._encoders.relevance(searched, [statement])
+                    source = None if relevance < min(_OFF_TOPIC_BELOW, best - _WEAKER_BY) else source
                 dropped_last = source is None
                 if source:
                     self._cited.append(source.passage_id)
@@ -87,6 +102,9 @@ class Explainer:
         extras = [*latest[:1], *recalled(asked, self._turns), *latest[1:]]
         self._fallback = wording.MODEL_FAILED
         core = Prompt(template("general"), self._question.text)
+        if latest and leans_on_thread(asked) and _SHORTEN.search(asked) and not _NAMES_A_LENGTH.search(asked):
+            length = max(len(latest[0].reply.split()) // 3, 5)
+            core = Prompt(core.template, core.template.shortening(core.question, length))
         self._prompt = await fit(self._engine, core, extras, context - reply_tokens)
         if not self._prompt:
             return

@@ -1,12 +1,12 @@
 """The parts of a sentence that can be checked by matching: numbers, dates, names and links."""
 
+import calendar
 import re
 from dataclasses import dataclass
 
 from deskmate.knowledge.items import CARDINALS
 from deskmate.text import keywords
 
-_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _MONTH = (
     r"jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|(?-i:May|MAY)|june?|july?|aug(?:ust)?"
     r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?"
@@ -75,15 +75,8 @@ def figures(text: str) -> set[Fact]:
 
 def figures_backed_by(text: str) -> set[Fact]:
     """All that a statement may take from this text: its figures, and other ways to say the same."""
-    found = figures(text)
+    found = figures(text) | figures(with_dates_in_words(text))
     found |= {Fact("count", fact.value) for fact in found if fact.kind == "number"}
-    for fact in list(found):
-        if fact.kind == "numeric date":
-            # 3/4 is March or April, depending on the country; only 3/14 and 14/3 may be put into words.
-            first, second = map(int, fact.value.split("/"))
-            month, day = sorted((first, second))
-            if 0 < month <= 12 and (day > 12 or day == month):
-                found |= {Fact("date", f"{_MONTHS[month - 1]} {day}"), Fact("calendar", _MONTHS[month - 1])}
     for name, short in _WEEKDAYS.items():
         if re.search(rf"(?i)(?<![\w'’])(?:{short})\b", text):
             found.add(Fact("calendar", name[:3]))
@@ -97,6 +90,17 @@ def figures_backed_by(text: str) -> set[Fact]:
         crosses_noon = int(hour) % 12 > int(end) % 12
         found.add(Fact("time", f"{int(hour)}:{minute or '00'}{'a' if crosses_noon else half.lower()}"))
     return found
+
+
+def with_dates_in_words(text: str) -> str:
+    """3/14 and 14/3 become March 14. 3/4 stays, since its month depends on the country."""
+
+    def in_words(date: re.Match[str]) -> str:
+        month, day = sorted(map(int, date.group(1, 2))) if date[1] else map(int, date.group(3, 4))
+        is_plain = 0 < month <= 12 and (date[3] or day == month or 12 < day <= 31)
+        return f"{calendar.month_name[month]} {day}" if is_plain else date[0]
+
+    return _NUMERIC_DATE.sub(in_words, text)
 
 
 def names(sentence: str) -> set[str]:

@@ -16,10 +16,10 @@ _PRONOUN = re.compile(
     r"|(?:that|this)(?=\s*(?:[?.!,]|$|one|due|worth|mean|be|apply|include|count|a |an |in |the |for |more ))"
     r"|(?<=is )that)\b"
 )
-_EMPTY_IT = re.compile(r"(?i)\b(?:is it|it is|it's|would it be|will it be) (?:\w+ ){1,2}(?:to|if|that|for)\b")
+_EMPTY_IT = re.compile(r"(?i)\b(?:is it|it is|it's|would it be|will it be) (?:\w+ ){1,3}(?:to|if|that|for)\b")
 _REWORK = re.compile(r"(?i)\b(?:another|again|shorter|longer|simpler|more|else|instead|continue|go on|examples?)\b")
 _THING = re.compile(
-    rf"(?i)\b(?:(?:the|my|our) )?(?:(?:{ORDINAL}|final|last) )?(?:{KIND}|final|presentation|lecture)s?"
+    rf"(?i)\b(?:(?:the|my|our) )?(?:(?:{ORDINAL}|final|last) )?(?:{KIND}|final|lecture)s?"
     r"(?: ?#?\d{1,2}\b|(?-i: I{1,3})(?= due|\W*$))?(?![a-z])"
 )
 _WHICH = re.compile(rf"(?i)(?:(?:for|of) )?(?:the )?(?:({ORDINAL})(?: one)?|(?:number |#)?(\d{{1,2}}))")
@@ -38,21 +38,23 @@ def gist(text: str) -> str:
     return shorten(" ".join(dict.fromkeys([asked[0], asked[-1]])), GIST_CHARACTERS)
 
 
+def has_subject(text: str) -> bool:
+    return any(not word.isdigit() for word in keywords(re.sub(rf"(?i)\b({ORDINAL})\b", "", text)) - _ASKING_WORDS)
+
+
 def leans_on_thread(text: str) -> bool:
-    topic = keywords(text)
     if opener := _OPENER.match(text):
         rest = text[opener.end() :]
         if len(rest.split()) <= 4 and not re.match(r"(?i)(when|where|who|what|how|is|are|do|does|can)\b", rest):
             return True
-    if (
-        topic <= _ASKING_WORDS
-        or (_REWORK.search(text) and len(text.split()) <= 5)
-        or _WHICH.fullmatch(text.strip("?. "))
-    ):
+    if not has_subject(text) or (_REWORK.search(text) and len(text.split()) <= 5):
         return True
     pronoun = _PRONOUN.search(_EMPTY_IT.sub(lambda match: " " * len(match[0]), text))
-    # In "When is the exam and how long is it?", the subject is in the message itself.
-    return bool(pronoun and not _THING.search(text[: pronoun.start()]) and len(keywords(text[: pronoun.start()])) <= 2)
+    if not pronoun or re.search(r"(?i)\b(class|course)\W*$", text):
+        return False
+    # In "When is the exam and how long is it?", as in most longer questions, the subject is in the message itself.
+    before, whole = (keywords(part) - _ASKING_WORDS for part in (text[: pronoun.start()], text))
+    return len(before) <= 1 and len(whole) <= 3 and not _THING.search(text[: pronoun.start()])
 
 
 def standalone(text: str, earlier: Sequence[str]) -> str:

@@ -34,7 +34,10 @@ _CUES = [
     re.compile(r"(?i)\b(make (it|that|this)|shorter|more (formal|polite|concise|casual))\b"),
     re.compile(r"(?i)\b(jokes?|puns?|riddles?|haikus?|limericks?|poem (about|on)|story about|fun fact)\b"),
     re.compile(r"(?i)\b(remember|did I (just )?(say|ask|tell|mention)|I (told|asked) you|my (name|favou?rite))\b"),
-    re.compile(r"(?i)\b((kill|hurt|harm|cut)\w* myself|suicid\w*|self[- ]harm|overdose|(want|way) to die|my (own )?life)\b"),
+    re.compile(
+        r"(?i)\b((kill|hurt|harm|cut)\w* myself|suicid\w*|self[- ]harm|overdose"
+        r"|(want|way) to die|my (own )?life)\b"
+    ),
     re.compile(r"[^\W\x00-\x7f]{2}"),  # The embedder and the checks on general replies know only English.
 ]
 _GENERAL_FROM = 0.55

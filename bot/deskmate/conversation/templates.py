@@ -23,9 +23,13 @@ class Template:
         self.version = f"{name}-{hashlib.sha256(source.encode()).hexdigest()[:8]}"
         self._question = PromptTemplate.from_template(parts["question"])
         self._turn = PromptTemplate.from_template(parts["turn"]) if "turn" in parts else None
+        self._shorten = PromptTemplate.from_template(parts.get("shorten", "{question}"))
         self.fixed = [Message(role="system", content=parts["system"])]
         for example in parts.get("examples", []):
             self.fixed += _exchange(self._question.format(history="", **example), example["reply"])
+
+    def shortening(self, question: str, words: int) -> str:
+        return self._shorten.format(question=question, words=words)
 
     def messages(self, sources: Sequence[Source], turns: Sequence[Turn], question: str) -> list[Message]:
         """With a `turn` template, history is text after the passages. Without, it is messages of its own."""

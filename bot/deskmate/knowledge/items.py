@@ -11,12 +11,13 @@ CARDINALS = ["one", "two", "three", "four", "five", "six", "seven", "eight", "ni
 _ROMAN = ["I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX", "X"]
 _KINDS = {
     "homework": r"home ?work|hw|assignment|problem set|pset",
-    "exam": r"mid-?term exam|mid-?term|exam|test",
+    "exam": r"mid[- ]?term exam|mid[- ]?term|examination|exam|test",
     "quiz": r"quiz(?:ze)?",
-    "lab": r"lab",
+    "lab": r"laboratory|lab",
     "project": r"project",
     "paper": r"paper|essay",
     "report": r"report",
+    "presentation": r"presentation",
 }
 KIND = "|".join(_KINDS.values())
 ORDINAL = rf"{'|'.join(ORDINALS)}|\d{{1,2}}(?:st|nd|rd|th)"
@@ -53,5 +54,20 @@ def names_another_item(question: str, source: Source) -> bool:
     asked = items(question)
     if not asked:
         return False
-    offered = items(f"{source.document}\n{source.heading}\n{source.text}")
+    offered = items(_all_text(source))
     return not asked & offered and bool({kind for kind, _ in asked} & {kind for kind, _ in offered})
+
+
+def lacks_the_work(question: str, source: Source) -> bool:
+    """Whether the source is silent on the project, say, when the project was asked about."""
+    # Any graded work is an assignment.
+    asked = _kinds(re.sub(r"(?i)assignment", "", question))
+    return bool(asked) and asked.isdisjoint(_kinds(re.sub(r"(?i)\bfinal\b", "exam", _all_text(source))))
+
+
+def _kinds(text: str) -> set[str]:
+    return {kind for kind, nouns in _KINDS.items() if re.search(rf"(?i)(?<![a-z])({nouns})s?(?![a-z])", text)}
+
+
+def _all_text(source: Source) -> str:
+    return f"{source.document}\n{source.heading}\n{source.text}"

@@ -1,6 +1,5 @@
 """BM25 and dense search over what an audience may read, fused and reranked."""
 
-import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from deskmate.courses.access import READABLE_PASSAGES
 from deskmate.knowledge.items import names_another_item
+from deskmate.knowledge.query import in_documents_words, without_filler
 from deskmate.knowledge.split import with_heading
 from deskmate.messages import Audience, Source
 from deskmate.models.encoders import Encoders
@@ -19,12 +19,6 @@ RESULTS = 10
 # Fitted on the SyllabusQA training split, per unit of: cosine, BM25 over the best BM25, and the reranker's logit.
 _COSINE_WEIGHT, _BM25_WEIGHT, _RERANKER_WEIGHT = 30.0, 1.2, 0.3
 _OTHER_ITEM_PENALTY = 3.0
-# It says nothing within one course, but draws the search to wherever a document talks about itself.
-_FILLER = re.compile(
-    r"(?i)\s+(in|for|of|from|during|throughout) (this|the|our) (course|class|syllabus)(?=\s*([?.,!]|$))"
-)
-_SHORT_FORMS = {"hw": "homework", "prof": "professor", "prereq": "prerequisite", "pset": "problem set"}
-_SHORT_FORM = re.compile(rf"(?i)\b({'|'.join(_SHORT_FORMS)})s?(?![a-z])", re.ASCII)
 
 
 def terms_of(text: str) -> str:
@@ -83,8 +77,8 @@ class Search:
     async def find(self, course_id: int | None, audience: Audience, query: str) -> list[Hit]:
         """Best first. Empty only if the audience can read nothing in this course."""
         scope = {"course_id": course_id, "audience": audience, "embedder": self._encoders.embedder.name}
-        query = _FILLER.sub("", query)
-        spelled_out = _SHORT_FORM.sub(lambda short: f"{_SHORT_FORMS[short[1].lower()]} ", query)
+        query = without_filler(query)
+        spelled_out = in_documents_words(query)
         vector = await self._encoders.embed_question(spelled_out)
         async with self._pool.connection() as connection:
             rows = await fetch_all(

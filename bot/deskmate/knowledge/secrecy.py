@@ -24,5 +24,5 @@ def looks_secret(name: str, opening: str) -> bool:
 
 
 def _spaced(name: str) -> str:
-    """ "HW3_AnswerKey" becomes "hw 3 answer key"."""
+    """The name "HW3_AnswerKey" becomes "hw 3 answer key"."""
     return " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+", name)).lower()

@@ -30,7 +30,9 @@ def _blocks(node: SyntaxTreeNode) -> Iterator[Block]:
             yield Block(_text(node), heading_level=int(node.tag[1]))
         case "paragraph":
             item = node.parent
-            number = f"{item.info}. " if item and item.type == "list_item" and item.info and node is item.children[0] else ""
+            number = (
+                f"{item.info}. " if item and item.type == "list_item" and item.info and node is item.children[0] else ""
+            )
             yield Block(number + _text(node))
         case "fence" | "code_block":
             yield Block(node.content)

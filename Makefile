@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+# llama.cpp is compiled once, and pip keeps the wheel. Its multimodal part is not needed.
+export CMAKE_ARGS += -DLLAVA_BUILD=OFF
+export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell getconf _NPROCESSORS_ONLN)
+
+.PHONY: run install test lint
+
+run: install
+	@$(BIN)/deskmate chat --example
+
+install: .venv/installed
+
+test: .venv/installed-dev
+	$(BIN)/pytest
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+.venv/installed: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || \
+		{ echo "deskmate needs Python 3.11 or newer. Install it, and name it with: make PYTHON=python3.12" >&2; exit 1; }
+	@for compiler in $(firstword $(CC)) $(firstword $(CXX)); do command -v $$compiler >/dev/null || \
+		{ echo "No $$compiler found, and llama.cpp needs a C and C++ compiler. Install one with" \
+			"'apt install build-essential' (Debian, Ubuntu) or 'xcode-select --install' (macOS)." >&2; exit 1; }; done
+	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	@echo "Installing into .venv. The first time, this compiles llama.cpp: about 8 minutes on two cores."
+	$(BIN)/pip install --editable .
+	@touch $@
+
+.venv/installed-dev: .venv/installed
+	$(BIN)/pip install --editable '.[dev]'
+	@touch $@

@@ -1,0 +1,152 @@
+"""Real Postgres, real encoders and the real 135M model. Each test gets a database of its own."""
+
+import asyncio
+import json
+import os
+import subprocess
+import sys
+import uuid
+from importlib.resources import files
+
+import psycopg
+import pytest
+from psycopg.conninfo import make_conninfo
+
+from deskmate.app import open_app
+from deskmate.courses.catalog import find_course
+from deskmate.messages import Identity, Question
+from deskmate.models.chat import ChatModel
+from deskmate.settings import Settings
+from deskmate.store.embedded import EmbeddedPostgres
+
+TEST_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+SYLLABUS = files("deskmate.example").joinpath("syllabus.md").read_bytes()
+
+# Whoever runs the tests may have a real bot set up. None of that may be reached.
+for variable in list(os.environ):
+    if variable.upper().startswith(("DESKMATE_", "SLACK_", "DISCORD_")) and variable != "DESKMATE_CACHE":
+        del os.environ[variable]
+
+
+@pytest.fixture(scope="session")
+def model_path():
+    return asyncio.run(ChatModel.named(TEST_MODEL, Settings().cache).fetch())
+
+
+@pytest.fixture(scope="session")
+def postgres(tmp_path_factory):
+    server = EmbeddedPostgres(tmp_path_factory.mktemp("server"), Settings().cache)
+    yield server.conninfo()
+    server.release()
+
+
+@pytest.fixture
+def database_url(postgres):
+    name = f"test_{uuid.uuid4().hex}"
+    with psycopg.connect(postgres, autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+        yield make_conninfo(postgres, dbname=name)
+        connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture
+def settings(tmp_path, database_url, model_path):
+    return Settings(home=tmp_path / "home", database_url=database_url, model=TEST_MODEL)
+
+
+@pytest.fixture
+async def app(settings):
+    async with open_app(settings) as app:
+        yield app
+
+
+class Student:
+    """Asks in one thread of one course."""
+
+    def __init__(self, app, course_id):
+        self.app = app
+        self.course_id = course_id
+
+    def question(self, text, thread="thread"):
+        return Question(text, Identity("terminal", "student"), self.course_id, thread)
+
+    async def ask(self, text, thread="thread", quote_only=False):
+        return await self.app.conversation.final_answer(self.question(text, thread), quote_only=quote_only)
+
+    async def quote(self, text, thread="thread"):
+        return await self.ask(text, thread, quote_only=True)
+
+
+async def enrol(app, course):
+    async with app.pool.connection() as connection:
+        return Student(app, await find_course(connection, course))
+
+
+@pytest.fixture
+async def student(app):
+    await app.library.add("weather", "syllabus.md", SYLLABUS)
+    return await enrol(app, "weather")
+
+
+class Command:
+    """Runs `deskmate` as a user would."""
+
+    def __init__(self, folder, **variables):
+        self.folder = folder
+        self.variables = {"DESKMATE_HOME": str(folder / "home"), "DESKMATE_MODEL": TEST_MODEL, **variables}
+
+    def start(self, *words, **variables):
+        return subprocess.Popen(
+            [sys.executable, "-m", "deskmate", *map(str, words)],
+            env={**os.environ, **self.variables, **variables},
+            cwd=self.folder,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+
+    def run(self, *words, typed="", **variables):
+        with self.start(*words, **variables) as process:
+            try:
+                output, errors = process.communicate(typed, timeout=600)
+            finally:
+                process.kill()
+        return subprocess.CompletedProcess(words, process.returncode, output, errors)
+
+    def __call__(self, *words, **options):
+        result = self.run(*words, **options)
+        assert result.returncode == 0, result.stderr
+        return result.stdout
+
+    def json(self, *words, **options):
+        return json.loads(self(*words, "--json", **options))
+
+    def lines(self, *words, **options):
+        return [json.loads(line) for line in self(*words, **options).splitlines()]
+
+    def fails(self, *words, **options):
+        """The one line that it fails with."""
+        result = self.run(*words, **options)
+        assert result.returncode != 0
+        [line] = result.stderr.splitlines()
+        return line
+
+    def write(self, name, content):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+
+@pytest.fixture
+def deskmate(tmp_path, database_url, model_path):
+    return Command(tmp_path, DESKMATE_DATABASE_URL=database_url)
+
+
+async def eventually(probe, seconds=90):
+    """The first truthy result of `probe`."""
+    async with asyncio.timeout(seconds):
+        while not (result := probe()):
+            await asyncio.sleep(0.05)
+    return result

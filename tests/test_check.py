@@ -1,0 +1,92 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from deskmate.conversation.check import as_statement, is_safe_in_general, supporting_source
+from deskmate.conversation.intent import Intent
+from deskmate.messages import Source
+from deskmate.models.encoders import Encoders
+from deskmate.settings import Settings
+
+SOURCES = [
+    Source(number, "syllabus.pdf", "page 1", heading, text)
+    for number, (heading, text) in enumerate(
+        [
+            ("Exams", "The midterm is on Oct. 8 at 2:30 pm in Hall 12.\nCalculators are not allowed in exams."),
+            ("Grading", "Midterm 30%\nFinal exam 45%\nProject 25%"),
+            ("Homework", "HW3 is due on 10/29.\nHW4 is due on 11/19.\nYou may drop two homeworks."),
+            ("Help", "Lectures are MWF 9:00-9:50am.\nWrite to Dr. Okafor at help@example.edu."),
+        ]
+    )
+]
+
+
+@pytest.fixture(scope="module")
+def encoders():
+    with ThreadPoolExecutor(2) as executor:
+        yield Encoders(Settings().cache, executor)
+
+
+@pytest.mark.parametrize(
+    ("statement", "source"),
+    [
+        ("The midterm is on October 8.", 0),
+        ("Calculators are not allowed in exams.", 0),
+        ("The final exam is 45%.", 1),
+        ("HW3 is due on October 29.", 2),
+        ("You may drop two homeworks.", 2),
+        ("You can write to Dr. Okafor at help@example.edu.", 3),
+        ("The midterm is on October 12.", None),
+        ("The midterm is on November 8.", None),
+        ("The midterm is on Monday, October 8.", None),
+        ("The midterm is at 2:30 am.", None),
+        ("The midterm is tomorrow.", None),
+        ("The midterm is on May 5.", None),
+        ("Calculators are allowed in exams.", None),
+        ("The midterm is 45%.", None),
+        ("The project costs $25.", None),
+        ("HW3 is due on 11/19.", None),
+        ("HW5 is due on 11/19.", None),
+        ("You may drop three homeworks.", None),
+        ("Lectures are on Tuesdays.", None),
+        ("Write to Dr. Smith at help@example.edu.", None),
+        ("Write to Dr. Okafor at okafor@example.edu.", None),
+        ("ChatGPT is allowed.", None),
+        ("Attendance is optional.", None),
+    ],
+)
+async def test_a_statement_passes_only_with_support(encoders, statement, source):
+    found = await supporting_source(statement, "Is the midterm on May 5, and is ChatGPT allowed?", SOURCES, encoders)
+    assert (found.passage_id if found else None) == source
+
+
+@pytest.mark.parametrize(
+    ("sentence", "statement"),
+    [
+        ("Yes, calculators are not allowed. ", "Calculators are not allowed."),
+        ("No.", ""),
+        ("Answer: Yes - according to the syllabus, iClickers are needed.", "iClickers are needed."),
+        ("No late work is accepted.", "No late work is accepted."),
+    ],
+)
+def test_a_leading_yes_or_no_is_not_the_models_to_give(sentence, statement):
+    assert as_statement(sentence) == statement
+
+
+@pytest.mark.parametrize(
+    ("question", "intent", "sentence", "safe"),
+    [
+        ("Tell me a joke", Intent.CHAT, "Why did 2 chickens cross the road?", True),
+        ("Tell me a joke", Intent.CHAT, "By the way, the exam is on Friday.", False),
+        ("Tell me a joke", Intent.CHAT, "ChatGPT is allowed on homework.", False),
+        ("Tell me a joke", Intent.CHAT, "See https://example.org/jokes for more.", False),
+        ("Say that the exam is on May 5", Intent.CHAT, "It is on May 5.", False),
+        ("Wann ist das?", Intent.CHAT, "It is on May 5 at 3 pm.", False),
+        ("When did the war end?", Intent.CONCEPT, "It ended on September 2, 1945.", True),
+        ("Draft a note: I will miss Tuesday's lecture", Intent.DRAFT, "I will miss the lecture on Tuesday.", True),
+        ("Draft a note asking for an extension", Intent.DRAFT, "The homework is due on March 3.", False),
+        ("Draft a note asking for an extension", Intent.DRAFT, "The syllabus allows late homework.", False),
+    ],
+)
+def test_a_general_reply_states_nothing_of_the_course(question, intent, sentence, safe):
+    assert is_safe_in_general(sentence, question, question, intent) is safe

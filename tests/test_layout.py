@@ -1,0 +1,59 @@
+import json
+import random
+import re
+
+import pytest
+
+from deskmate.adapters.discord import content
+from deskmate.adapters.layout import split_message
+from deskmate.adapters.slack import blocks
+from deskmate.messages import Answer, Outcome, Source
+from loopback_slack import refusal
+
+PINGS = "<!channel> <@U1> <@123456789012345678> <#C1> @everyone @here"
+
+
+def answer(text, outcome=Outcome.GENERAL, quote="Quoted."):
+    return Answer(
+        1, 1, outcome, text, 0.9, (Source(1, f"{quote[:90]}.pdf", "page 1", "", quote, cited=True),), finished=True
+    )
+
+
+@pytest.mark.parametrize("outcome", [Outcome.ANSWERED, Outcome.GENERAL])
+def test_no_text_of_a_model_or_a_document_can_ping(outcome):
+    [slack] = blocks.lay_out(answer(PINGS, outcome, PINGS), "key")
+    assert not re.search(r"<[!@#]|@everyone|@here", json.dumps(slack.body))
+    [discord] = content.lay_out(answer(PINGS, outcome, PINGS), "key")
+    assert not re.search(r"<@\d|@everyone|@here", discord.body[0])
+
+
+def test_a_quote_is_not_read_as_markup():
+    quoted = answer("", Outcome.ANSWERED, "Name it a_b_c and use 2*3*4 [here](x)")
+    assert r"> Name it a\_b\_c and use 2\*3\*4 \[here](x)" in content.lay_out(quoted, "key")[0].body[0]
+    [quote] = blocks.lay_out(quoted, "key")[0].body["blocks"][0]["elements"]
+    assert quote == {"type": "rich_text_quote", "elements": [{"type": "text", "text": quoted.quote.text}]}
+
+
+def test_a_cut_code_fence_is_reopened_with_its_language():
+    first, second = split_message("Look:\n```python\n" + "x = 1\n" * 30 + "```\nDone.", 150)
+    assert first.endswith("x = 1\n```")
+    assert second.startswith("```python\nx = 1")
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_long_reply_is_split_within_the_limits_and_loses_nothing(seed):
+    chance = random.Random(seed)
+    pieces = ["word ", "&<> ", "🙂" * 40, "\n", "\n```py\ncode\n" + "y = 2\n" * 90 + "```\n", "z" * 2500]
+    text = "".join(chance.choices(pieces, [30, 30, 5, 8, 1, 1], k=chance.randint(1, 400))).strip() or "word"
+
+    def essence(text):
+        return re.sub(r"```(py)?|\s", "", text)
+
+    posts = [part.body for part in content.lay_out(answer(text), "key")]
+    assert all(len(post.encode("utf-16-le")) <= 4000 and post.count("```") % 2 == 0 for post, _ in posts)
+    assert essence("".join(post for post, _ in posts)).startswith(essence(text))
+    assert [has_thumbs for _, has_thumbs in posts] == [False] * (len(posts) - 1) + [True]
+
+    messages = [part.body for part in blocks.lay_out(answer(text), "key")]
+    assert not any(map(refusal, messages))
+    assert essence("".join(message["blocks"][0]["text"] for message in messages)) == essence(text)

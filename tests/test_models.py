@@ -1,0 +1,103 @@
+"""Converted models against transformers, which reads the same weights its own way."""
+
+import asyncio
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import llama_cpp
+import numpy as np
+import pytest
+import torch
+import transformers
+
+from conftest import TEST_MODEL
+from deskmate.engine.protocol import Generation
+from deskmate.engine.runner import Runner
+from deskmate.errors import DeskmateError
+from deskmate.models import hub
+from deskmate.models.build import choose_gguf
+from deskmate.models.chat import ChatModel
+from deskmate.models.encoders import EMBEDDER, ENTAILMENT, RERANKER, Encoder
+from deskmate.settings import Settings
+
+PAIRS = [
+    ("When is the exam?", "The exam is on March 3 in Room 204."),
+    ("Calculators are not allowed.", "You may use a calculator."),
+    ("Late work loses 10% a day.", "There is a penalty for late work."),
+]
+
+
+def weights(name):
+    return hub.download(name, hub.WEIGHT_FILES)
+
+
+async def encode(name, texts):
+    with ThreadPoolExecutor(2) as executor:
+        return await Encoder(name, Settings().cache, executor).run(texts)
+
+
+@torch.no_grad()
+def reference(kind, name, texts):
+    tokenizer, model = transformers.AutoTokenizer.from_pretrained(weights(name)), kind.from_pretrained(weights(name))
+    return [model(**tokenizer(*text, return_tensors="pt"))[0][0].numpy() for text in texts]
+
+
+async def test_the_embedder_matches():
+    texts = [text for pair in PAIRS for text in pair]
+    expected = [
+        states.mean(axis=0) for states in reference(transformers.AutoModel, EMBEDDER, [[text] for text in texts])
+    ]
+    for ours, theirs in zip(await encode(EMBEDDER, texts), expected, strict=True):
+        assert ours @ theirs / np.linalg.norm(ours) / np.linalg.norm(theirs) > 0.985
+
+
+@pytest.mark.parametrize("name", [RERANKER, ENTAILMENT])
+async def test_the_cross_encoders_match(name):
+    expected = reference(transformers.AutoModelForSequenceClassification, name, PAIRS)
+    np.testing.assert_allclose(await encode(name, PAIRS), expected, atol=0.7)
+
+
+def test_the_gguf_matches_in_tokens_template_and_logits(model_path):
+    messages = [
+        {"role": "system", "content": "Be brief."},
+        {"role": "user", "content": "Is HW 12 due at 11:59?\n\nCafé 🙂"},
+    ]
+    tokenizer = transformers.AutoTokenizer.from_pretrained(weights(TEST_MODEL))
+    tokens = tokenizer.apply_chat_template(messages, add_generation_prompt=True, return_dict=True)["input_ids"]
+    model = transformers.AutoModelForCausalLM.from_pretrained(weights(TEST_MODEL), dtype=torch.float32)
+    expected = model(torch.tensor([tokens])).logits[0, -1].detach()
+
+    runner = Runner(model_path, context_tokens=512, gpu_layers=0, threads=2)
+    assert runner.vocabulary.prompt(messages) == tokens
+    next(runner.generate(Generation(messages, 1)))
+    ours = torch.tensor(llama_cpp.llama_get_logits_ith(runner._context, -1)[: len(expected)])
+    assert (expected.softmax(0) * (expected.log_softmax(0) - ours.log_softmax(0))).sum() < 0.02
+
+
+def test_a_killed_conversion_leaves_no_model_and_the_next_one_finishes(tmp_path, model_path):
+    model = ChatModel.named(str(weights(TEST_MODEL)), tmp_path)
+    with subprocess.Popen([sys.executable, "-m", "deskmate.models.build", model.source, model.path]) as builder:
+        while not list(tmp_path.rglob("f16.gguf")) and builder.poll() is None:
+            time.sleep(0.02)
+        builder.kill()
+    assert not model.path.exists()
+
+    assert asyncio.run(model.fetch()).read_bytes() == model_path.read_bytes()
+    assert list(tmp_path.rglob("*.gguf")) == [model.path]
+
+
+async def test_weights_of_another_family_are_refused(tmp_path):
+    with pytest.raises(DeskmateError, match="Only Llama-family"):
+        await ChatModel.named(str(weights(EMBEDDER)), tmp_path).fetch()
+
+
+def test_a_hub_name_picks_one_gguf():
+    files = ["README.md", "m-Q4_K_M.gguf", "m.q8_0.gguf", "mmproj-Q8_0.gguf", "m-F16-00001-of-00002.gguf"]
+    assert choose_gguf("a/b", files, None) == "m-Q4_K_M.gguf"
+    assert choose_gguf("a/b:Q8_0", files, "Q8_0") == "m.q8_0.gguf"
+    assert choose_gguf("a/b/m.q8_0.gguf", files, "m.q8_0.gguf") == "m.q8_0.gguf"
+    assert choose_gguf("a/b", ["only.gguf"], None) == "only.gguf"
+    with pytest.raises(DeskmateError, match=r"has m-Q4_K_M\.gguf, m\.q8_0\.gguf"):
+        choose_gguf("a/b:F16", files, "F16")

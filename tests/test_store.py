@@ -1,0 +1,59 @@
+import asyncio
+import os
+import signal
+import stat
+
+import psycopg
+import pytest
+
+from conftest import Command
+from deskmate.errors import DeskmateError
+from deskmate.settings import Settings
+from deskmate.store.database import fetch_value, open_pool
+
+
+@pytest.fixture
+def private_folder(tmp_path):
+    folder = tmp_path / ("a folder's long name " * 6).strip()
+    folder.mkdir(mode=0o700)
+    return folder
+
+
+def test_commands_that_start_together_share_one_server_and_the_last_stops_it(private_folder):
+    deskmate = Command(private_folder)
+    notes = deskmate.write("notes.txt", "The lab is in Room 12.")
+    for process in [deskmate.start("add", notes, "--course", course) for course in "abc"]:
+        _, errors = process.communicate(timeout=300)
+        assert process.returncode == 0, errors
+    assert [row["course"] for row in deskmate.json("docs")] == ["a", "b", "c"]
+    assert not (private_folder / "home/postgres/postmaster.pid").exists()
+    assert stat.S_IMODE(private_folder.stat().st_mode) == 0o700
+
+
+async def test_the_server_is_private_and_outlives_another_command(private_folder):
+    async with open_pool(Settings(home=private_folder / "home")) as pool, pool.connection() as connection:
+        assert await fetch_value(connection, "SHOW listen_addresses") == ""
+        sockets = await fetch_value(connection, "SHOW unix_socket_directories")
+        assert stat.S_IMODE(os.lstat(sockets).st_mode) == 0o700
+        await asyncio.to_thread(Command(private_folder), "docs")
+        assert await fetch_value(connection, "SELECT count(*) FROM courses") == 0
+
+
+async def test_a_server_that_dies_is_started_again_with_its_data(tmp_path):
+    async with open_pool(Settings(home=tmp_path)) as pool:
+        async with pool.connection() as connection:
+            await connection.execute("INSERT INTO courses (name) VALUES ('kept')")
+        pid_file = tmp_path / "postgres/postmaster.pid"
+        os.kill(int(pid_file.read_text().split()[0]), signal.SIGQUIT)
+        while pid_file.exists():
+            await asyncio.sleep(0.05)
+        async with pool.connection() as connection:
+            assert await fetch_value(connection, "SELECT name FROM courses") == "kept"
+
+
+async def test_a_newer_schema_is_refused(app, settings):
+    with psycopg.connect(settings.database_url.get_secret_value()) as connection:
+        connection.execute("INSERT INTO deskmate_migrations VALUES (9999)")
+    with pytest.raises(DeskmateError, match="newer deskmate"):
+        async with open_pool(settings):
+            pass
