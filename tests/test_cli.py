@@ -56,6 +56,16 @@ def test_a_folder_is_added_listed_searched_and_removed(deskmate):
     assert "would both be named" in deskmate.fails("add", "course/week1", "course/week2", "--course", "chem")
 
 
+def test_a_file_from_a_solutions_folder_is_held_back_and_an_emptied_course_is_not_in_the_way(deskmate):
+    report = deskmate("add", deskmate.write("Solutions/hw1.txt", "The limit is 42."), "--course", "typo")
+    assert "for staff" in report
+    assert "--audience students" in report
+    deskmate("add", deskmate.write("notes.txt", "The lab is in Room 12."), "--course", "chem")
+    assert "several courses" in deskmate.fails("search", "lab")
+    deskmate("remove", "hw1.txt", "--course", "typo")
+    assert "Room 12" in deskmate("search", "lab")
+
+
 def test_a_batch_keeps_its_ids_and_order(deskmate):
     deskmate("add", deskmate.write("syllabus.md", SYLLABUS), "--course", "weather")
     questions = {"b": "When is the final exam?", 0: "How much is the lab fee?", "a": "Tell me a joke about chickens"}

@@ -1,3 +1,5 @@
+from pathlib import PurePath
+
 import psycopg
 import pytest
 
@@ -82,11 +84,14 @@ async def test_solutions_are_for_staff_until_staff_say_otherwise(app):
         ("exam-review.pdf", "Exam review\nSolutions will be posted later.", False),
         ("key-dates.md", "Key dates", False),
         ("lecture7.pdf", "Aqueous solutions", False),
-        ("grading.md", "Grades", False),
+        ("grades.md", "Grades\nHomework 40%\nExams 60%", False),
+        ("grades.txt", "Name, Midterm, Final", True),
+        ("questions-and-answers.md", "", False),
+        ("exam-key-dates.md", "The answer key is posted after each exam.", False),
     ],
 )
 def test_what_looks_secret(name, opening, secret):
-    assert looks_secret(name, opening) is secret
+    assert looks_secret(PurePath(name), opening) is secret
 
 
 async def test_a_rare_word_outweighs_a_common_one(app):

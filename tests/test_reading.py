@@ -71,10 +71,18 @@ async def test_markdown_gives_the_text_as_it_renders():
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 async def test_text_reads_alike_however_it_was_saved(encoding, newline):
-    text = "Café hours\n\nThe report on the field trip to the coast must be handed in by\nFriday at 5 pm.\n"
+    text = "Café hours\n\nThe report on the field trip to the coast must be handed in\xa0by\nFriday at 5 pm.\n"
     [passage] = split(await read_blocks("a.txt", text.replace("\n", newline).encode(encoding)))
     assert passage.text == "Café hours\nThe report on the field trip to the coast must be handed in by Friday at 5 pm."
     assert passage.location == "lines 1–3"
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [("naïve Müller → €12 Café Café Café é", "utf-8"), ("The lab fee is €12; don’t be late.", "cp1252")],
+)
+async def test_a_short_file_keeps_its_characters(text, encoding):
+    assert await lines_of("a.txt", text.encode(encoding)) == [text]
 
 
 @pytest.mark.parametrize(

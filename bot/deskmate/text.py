@@ -1,16 +1,17 @@
 """Plain-text helpers that several parts share."""
 
 import re
+import unicodedata
 from functools import lru_cache
 
-import charset_normalizer
+import chardet
 import snowballstemmer
 
 from deskmate.errors import DeskmateError
 
 # Postgres refuses NUL, UTF-8 refuses lone surrogates, and a terminal obeys the other control characters.
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufeff\ufffe\uffff]")
-_SENTENCE_END = re.compile(r"""[.!?]+["'”’)\]]*\s+(?=["'“‘(<\[*]*[^\W_a-z])""")
+_UNPRINTABLE = re.compile("\x1b\\[[0-9;]*m|[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufeff\ufffe\uffff]")
+_SENTENCE_END = re.compile(r"""(?<![.!?])[.!?]+["'”’)\]]*\s+(?=["'“‘(<\[*]*[^\W_a-z])""")
 _NOT_AN_END = re.compile(
     r"""(?:^\W*\d{1,2}|(?<![\w'’/-])(?:[A-Za-z]|Dr|Mrs?|Ms|Prof|St|vs|No|Ch|Chap|Sec|Rm|Fig|[Vv]ol|ed|pp|al|approx
         |Jan|Feb|Mar|Apr|Jun|Jul|Aug|Sept?|Oct|Nov|Dec|Mon|Tues?|Wed|Thu|Thurs?|Fri|Sat|Sun))\.\s+$""",
@@ -27,14 +28,17 @@ STOP_WORDS = frozenset(_FUNCTION_WORDS.split())
 
 
 def decode(data: bytes) -> str:
-    match = charset_normalizer.from_bytes(data).best()
-    if match is None:
+    era = chardet.EncodingEra.MODERN_WEB
+    encoding = chardet.detect(data, encoding_era=era, max_bytes=len(data) + 1, prefer_superset=True)["encoding"]
+    if encoding is None:
         raise DeskmateError("it is not a text file; save it as UTF-8 text")
-    return str(match)
+    return data.decode(encoding, "replace")
 
 
 def printable(text: str) -> str:
-    return _UNPRINTABLE.sub("", text)
+    """With plain line ends and spaces, and without control characters or colour codes."""
+    plain = re.sub("\r\n|[\r\v\f]", "\n", text).replace("\xa0", " ")
+    return unicodedata.normalize("NFC", _UNPRINTABLE.sub("", plain))
 
 
 def sentence_ends(text: str) -> list[int]:

@@ -15,7 +15,7 @@ _FALLBACK = "{http://schemas.openxmlformats.org/markup-compatibility/2006}Fallba
 _SKIPPED = {f"{_W}del", f"{_W}moveFrom", f"{_W}pPr", _FALLBACK}
 _CHARACTERS = {f"{_W}tab": " ", f"{_W}br": "\n", f"{_W}cr": "\n", f"{_W}noBreakHyphen": "-"}
 _HEADING_CHARACTERS = 70
-_BOLD_LINE_LEVEL = 11  # Below the title and all nine heading styles.
+_MARKED_LINE_LEVEL = 11  # Below the title and all nine heading styles.
 
 
 @hookimpl
@@ -71,7 +71,7 @@ class _Walker:
         heads = [head for head in grid[0] if head] if grid else []
         is_labels = len(heads) > 1 and all(len(head) <= 40 and not re.search(r"\d|:.|@", head) for head in heads)
         is_marked = is_labels and (
-            len(heads) > 2 or self._is_bold(rows[0]) or _is_on(rows[0].find(f"{_W}trPr/{_W}tblHeader"))
+            len(heads) > 2 or self._is_all(rows[0], "b") or _is_on(rows[0].find(f"{_W}trPr/{_W}tblHeader"))
         )
         return table_rows(grid, has_heads=is_marked)
 
@@ -104,8 +104,8 @@ class _Walker:
             reference = chain[-1].find(f"{_W}basedOn")
         return chain
 
-    def _is_bold(self, element: Any) -> bool:
-        return all(self._has(run, "b") for run in element.iter(f"{_W}r") if self._text(run).strip())
+    def _is_all(self, element: Any, *properties: str) -> bool:
+        return all(self._has(run, *properties) for run in element.iter(f"{_W}r") if self._text(run).strip())
 
     def _heading_level(self, paragraph: Any, text: str) -> int:
         for style in self._style_chain(paragraph, "pPr", "pStyle"):
@@ -113,7 +113,8 @@ class _Walker:
             if named and len(text) <= 2 * _HEADING_CHARACTERS:
                 return int(named[1] or 0) + 1
         is_phrase = 0 < len(text) <= _HEADING_CHARACTERS and not text.endswith(".")
-        return _BOLD_LINE_LEVEL if is_phrase and self._is_bold(paragraph) else 0
+        is_link = paragraph.find(f"{_W}hyperlink") is not None
+        return _MARKED_LINE_LEVEL if is_phrase and not is_link and self._is_all(paragraph, "b", "u", "i") else 0
 
 
 def _within(element: Any, name: str) -> list[Any]:
@@ -128,7 +129,7 @@ def _within(element: Any, name: str) -> list[Any]:
 
 
 def _is_on(setting: Any) -> bool:
-    return setting is not None and setting.get(f"{_W}val") not in ("0", "false", "off")
+    return setting is not None and setting.get(f"{_W}val") not in ("0", "false", "off", "none")
 
 
 def _number(setting: Any, default: int) -> int:

@@ -1,5 +1,6 @@
 """The `deskmate` command. Commands import what they need when they run, so that --help is quick."""
 
+import io
 import logging
 import sys
 
@@ -19,6 +20,8 @@ for group in (documents, asking, feedback, operating):
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # A terminal that lacks a document's characters still gets the rest.
     logging.basicConfig(format="%(message)s", level=logging.ERROR)
     logging.getLogger("deskmate").setLevel(logging.INFO)
     # Its tracebacks can quote students' text; the workers report failures themselves.

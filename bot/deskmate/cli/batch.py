@@ -15,7 +15,7 @@ from deskmate.cli.common import course_id, print_json
 from deskmate.conversation.records import check_question
 from deskmate.errors import DeskmateError
 from deskmate.messages import Answer, Identity, Question
-from deskmate.text import decode
+from deskmate.text import decode, printable
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ def read_batch(path: Path) -> list[Row]:
         raise DeskmateError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
     except DeskmateError as error:
         raise DeskmateError(f"Cannot read {path}: {error}.") from error
-    lines = enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1)
+    lines = enumerate(printable(text).split("\n"), 1)
     return [_row(line, number, f"{path}, line {number}") for number, line in lines if line.strip()]
 
 

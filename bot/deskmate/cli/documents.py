@@ -41,7 +41,8 @@ def add(
         for name, path in files.items():
             try:
                 check_readable(name, path.stat().st_size)
-                results.append(await app.library.add(course, name, path.read_bytes(), audience))
+                folder = path.absolute().parents[name.count("/")].name
+                results.append(await app.library.add(course, name, path.read_bytes(), audience, folder))
             except (DeskmateError, OSError) as error:
                 cause = error.strerror if isinstance(error, OSError) else str(error).rstrip(".")
                 print(f"deskmate: {path} was not added: {cause}.", file=sys.stderr)

@@ -39,7 +39,7 @@ async def earlier_turns(connection: Connection, question: StoredQuestion) -> lis
     """Oldest first. A reply is left out once a passage that it drew on, even through another turn, is unreadable."""
     rows = await fetch_all(
         connection,
-        f"""SELECT answers.id, answers.intent, answers.outcome, answers.turn_ids,
+        f"""SELECT answers.id, answers.intent, answers.outcome, answers.turn_ids, answers.model,
                    CASE WHEN length(questions.text) <= %(most)s THEN questions.text
                         ELSE left(questions.text, %(most)s / 2) || ' … ' || right(questions.text, %(most)s / 2)
                    END AS question,
@@ -62,7 +62,9 @@ async def earlier_turns(connection: Connection, question: StoredQuestion) -> lis
     for row in reversed(rows):
         if row["withdrawn"] or not withdrawn.isdisjoint(row["turn_ids"] or ()):
             withdrawn.add(row["id"])
-        reply = "" if row["id"] in withdrawn else row["reply"]
+        # Where the model never replied, it would take our excuse for its own words and repeat it.
+        reply = "OK." if row["outcome"] == "general" and not row["model"] else row["reply"]
+        reply = "" if row["id"] in withdrawn else reply
         intent = Intent(row["intent"] if row["outcome"] == "general" else Intent.COURSE)
         turns.append(Turn(row["id"], intent, row["question"], reply, row["similarity"] or 0.0))
     return turns

@@ -2,14 +2,13 @@
 
 from deskmate.errors import DeskmateError
 from deskmate.store.database import Connection, fetch_all, fetch_value
-from deskmate.text import printable
 
 EXAMPLE_COURSE = "deskmate-example"
 MAX_NAME_CHARACTERS = 200
 
 
 def check_course_name(name: str) -> None:
-    if not name.strip() or len(name) > MAX_NAME_CHARACTERS or printable(name) != name:
+    if not name.strip() or len(name) > MAX_NAME_CHARACTERS or not name.isprintable():
         raise DeskmateError(f"A course's name needs 1 to {MAX_NAME_CHARACTERS} printable characters. Choose another.")
 
 
@@ -36,8 +35,12 @@ async def find_course(connection: Connection, name: str) -> int:
 
 
 async def real_courses(connection: Connection) -> dict[str, int]:
-    """Ids by name. The example is left out, so that it never answers real students."""
-    rows = await fetch_all(connection, "SELECT name, id FROM courses WHERE name <> %s ORDER BY name", [EXAMPLE_COURSE])
+    """Ids by name. The example is left out, so that it never answers real students, and so are emptied courses."""
+    rows = await fetch_all(
+        connection,
+        "SELECT name, id FROM courses WHERE name <> %s AND id IN (SELECT course_id FROM documents) ORDER BY name",
+        [EXAMPLE_COURSE],
+    )
     return {row["name"]: row["id"] for row in rows}
 
 

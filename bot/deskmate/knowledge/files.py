@@ -1,7 +1,6 @@
 """Finds the files that a list of paths stands for, and names them."""
 
 import logging
-import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -17,7 +16,7 @@ def named_files(paths: Sequence[Path]) -> dict[str, Path]:
     by_key: dict[str, tuple[str, Path]] = {}
     for path in paths:
         for relative, file in _within(path):
-            name = unicodedata.normalize("NFC", " ".join(printable(relative.as_posix()).split()))
+            name = " ".join(printable(relative.as_posix()).split())
             _, first = by_key.setdefault(name.lower(), (name, file))
             if not first.samefile(file):
                 raise DeskmateError(

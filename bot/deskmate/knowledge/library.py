@@ -44,10 +44,13 @@ class Library:
         self._pool = pool
         self._encoders = encoders
 
-    async def add(self, course: str, name: str, data: bytes, audience: Audience | None = None) -> Added:
+    async def add(
+        self, course: str, name: str, data: bytes, audience: Audience | None = None, folder: str = ""
+    ) -> Added:
         """Creates the course if need be. Nothing changes until the new version is complete.
 
         Without an `audience`, a staff-only document stays so, and so does one that looks like solutions.
+        The name of the `folder` that it came from counts for that.
         """
         digest = hashlib.sha256(data).digest()
         if unchanged := await self._if_unchanged(course, name, digest, audience):
@@ -58,7 +61,8 @@ class Library:
             raise DeskmateError("it has no text; if it is a scan, run OCR on it first")
         texts = [with_heading(passage.heading, passage.text) for passage in passages]
         vectors = await self._encoders.embed_passages(texts)
-        held_back = audience is None and looks_secret(name, "\n".join(passage.text for passage in passages[:2]))
+        opening = "\n".join(passage.text for passage in passages[:2])
+        held_back = audience is None and looks_secret(PurePath(folder, name), opening)
         audience = Audience.STAFF if held_back else audience
 
         async with self._pool.connection() as connection:

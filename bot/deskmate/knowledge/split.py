@@ -70,7 +70,7 @@ def _tidy(row: str) -> str:
     # Ligatures are undone one by one, because NFKC would also turn 10² into 102.
     row = re.sub("[\ufb00-\ufb06]", lambda ligature: unicodedata.normalize("NFKC", ligature[0]), printable(row))
     row = re.sub("[\ue000-\uf8ff]", "•", row)  # Symbol fonts' bullets.
-    row = " ".join(unicodedata.normalize("NFC", re.sub("[\u00ad\u200b]", "", row)).split())
+    row = " ".join(re.sub("[\u00ad\u200b]", "", row).split())
     return row if re.search(r"[^\s•_=.*-]", row) else ""
 
 

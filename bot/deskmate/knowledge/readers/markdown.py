@@ -8,8 +8,9 @@ from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
 from deskmate.plugin import Block, decode, table_rows
+from deskmate.text import printable
 
-_FRONT_MATTER = re.compile(r"\A---[ \t]*\r?\n(?=[\w-]+:)(.*?)\n---[ \t]*\r?\n", re.DOTALL)
+_FRONT_MATTER = re.compile(r"\A---[ \t]*\n(?=[\w-]+:)(.*?)\n---[ \t]*\n", re.DOTALL)
 _UNSEEN = re.compile(r"<!--.*?(?:-->|\Z)|<(script|style|s|del|strike)\b.*?(?:</\1>|\Z)", re.DOTALL | re.IGNORECASE)
 # Only real tags, so that a placeholder such as <your name> survives.
 _TAG = re.compile(
@@ -20,7 +21,7 @@ _TAG = re.compile(
 
 def read_markdown(data: bytes) -> Iterator[Block]:
     # Its closing rule would otherwise turn the front matter into a heading.
-    text = _FRONT_MATTER.sub("\\1\n\n", decode(data))
+    text = _FRONT_MATTER.sub("\\1\n\n", printable(decode(data)))
     yield from _blocks(SyntaxTreeNode(MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(text)))
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from deskmate.plugin import Block, decode
+from deskmate.text import printable
 
 _WRAPPED_CHARACTERS = 55
 
@@ -11,7 +12,7 @@ _WRAPPED_CHARACTERS = 55
 def read_plain(data: bytes) -> Iterator[Block]:
     paragraph: list[str] = []
     start = 1
-    for number, line in enumerate([*map(str.strip, decode(data).splitlines()), ""], 1):
+    for number, line in enumerate([*map(str.strip, printable(decode(data)).split("\n")), ""], 1):
         if paragraph and not _continues(paragraph[-1], line):
             yield Block(" ".join(paragraph), f"line {start}")
             paragraph = []
