@@ -72,7 +72,8 @@ async def test_with_no_documents_it_converses_but_guesses_no_deadline(app):
     assert (note.outcome, shorter.outcome) == (Outcome.GENERAL, Outcome.GENERAL)
     assert "plant" in note.text.lower()
     assert await prompted_turns(app, shorter) == [note.id]
-    assert (await anyone.ask("When is the midterm?")).outcome is Outcome.NOT_FOUND
+    for question in ("When is the midterm?", "Can I hand in my essay late?"):
+        assert (await anyone.ask(question)).outcome is Outcome.NOT_FOUND
 
 
 async def test_a_follow_up_keeps_its_subject_within_its_thread(student):
@@ -113,12 +114,14 @@ def test_what_a_follow_up_is_searched_as(thread, searched):
 
 async def test_after_200_turns_a_dropped_one_comes_back_when_it_is_referred_to(student):
     fact = await student.ask("Please remember that my parrot is called Admiral.")
+    name = await student.quote("Hi, I'm Priya.")
     for number in range(200):
         await student.quote(f"When is Homework {number % 4 + 1} due?")
     unrelated = await student.ask("Tell me a joke about trains.")
     assert unrelated.text
     assert fact.id not in await prompted_turns(student.app, unrelated)
     assert fact.id in await prompted_turns(student.app, await student.ask("What did I say my parrot is called?"))
+    assert name.id in await prompted_turns(student.app, await student.ask("What's my name?"))
 
 
 @pytest.mark.parametrize("filler", ["I was thinking about the sky today. ", "雲", "9"])

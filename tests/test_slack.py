@@ -4,6 +4,7 @@ import asyncio
 import json
 from contextlib import asynccontextmanager
 
+import psutil
 import psycopg
 import pytest
 
@@ -94,6 +95,21 @@ async def test_a_question_that_was_acknowledged_survives_a_kill(deskmate, slack)
     async with running(deskmate, slack):
         await answered(slack, 3)
     assert len({post["thread_ts"] for post in slack.posts}) == len(slack.posts) == 3
+
+
+async def test_a_model_that_will_not_load_again_leaves_the_quote_standing(deskmate, slack, model_path):
+    link = deskmate.folder / "model.gguf"
+    link.symlink_to(model_path)
+    deskmate.variables["DESKMATE_MODEL"] = str(link)
+    async with running(deskmate, slack) as bot:
+        await slack.say("When is the final exam?", channel="D1")
+        await answered(slack, 1)
+        link.unlink()
+        for engine in psutil.Process(bot.pid).children():
+            engine.kill()
+        await slack.say("Where are office hours?", channel="D1")
+        post = await answered(slack, 2)
+    assert post["text"].startswith("Office hours\nThe instructor holds")
 
 
 async def test_with_several_courses_a_channel_and_its_people_get_their_own(deskmate, slack):

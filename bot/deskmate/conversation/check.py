@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from deskmate.conversation.facts import figures, figures_backed_by, links, names, with_dates_in_words
+from deskmate.conversation.facts import Fact, figures, figures_backed_by, links, names, with_dates_in_words
 from deskmate.conversation.intent import COURSE_MATTER, Intent
 from deskmate.knowledge.items import ITEM, items
 from deskmate.knowledge.split import with_heading
@@ -118,8 +118,18 @@ def is_safe_in_general(sentence: str, question: str, conversation: str, intent: 
     if not COURSE_MATTER.search(f"{question}\n{sentence}"):
         # The question may be about the course in words that we don't know, so only history gets new dates.
         appointments = {fact for fact in stated if fact.kind in ("date", "time")}
-        return appointments <= figures_backed_by(conversation) or bool(_PAST_YEAR.search(sentence))
+        appointments |= figures(" ".join(re.findall(r"(?i)\broom \S+", sentence)))
+        return appointments <= _given_in(conversation) or bool(_PAST_YEAR.search(sentence))
     if intent is Intent.DRAFT:
         rules = " ".join(match[0] for match in _RULE.finditer(sentence) if COURSE_MATTER.search(sentence))
-        return stated <= figures_backed_by(conversation) and keywords(rules) <= keywords(conversation)
+        return stated <= _given_in(conversation) and keywords(rules) <= keywords(conversation)
     return not (stated or _RULE.search(sentence) or (_OBLIGATION.search(sentence) and COURSE_MATTER.search(sentence)))
+
+
+def _given_in(conversation: str) -> set[Fact]:
+    """Looser than for a passage: the asker's "at 10" may be written out as "10:00 AM"."""
+    given = figures_backed_by(conversation)
+    clocks = {fact.value if ":" in fact.value else f"{fact.value}:00" for fact in given if fact.kind == "number"}
+    return (
+        given | {Fact("number", clock) for clock in clocks} | {Fact("time", c + half) for c in clocks for half in "ap"}
+    )

@@ -10,7 +10,7 @@ from deskmate.conversation.explain import Explainer
 from deskmate.conversation.follow_up import GIST_CHARACTERS, gist, leans_on_thread, standalone
 from deskmate.conversation.history import Turn, earlier_turns, topical
 from deskmate.conversation.intent import Intent, intent_of
-from deskmate.conversation.records import Decision, Explanation, StoredQuestion
+from deskmate.conversation.records import Decision, StoredQuestion
 from deskmate.engine.protocol import Engine, EngineStopped
 from deskmate.knowledge.search import Search
 from deskmate.messages import Answer, Done, Outcome, Question, Quote, Sentence
@@ -68,33 +68,24 @@ class Conversation:
             await records.store_decision(connection, question, decision, vector, finished=finished)
             return await _stored_answer(connection, question)
 
-    async def explain(self, question_id: int) -> AsyncGenerator[Sentence | Done, None]:
-        """The second half. Safe to repeat."""
+    async def explain(self, question_id: int, *, give_up: bool = False) -> AsyncGenerator[Sentence | Done, None]:
+        """The second half. Safe to repeat. With `give_up`, the answer is finished without the model."""
         async with self._pool.connection() as connection:
             question = await records.load_question(connection, question_id)
             answer = await _stored_answer(connection, question)
             intent = await records.load_intent(connection, question)
             turns = await earlier_turns(connection, question)
         explainer = Explainer(self._engine, self._encoders, question, turns)
-        if not answer.finished and answer.outcome in (Outcome.ANSWERED, Outcome.GENERAL):
+        if not (answer.finished or give_up) and answer.outcome in (Outcome.ANSWERED, Outcome.GENERAL):
             writing = explainer.grounded(answer.sources) if answer.quote else explainer.general(intent)
             with suppress(EngineStopped):
                 async with aclosing(writing) as sentences:
                     async for sentence in sentences:
                         yield Sentence(sentence)
         async with self._pool.connection() as connection:
-            await records.store_explanation(connection, question, explainer.result)
+            await records.store_explanation(connection, question, explainer.result(answer))
             answer = await _stored_answer(connection, question)
         yield Done(answer)
-
-    async def give_up_explaining(self, question_id: int) -> None:
-        """Lets the quote stand alone."""
-        async with self._pool.connection() as connection:
-            question = await records.load_question(connection, question_id)
-            answer = await _stored_answer(connection, question)
-            await records.store_explanation(
-                connection, question, Explanation("" if answer.quote else wording.MODEL_FAILED)
-            )
 
     async def _decide(self, question: StoredQuestion, vector: Vector, turns: list[Turn]) -> Decision:
         asked = gist(question.text)

@@ -15,7 +15,7 @@ from deskmate.conversation.templates import template
 from deskmate.engine.protocol import Engine, EngineStopped, Generation
 from deskmate.knowledge.query import in_documents_words
 from deskmate.knowledge.split import with_heading
-from deskmate.messages import Source
+from deskmate.messages import Answer, Source
 from deskmate.models.encoders import Encoders
 from deskmate.text import printable, sentence_ends
 
@@ -40,7 +40,8 @@ class Explainer:
         self._engine = engine
         self._encoders = encoders
         self._question = question
-        self._earlier = [turn.question for turn in topical(turns)]
+        self._asked = gist(question.text)
+        self._query = standalone(self._asked, [turn.question for turn in topical(turns)])
         self._turns = [turn for turn in turns if turn.reply]
         self._prompt: Prompt | None = None
         self._shown: list[str] = []
@@ -48,45 +49,27 @@ class Explainer:
         self._notes: list[str] = []
         self._first_token_s: float | None = None
         self._cut_short = False
-        self._fallback = ""
+        self._censored = False
 
     async def grounded(self, sources: Sequence[Source]) -> AsyncGenerator[str, None]:
-        asked = gist(self._question.text)
-        query = standalone(asked, self._earlier)
-        # A question that stands alone gets no history: it would cost time, and its facts would leak into the answer.
-        turns = self._turns[-1:] if leans_on_thread(asked) else []
-        turns += recalled(asked, self._turns) if _REFERS_BACK.search(asked) else []
-        core = Prompt(template("grounded"), asked if query.endswith(asked) else query, tuple(sources[:1]))
-        tokens = await self._engine.start() - GROUNDED_TOKENS
-        searched = in_documents_words(query)
         leaders = sources[:GROUNDED_PASSAGES]
-        best, *others = await self._encoders.relevance(searched, [with_heading(s.heading, s.text) for s in leaders])
+        best, *others = await self._relevance([with_heading(source.heading, source.text) for source in leaders])
         # A weak passage costs seconds, and the model may answer from it.
         strong = [source for source, score in zip(leaders[1:], others, strict=True) if score > best - _WEAKER_BY]
-        self._prompt = await fit(self._engine, core, [*turns, *strong], tokens)
-        if not self._prompt:
+        prompt = self._prompt = await self._grounded_prompt(leaders[0], strong)
+        if not prompt:
             return
-        generation = Generation(
-            self._prompt.messages, GROUNDED_TOKENS, len(core.template.fixed), banned_openings=("Yes", "No")
-        )
+        fixed = len(prompt.template.fixed)
+        generation = Generation(prompt.messages, GROUNDED_TOKENS, fixed, banned_openings=("Yes", "No"))
         written = 0
-        dropped_last = False
+        source: Source | None = leaders[0]
         async with aclosing(self._sentences(generation)) as sentences:
             async for sentence in sentences:
                 statement = as_statement(sentence)
                 if self._cut_short or not statement or statement in map(str.strip, self._shown):
                     continue
-                orphaned = dropped_last and _NEEDS_THE_LAST.match(statement)
-                source = (
-                    None
-                    if orphaned
-                    else await supporting_source(statement, query, self._prompt.sources, self._encoders)
-                )
-                if source and not self._shown:
-                    # True, but is it about what was asked?
-                    [relevance] = await self._encoders.relevance(searched, [statement])
-                    source = None if relevance < min(_OFF_TOPIC_BELOW, best - _WEAKER_BY) else source
-                dropped_last = source is None
+                follows_a_dropped_one = not source and _NEEDS_THE_LAST.match(statement)
+                source = None if follows_a_dropped_one else await self._support(statement, prompt, best)
                 if source:
                     self._cited.append(source.passage_id)
                     self._shown.append(statement + ("\n" if sentence.endswith("\n") else " "))
@@ -94,45 +77,67 @@ class Explainer:
                 if (written := written + 1) == GROUNDED_SENTENCES:
                     return
 
+    async def _grounded_prompt(self, best: Source, others: Sequence[Source]) -> Prompt | None:
+        # A question that stands alone gets no history: it would cost time, and its facts would leak into the answer.
+        turns = self._turns[-1:] if leans_on_thread(self._asked) else []
+        turns += recalled(self._asked, self._turns) if _REFERS_BACK.search(self._asked) else []
+        # A follow-up that could be rewritten is clearer so; one that could only be appended reads better as it is.
+        question = self._asked if self._query.endswith(self._asked) else self._query
+        tokens = await self._engine.start() - GROUNDED_TOKENS
+        return await fit(self._engine, Prompt(template("grounded"), question, (best,)), [*turns, *others], tokens)
+
+    async def _support(self, statement: str, prompt: Prompt, best_relevance: float) -> Source | None:
+        """An opening sentence must bear on the question as well as be true."""
+        if not self._shown:
+            [relevance] = await self._relevance([statement])
+            if relevance < min(_OFF_TOPIC_BELOW, best_relevance - _WEAKER_BY):
+                return None
+        return await supporting_source(statement, self._query, prompt.sources, self._encoders)
+
+    async def _relevance(self, texts: Sequence[str]) -> list[float]:
+        return await self._encoders.relevance(in_documents_words(self._query), texts)
+
     async def general(self, intent: Intent) -> AsyncGenerator[str, None]:
         context = await self._engine.start()
         reply_tokens = min(GENERAL_TOKENS, context // 4)
-        asked = gist(self._question.text)
-        latest = recent(self._turns)
-        extras = [*latest[:1], *recalled(asked, self._turns), *latest[1:]]
-        self._fallback = wording.MODEL_FAILED
-        core = Prompt(template("general"), self._question.text)
-        if latest and leans_on_thread(asked) and _SHORTEN.search(asked) and not _NAMES_A_LENGTH.search(asked):
-            length = max(len(latest[0].reply.split()) // 3, 5)
-            core = Prompt(core.template, core.template.shortening(core.question, length))
-        self._prompt = await fit(self._engine, core, extras, context - reply_tokens)
-        if not self._prompt:
+        prompt = self._prompt = await self._general_prompt(context - reply_tokens)
+        if not prompt:
             return
-        if self._prompt.question != core.question:
-            self._notes.append(wording.QUESTION_SHORTENED)
-        said = "\n".join([self._prompt.question, *(f"{turn.question}\n{turn.reply}" for turn in self._prompt.turns)])
-        subject = standalone(asked, self._earlier)
-        generation = Generation(
-            self._prompt.messages,
-            reply_tokens,
-            len(core.template.fixed),
-            temperature=0.3,
-            seed=self._question.id % 2**31,
-        )
+        said = "\n".join([prompt.question, *(f"{turn.question}\n{turn.reply}" for turn in prompt.turns)])
+        seed = self._question.id % 2**31
+        generation = Generation(prompt.messages, reply_tokens, len(prompt.template.fixed), temperature=0.3, seed=seed)
         async with aclosing(self._sentences(generation)) as sentences:
             async for sentence in sentences:
-                if not is_safe_in_general(sentence, subject, said, intent):
-                    self._fallback = wording.NOTHING_SAFE
-                    sentence = sentence[len(sentence.rstrip()) :] if self._shown and "\n" not in self._shown[-1] else ""
+                if not is_safe_in_general(sentence, self._query, said, intent):
+                    self._censored = True
+                    ends_a_line = self._shown and "\n" not in self._shown[-1]
+                    sentence = sentence[len(sentence.rstrip()) :].lstrip(" ") if ends_a_line else ""
                 if sentence.strip() or (sentence and self._shown):
                     self._shown.append(sentence)
                     yield sentence
-        if self._cut_short and self._shown:
-            self._notes.append(wording.REPLY_CUT_SHORT)
+        if self._shown:
+            self._notes += [wording.SENTENCE_DROPPED] if self._censored else []
+            self._notes += [wording.REPLY_CUT_SHORT] if self._cut_short else []
 
-    @property
-    def result(self) -> Explanation:
-        text = "".join(self._shown).strip() or self._fallback
+    async def _general_prompt(self, tokens: int) -> Prompt | None:
+        general, question, latest = template("general"), self._question.text, recent(self._turns)
+        if (
+            latest
+            and _SHORTEN.search(question)
+            and leans_on_thread(self._asked)
+            and not _NAMES_A_LENGTH.search(question)
+        ):
+            question = general.shortening(question, words=max(len(latest[0].reply.split()) // 3, 5))
+        extras = [*latest[:1], *recalled(self._asked, self._turns), *latest[1:]]
+        prompt = await fit(self._engine, Prompt(general, question), extras, tokens)
+        if prompt and prompt.question != question:
+            self._notes.append(wording.QUESTION_SHORTENED)
+        return prompt
+
+    def result(self, answer: Answer) -> Explanation:
+        """If nothing was shown, the quote stands alone; without a quote, we say why."""
+        excuse = "" if answer.quote else wording.NOTHING_SAFE if self._censored else wording.MODEL_FAILED
+        text = "".join(self._shown).strip() or excuse
         if not self._prompt:
             return Explanation(text)
         return Explanation(

@@ -23,7 +23,9 @@ _THING = re.compile(
     r"(?: ?#?\d{1,2}\b|(?-i: I{1,3})(?= due|\W*$))?(?![a-z])"
 )
 _WHICH = re.compile(rf"(?i)(?:(?:for|of) )?(?:the )?(?:({ORDINAL})(?: one)?|(?:number |#)?(\d{{1,2}}))")
-_ASKING_WORDS = keywords("due worth held start end long time date room cover count located take place mean really need")
+_ASKING_WORDS = keywords(
+    "due worth held start end long time date room cover count located take place mean really need give detail elaborate"
+)
 
 
 def gist(text: str) -> str:

@@ -13,8 +13,10 @@ from deskmate.text import keywords
 
 REMEMBERED_TURNS = 1000
 TURN_CHARACTERS = 2000
-_RECENT = 4
-_RECALLED = 2
+_STEP = 4
+_RECENT_CHARACTERS = 3000  # Reading this much again takes 15 seconds on two cores.
+_OF_ONESELF = re.compile(r"(?i)\b(my|I|call me)\b")
+_RECALLED = 3
 _RECALL_FROM = 0.88
 _COURTESY = re.compile(
     r"(?i)\W*(?:(?:thanks?|thx|ty|you|ok|okay|great|cool|nice|got it|a lot|so much|hi|hello|hey)\b\W*)*"
@@ -77,7 +79,12 @@ def topical(turns: Sequence[Turn]) -> list[Turn]:
 
 def recent(turns: Sequence[Turn]) -> list[Turn]:
     """Newest first. The window moves in steps, so that most prompts begin like the one before."""
-    start = max(len(turns) // _RECENT - 1, 0) * _RECENT
+    start = max(len(turns) // _STEP - 1, 0) * _STEP
+    while (
+        start
+        and sum(len(turn.question) + len(turn.reply) + 40 for turn in turns[start - _STEP :]) <= _RECENT_CHARACTERS
+    ):
+        start -= _STEP
     return list(reversed(turns[start:]))
 
 
@@ -86,8 +93,15 @@ def recalled(question: str, turns: Sequence[Turn]) -> list[Turn]:
     asked = keywords(question)
     shared = [asked & keywords(f"{turn.question} {turn.reply}") for turn in turns]
     spread = Counter(word for words in shared for word in words)
+
+    def pull(turn: Turn, words: set[str]) -> float:
+        rarity = sum(spread[word] ** -0.5 for word in words) / max(len(asked), 1) ** 0.5
+        # "What's my name?" shares nothing with "I'm Ada", except that both are about the asker.
+        is_personal = _OF_ONESELF.search(question) and _OF_ONESELF.search(turn.question) and "?" not in turn.question
+        return float(turn.similarity + 0.15 * rarity + 0.12 * bool(is_personal))
+
     scores = {
-        turn: turn.similarity + 0.15 * sum(1 / spread[word] ** 0.5 for word in words) / max(len(asked), 1) ** 0.5
+        turn: pull(turn, words)
         for turn, words in zip(turns, shared, strict=True)
         if keywords(turn.question) != asked  # The same question again brings back only its old answer.
     }

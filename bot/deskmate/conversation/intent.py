@@ -43,6 +43,7 @@ _CUES = [
 _GENERAL_FROM = 0.55
 _GENERAL_FROM_WITH_COURSE_WORDS = 0.75
 _LEAVES_SUBJECT_FROM = 0.85
+_PLAINLY_COURSE_FROM = 0.99
 _REFUSED_FROM = 0.55
 
 
@@ -63,5 +64,6 @@ def intent_of(text: str, vector: Vector, *, has_documents: bool, continues: Inte
         return general if general is not Intent.CONCEPT and chances[general] >= _LEAVES_SUBJECT_FROM else Intent.COURSE
     if continues and continues in GENERAL_INTENTS and not (is_general or names_course):
         return continues
-    is_about_nothing_known = not (has_documents or names_course or continues is Intent.COURSE)
-    return general if is_general or is_about_nothing_known else Intent.COURSE
+    # With no documents, doubt means chat: only a plain question about a course is declined.
+    is_plainly_course = names_course or ("?" in text and chances[Intent.COURSE] >= _PLAINLY_COURSE_FROM)
+    return Intent.COURSE if not is_general and (has_documents or is_plainly_course) else general

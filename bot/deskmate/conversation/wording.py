@@ -23,4 +23,5 @@ NEEDS_MODEL = "That isn't a question about the documents, so there is nothing to
 
 UNREAD_FILES = "I didn't read the attached file. If it matters, paste its text."
 QUESTION_SHORTENED = "Your message was long, so I read only part of it."
+SENTENCE_DROPPED = "I left out a date, link or rule that I could not vouch for."
 REPLY_CUT_SHORT = "I had to stop before the end."

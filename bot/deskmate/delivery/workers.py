@@ -95,11 +95,8 @@ class Workers:
 
     async def _explain(self, context: procrastinate.JobContext, inbox_id: int) -> None:
         platform, question_id, _ = await self._question_of(inbox_id)
-        if context.job.attempts >= ANSWER_ATTEMPTS:
-            await self._conversation.give_up_explaining(question_id)
-        else:
-            async for _event in self._conversation.explain(question_id):
-                pass
+        async for _event in self._conversation.explain(question_id, give_up=context.job.attempts >= ANSWER_ATTEMPTS):
+            pass
         async with self._pool.connection() as connection:
             await self._outbox.put(connection, platform, inbox_id)
 
