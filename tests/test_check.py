@@ -16,6 +16,7 @@ SOURCES = [
             ("Grading", "Midterm 30%\nFinal exam 45%\nProject 25%"),
             ("Homework", "HW3 is due on 10/29.\nHW4 is due on 11/19.\nYou may drop two homeworks."),
             ("Help", "Lectures are MWF 9:00-9:50am.\nWrite to Dr. Okafor at help@example.edu."),
+            ("Reports", "The lab report is due on March 3 and the essay is due on April 9."),
         ]
     )
 ]
@@ -44,6 +45,10 @@ def encoders():
         ("The midterm is on May 5.", None),
         ("Calculators are allowed in exams.", None),
         ("The midterm is 45%.", None),
+        ("The midterm is 30% and the final exam is 45%.", 1),
+        ("The midterm is 45% and the final exam is 30%.", None),
+        ("The essay is due on April 9.", 4),
+        ("The lab report is due on April 9.", None),
         ("The project costs $25.", None),
         ("HW3 is due on 11/19.", None),
         ("HW5 is due on 11/19.", None),

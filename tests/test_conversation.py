@@ -3,7 +3,7 @@ from contextlib import aclosing
 
 import pytest
 
-from conftest import SYLLABUS, Student
+from conftest import SYLLABUS, Student, enrol
 from deskmate.conversation import wording
 from deskmate.conversation.follow_up import standalone
 from deskmate.errors import DeskmateError
@@ -56,6 +56,13 @@ async def test_a_fee_that_the_course_does_not_name_gets_no_figure(student):
     assert not re.search(r"[\d$]", fee.text)
     assert fee.sources
     assert "$25" in (await student.quote("How much does a lab coat cost?")).quote.text
+
+
+async def test_extra_credit_is_not_given_as_the_courses_credits(app):
+    await app.library.add("c", "bonus.txt", b"You can earn up to 2 credits of extra credit in this course.")
+    student = await enrol(app, "c")
+    assert (await student.quote("How many credits will I earn in this course?")).outcome is Outcome.UNSURE
+    assert (await student.quote("How much extra credit can I earn?")).outcome is Outcome.ANSWERED
 
 
 async def test_a_joke_comes_from_the_model_and_cites_nothing(student):

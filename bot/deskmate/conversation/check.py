@@ -6,14 +6,15 @@ from dataclasses import dataclass
 
 from deskmate.conversation.facts import Fact, figures, figures_backed_by, links, names, with_dates_in_words
 from deskmate.conversation.intent import COURSE_MATTER, Intent
-from deskmate.knowledge.items import ITEM, items
+from deskmate.knowledge.items import ITEM, KIND, items
 from deskmate.knowledge.split import with_heading
 from deskmate.messages import Source
 from deskmate.models.encoders import Encoders
 from deskmate.text import keywords
 
 ENTAILMENT_THRESHOLD = 0.5
-_PREMISES_TRIED = 4
+_PREMISES_TRIED = 6
+_GATHERED_LINES = 4
 _SHORT_ROWS_CHARACTERS = 200
 _VERDICT = re.compile(
     r"(?i)^\W*(yes|no|yeah|nope|sure|correct|of course|absolutely|unfortunately)\s*([,.!:;–—]|- |$)\s*"
@@ -29,6 +30,8 @@ _RULE = re.compile(
 _OBLIGATION = re.compile(
     r"(?i)\b(must|required?|requires|is due|are due|you (can|may|cannot|have to|need)|room|there (is|will be))\b"
 )
+_CLAUSE_END = re.compile(r"\n|; |,? (?:and|but|while) |(?<=[\d%)]), (?!\d)")
+_WORK = re.compile(rf"(?i)(?<![a-z])({KIND}|final|participation|attendance)s?(?![a-z])")
 _PAST_YEAR = re.compile(r"\b(1\d|20(?=[01]))\d\d\b")
 
 
@@ -61,7 +64,9 @@ async def supporting_source(
     known_words = keywords(" ".join([question, *(f"{s.document} {s.heading} {s.text}" for s in sources)]))
     if not names(statement) <= known_words:
         return None
-    premises = [premise for source in sources for premise in _premises(source) if _holds_facts(premise, statement)]
+    premises = [
+        premise for source in sources for premise in _premises(source, topic) if _holds_facts(premise, statement)
+    ]
     premises.sort(key=lambda premise: (-len(topic & keywords(premise.text)), len(premise.text)))
     for premise in premises[:_PREMISES_TRIED]:
         pair = map(with_dates_in_words, (_as_prose(premise.text), statement))
@@ -70,11 +75,22 @@ async def supporting_source(
     return None
 
 
-def _premises(source: Source) -> list[_Premise]:
-    """Against a whole passage, the entailment model rejects true statements too."""
+def _premises(source: Source, topic: set[str]) -> list[_Premise]:
+    """Neighbouring lines, and the few that say most of what the statement does.
+
+    Against a whole passage, the entailment model rejects true statements too.
+    """
     lines = tuple(source.text.split("\n"))
-    runs = (lines[start:end] for start in range(len(lines)) for end in range(start + 1, len(lines) + 1))
-    return [_Premise(source, run) for run in runs if len(run) <= 2 or sum(map(len, run)) <= _SHORT_ROWS_CHARACTERS]
+    runs = [lines[start:end] for start in range(len(lines)) for end in range(start + 1, len(lines) + 1)]
+    runs = [run for run in runs if len(run) <= 2 or sum(map(len, run)) <= _SHORT_ROWS_CHARACTERS]
+    chosen: set[str] = set()
+    for _ in range(_GATHERED_LINES):
+        best = max(lines, key=lambda line: len(topic & keywords(line)))
+        if topic & keywords(best):
+            chosen.add(best)
+            topic = topic - keywords(best)
+    gathered = tuple(line for line in lines if line in chosen)
+    return [_Premise(source, run) for run in dict.fromkeys([*runs, gathered]) if run]
 
 
 def _as_prose(text: str) -> str:
@@ -93,14 +109,25 @@ def _holds_facts(premise: _Premise, statement: str) -> bool:
         return False
     if not _digits(statement) <= _digits(f"{source.document} {source.text}"):
         return False
-    # Between "Midterm 30%" and "Final 40%", a figure belongs to the row that the statement is closest to.
-    subject = {word for word in keywords(statement) if not word.isdigit()} - keywords(" ".join(f.value for f in stated))
+    if _is_misattributed(statement, source.text.split("\n")):
+        return False
+    return not any(_is_misattributed(clause, _clauses_on_work(source.text)) for clause in _clauses_on_work(statement))
+
+
+def _is_misattributed(claim: str, rows: list[str]) -> bool:
+    """Between "Midterm 30%" and "Final 40%", a figure belongs to the row that the claim is closest to."""
+    stated, named = figures(ITEM.sub(" ", claim)), items(claim)
+    subject = {word for word in keywords(claim) if not word.isdigit()} - keywords(" ".join(f.value for f in stated))
     kinds = {fact.kind for fact in stated}
-    rivals = [line for line in source.text.split("\n") if kinds and kinds <= {f.kind for f in figures_backed_by(line)}]
-    closeness = {line: (len(named & items(line)), len(subject & keywords(line))) for line in rivals}
-    closest = [line for line in rivals if closeness[line] == max(closeness.values())]
-    holders = [line for line in rivals if stated <= figures_backed_by(line)]
-    return not holders or bool(set(holders) & set(closest))
+    backed = {row: figures_backed_by(row) for row in rows}
+    rivals = [row for row in rows if kinds <= {fact.kind for fact in backed[row]}]
+    closeness = {row: (len(named & items(row)), len(subject & keywords(row))) for row in rivals}
+    holders = [row for row in rivals if stated <= backed[row]]
+    return bool(holders) and max(closeness[row] for row in holders) < max(closeness.values())
+
+
+def _clauses_on_work(text: str) -> list[str]:
+    return [clause for clause in _CLAUSE_END.split(text) if _WORK.search(clause)]
 
 
 def _digits(text: str) -> set[str]:

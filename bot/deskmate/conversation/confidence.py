@@ -17,6 +17,8 @@ UNSURE_FROM = 0.2
 _ASKS_FIGURE = re.compile(
     r"(?i)\b(when|due|deadlines?|dates?|what (day|time)|where|how (much|many|long)|worth|percent\w*)\b"
 )
+_COURSE_CREDITS = re.compile(r"(?i)\bhow many credits\b")
+_EXTRA_CREDIT = re.compile(r"(?i)\b(extra|bonus)[ -](credit|point)")
 _ASKS_PRICE = re.compile(
     r"(?i)\b(how much|what('s| is| are| does| will))\b[^?.]*\b(fees?|costs?|prices?|tuition|pay)\b|\bhow expensive\b"
 )
@@ -42,7 +44,10 @@ def judge(query: str, hits: Sequence[Hit]) -> tuple[Outcome, float]:
     is_other_work = names_another_item(query, best) or (_ASKS_FIGURE.search(query) and lacks_the_work(query, best))
     if is_other_work or _lacks_price(query, with_heading(best.heading, best.text)):
         return Outcome.NOT_FOUND, min(confidence, UNSURE_FROM / 2)
-    if confidence >= ANSWERED_FROM and has_subject(query):
+    is_other_credit = (
+        _COURSE_CREDITS.search(query) and _EXTRA_CREDIT.search(best.text) and not _EXTRA_CREDIT.search(query)
+    )
+    if confidence >= ANSWERED_FROM and has_subject(query) and not is_other_credit:
         return Outcome.ANSWERED, confidence
     return Outcome.UNSURE if confidence >= UNSURE_FROM else Outcome.NOT_FOUND, confidence
 
