@@ -44,7 +44,8 @@ class Inbox:
 
     async def receive(self, message: Incoming) -> None:
         platform, address = message.asker.platform, message.address
-        if not (message.addressed or await self.is_in_thread(platform, message.thread)):
+        has_content = message.text or message.has_unread_files
+        if not (message.addressed or (has_content and await self.is_in_thread(platform, message.thread))):
             return
         async with self._pool.connection() as connection:
             inbox_id = await fetch_value(
