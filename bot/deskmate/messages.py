@@ -16,6 +16,14 @@ class Outcome(StrEnum):
     GENERAL = "general"
     REFUSED = "refused"
 
+    @property
+    def shows_quote(self) -> bool:
+        return self in (Outcome.ANSWERED, Outcome.UNSURE)
+
+    @property
+    def needs_model(self) -> bool:
+        return self in (Outcome.ANSWERED, Outcome.GENERAL)
+
 
 class Rating(StrEnum):
     UP = "up"
@@ -82,8 +90,7 @@ class Answer:
 
     @property
     def quote(self) -> Source | None:
-        shows_one = self.outcome in (Outcome.ANSWERED, Outcome.UNSURE)
-        return self.sources[0] if shows_one and self.sources else None
+        return self.sources[0] if self.outcome.shows_quote and self.sources else None
 
     @property
     def other_citations(self) -> list[str]:

@@ -56,7 +56,7 @@ class _Premise:
 async def supporting_source(
     statement: str, question: str, sources: Sequence[Source], encoders: Encoders
 ) -> Source | None:
-    """The source with a line or two that hold the statement's facts and entail it."""
+    """The source with a few lines that hold the statement's facts and entail it."""
     topic = keywords(statement)
     if not topic or statement.endswith(("?", ":")):
         return None
@@ -64,8 +64,9 @@ async def supporting_source(
     known_words = keywords(" ".join([question, *(f"{s.document} {s.heading} {s.text}" for s in sources)]))
     if not names(statement) <= known_words:
         return None
+    agreeing = [source for source in sources if _agrees(source, statement)]
     premises = [
-        premise for source in sources for premise in _premises(source, topic) if _holds_facts(premise, statement)
+        premise for source in agreeing for premise in _premises(source, topic) if _holds_facts(premise, statement)
     ]
     premises.sort(key=lambda premise: (-len(topic & keywords(premise.text)), len(premise.text)))
     for premise in premises[:_PREMISES_TRIED]:
@@ -104,14 +105,17 @@ def _holds_facts(premise: _Premise, statement: str) -> bool:
     if not (stated <= figures_backed_by(body) and links(statement) <= links(body)):
         return False
     # An item may be named by the heading or the file alone, unless these lines name others.
-    named = items(statement)
-    if not named <= (items(body) or items(source.heading) or items(source.document)):
-        return False
+    return items(statement) <= (items(body) or items(source.heading) or items(source.document))
+
+
+def _agrees(source: Source, statement: str) -> bool:
+    """The tests that take the whole passage, and so come out alike for all its premises."""
     if not _digits(statement) <= _digits(f"{source.document} {source.text}"):
         return False
     if _is_misattributed(statement, source.text.split("\n")):
         return False
-    return not any(_is_misattributed(clause, _clauses_on_work(source.text)) for clause in _clauses_on_work(statement))
+    rows = _clauses_on_work(source.text)
+    return not any(_is_misattributed(clause, rows) for clause in _clauses_on_work(statement))
 
 
 def _is_misattributed(claim: str, rows: list[str]) -> bool:

@@ -15,7 +15,7 @@ from deskmate.engine.protocol import Engine, EngineStopped
 from deskmate.knowledge.search import Search
 from deskmate.messages import Answer, Done, Outcome, Question, Quote, Sentence
 from deskmate.models.encoders import Encoders, Vector
-from deskmate.store.database import Connection, Pool
+from deskmate.store.database import Pool
 
 
 class Conversation:
@@ -63,20 +63,20 @@ class Conversation:
         decision = await self._decide(question, vector, turns)
         if quote_only and decision.outcome is Outcome.GENERAL:
             decision = replace(decision, text=wording.NEEDS_MODEL)
-        finished = quote_only or decision.outcome not in (Outcome.ANSWERED, Outcome.GENERAL)
+        finished = quote_only or not decision.outcome.needs_model
         async with self._pool.connection() as connection:
             await records.store_decision(connection, question, decision, vector, finished=finished)
-            return await _stored_answer(connection, question)
+            return await records.load_answer(connection, question)
 
     async def explain(self, question_id: int, *, give_up: bool = False) -> AsyncGenerator[Sentence | Done, None]:
         """The second half. Safe to repeat. With `give_up`, the answer is finished without the model."""
         async with self._pool.connection() as connection:
             question = await records.load_question(connection, question_id)
-            answer = await _stored_answer(connection, question)
+            answer = await records.load_answer(connection, question)
             intent = await records.load_intent(connection, question)
             turns = await earlier_turns(connection, question)
         explainer = Explainer(self._engine, self._encoders, question, turns)
-        if not (answer.finished or give_up) and answer.outcome in (Outcome.ANSWERED, Outcome.GENERAL):
+        if not (answer.finished or give_up) and answer.outcome.needs_model:
             writing = explainer.grounded(answer.sources) if answer.quote else explainer.general(intent)
             with suppress(EngineStopped):
                 async with aclosing(writing) as sentences:
@@ -84,7 +84,7 @@ class Conversation:
                         yield Sentence(sentence)
         async with self._pool.connection() as connection:
             await records.store_explanation(connection, question, explainer.result(answer))
-            answer = await _stored_answer(connection, question)
+            answer = await records.load_answer(connection, question)
         yield Done(answer)
 
     async def _decide(self, question: StoredQuestion, vector: Vector, turns: list[Turn]) -> Decision:
@@ -102,10 +102,3 @@ class Conversation:
             return Decision(intent, Outcome.GENERAL, confidence, hits, "", notes)
         notes += [wording.QUESTION_SHORTENED] if len(question.text) > GIST_CHARACTERS else []
         return Decision(intent, outcome, confidence, hits, wording.DECLINED.get(outcome, ""), notes)
-
-
-async def _stored_answer(connection: Connection, question: StoredQuestion) -> Answer:
-    answer = await records.load_answer(connection, question)
-    if answer is None:
-        raise LookupError(f"Question {question.id} has not been quoted")
-    return answer

@@ -4,7 +4,6 @@ import calendar
 import re
 from dataclasses import dataclass
 
-from deskmate.knowledge.items import CARDINALS
 from deskmate.text import keywords
 
 _MONTH = (
@@ -34,7 +33,9 @@ _LINK = re.compile(
     r"(?i)(?:\b[a-z]{2,10}://|www\.)[^\s<>]+|(?<![\w.+-])[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+"
     r"|(?<![\w.-])[\w.-]{1,100}\.(?:com|edu|org|net|gov|io|gg|ly|us|uk)\b(?:/[^\s<>]*)?"
 )
-_NUMBER_WORDS = {word: str(value) for value, word in enumerate(CARDINALS, 1) if value > 1} | {
+_NUMBER_WORDS = {
+    "two": "2", "three": "3", "four": "4", "five": "5", "six": "6", "seven": "7", "eight": "8", "nine": "9",
+    "ten": "10", "eleven": "11", "twelve": "12",
     "zero": "0", "thirteen": "13", "fourteen": "14", "fifteen": "15", "sixteen": "16", "seventeen": "17",
     "eighteen": "18", "nineteen": "19", "twenty": "20", "thirty": "30", "forty": "40", "fifty": "50",
     "sixty": "60", "seventy": "70", "eighty": "80", "ninety": "90", "hundred": "100", "twice": "2",

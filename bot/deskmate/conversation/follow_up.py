@@ -68,7 +68,7 @@ def standalone(text: str, earlier: Sequence[str]) -> str:
 
 
 def _joined(previous: str, text: str) -> str:
-    subject = next(iter(ITEM.finditer(previous)), None)
+    subject = ITEM.search(previous)
     thing = _THING.search(previous)
     rest = _OPENER.sub("", text).strip("?.! ")
     if thing and (which := _WHICH.fullmatch(rest)):

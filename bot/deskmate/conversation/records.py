@@ -111,7 +111,7 @@ async def store_decision(
             *(EMBEDDER, vector, age, age if finished else None),
         ],
     )
-    quotes = decision.outcome in (Outcome.ANSWERED, Outcome.UNSURE)
+    quotes = decision.outcome.shows_quote
     await connection.cursor().executemany(
         # The subquery gives null, not an error, if the document was removed during the search.
         """INSERT INTO answer_sources (answer_id, rank, passage_id, lines, cited)
@@ -143,11 +143,11 @@ async def load_intent(connection: Connection, question: StoredQuestion) -> Inten
     return Intent(await fetch_value(connection, "SELECT intent FROM answers WHERE question_id = %s", [question.id]))
 
 
-async def load_answer(connection: Connection, question: StoredQuestion) -> Answer | None:
+async def load_answer(connection: Connection, question: StoredQuestion) -> Answer:
     """The answer as it may be shown now. It is withdrawn if a passage that it cites can no longer be read."""
     row = await fetch_one(connection, "SELECT * FROM answers WHERE question_id = %s", [question.id])
     if not row:
-        return None
+        raise LookupError(f"Question {question.id} has not been quoted")
     passages = await fetch_all(
         connection,
         f"""SELECT readable.*, lines, cited

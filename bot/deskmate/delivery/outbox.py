@@ -79,8 +79,6 @@ class Outbox:
             )
             reply = row["notice"] or await load_answer(connection, await load_question(connection, row["question_id"]))
             tried = await fetch_all(connection, "SELECT * FROM posts WHERE inbox_id = %s ORDER BY part", [inbox_id])
-        if reply is None:
-            raise LookupError(f"Message {inbox_id} has no reply")
         to = Address(row["channel"], row["message"], row["reply_thread"])
         for number, part in enumerate(courier.lay_out(reply, f"deskmate-{inbox_id}")):
             earlier = tried[number] if number < len(tried) else None

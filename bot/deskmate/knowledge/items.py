@@ -7,7 +7,6 @@ from deskmate.messages import Source
 Item = tuple[str, int]
 
 ORDINALS = ["first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth"]
-CARDINALS = ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"]
 _ROMAN = ["I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX", "X"]
 _KINDS = {
     "homework": r"home ?work|hw|assignment|problem set|pset",
