@@ -29,7 +29,7 @@ def add(
     """Add documents to a course. A file with the name of an earlier one replaces it."""
     from deskmate.courses.catalog import check_course_name
     from deskmate.knowledge.files import named_files
-    from deskmate.knowledge.reading import check_readable
+    from deskmate.knowledge.formats import check_readable
     from deskmate.plugin_host import warn_of_failures
 
     check_course_name(course)

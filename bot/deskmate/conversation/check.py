@@ -71,7 +71,7 @@ async def supporting_source(
     premises.sort(key=lambda premise: (-len(topic & keywords(premise.text)), len(premise.text)))
     for premise in premises[:_PREMISES_TRIED]:
         pair = map(with_dates_in_words, (_as_prose(premise.text), statement))
-        if await encoders.entailed(*pair) >= ENTAILMENT_THRESHOLD:
+        if (await encoders.infer(*pair)).entails >= ENTAILMENT_THRESHOLD:
             return premise.source
     return None
 

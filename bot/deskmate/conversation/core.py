@@ -30,7 +30,7 @@ class Conversation:
         await self._encoders.embed_question("")
         await self._encoders.relevance("", [""])
         if not quote_only:
-            await self._encoders.entailed("", "")
+            await self._encoders.infer("", "")
             await self._engine.start()
 
     async def answer(

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from deskmate.errors import DeskmateError
-from deskmate.knowledge.reading import readers_by_suffix
+from deskmate.knowledge.formats import readers_by_suffix
 from deskmate.text import printable
 
 log = logging.getLogger(__name__)

@@ -10,8 +10,8 @@ from typing import Literal
 
 from deskmate.courses.catalog import course_id_of, create_course
 from deskmate.errors import DeskmateError
+from deskmate.knowledge.candidates import terms_of
 from deskmate.knowledge.reading import read_blocks
-from deskmate.knowledge.search import terms_of
 from deskmate.knowledge.secrecy import looks_secret
 from deskmate.knowledge.split import Passage, split, with_heading
 from deskmate.messages import Audience

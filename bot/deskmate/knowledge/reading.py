@@ -5,38 +5,14 @@ import multiprocessing
 import signal
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from functools import cache
 from pathlib import PurePath
 
 from deskmate.errors import DeskmateError, first_line
-from deskmate.knowledge.readers.markdown import read_markdown
-from deskmate.knowledge.readers.pdf import read_pdf
-from deskmate.knowledge.readers.plain import read_plain
-from deskmate.plugin import Block, Reader
-from deskmate.plugin_host import installed_plugins
+from deskmate.knowledge.formats import check_readable, readers_by_suffix
+from deskmate.plugin import Block
 
-MAX_FILE_BYTES = 100 * 2**20
 MAX_CHARACTERS = 10_000_000
 DEADLINE_SECONDS = 300
-
-
-@cache
-def readers_by_suffix() -> dict[str, Reader]:
-    readers = [
-        Reader((".pdf",), read_pdf),
-        Reader((".md", ".markdown"), read_markdown),
-        Reader((".txt", ".text"), read_plain),
-        *(reader for plugin in installed_plugins() for reader in plugin.readers),
-    ]
-    return {suffix: reader for reader in readers for suffix in reader.suffixes}
-
-
-def check_readable(name: str, size: int) -> None:
-    """What can be refused without opening the file."""
-    if PurePath(name).suffix.lower() not in readers_by_suffix():
-        raise DeskmateError(f"its format is not supported; save it as one of {', '.join(sorted(readers_by_suffix()))}")
-    if size > MAX_FILE_BYTES:
-        raise DeskmateError(f"it is larger than {MAX_FILE_BYTES >> 20} MB; split or compress it")
 
 
 async def read_blocks(name: str, data: bytes) -> list[Block]:

@@ -5,6 +5,7 @@ import textwrap
 import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from enum import StrEnum
 
 from deskmate.plugin import Block
 from deskmate.text import printable, sentences
@@ -22,6 +23,19 @@ class Passage:
     location: str
     heading: str
     text: str
+    kinds: str
+    """A letter for each line, from LineKind."""
+    staff_only: str
+
+
+class LineKind(StrEnum):
+    HEADING = "h"
+    TEXT = "t"
+    ITEM = "i"
+    ROW = "r"
+    CODE = "c"
+    MORE = "m"
+    """A further sentence of the paragraph, item or row above."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +43,12 @@ class _Line:
     text: str
     location: str
     heading: str
-    is_heading: bool
+    kind: LineKind
+    staff_only: str
+
+    @property
+    def is_heading(self) -> bool:
+        return self.kind is LineKind.HEADING
 
 
 def with_heading(heading: str, text: str) -> str:
@@ -38,7 +57,8 @@ def with_heading(heading: str, text: str) -> str:
 
 
 def split(blocks: Iterable[Block]) -> list[Passage]:
-    lines = list(_lines(blocks))
+    # What only staff may see comes last, so that it parts no passage and shares none.
+    lines = sorted(_lines(blocks), key=lambda line: line.staff_only)
     passages = []
     start = covered = 0
     while start < len(lines):
@@ -47,7 +67,8 @@ def split(blocks: Iterable[Block]) -> list[Passage]:
             window = lines[start:end]
             body = next((line for line in window if not line.is_heading), window[-1])
             text = "\n".join(line.text for line in window)
-            passages.append(Passage(start, _location(body, window[-1]), body.heading, text))
+            kinds = "".join(line.kind for line in window)
+            passages.append(Passage(start, _location(body, window[-1]), body.heading, text, kinds, body.staff_only))
             covered = end
         start = end if at_boundary else _halfway(lines, start, end)
     return passages
@@ -57,13 +78,26 @@ def _lines(blocks: Iterable[Block]) -> Iterator[_Line]:
     path: dict[int, str] = {}
     for block in blocks:
         rows = [tidied for row in block.text.splitlines() if (tidied := _tidy(row))]
-        if block.heading_level and rows:
+        if block.heading_level and rows and not block.staff_only:
             path = {level: title for level, title in path.items() if level < block.heading_level}
             path[block.heading_level] = " ".join(rows)[:_HEADING_CHARACTERS].rstrip(": ")
         heading = _BELOW.join(list(path.values())[-2:])
-        pieces = (piece for row in rows for sentence in sentences(row) for piece in _within_limit(sentence))
-        for piece in pieces:
-            yield _Line(piece, block.location, heading, bool(block.heading_level))
+        for piece, kind in _code(block.text) if block.kind == "code" else _prose(rows, block):
+            yield _Line(piece, block.location, heading, kind, block.staff_only)
+
+
+def _prose(rows: list[str], block: Block) -> Iterator[tuple[str, LineKind]]:
+    kind = LineKind.HEADING if block.heading_level else LineKind[block.kind.upper()]
+    for row in rows:
+        for piece in (piece for sentence in sentences(row) for piece in _within_limit(sentence)):
+            yield piece, kind
+            kind = kind if block.heading_level else LineKind.MORE
+
+
+def _code(text: str) -> Iterator[tuple[str, LineKind]]:
+    for row in map(str.rstrip, printable(text).expandtabs(4).split("\n")):
+        for start in range(0, len(row), PASSAGE_CHARACTERS):
+            yield row[start : start + PASSAGE_CHARACTERS], LineKind.CODE
 
 
 def _tidy(row: str) -> str:
@@ -87,6 +121,8 @@ def _window_end(lines: list[_Line], start: int) -> tuple[int, bool]:
     length = len(lines[start].text)
     for end in range(start + 1, len(lines)):
         above, line = lines[end - 1], lines[end]
+        if line.staff_only != above.staff_only:
+            return end, True
         if line.location != above.location and not _RUNNING_LOCATION.fullmatch(line.location):
             return end, True
         if line.is_heading and not above.is_heading and (length >= _SECTION_CHARACTERS or not line.location):

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,9 +21,16 @@ Vector = NDArray[np.float32]
 EMBEDDER = "intfloat/e5-small-v2"
 RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 ENTAILMENT = "cross-encoder/nli-MiniLM2-L6-H768"
-_ENTAILED = 1  # Between contradiction and neutral, in that model's labels.
 _MAX_TOKENS = 384
 _GRAPH_VERSION = 1  # Raise it when bert_graph.py changes what it writes.
+
+
+class Inference(NamedTuple):
+    """How likely a premise is to do each to a statement, in the order of that model's labels."""
+
+    contradicts: float
+    entails: float
+    leaves_open: float
 
 
 def encoder_folder(name: str, cache: Path) -> Path:
@@ -101,10 +108,9 @@ class Encoders:
         """Logits, from about -11 for unrelated text to +11."""
         return [float(row[0]) for row in await self.reranker.run([(question, passage) for passage in passages])]
 
-    async def entailed(self, premise: str, statement: str) -> float:
-        """The probability that the statement follows from the premise."""
+    async def infer(self, premise: str, statement: str) -> Inference:
         odds = np.exp((await self.entailment.run([(premise, statement)]))[0])
-        return float(odds[_ENTAILED] / odds.sum())
+        return Inference(*map(float, odds / odds.sum()))
 
 
 def _unit(rows: Vector) -> Vector:

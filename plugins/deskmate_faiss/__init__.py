@@ -1,0 +1,1 @@
+"""Locality-sensitive hashing and product quantization, through faiss."""
