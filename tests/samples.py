@@ -1,9 +1,14 @@
-"""Makes small documents."""
+"""Makes small documents, and reads them without a database."""
 
 import io
 
 import docx
+import openpyxl
+import pptx
 from fpdf import FPDF
+
+from deskmate.knowledge.formats import readers_by_suffix
+from deskmate.knowledge.split import split
 
 
 def pdf(*pages, password=None):
@@ -33,3 +38,50 @@ def add_table(document, rows):
         for cell, text in zip(row.cells, texts, strict=True):
             cell.text = text
     return table
+
+
+def deck(write):
+    presentation = pptx.Presentation()
+    write(presentation)
+    presentation.save(saved := io.BytesIO())
+    return saved.getvalue()
+
+
+def workbook(rows, write=None):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    if write:
+        write(book.active)
+    book.save(saved := io.BytesIO())
+    return saved.getvalue()
+
+
+def read(suffix, content):
+    return list(readers_by_suffix()[suffix].read(content.encode() if isinstance(content, str) else content))
+
+
+def cited(suffix, content):
+    """Each line that students can be shown, after its location."""
+    return [(location, line) for what, location, line in _lines(suffix, content) if not what]
+
+
+def shown(suffix, content):
+    return [line for _, line in cited(suffix, content)]
+
+
+def withheld(suffix, content):
+    """The lines for staff, by what they are."""
+    lines = {}
+    for what, _, line in _lines(suffix, content):
+        if what:
+            lines.setdefault(what, []).append(line)
+    return lines
+
+
+def _lines(suffix, content):
+    return {
+        number: (passage.staff_only, passage.location, line)
+        for passage in split(read(suffix, content))
+        for number, line in enumerate(passage.text.split("\n"), passage.first_line)
+    }.values()

@@ -60,7 +60,7 @@ async def test_markdown_gives_the_text_as_it_renders():
         "| Part | Points |\n|-|-|\n| Draft | 5 |\n"
     )
     assert await lines_of("a.md", text.encode()) == [
-        "title: Notes",
+        "Notes",
         "Essay",
         "It is due on May 3, by email as <name>.pdf.",
         "1. See the guide (https://example.org/guide).",

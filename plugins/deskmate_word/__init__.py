@@ -1,20 +1,19 @@
 """Reads Word documents as they print: tables in place, insertions kept, and no hidden, deleted or struck-out text."""
 
-import io
 import re
-import zipfile
 from collections.abc import Iterator
 from typing import Any
 
-from deskmate.plugin import Block, DeskmateError, Reader, hookimpl, table_rows
+from deskmate.plugin import Block, Reader, hookimpl, office_file, table_rows
 
-MAX_EXPANDED_BYTES = 500 * 2**20
 _W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 _RELATIONSHIP = "{http://schemas.openxmlformats.org/officeDocument/2006/relationships}id"
 _FALLBACK = "{http://schemas.openxmlformats.org/markup-compatibility/2006}Fallback"  # A second copy of a text box.
 _SKIPPED = {f"{_W}del", f"{_W}moveFrom", f"{_W}pPr", _FALLBACK}
-_CHARACTERS = {f"{_W}tab": " ", f"{_W}br": "\n", f"{_W}cr": "\n", f"{_W}noBreakHyphen": "-"}
+_CHARACTERS = {f"{_W}tab": "\t", f"{_W}br": "\n", f"{_W}cr": "\n", f"{_W}noBreakHyphen": "-"}
+_MONOSPACE = re.compile(r"(?i)courier|consol|menlo|monaco|\bmono\b|\bcode\b|typewriter")
 _HEADING_CHARACTERS = 70
+_REPEATED_CHARACTERS = 150  # A longer cell that reaches down is a column of the page, not a label of its rows.
 _MARKED_LINE_LEVEL = 11  # Below the title and all nine heading styles.
 
 
@@ -26,15 +25,8 @@ def deskmate_readers() -> list[Reader]:
 def read_word(data: bytes) -> Iterator[Block]:
     import docx
 
-    try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MAX_EXPANDED_BYTES:
-                raise DeskmateError(f"it expands to more than {MAX_EXPANDED_BYTES >> 20} MB; split it")
-        document = docx.Document(io.BytesIO(data))
-    except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError) as error:
-        raise DeskmateError(
-            "it is damaged, protected by a password or not a Word file; save it again as .docx"
-        ) from error
+    with office_file(data, ".docx") as file:
+        document = docx.Document(file)
     yield from _Walker(document).blocks(document.element.body)
 
 
@@ -44,36 +36,64 @@ class _Walker:
     def __init__(self, document: Any) -> None:
         self._links = {key: link.target_ref for key, link in document.part.rels.items() if link.is_external}
         self._styles = {style.get(f"{_W}styleId"): style for style in document.styles.element.findall(f"{_W}style")}
+        self._is_typewritten = self._is_monospace(document.element.body, share=0.8)
 
     def blocks(self, container: Any) -> Iterator[Block]:
         for element in container:
             if element.tag == f"{_W}p":
-                text = self._text(element).strip()
-                yield Block(text, heading_level=self._heading_level(element, text))
+                yield self._paragraph(element)
             elif element.tag == f"{_W}tbl":
                 yield from self._table(element)
             elif element.tag not in _SKIPPED:
                 yield from self.blocks(element)
 
+    def _paragraph(self, paragraph: Any) -> Block:
+        text = self._text(paragraph)
+        # Where a whole document is set in Courier, the font alone does not mean code.
+        is_prose = self._is_typewritten and not re.search(r"[=;{}]|\w\(|^\s", text)
+        if not is_prose and self._is_monospace(paragraph, share=0.9):
+            return Block(text.rstrip(), kind="code")
+        text = text.strip()
+        level = self._heading_level(paragraph, text)
+        return Block(text, heading_level=level, kind="item" if not level and self._is_listed(paragraph) else "text")
+
+    def _is_listed(self, paragraph: Any) -> bool:
+        sources = [paragraph, *self._style_chain(paragraph, "pPr", "pStyle")]
+        lists = (source.find(f"{_W}pPr/{_W}numPr/{_W}numId") for source in sources)
+        return _is_on(next((found for found in lists if found is not None), None))
+
+    def _is_monospace(self, element: Any, share: float) -> bool:
+        lengths = {True: 0, False: 0}
+        for run in element.iter(f"{_W}r"):
+            fonts = (source.find(f"{_W}rPr/{_W}rFonts[@{_W}ascii]") for source in self._sources(run))
+            font = next((font.get(f"{_W}ascii") for font in fonts if font is not None), "")
+            lengths[bool(_MONOSPACE.search(font))] += sum(len((t.text or "").strip()) for t in run.findall(f"{_W}t"))
+        return lengths[True] > share * sum(lengths.values())
+
     def _table(self, table: Any) -> list[Block]:
         rows = _within(table, "tr")
-        grid: list[list[str]] = []
+        grid: list[list[str | None]] = []
+        withheld: list[Block] = []
         for row in rows:
-            cells = [""] * _number(row.find(f"{_W}trPr/{_W}gridBefore"), 0)
+            cells: list[str | None] = [""] * _number(row.find(f"{_W}trPr/{_W}gridBefore"), 0)
             for cell in _within(row, "tc"):
-                text = "; ".join(" ".join(block.text.split()) for block in self.blocks(cell) if block.text)
+                blocks = [block for block in self.blocks(cell) if block.text.strip()]
+                withheld += [block for block in blocks if block.staff_only]
+                text = "; ".join(" ".join(block.text.split()) for block in blocks if not block.staff_only)
                 merge = cell.find(f"{_W}tcPr/{_W}vMerge")
                 if merge is not None and merge.get(f"{_W}val") != "restart" and grid and len(cells) < len(grid[-1]):
-                    text = grid[-1][len(cells)]
-                cells += [text] + [""] * (_number(cell.find(f"{_W}tcPr/{_W}gridSpan"), 1) - 1)
+                    above = grid[-1][len(cells)] or ""
+                    text = above if len(above) <= _REPEATED_CHARACTERS else ""
+                cells += [text, *[None] * (_number(cell.find(f"{_W}tcPr/{_W}gridSpan"), 1) - 1)]
             grid.append(cells)
         # A first row of "Homework | 40%" or "Instructor: | …" is data; as heads it would mislabel every other row.
         heads = [head for head in grid[0] if head] if grid else []
-        is_labels = len(heads) > 1 and all(len(head) <= 40 and not re.search(r"\d|:.|@", head) for head in heads)
+        longest = 60 if len(heads) > 2 else 40
+        is_labels = len(heads) > 1 and all(len(head) <= longest and not re.search(r"\d|:.|@", head) for head in heads)
         is_marked = is_labels and (
             len(heads) > 2 or self._is_all(rows[0], "b") or _is_on(rows[0].find(f"{_W}trPr/{_W}tblHeader"))
         )
-        return table_rows(grid, has_heads=is_marked)
+        return table_rows(grid, has_heads=is_marked) + withheld
 
     def _text(self, element: Any) -> str:
         if element.tag in _SKIPPED or (element.tag == f"{_W}r" and self._has(element, "vanish", "strike", "dstrike")):
@@ -88,13 +108,16 @@ class _Walker:
 
     def _has(self, run: Any, *properties: str) -> bool:
         """Whether one of the properties is on: set on the run, or else by its style or its paragraph's."""
-        paragraph = next(run.iterancestors(f"{_W}p"), run)
-        sources = [run, *self._style_chain(run, "rPr", "rStyle"), *self._style_chain(paragraph, "pPr", "pStyle")]
+        sources = self._sources(run)
         for name in properties:
             settings = (source.find(f"{_W}rPr/{_W}{name}") for source in sources)
             if _is_on(next((setting for setting in settings if setting is not None), None)):
                 return True
         return False
+
+    def _sources(self, run: Any) -> list[Any]:
+        paragraph = next(run.iterancestors(f"{_W}p"), run)
+        return [run, *self._style_chain(run, "rPr", "rStyle"), *self._style_chain(paragraph, "pPr", "pStyle")]
 
     def _style_chain(self, element: Any, properties: str, kind: str) -> list[Any]:
         chain: list[Any] = []

@@ -6,6 +6,7 @@ from importlib import import_module
 from pathlib import PurePath
 
 from deskmate.errors import DeskmateError
+from deskmate.knowledge.readers.solutions import hide_solutions
 from deskmate.plugin import Block, Reader
 from deskmate.plugin_host import installed_plugins
 
@@ -31,7 +32,11 @@ _BUILT_IN = {
 @cache
 def readers_by_suffix() -> dict[str, Reader]:
     readers = [Reader(tuple(suffixes.split()), partial(_read, name)) for name, suffixes in _BUILT_IN.items()]
-    readers += [reader for plugin in installed_plugins() for reader in plugin.readers]
+    readers += [
+        Reader(reader.suffixes, partial(_read_by_plugin, reader))
+        for plugin in installed_plugins()
+        for reader in plugin.readers
+    ]
     return {suffix: reader for reader in readers for suffix in reader.suffixes}
 
 
@@ -40,6 +45,11 @@ def _read(name: str, data: bytes) -> Iterable[Block]:
     module, function = name.split(".")
     blocks: Iterable[Block] = getattr(import_module(f"deskmate.knowledge.readers.{module}"), function)(data)
     return blocks
+
+
+def _read_by_plugin(reader: Reader, data: bytes) -> Iterable[Block]:
+    """A plugin need not know what a solution looks like."""
+    return hide_solutions(reader.read(data))
 
 
 def is_supported(name: str) -> bool:

@@ -1,78 +1,108 @@
-"""Markdown, as a student would see it rendered: comments and struck-out text are not there."""
+"""Markdown, rendered to HTML and read as a student would see it: comments and struck-out text are not there."""
 
-import html
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import pairwise
 
 from markdown_it import MarkdownIt
-from markdown_it.tree import SyntaxTreeNode
+from markdown_it.rules_block.table import escapedSplit
+from markdown_it.rules_inline import StateInline
+from markdown_it.token import Token
 
-from deskmate.plugin import Block, decode, table_rows
+from deskmate.knowledge.readers.front_matter import parse_page
+from deskmate.knowledge.readers.html import html_blocks
+from deskmate.knowledge.readers.solutions import hide_solutions
+from deskmate.plugin import Block, DeskmateError, decode
 from deskmate.text import printable
 
-_FRONT_MATTER = re.compile(r"\A---[ \t]*\n(?=[\w-]+:)(.*?)\n---[ \t]*\n", re.DOTALL)
-_UNSEEN = re.compile(r"<!--.*?(?:-->|\Z)|<(script|style|s|del|strike)\b.*?(?:</\1>|\Z)", re.DOTALL | re.IGNORECASE)
-# Only real tags, so that a placeholder such as <your name> survives.
-_TAG = re.compile(
-    r"(?i)</?(?:(br|p|div|li|tr|h[1-6]|summary)|a|b|center|code|details|em|font|hr|i|img|ol|span|strong|su[bp]"
-    r"|table|tbody|t[dh]|thead|u|ul)(?:\s[^<>]*)?/?>"
-)
+MAX_NESTING = 60
+_TAGS = """
+    a abbr article aside audio b big blockquote br button caption center cite code col colgroup dd del details div dl
+    dt em figcaption figure font footer h1 h2 h3 h4 h5 h6 header hr i iframe img ins kbd li main mark nav noscript ol p
+    pre q s samp script section small source span strike strong style sub summary sup svg table tbody td template tfoot
+    th thead tr tt u ul var video wbr
+"""
+# So that <your name> survives.
+_PLACEHOLDER = re.compile(rf"(?i)<(?!!--|/?(?:{'|'.join(_TAGS.split())})(?:[\s/>]|$))")
+_LIQUID_COMMENT = re.compile(r"(?s)\{%-? ?comment ?-?%\}.*?(?:\{%-? ?endcomment ?-?%\}|\Z)")
+_MATHS = re.compile(r"\$\$[^$]{1,5000}\$\$|\$(?![\s\d])[^$`<\n]{1,500}(?<!\s)\$(?!\d)")
+_ATTRIBUTES = re.compile(r"\{: ?[.#][^{}]{1,200}\}")
+_LABEL = re.compile(r"[A-Z][\w ]{1,30}: |[-*•] ")
 
 
-def read_markdown(data: bytes) -> Iterator[Block]:
-    # Its closing rule would otherwise turn the front matter into a heading.
-    text = _FRONT_MATTER.sub("\\1\n\n", printable(decode(data)))
-    yield from _blocks(SyntaxTreeNode(MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(text)))
+def read_markdown(data: bytes) -> list[Block]:
+    page = parse_page(printable(decode(data)))
+    return hide_solutions(page.with_title(markdown_blocks(page.body)))
 
 
-def _blocks(node: SyntaxTreeNode) -> Iterator[Block]:
-    match node.type:
-        case "heading":
-            yield Block(_text(node), heading_level=int(node.tag[1]))
-        case "paragraph":
-            item = node.parent
-            number = (
-                f"{item.info}. " if item and item.type == "list_item" and item.info and node is item.children[0] else ""
-            )
-            yield Block(number + _text(node))
-        case "fence" | "code_block":
-            yield Block(node.content)
-        case "html_block":
-            yield Block(_without_html(node.content))
-        case "table":
-            rows = [[_text(cell) for cell in row.children] for part in node.children for row in part.children]
-            yield from table_rows(rows, has_heads=True)
-        case _:
-            for child in node.children:
-                yield from _blocks(child)
+def markdown_blocks(text: str) -> list[Block]:
+    parser = _parser()
+    text = _LIQUID_COMMENT.sub("", text)
+    tokens = parser.parse(text)
+    if (widened := _with_wide_tables(text, tokens)) != text:
+        tokens = parser.parse(widened)
+    # Past its limit, markdown-it drops the rest of the text.
+    if any(token.level >= MAX_NESTING - 1 for token in tokens):
+        raise DeskmateError(f"its lists and quotations nest more than {MAX_NESTING} deep; flatten them")
+    for opening, token in pairwise(tokens):
+        _take_classes(opening, token)
+    for token in tokens:
+        _prepare(token)
+    return html_blocks(parser.renderer.render(tokens, parser.options, {}))
 
 
-def _text(node: SyntaxTreeNode) -> str:
-    return _without_html(_inline_html(node)).strip()
+@cache
+def _parser() -> MarkdownIt:
+    parser = MarkdownIt("commonmark", {"maxNesting": MAX_NESTING}).enable(["table", "strikethrough"])
+    parser.inline.ruler.before("escape", "maths", _maths)
+    return parser
 
 
-def _inline_html(node: SyntaxTreeNode) -> str:
-    inner = "".join(map(_inline_html, node.children))
-    match node.type:
-        case "text" | "code_inline":
-            return html.escape(node.content)
-        case "html_inline":
-            return node.content
-        case "softbreak":
-            following = node.next_sibling
-            starts_anew = following and (
-                following.type == "strong" or re.match(r"[A-Z][\w ]{1,30}: ", following.content)
-            )
-            return "\n" if starts_anew else " "
-        case "hardbreak":
-            return "\n"
-        case "s":
-            return ""
-        case "link":
-            address = html.escape(str(node.attrs["href"]).removeprefix("mailto:"))
-            return f"{inner} ({address})" if address != inner and not address.startswith("#") else inner
-    return inner
+def _maths(state: StateInline, silent: bool) -> bool:
+    """Keeps a formula as it is written, or its underscores and stars would turn into emphasis."""
+    formula = _MATHS.match(state.src, state.pos, state.posMax)
+    if formula:
+        state.pending += "" if silent else formula[0]
+        state.pos = formula.end()
+    return bool(formula)
 
 
-def _without_html(markup: str) -> str:
-    return html.unescape(_TAG.sub(lambda tag: "\n" if tag[1] else " ", _UNSEEN.sub("", markup)))
+def _take_classes(opening: Token, inline: Token) -> None:
+    """Jekyll gives a paragraph its class with a line such as {: .solution}."""
+    lines = [child for child in inline.children or [] if child.type == "text" and _ATTRIBUTES.fullmatch(child.content)]
+    if lines:
+        opening.attrs["class"] = " ".join(name for line in lines for name in re.findall(r"\.([\w-]+)", line.content))
+    for line in lines:
+        line.content = ""
+
+
+def _prepare(token: Token) -> None:
+    if token.type in ("html_block", "html_inline"):
+        token.content = _PLACEHOLDER.sub("&lt;", token.content)
+    children = token.children or []
+    for index, child in enumerate(children):
+        _prepare(child)
+        if child.type == "softbreak" and _starts_anew(children[index + 1 : index + 3]):
+            child.type = "hardbreak"
+
+
+def _starts_anew(following: Sequence[Token]) -> bool:
+    """People write "Office: …" and "Email: …" on lines of their own, and forget the two spaces."""
+    first = next((token for token in following if token.type != "text" or token.content), None)
+    return bool(first and (first.type == "strong_open" or _LABEL.match(first.content)))
+
+
+def _with_wide_tables(text: str, tokens: list[Token]) -> str:
+    """Adds empty heads where a row has more cells than the heads, since those cells would be dropped."""
+    lines = text.split("\n")
+    for start, end in (token.map for token in tokens if token.type == "table_open" and token.map):
+        heads, *widths = _widths(lines[start:end])
+        if (missing := min(max(widths) - heads, 20)) > 0:
+            lines[start] = lines[start].rstrip().removesuffix("|") + "|" + " |" * missing
+            lines[start + 1] = lines[start + 1].rstrip().removesuffix("|") + "|" + "-|" * missing
+    return "\n".join(lines)
+
+
+def _widths(rows: list[str]) -> Iterator[int]:
+    return (len(escapedSplit(row.strip("> \t").removeprefix("|").removesuffix("|"))) for row in rows)
