@@ -83,6 +83,7 @@ def test_a_marked_solution_is_for_staff(suffix, box):
 def test_markdown_keeps_lists_code_formulas_and_extra_cells():
     text = (
         "- One\n  - Two\n\n```py\nif a:\n    b\n```\n\n$a_1 * b_1 * c$ costs $5, not *$6*, <your name>\n\n"
+        "<b></b> <!-- Old\n\nOlder -->\n\n"
         "{% comment %}\nOld\n{% endcomment %}\n\n| Day | Time |\n|-|-|\n| Mon | 2 pm | B12 |\n"
     )
     assert kinds(".md", text) == [
@@ -164,6 +165,21 @@ if a:
         ("row", "Week: 1 | Topic / Due: None"),
         ("code", "if a:\n    b % 2"),
     ]
+
+
+def test_latex_styles_and_symbols_leave_only_their_text():
+    text = r"\emph{See} \url{https://a.org/b_c}\ldots{} \underline{now}, {\bf for} \$5 \& 5\%{} in \LaTeX{} \textbf {A}"
+    assert shown(".tex", text) == ["See https://a.org/b_c… now, for $5 & 5% in LaTeX A"]
+
+
+def test_a_formula_loses_no_command():
+    assert shown(".tex", r"$a \ne b$, $\binom{n}{k} \le 2$") == [r"a ≠ b, \binom{n}{k} \le 2"]
+
+
+def test_a_latex_problem_ends_the_solution_before_it():
+    problem = r"\begin{problem}Add.\end{problem}"
+    text = rf"{problem}\begin{{proof}}[Solution]Secret\end{{proof}}{problem}\paragraph{{Solution}}Secret{problem}"
+    assert shown(".tex", text) == ["Problem", "Add."] * 3
 
 
 def test_an_exam_does_not_give_its_answers_away():

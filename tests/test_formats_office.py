@@ -103,6 +103,13 @@ def test_word_marks_lists_code_and_solutions():
     ]
 
 
+def test_a_power_does_not_run_into_its_base():
+    def write(document):
+        document.add_paragraph("Up to 10").add_run("2").font.superscript = True
+
+    assert shown(".docx", word(write)) == ["Up to 10^2"]
+
+
 def test_a_syllabus_in_courier_is_not_code():
     def write(document):
         document.add_paragraph().add_run("Late work loses points.").font.name = "Courier New"

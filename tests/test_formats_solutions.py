@@ -53,6 +53,10 @@ def test_other_uses_of_the_word_stay_visible(text):
     assert withheld(".md", text) == {}
 
 
+def test_plain_text_keeps_its_solutions_back():
+    assert shown(".txt", "Problem 1: add\nSolution: 4\nProblem 2: halve") == ["Problem 1: add", "Problem 2: halve"]
+
+
 def notebook(*cells):
     return json.dumps({"nbformat": 4, "cells": cells})
 

@@ -49,13 +49,13 @@ class _Walker:
 
     def _paragraph(self, paragraph: Any) -> Block:
         text = self._text(paragraph)
+        level = self._heading_level(paragraph, text.strip())
         # Where a whole document is set in Courier, the font alone does not mean code.
         is_prose = self._is_typewritten and not re.search(r"[=;{}]|\w\(|^\s", text)
-        if not is_prose and self._is_monospace(paragraph, share=0.9):
+        if not is_prose and level in (0, _MARKED_LINE_LEVEL) and self._is_monospace(paragraph, share=0.9):
             return Block(text.rstrip(), kind="code")
-        text = text.strip()
-        level = self._heading_level(paragraph, text)
-        return Block(text, heading_level=level, kind="item" if not level and self._is_listed(paragraph) else "text")
+        is_item = not level and self._is_listed(paragraph)
+        return Block(text.strip(), heading_level=level, kind="item" if is_item else "text")
 
     def _is_listed(self, paragraph: Any) -> bool:
         sources = [paragraph, *self._style_chain(paragraph, "pPr", "pStyle")]
@@ -101,6 +101,8 @@ class _Walker:
         if element.tag == f"{_W}t":
             return str(element.text or "")
         text = _CHARACTERS.get(element.tag) or "".join(map(self._text, element))
+        if text[:1].isdigit() and element.find(f"{_W}rPr/{_W}vertAlign[@{_W}val='superscript']") is not None:
+            return f"^{text}"  # Or 10² would read as 102.
         if element.tag == f"{_W}hyperlink" and text.strip():
             address = self._links.get(element.get(_RELATIONSHIP), "").removeprefix("mailto:")
             return text if address.rstrip("/") in text else f"{text} ({address})"

@@ -1,7 +1,7 @@
 """Finds the rows and columns of a table that staff marked as not for students."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 UNPUBLISHED_ROWS = "unpublished rows"
 PRIVATE_COLUMNS = "private columns"
@@ -22,7 +22,7 @@ _SHOWS = re.compile(
 )
 _HIDES = re.compile(rf"(?:is )?(?:{_WITHHELD})(?: y n| yes no)?")
 _STATUS = re.compile(r"(?:publish |publication )?(?:status|state)|visibility|visible to|audience|access")
-_REMARK = re.compile(r"notes?|comments?|remarks?|flags?|tags?|")
+_REMARK = re.compile(r"notes?|comments?|remarks?|flags?|tags?")
 _WITHHELD_STATUS = re.compile(rf"{_WITHHELD}|{_STAFF}")
 _BRACKETED = rf"[(\[]\s*(?:{_FOR_STAFF}|private|hidden|internal|confidential)\s*[)\]]"
 _MARKED_CELL = re.compile(
@@ -68,10 +68,11 @@ def marked_rows(heads: Sequence[str], rows: Sequence[Sequence[str]]) -> tuple[se
             withheld.add(index)
     switches = set()
     names = [_words(head) for head in heads]
+    has_heads, is_about_access = any(names), _is_about_access(names)
     for column, name in enumerate(names):
         values = [row[column].strip().strip("\ufe0f").casefold() for row in rows]
         used = set(values) - {""}
-        if "protected" in used or "protected" in names:  # A lesson on access modifiers.
+        if is_about_access or _is_about_access(used):
             continue
         yes, no = used & (_YES | {"published", "public", "visible"}), used & _NO
         if _SHOWS.fullmatch(name) and (yes or no or not used):
@@ -83,7 +84,7 @@ def marked_rows(heads: Sequence[str], rows: Sequence[Sequence[str]]) -> tuple[se
             withheld |= {index for index, value in enumerate(values) if value in _YES or value == name}
         elif _SHOWS.fullmatch(name) or _STATUS.fullmatch(name):
             withheld |= {index for index, value in enumerate(values) if _WITHHELD_STATUS.fullmatch(_words(value))}
-        elif name.strip() == heads[column].strip().casefold() and _REMARK.fullmatch(name) and (name or any(names)):
+        elif _REMARK.fullmatch(name) or (has_heads and not heads[column]):
             withheld |= {index for index, value in enumerate(values) if value in ("draft", "private", "hidden")}
     return withheld, switches
 
@@ -92,9 +93,10 @@ def marked_columns(heads: Sequence[str], rows: Sequence[Sequence[str]]) -> dict[
     names = [_words(head) for head in heads]
     is_quiz = any(map(_QUIZ_HEAD.fullmatch, names))
     is_chemistry = any(map(_MEASURE_HEAD.fullmatch, names))
+    is_about_access = _is_about_access(names)
     marked = {}
     for column, (head, name) in enumerate(zip(heads, names, strict=True)):
-        if "protected" not in names and (_PRIVATE_HEAD.fullmatch(name) or re.search(_BRACKETED, _spaced(head))):
+        if not is_about_access and (_PRIVATE_HEAD.fullmatch(name) or re.search(_BRACKETED, _spaced(head))):
             marked[column] = PRIVATE_COLUMNS
         elif (
             _KEY_HEAD.fullmatch(name)
@@ -104,6 +106,11 @@ def marked_columns(heads: Sequence[str], rows: Sequence[Sequence[str]]) -> dict[
         ):
             marked[column] = SOLUTION_COLUMNS
     return marked
+
+
+def _is_about_access(cells: Collection[str]) -> bool:
+    """A lesson on programming lists public, protected and private."""
+    return "protected" in cells
 
 
 def _are_results(rows: Sequence[Sequence[str]], column: int) -> bool:

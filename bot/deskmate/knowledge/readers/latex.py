@@ -183,10 +183,13 @@ class _Typesetter:
         elif name in ("makebox", "framebox", "parbox"):
             tokens.option()
             tokens.argument() if name == "parbox" else tokens.option()
-        elif not name.startswith(("text", "math")) or not tokens.skip("{"):
-            self._write(symbol(f"\\{name}"))
+        elif name.isalpha() and tokens.is_next("{"):
+            tokens.skip("{")
+            # Only a symbol prints something of its own. The argument of any other command follows as text.
+            self._write(symbol(f"\\{name}{{}}") if tokens.skip("}") else "")
         else:
-            self._write(symbol(f"\\{name}{{}}"))
+            sign = symbol(f"\\{name}")
+            self._write(sign if name == "%" or "%" not in sign else "")  # Else it is a template for arguments.
 
     def _item(self, name: str) -> None:
         self._flush()
@@ -233,10 +236,11 @@ class _Typesetter:
             tokens.argument()
         elif name.rstrip("*") in (*_TASKS, "theorem", "lemma", "definition", "proof"):
             title = tokens.option()
-            if name == "proof" and title:
-                tokens.push([*title, ": "])
+            label = [name.rstrip("*").title(), *([" (", *title, ")"] if title else [])]
+            if name.rstrip("*") in _TASKS:
+                self._heading(_LEVELS["paragraph"], label)
             else:
-                tokens.push([name.rstrip("*").title(), *([" (", *title, ")"] if title else []), ". "])
+                tokens.push([*(title if name == "proof" and title else label), ". "])
         else:
             tokens.option()
         if len(self._lists) + len(self._tables) > MAX_NESTING:
@@ -267,9 +271,8 @@ class _Typesetter:
                 self._tokens.argument()
             else:
                 # Expansion may put a letter right behind a command.
-                source.append(
-                    f" {token}" if source and re.fullmatch(r"\\[a-z]+", source[-1]) and token.isalpha() else token
-                )
+                is_joined = source and token[:1].isalpha() and re.fullmatch(r"\\[a-zA-Z]+", source[-1])
+                source.append(f" {token}" if is_joined else token)
         text = formula("".join(source)) if source else ""
         self._write(text if closing in ("$", r"\)") else f" {text} ")
         if token == "\n\n":

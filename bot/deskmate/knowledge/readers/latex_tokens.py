@@ -19,6 +19,8 @@ _TOKEN = re.compile(
     r"|\\(?:verb\*?|lstinline)(?P<mark>[^\w\s{\[*])(?P<inline>.{0,500}?)(?P=mark)"
     r"|\\(?P<link>url|href)\{(?P<address>[^{}\n#][^{}\n]{0,2000})\}"
     r"|(?P<comment>%.*(?:\n[ \t]*+(?!\n))?)"
+    r"|(?P<layout>\\(?:[vh]skip|kern|par(?:indent|skip)|itemsep|text(?:width|height)) ?=? ?-?[\d.]{1,9} ?[a-z]{2}"
+    r"|(?<=[a-z}])<[\d+,]{1,9}-[\d,]{0,9}>|(?<=[a-z}])<\d>(?=[{ ]))"  # Lengths, and Beamer's overlays.
     r"|\\[a-zA-Z@]+|\\(?s:.)|\n\s*\n|\s+|#\d|\$\$|[^\\%{}\[\]$&~#*\s]+|(?s:.)"
 )
 _SECRET_SWITCH = re.compile(r"(?i)sol|answer|ans$|key|instructor|teacher|staff")
@@ -82,6 +84,9 @@ class Tokens:
             return False
         del self._ahead[index:]
         return True
+
+    def is_next(self, token: str) -> bool:
+        return bool(self._ahead) and _is(self._ahead[-1], token)
 
     def argument(self) -> list[str]:
         if self.skip("{"):
@@ -152,10 +157,8 @@ class Tokens:
     def _takes_argument(self, command: str) -> bool:
         if macro := self._macros.get(command):
             return macro.arguments > 0
-        if self.skip("{"):
-            self._ahead.append("{")
-            return True
-        return False
+        self.skip_space()
+        return self.is_next("{")
 
     def _arguments_text(self, macro: _Macro | None) -> list[str]:
         """All that was given to a command for solutions, whatever its definition prints."""
@@ -188,7 +191,8 @@ class Tokens:
         body = self.argument()
         # Redefining one of LaTeX's own commands restyles it, by means that cannot be followed here.
         is_internal = any("@" in token and is_command(token) for token in body) or name in body
-        if not is_internal and not (command == r"\providecommand" and name in self._macros):
+        is_structure = re.fullmatch(r"\\(?:(?:sub)*section|chapter|paragraph|item|maketitle)", name)
+        if not (is_internal or is_structure) and not (command == r"\providecommand" and name in self._macros):
             self._macros[name] = _Macro(arguments, default, body)
 
     def _define_environment(self, command: str) -> None:
@@ -304,5 +308,5 @@ def _scan(source: str) -> Iterator[str]:
             yield from (f"\\{token['link']}", "{", Verbatim(token["address"].replace("\\", "")), "}")
         elif token[0].isspace():
             yield "\n\n" if token[0].count("\n") > 1 else " "
-        elif not token["comment"]:
+        elif not (token["comment"] or token["layout"]):
             yield token[0]

@@ -26,6 +26,7 @@ _TAGS = """
 # So that <your name> survives.
 _PLACEHOLDER = re.compile(rf"(?i)<(?!!--|/?(?:{'|'.join(_TAGS.split())})(?:[\s/>]|$))")
 _LIQUID_COMMENT = re.compile(r"(?s)\{%-? ?comment ?-?%\}.*?(?:\{%-? ?endcomment ?-?%\}|\Z)")
+_CODE_OR_COMMENT = re.compile(r"(?s)(```|~~~).*?(?:\1|\Z)|`[^`\n]*+`|(?P<comment><!--.*?(?:-->|\Z))")
 _MATHS = re.compile(r"\$\$[^$]{1,5000}\$\$|\$(?![\s\d])[^$`<\n]{1,500}(?<!\s)\$(?!\d)")
 _ATTRIBUTES = re.compile(r"\{: ?[.#][^{}]{1,200}\}")
 _LABEL = re.compile(r"[A-Z][\w ]{1,30}: |[-*•] ")
@@ -38,7 +39,7 @@ def read_markdown(data: bytes) -> list[Block]:
 
 def markdown_blocks(text: str) -> list[Block]:
     parser = _parser()
-    text = _LIQUID_COMMENT.sub("", text)
+    text = _CODE_OR_COMMENT.sub(_without_long_comment, _LIQUID_COMMENT.sub("", text))
     tokens = parser.parse(text)
     if (widened := _with_wide_tables(text, tokens)) != text:
         tokens = parser.parse(widened)
@@ -50,6 +51,12 @@ def markdown_blocks(text: str) -> list[Block]:
     for token in tokens:
         _prepare(token)
     return html_blocks(parser.renderer.render(tokens, parser.options, {}))
+
+
+def _without_long_comment(found: re.Match[str]) -> str:
+    """CommonMark prints a comment that starts in one paragraph and ends in another, which no author means."""
+    comment = found["comment"] or ""
+    return "" if comment.endswith("-->") and re.search(r"\n[ \t]*+\n", comment) else found[0]
 
 
 @cache

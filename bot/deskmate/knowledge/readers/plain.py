@@ -3,13 +3,18 @@
 import re
 from collections.abc import Iterator
 
+from deskmate.knowledge.readers.solutions import hide_solutions
 from deskmate.plugin import Block, decode
 from deskmate.text import printable
 
 _WRAPPED_CHARACTERS = 55
 
 
-def read_plain(data: bytes) -> Iterator[Block]:
+def read_plain(data: bytes) -> list[Block]:
+    return hide_solutions(_paragraphs(data))
+
+
+def _paragraphs(data: bytes) -> Iterator[Block]:
     paragraph: list[str] = []
     start = 1
     for number, line in enumerate([*map(str.strip, printable(decode(data)).split("\n")), ""], 1):

@@ -78,8 +78,8 @@ def _grid(sheet: Any, place: str) -> Sheet:
     columns = sorted({column for _, column in texts})
     check_size(len(numbers) * len(columns))
     for merged in sheet.merged_cells.ranges:
-        if text := texts.get((merged.min_row, merged.min_col)):
-            texts |= {(row, column): text if column == merged.min_col else None for row, column in merged.cells}
+        if shared := texts.get((merged.min_row, merged.min_col)):
+            texts |= {(row, column): shared if column == merged.min_col else None for row, column in merged.cells}
     hidden: set[int] = set()
     for group in sheet.column_dimensions.values():
         if group.hidden or group.width == 0:
