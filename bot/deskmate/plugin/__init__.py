@@ -14,10 +14,11 @@ import pluggy
 
 from deskmate.errors import DeskmateError
 from deskmate.plugin.blocks import Block
+from deskmate.plugin.office import office_file
 from deskmate.plugin.tables import table_rows
 from deskmate.text import decode
 
-__all__ = ["Block", "DeskmateError", "Reader", "decode", "hookimpl", "table_rows"]
+__all__ = ["Block", "DeskmateError", "Reader", "decode", "hookimpl", "office_file", "table_rows"]
 
 hookimpl = pluggy.HookimplMarker("deskmate")
 
