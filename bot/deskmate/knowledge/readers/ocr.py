@@ -1,8 +1,8 @@
 """Reads a file's scanned pages by OCR, within limits on pixels and time."""
 
 import math
-import time
 from collections.abc import Callable, Sequence
+from time import monotonic
 
 from PIL import Image
 
@@ -32,9 +32,9 @@ def read_scans(scans: Sequence[Callable[[], Image.Image]], *, typed_pages: int, 
     if are_needed and len(scans) > MAX_SCANNED_PAGES:
         raise _too_long(len(scans), MAX_SCANNED_PAGES)
     pages: list[Page | None] = []
-    first_began = time.monotonic()
+    first_began = monotonic()
     for scan in scans[:MAX_SCANNED_PAGES]:
-        pace = (time.monotonic() - first_began) / max(len(pages), 1)
+        pace = (monotonic() - first_began) / max(len(pages), 1)
         in_time = int((started + MAX_SECONDS - first_began) / max(pace, 0.001))
         if are_needed and in_time < len(scans) and (len(pages) >= _PAGES_TO_JUDGE or in_time <= len(pages)):
             raise _too_long(len(scans), max(int(0.8 * in_time), 1))

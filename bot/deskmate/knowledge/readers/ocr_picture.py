@@ -84,6 +84,19 @@ def ink_of(picture: Pixels) -> Pixels:
     return cv2.adaptiveThreshold(grey, 255, cv2.ADAPTIVE_THRESH_MEAN_C, cv2.THRESH_BINARY_INV, 31, 25)
 
 
+def edges_of_bars(picture: Pixels, line_height: float) -> list[Rule]:
+    """The top and bottom of each dark bar, like that behind a table's heads, which hides the rules there."""
+    is_dark = (cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY) < 110).astype(np.uint8)
+    solid = cv2.morphologyEx(is_dark, cv2.MORPH_OPEN, np.ones((round(0.6 * line_height) | 1, 5), np.uint8))
+    bars = cv2.morphologyEx(solid, cv2.MORPH_CLOSE, np.ones((1, round(8 * line_height) | 1), np.uint8))
+    return [
+        Rule(edge, left, left + width)
+        for left, top, width, height, area in cv2.connectedComponentsWithStats(bars)[2][1:].tolist()
+        if width > 8 * line_height and 0.6 * line_height < height < 4 * line_height and area > 0.7 * width * height
+        for edge in (top, top + height)
+    ]
+
+
 def rules_in(ink: Pixels, shortest: float, thickest: float) -> tuple[list[Rule], Pixels]:
     """The horizontal rules, in pixels, and a mask of them. Transpose the ink for the vertical ones."""
     strokes = cv2.morphologyEx(np.ascontiguousarray(ink), cv2.MORPH_OPEN, np.ones((1, round(shortest) | 1), np.uint8))
@@ -91,4 +104,4 @@ def rules_in(ink: Pixels, shortest: float, thickest: float) -> tuple[list[Rule],
     is_thin = measures[:, cv2.CC_STAT_AREA] <= thickest * measures[:, cv2.CC_STAT_WIDTH]
     is_thin[0] = False  # The background.
     rules = [Rule(top + height / 2, left, left + width) for left, top, width, height, _ in measures[is_thin].tolist()]
-    return rules, is_thin[labels]
+    return rules, is_thin[np.asarray(labels, np.int32)]

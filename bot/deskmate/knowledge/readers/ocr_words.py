@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 
 from deskmate.knowledge.readers.ocr_models import Corners, Letter, Pixels, spell
-from deskmate.knowledge.readers.ocr_picture import ink_of, length_and_height, rules_in, straightened
+from deskmate.knowledge.readers.ocr_picture import edges_of_bars, ink_of, length_and_height, rules_in, straightened
 from deskmate.knowledge.readers.pdf_page import Page, Rule, Style, Word, joined_rules
 
 _BODY_SIZE = 11.0  # A picture has no units, so its usual type is taken to be this many points.
@@ -19,7 +19,8 @@ _LEAST_CONFIDENCE = 0.75
 _MOST_UNREAD = 0.2  # Of the length of a page's lines.
 _WIDE = re.compile(r"[\u3000-\u9fff\uff00-\uffef]")
 # The model has most letters of Greek and Vietnamese, and silently leaves out the others.
-_HALF_KNOWN = re.compile(r"[Α-ω]{3}|[α-ω][a-z]+[α-ω]|[ơưƠƯ]")
+_HALF_KNOWN = re.compile(r"[Α-ω]{3}|[α-ω][a-z]+[α-ω]|[a-z]{2}[α-ω][α-ωµ]|[ơưƠƯ]")
+_LOST_SPACE = re.compile(r"[a-z]{2}(,(?=[A-Za-z]{2})|\.(?=[A-Z][a-z]))")
 _MONTH_AND_DAY = re.compile(r"\b((?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}\.?)(?=\d{1,2}\b)")
 
 
@@ -65,44 +66,59 @@ def read_words(image: Image.Image) -> Page | None:
     ink, height = ink_of(picture), median(length_and_height(line.corners)[1] for line in lines)
     horizontals, across = rules_in(ink, 1.8 * height, 0.25 * height)
     verticals, down = rules_in(ink.T, 1.5 * height, 0.25 * height)
-    ink[cv2.dilate((across | down.T).astype(np.uint8), np.ones((3, 3), np.uint8)) > 0] = 0
-    words = [word for line in lines for word in _words(line, ink)]
+    # Rules are rubbed out, but not where a letter's stroke crosses them.
+    ink[across | down.T] = 0
+    ink |= cv2.morphologyEx(ink, cv2.MORPH_CLOSE, np.ones((round(0.2 * height) | 1, 1), np.uint8)) * across
+    horizontals.sort()
+    words = [word for line in lines for word in _words(line, ink, horizontals)]
+    horizontals += edges_of_bars(picture, height)
     return _in_points(Page(picture.shape[1], picture.shape[0], words, horizontals, verticals))
 
 
-def _words(line: _Line, ink: Pixels) -> list[Word]:
+def _words(line: _Line, ink: Pixels, rules: list[Rule]) -> list[Word]:
     left, top = np.maximum(line.corners.min(axis=0), 0).astype(int).tolist()
     right, bottom = line.corners.max(axis=0).astype(int).tolist()
-    own = ink[top:bottom, left:right] > 0
-    if not own.any():
+    own = ink[top:bottom, left:right]
+    if not own.size:
         return []
     baseline, size = _baseline_and_size(own, line.text)
     inked = np.flatnonzero(own[max(round(baseline - 0.7 * size), 0) : round(baseline) + 1].any(axis=0))
+    high, low = (bisect_left(rules, (top + baseline - rise * size,)) for rise in (0.44, 0.16))
     groups = _spellings(line)
     cuts = [(before[-1].place + after[0].place) / 2 * (right - left) for before, after in pairwise(groups)]
     words = []
     for letters, (start, end) in zip(groups, pairwise([0, *cuts, right - left]), strict=True):
         columns = inked[np.searchsorted(inked, start) : np.searchsorted(inked, end)].tolist() or [start, end]
-        text = _MONTH_AND_DAY.sub(r"\1 ", "".join(letter.text for letter in letters)).strip("|")
-        if text:
+        places = [left + letter.place * (right - left) for letter in letters]
+        struck = [any(rule.start <= place <= rule.end for rule in rules[high:low]) for place in places]
+        text = "".join(letter.text for letter in letters).strip("|")
+        if text and sum(struck) < len(struck) / 2:
+            text = _MONTH_AND_DAY.sub(r"\1 ", text)
             words.append(Word(text, left + columns[0], left + columns[-1] + 1, top + baseline, Style(size), 0))
     return words
 
 
 def _baseline_and_size(ink: Pixels, text: str) -> tuple[float, float]:
-    rows = ink.sum(axis=1)
-    baseline = int(np.flatnonzero(rows >= 0.35 * np.percentile(rows[rows > 0], 80))[-1]) + 1
-    top = int(np.flatnonzero(rows > 0.04 * rows.max())[0])
-    has_tall_letters = re.search(r"[^acegmnopqrsuvwxyz\W]", text)
-    return baseline, max((baseline - top) / (0.73 if has_tall_letters else 0.53), len(rows) / 2.5)
+    """From where most letters end, because a few hang lower and the neighbouring lines reach in."""
+    height = len(ink)
+    marks = cv2.connectedComponentsWithStats(np.ascontiguousarray(ink))[2][1:]
+    tops, bottoms = marks[:, cv2.CC_STAT_TOP], marks[:, cv2.CC_STAT_TOP] + marks[:, cv2.CC_STAT_HEIGHT]
+    are_letters = (tops < 0.62 * height) & (bottoms > 0.45 * height) & (bottoms - tops > 0.15 * height)
+    if not are_letters.any():
+        return 0.75 * height, 0.8 * height
+    baseline = float(np.percentile(bottoms[are_letters], 40))
+    tallest = baseline - float(np.percentile(tops[are_letters], 8))
+    has_tall_letters = len(re.findall(r"[^acegimnopqrstuvwxyz\W]", text)) > 0.08 * len(text)
+    return baseline, max(tallest / (0.72 if has_tall_letters else 0.58), height / 2.5)
 
 
 def _spellings(line: _Line) -> list[list[Letter]]:
     """Parted at spaces, and at wide gaps where the model saw none."""
     groups: list[list[Letter]] = [[]]
     widest = (1.6 if _WIDE.search(line.text) else 1.0) / line.room
-    for letter in line.letters:
-        if letter.text.isspace() or (groups[-1] and letter.place - groups[-1][-1].place > widest):
+    unspaced = {match.end() for match in _LOST_SPACE.finditer(line.text)}
+    for index, letter in enumerate(line.letters):
+        if letter.text.isspace() or index in unspaced or (groups[-1] and letter.place - groups[-1][-1].place > widest):
             groups.append([])
         if not letter.text.isspace():
             groups[-1].append(letter)
@@ -121,13 +137,4 @@ def _in_points(page: Page) -> Page:
         size = word.style.size * scale
         style = Style(_BODY_SIZE if 0.7 < size / _BODY_SIZE < 1.25 else max(2 * round(size / 2), 4))
         words.append(Word(word.text, word.left * scale, word.right * scale, word.baseline * scale, style, order))
-    words = [word for word in words if not _is_struck(word, horizontals)]
     return Page(page.width * scale, page.height * scale, words, horizontals, verticals, is_scanned=True)
-
-
-def _is_struck(word: Word, rules: list[Rule]) -> bool:
-    size, margin = word.style.size, 0.3 * word.style.size
-    through = rules[
-        bisect_left(rules, (word.baseline - 0.42 * size,)) : bisect_left(rules, (word.baseline - 0.18 * size,))
-    ]
-    return any(rule.start < word.left + margin and word.right - margin < rule.end for rule in through)

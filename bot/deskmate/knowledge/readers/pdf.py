@@ -13,7 +13,7 @@ from deskmate.knowledge.readers.ocr import read_scans
 from deskmate.knowledge.readers.pdf_headings import is_slide
 from deskmate.knowledge.readers.pdf_layout import blocks_of
 from deskmate.knowledge.readers.pdf_page import Page
-from deskmate.knowledge.readers.pdf_scans import is_garbled, needs_ocr, picture_of
+from deskmate.knowledge.readers.pdf_scans import inner_words, is_garbled, needs_ocr, picture_of
 from deskmate.knowledge.readers.pdf_text import read_text_layer
 from deskmate.plugin import Block, DeskmateError
 
@@ -32,7 +32,7 @@ def read_pdf(data: bytes) -> Iterator[Block]:
 
 
 def _pages(document: pypdfium2.PdfDocument) -> list[Page]:
-    """In order. A page with both typed and scanned text is there twice, once for each."""
+    """In order. A page that OCR read is there twice: with its typed words, if any, and with the others."""
     if len(document) > MAX_PAGES:
         raise DeskmateError(f"it has more than {MAX_PAGES:,} pages; split it")
     started = time.monotonic()
@@ -45,12 +45,12 @@ def _pages(document: pypdfium2.PdfDocument) -> list[Page]:
             page.words = []
         if is_scan := garbled or needs_ocr(page, drawing):
             scanned.append(page)
-        if page.words:
-            pages.append(page)
-            typed_pages += not is_scan or is_slide(page)
+        typed_pages += bool(page.words) and (not is_scan or is_slide(page))
+        pages.append(page)
     scans = [partial(picture_of, document, page) for page in scanned]
     for page, scan in zip(scanned, read_scans(scans, typed_pages=typed_pages, started=started), strict=True):
-        if scan is None or scan.words:
-            pages.append(replace(scan or Page(1, 1, []), number=page.number))
-    empty = set(range(1, len(document) + 1)) - {page.number for page in pages}
-    return sorted([*pages, *(Page(1, 1, [], number=number) for number in empty)], key=lambda page: page.number)
+        if scan and scan.words:
+            pages.append(replace(scan, number=page.number))
+        elif scan is None and not inner_words(page) and not is_slide(page):
+            page.words = []  # Its header would hide that the page was not read.
+    return sorted(pages, key=lambda page: page.number)

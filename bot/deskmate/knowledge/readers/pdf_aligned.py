@@ -126,7 +126,8 @@ def _wraps(above: Line, line: Line) -> bool:
     if _WEEK.match(upper) and not _WEEK.match(lower) and _DATE.match(lower):
         return True
     is_lesser = line.starts_in_lower_case or lower.startswith("(")
-    return (is_lesser and len(line.phrases) < len(above.phrases)) or ends_open(upper)
+    is_mid_sentence = upper.count(" ") > 3 and all(phrase.text[0].islower() for phrase in line.phrases)
+    return (is_lesser and len(line.phrases) < len(above.phrases)) or is_mid_sentence or ends_open(upper)
 
 
 def _could_be_centred(keyed: list[bool]) -> bool:

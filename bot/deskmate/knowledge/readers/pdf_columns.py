@@ -19,7 +19,9 @@ _DATED = re.compile(r"(\S+\s+){0,2}\S*\d")
 
 def columns_of(phrases: list[Phrase], grids: list[Grid], depth: int = 0) -> Iterator[Column]:
     lines = lines_of(phrases)
-    parts: Column = sorted([*lines, *grids], key=lambda part: part.baseline if isinstance(part, Line) else part.box.top)
+    parts: Column = sorted(
+        [*lines, *grids], key=lambda part: part.baseline if isinstance(part, Line) else part.box.bottom
+    )
     best: tuple[int, float, list[tuple[bool, Column]]] = (0, 0, [])
     for gutter in _gutters(lines) if depth < _MAX_DEPTH else []:
         stretches = [(crosses, list(group)) for crosses, group in groupby(parts, partial(_crosses, gutter=gutter))]
@@ -99,6 +101,8 @@ def _is_two_columns(parts: Column, gutter: float) -> bool:
         if _level_share(left, right) < 0.7 and not _is_dates(left):
             return True
         return not _is_dates(left) and all(median(len(line.words) for line in side) >= 4 for side in (left, right))
+    if _flows(left) and _level_share(left, right) < 0.6 and not _is_dates(right):
+        return True
     widths = [max(line.right for line in side) - min(line.left for line in side) for side in (left, right)]
     return _flows(left) and _flows(right) and min(widths) > 0.6 * max(widths) and not _starts_rows(left, right)
 
@@ -127,7 +131,9 @@ def _is_dates(lines: list[Line]) -> bool:
 def _flows(lines: list[Line]) -> bool:
     wordy = [line for line in lines if len(line.phrases) == 1 and len(line.words) >= 4]
     in_sentences = [line for line in wordy if line.text[0].islower() or line.text.endswith((".", ",", ":", "?"))]
-    return len(lines) >= 3 and len(wordy) >= 0.5 * len(lines) and len(in_sentences) >= 0.5 * len(wordy)
+    # By length, because a displayed formula makes many short lines.
+    is_wordy = sum(len(line.text) for line in wordy) >= 0.6 * sum(len(line.text) for line in lines)
+    return len(lines) >= 3 and is_wordy and len(in_sentences) >= max(0.5 * len(wordy), 2)
 
 
 def _starts_rows(left: list[Line], right: list[Line]) -> bool:

@@ -134,7 +134,23 @@ def _bands(box: Box, horizontals: list[Rule], verticals: list[Rule], words: list
         squares[bisect_left(ys, y, 1, len(ys) - 1) - 1][bisect_left(xs, x, 1, len(xs) - 1) - 1].words.append(word)
     for area in areas.values():
         area.lines = lines_of(phrases_of(area.words))
-    return [list(dict.fromkeys(band)) for band in squares]
+    bands = [list(dict.fromkeys(band)) for band in squares]
+    if len(bands) > 1 and len(bands[0]) == 1 and bands[0][0] not in bands[1]:
+        bands[0] = _unmerged(bands[0][0], bands[1])
+    return bands
+
+
+def _unmerged(area: _Area, columns: list[_Area]) -> list[_Area]:
+    """A row of heads often has no rules between its cells, though each head stands over its own column."""
+    heads = [_Area(column.left, column.right) for column in columns]
+    for phrase in phrases_of(area.words):
+        head = heads[max(bisect_right(heads, phrase.left + _TOUCH, key=lambda head: head.left) - 1, 0)]
+        if phrase.right > head.right + _TOUCH:
+            return [area]
+        head.words += phrase.words
+    for head in heads:
+        head.lines = lines_of(phrases_of(head.words))
+    return heads if sum(bool(head.words) for head in heads) > 1 else [area]
 
 
 def _content(bands: list[list[_Area]], speller: Speller) -> Table | list[list[Word]] | None:
@@ -144,6 +160,7 @@ def _content(bands: list[list[_Area]], speller: Speller) -> Table | list[list[Wo
             rows.append(band)
             seen.update(band)
     full = [[area for area in row if area.words] for row in rows]
+    # A lone cell can be the end of a row from the page before.
     if not any(len(row) > 1 for row in full) and not (len(rows) == 1 and len(rows[0]) > 2):
         return None
     if _is_layout(full):

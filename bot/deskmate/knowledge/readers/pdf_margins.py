@@ -37,7 +37,7 @@ def strip_margins(pages: list[Page], body_size: float) -> dict[int, list[Line]]:
     for group in repeats.values():
         usual = sorted(marginal.line.baseline for marginal in group)[len(group) // 2]
         level = [marginal for marginal in group if abs(marginal.line.baseline - usual) < 6]
-        if len(level) >= max(2, min(0.4 * len(pages), 5)):
+        if len(level) >= max(2, min(0.4 * pages[-1].number, 5)):
             first = group[0]
             if id(first) not in furniture and not _PAGE_NUMBER.fullmatch(first.line.text):
                 kept[first.page].append(first.line)

@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw
 
 from deskmate.knowledge.readers.ocr import fitting_scale
 from deskmate.knowledge.readers.pdf_drawing import Drawing
-from deskmate.knowledge.readers.pdf_page import Page
+from deskmate.knowledge.readers.pdf_page import Page, Word
 from deskmate.knowledge.readers.pdf_text import pictured_share
 
 _UNMAPPED = re.compile(r"[\x00-\x1f\x7f-\x9f\ue000-\uf8ff\ufffd]")
@@ -38,8 +38,12 @@ def needs_ocr(page: Page, drawing: Drawing) -> bool:
     if share < 0.3 or sum(len(word.text) for word in page.words) > _LONGEST_STAMP:
         return False
     # Text in the middle of a picture is its text layer, or has the picture for a background.
-    inner = [word for word in page.words if _MARGIN < word.baseline / page.height < 1 - _MARGIN and not word.turned]
-    return not any(picture.holds(word.left, word.baseline) for word in inner for picture in drawing.pictures)
+    return not any(box.holds(word.left, word.baseline) for word in inner_words(page) for box in drawing.pictures)
+
+
+def inner_words(page: Page) -> list[Word]:
+    """Those that are no header, footer or stamp."""
+    return [word for word in page.words if _MARGIN < word.baseline / page.height < 1 - _MARGIN and not word.turned]
 
 
 def picture_of(document: pypdfium2.PdfDocument, typed: Page) -> Image.Image:
@@ -53,5 +57,5 @@ def picture_of(document: pypdfium2.PdfDocument, typed: Page) -> Image.Image:
         box = [scale * edge for edge in (word.left - 1, word.baseline - size, word.right + 1, word.baseline + size / 3)]
         corner = min(max(int(box[0]), 0), image.width - 1), min(max(int(box[1]), 0), image.height - 1)
         if not word.turned and box[0] < box[2]:
-            pen.rectangle(box, fill=image.getpixel(corner))  # type: ignore[arg-type]
+            pen.rectangle(box, fill=image.getpixel(corner))
     return image
