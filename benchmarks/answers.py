@@ -1,7 +1,6 @@
-"""Scores generated answers on 100 val questions, with peak memory, and times 15 of them against the stock recipe."""
+"""Scores generated answers on val, with peak memory, and compares them with the stock recipe's in words and time."""
 
 import json
-import random
 import runpy
 import statistics
 import time
@@ -11,9 +10,10 @@ from contextlib import suppress
 import psutil
 
 import syllabusqa
+from harness import ask, deskmate, read_lines, write_lines
 from stock import Stock
 
-QUESTIONS, TIMED, SEED = 100, 15, 0
+COMPARED, TIMED = 60, 5
 
 
 def resident_bytes(home):
@@ -29,36 +29,47 @@ def medians(timings):
     return {key: round(statistics.median(row[key] for row in timings), 2) for key in ("first_token_s", "total_s")}
 
 
+def both_answered(pairs, stock, gguf, kept):
+    """The first answerable questions that both answer. Stock is slow and greedy, so its replies are kept in a file."""
+    replies = {row["id"]: row for row in read_lines(kept)} if kept.exists() else {}
+    compared = []
+    for question, ours in pairs:
+        if question["answerable"] and ours["outcome"] == "answered" and len(compared) < COMPARED:
+            if question["id"] not in replies:
+                replies[question["id"]] = stock.answer(question, gguf)
+                write_lines(kept, replies.values())
+            if replies[question["id"]]["outcome"] == "answered":
+                compared.append((question, ours, replies[question["id"]]))
+    return zip(*compared, strict=True)
+
+
 def main(options):
-    questions = random.Random(SEED).sample(syllabusqa.read_lines(options.data / "val.jsonl"), QUESTIONS)
+    score = runpy.run_path(options.scorer)["score"]
+    questions = syllabusqa.generation_sample(read_lines(options.data / "val.jsonl"))
     syllabusqa.add_syllabi(options.data, options.home, questions)
     peak = 0
     with ThreadPoolExecutor(1) as executor:
-        asking = executor.submit(syllabusqa.ask, options.home, questions)
+        asking = executor.submit(ask, options.home, questions)
         while not asking.done():
             peak = max(peak, resident_bytes(options.home))
             time.sleep(1)
     answers = asking.result()
-    syllabusqa.write_lines(options.home / "answers.jsonl", answers)
+    write_lines(options.home / "answers.jsonl", answers)
+    print(json.dumps({"deskmate": score(questions, answers), "peak_gb": round(peak / 1e9, 2)}), flush=True)
 
-    # A declined question has no first token, so the first 15 that got one are timed.
-    generated = [pair for pair in zip(questions, answers, strict=True) if pair[1]["timings"]["first_token_s"]]
-    timed, timed_answers = zip(*generated[:TIMED], strict=True)
-    models = json.loads(syllabusqa.deskmate(options.home, "models", "list", "--json"))
-    [model] = [model for model in models if model["kind"] == "chat" and model["active"]]
-    ours = medians([answer["timings"] for answer in timed_answers])
-    theirs = medians(list(Stock(syllabusqa.syllabi(options.data, timed)).timings(timed, model["path"])))
-    report = {
-        "model": model["name"],
-        "scores": runpy.run_path(options.scorer)["score"](questions, answers),
-        "generated": len(generated),
-        "median_quote_s": statistics.median(answer["timings"]["quote_s"] for answer in answers),
-        "deskmate": ours,
-        "stock": theirs,
-        "times_sooner": {key: round(theirs[key] / ours[key], 2) for key in ours},
-        "peak_gb": round(peak / 1e9, 2),
-    }
-    print(json.dumps(report, indent=2))
+    models = json.loads(deskmate(options.home, "models", "list", "--json"))
+    [gguf] = [model["path"] for model in models if model["kind"] == "chat" and model["active"]]
+    stock = Stock().add_pdfs(syllabusqa.syllabi(options.data, questions))
+    pairs = list(zip(questions, answers, strict=True))
+    compared, ours, theirs = both_answered(pairs, stock, gguf, options.home / "stock-answers.jsonl")
+    print(json.dumps({"compared": {"deskmate": score(compared, ours), "stock": score(compared, theirs)}}), flush=True)
+
+    # A declined question has no first token, so the first few that got one are asked again, one system after the other.
+    timed = [question for question, answer in pairs if answer["timings"]["first_token_s"]][:TIMED]
+    ours = medians([answer["timings"] for answer in ask(options.home, timed)])
+    theirs = medians([stock.answer(question, gguf)["timings"] for question in timed])
+    sooner = {key: round(theirs[key] / ours[key], 2) for key in ours}
+    print(json.dumps({"seconds": {"deskmate": ours, "stock": theirs, "times_sooner": sooner}}))
 
 
 if __name__ == "__main__":

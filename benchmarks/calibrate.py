@@ -1,28 +1,147 @@
-"""Fits the intent and confidence weights on the training split, and writes calibration.json.
+"""Fits the linear models on the training split, each on the output of the one before, and writes calibration.json.
 
-Run it after any change to splitting, search or the confidence features.
+Run it after any change to reading, splitting, search or a model's features. Name models to fit only those.
 """
 
 import asyncio
 import json
+import random
 import re
 import runpy
 from pathlib import Path
 
 import numpy as np
+from scipy.optimize import minimize
+from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
 import syllabusqa
 from deskmate.app import open_app
-from deskmate.conversation.confidence import features
+from deskmate.conversation.evidence import Researcher
 from deskmate.conversation.intent import intent_features
+from deskmate.conversation.verdict import claim_in, verdict_features
 from deskmate.courses.catalog import find_course
-from deskmate.messages import Audience
+from deskmate.knowledge.line_ranking import rank_lines
+from deskmate.knowledge.scope import Scope
+from deskmate.messages import Identity, Outcome, Question
+from deskmate.models import calibration
 from deskmate.settings import Settings
+from harness import read_lines
 
 HERE = Path(__file__).parent
-TARGET = HERE.parent / "bot/deskmate/conversation/calibration.json"
+TARGET = HERE.parent / "bot/deskmate/models/calibration.json"
 WRITTEN_WEIGHT = 6  # Of one of our messages against a SyllabusQA question, of which there are far more.
+UNANSWERABLE_WEIGHT = 3  # Answering one of those is worse than quoting other lines than the annotator did.
+LONGEST_SPAN = 8  # Lines.
+
+
+def save(model, weights):
+    TARGET.write_text(json.dumps(json.loads(TARGET.read_text()) | {model: weights}, separators=(",", ":")) + "\n")
+    calibration.weights.cache_clear()
+
+
+async def for_each(app, questions, step):
+    turns = asyncio.Semaphore(3)
+
+    async def run(question):
+        async with turns:
+            async with app.pool.connection() as connection:
+                scope = Scope(await find_course(connection, question["course"]))
+            return await step(scope, question)
+
+    return await asyncio.gather(*map(run, questions))
+
+
+def logistic(rows, labels, weights=None, without=()):
+    names = [name for name in rows[0] if name not in without]
+    model = LogisticRegression(max_iter=3000).fit([[row[name] for name in names] for row in rows], labels, weights)
+    return dict(zip([*names, "bias"], np.append(model.coef_, model.intercept_).round(4).tolist(), strict=True))
+
+
+def span_shares(lines, spans, holds_span):
+    """For each line, its share of the question's spans. A span lies in each shortest run of lines that holds it."""
+    texts = {line.place: line.text for line in lines}
+    shares = dict.fromkeys(texts, 0.0)
+
+    def holds(run, span):
+        return holds_span(" ".join(texts[place] for place in run), [span])
+
+    for span in (span for span in spans if holds(sorted(texts), span)):
+        holders = set()
+        for version, first in texts:
+            run = []
+            while len(run) < LONGEST_SPAN and (place := (version, first + len(run))) in texts:
+                run.append(place)
+                if holds(run, span):
+                    holders.update([] if holds(run[1:], span) else run)
+                    break
+        for place in holders:
+            shares[place] += 1 / len(holders)
+    return np.array([shares[line.place] for line in lines])
+
+
+def softmax_weights(groups):
+    """For a softmax over each question's lines. `groups` holds their features and their shares."""
+    names = list(groups[0][0][0])
+    groups = [(np.array([list(row.values()) for row in rows]), shares / shares.sum()) for rows, shares in groups]
+
+    def loss(weights):
+        total, gradient = weights @ weights / 2, weights.copy()
+        for features, shares in groups:
+            chances = softmax(features @ weights)
+            total -= shares @ np.log(chances + 1e-12)
+            gradient += (chances - shares) @ features
+        return total, gradient
+
+    fitted = minimize(loss, np.zeros(len(names)), jac=True, method="L-BFGS-B").x
+    return dict(zip(names, fitted.round(4).tolist(), strict=True))
+
+
+async def fit_line(app, questions, holds_span):
+    async def step(scope, question):
+        ranked = await rank_lines(await app.search.find(scope, question["question"]), app.encoders)
+        shares = span_shares([entry.line for entry in ranked], question["spans"], holds_span)
+        return [entry.features for entry in ranked], shares
+
+    groups = await for_each(app, [question for question in questions if question["spans"]], step)
+    save("line", softmax_weights([(rows, shares) for rows, shares in groups if shares.any()]))
+
+
+async def fit_confidence(app, questions, holds_span):
+    """A quote is right if it holds an annotated span. For an unanswerable question none is."""
+    researcher = Researcher(app.pool, app.search, app.encoders)
+
+    async def step(scope, question):
+        evidence = await researcher.evidence(scope, question["question"])
+        return evidence.features, holds_span(
+            "\n".join(quote.text for quote in evidence.quoted)[:500], question["spans"]
+        )
+
+    judged = [question for question in questions if question["spans"] or not question["answerable"]]
+    rows, labels = zip(*await for_each(app, judged, step), strict=True)
+    weights = [1 if question["answerable"] else UNANSWERABLE_WEIGHT for question in judged]
+    for model, without in (("confidence", ()), ("confidence_without_cosine", ["cosine"])):
+        save(model, logistic(rows, labels, weights, without))
+        # Scaled back, so that the result is a chance among the questions as they came.
+        scale = logistic([{"logit": calibration.logit(model, row)} for row in rows], labels)
+        scaled = {name: weight * scale["logit"] for name, weight in calibration.weights(model).items()}
+        scaled["bias"] += scale["bias"]
+        save(model, {name: round(weight, 4) for name, weight in scaled.items()})
+
+
+async def fit_verdict(app, questions, _):
+    """On the default model's own statements, so this is the slow one."""
+    rows, labels = [], []
+    for question in (row for row in questions if row["type"] == "yes/no" and claim_in(row["question"])):
+        async with app.pool.connection() as connection:
+            course_id = await find_course(connection, question["course"])
+        asked = Question(question["question"], Identity("terminal", "calibrate"), course_id, str(random.random()))
+        answer = await app.conversation.final_answer(asked)
+        if answer.outcome is Outcome.ANSWERED:
+            statement = re.split(r"(?<=\.)\s", re.sub(r"^(Yes|No)\.\s*", "", answer.text))[0]
+            rows.append(await verdict_features(claim_in(question["question"]), statement, answer.quotes, app.encoders))
+            labels.append(question["answer"].startswith("Yes"))
+    save("verdict", logistic(rows, labels))
 
 
 def written_messages():
@@ -33,42 +152,28 @@ def written_messages():
             yield from ((text, intent) for text in line.split(" | "))
 
 
-def rows_of(model):
-    return np.column_stack([model.coef_, model.intercept_]).round(4).tolist()
-
-
-async def fit_intent(app, questions):
+async def fit_intent(app, questions, _):
     written = list(written_messages())
     texts, labels = zip(*written, *((question["question"], "course") for question in questions), strict=True)
     vectors = await asyncio.gather(*map(app.encoders.embed_question, texts))
     weights = [WRITTEN_WEIGHT] * len(written) + [1] * len(questions)
     model = LogisticRegression(C=60, max_iter=3000).fit(list(map(intent_features, texts, vectors)), labels, weights)
-    return dict(zip(model.classes_, rows_of(model), strict=True))
+    rows = np.column_stack([model.coef_, model.intercept_]).round(4).tolist()
+    save("intent", dict(zip(model.classes_, rows, strict=True)))
 
 
-async def fit_confidence(app, questions, holds_span):
-    """A quote is right if it holds an annotated span. For an unanswerable question none is."""
-    rows, labels = [], []
-    for question in (question for question in questions if question["spans"] or not question["answerable"]):
-        async with app.pool.connection() as connection:
-            course_id = await find_course(connection, question["course"])
-        hits = await app.search.find(course_id, Audience.STUDENTS, question["question"])
-        rows.append(features(question["question"], hits))
-        labels.append(holds_span(hits[0].source.text, question["spans"]))
-    [right] = rows_of(LogisticRegression(max_iter=3000).fit(rows, labels))
-    return {"right": right, "wrong": [0] * len(right)}
+FITS = {"intent": fit_intent, "line": fit_line, "confidence": fit_confidence, "verdict": fit_verdict}
 
 
 async def main(options):
-    questions = syllabusqa.read_lines(options.data / "train.jsonl")
+    questions = read_lines(options.data / "train.jsonl")
     syllabusqa.add_syllabi(options.data, options.home, questions)
     async with open_app(Settings(home=options.home)) as app:
-        weights = {
-            "confidence": await fit_confidence(app, questions, runpy.run_path(options.scorer)["holds_span"]),
-            "intent": await fit_intent(app, questions),
-        }
-    TARGET.write_text(json.dumps(weights, separators=(",", ":")) + "\n")
+        for name in options.only or FITS:
+            await FITS[name](app, questions, runpy.run_path(options.scorer)["holds_span"])
 
 
 if __name__ == "__main__":
-    asyncio.run(main(syllabusqa.arguments(__doc__).parse_args()))
+    parser = syllabusqa.arguments(__doc__)
+    parser.add_argument("--only", nargs="+", choices=FITS)
+    asyncio.run(main(parser.parse_args()))

@@ -1,29 +1,31 @@
-"""Scores `ask --batch --quote-only` on all of SyllabusQA val, beside the stock recipe's retrieval."""
+"""Scores `ask --batch --quote-only` on SyllabusQA val, from the PDFs and the Word copies, beside the stock recipe."""
 
 import json
 import runpy
 
 import syllabusqa
+from harness import ask, read_lines, write_lines
 from stock import Stock
 
 
 def main(options):
     score = runpy.run_path(options.scorer)["score"]
-    questions = syllabusqa.read_lines(options.data / "val.jsonl")
-    syllabusqa.add_syllabi(options.data, options.home, questions)
-    ours = syllabusqa.ask(options.home, questions, "--quote-only", "--parallel", 2)
-    syllabusqa.write_lines(options.home / "quotes.jsonl", ours)
+    questions = read_lines(options.data / "val.jsonl")
+    report = {}
+    for name, asked in (("pdf", questions), ("word", syllabusqa.in_word(questions))):
+        syllabusqa.add_syllabi(options.data, options.home, asked)
+        answers = ask(options.home, asked, "--quote-only", "--parallel", 2)
+        write_lines(options.home / f"quotes-{name}.jsonl", answers)
+        report[name] = score(questions, answers)
 
-    stock = Stock(syllabusqa.syllabi(options.data, questions))
-    declined = {"outcome": "unsure", "quote": "", "confidence": 0}
+    # The stock recipe has no confidence: it always goes on with its first chunk.
+    stock = Stock().add_pdfs(syllabusqa.syllabi(options.data, questions))
     theirs = [
-        {**declined, "id": row["id"], "sources": [{"text": text, "cited": False} for text in stock.retrieve(row)]}
-        for row in questions
+        {"id": row["id"], "outcome": "answered", "confidence": 0, "quote": sources[0]["text"], "sources": sources}
+        for row, sources in zip(questions, map(stock.sources, questions), strict=True)
     ]
-    evidence = {
-        name: value for name, value in score(questions, theirs).items() if name.startswith(("evidence", "all_spans"))
-    }
-    print(json.dumps({"deskmate": score(questions, ours), "stock": evidence}, indent=2))
+    report["stock"] = score(questions, theirs)
+    print(json.dumps(report, indent=2))
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ that wrapper's defaults (half the threads, a batch of 8) would only slow it down
 """
 
 import asyncio
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -23,6 +24,7 @@ PROMPT = PromptTemplate.from_template(
     "If the context does not hold the answer, say that you don't know.\n"
     "Question: {question}\nContext: {context}\nAnswer:"
 )
+DECLINES = re.compile(r"(?i)\b(don't|do not) know\b|\b(context|text) does not (provide|specify|mention|hold|contain)")
 
 
 class MiniLM(Embeddings):
@@ -39,34 +41,57 @@ class MiniLM(Embeddings):
 
 
 class Stock:
-    def __init__(self, syllabi):
-        """`syllabi` holds each course's PDF."""
+    def __init__(self):
         self._settings = Settings()
-        embeddings = MiniLM(self._settings)
-        splitter = RecursiveCharacterTextSplitter(chunk_size=1000, chunk_overlap=200)
+        self._embeddings = MiniLM(self._settings)
         self._stores = {}
-        for course, path in syllabi.items():
-            pages = [
-                page.get_textpage().get_text_bounded().replace("\r\n", "\n") for page in pypdfium2.PdfDocument(path)
-            ]
-            self._stores[course] = InMemoryVectorStore.from_documents(splitter.create_documents(pages), embeddings)
+        self._model = None
 
-    def retrieve(self, question):
+    def add(self, course, texts, metadatas=None):
+        chunks = RecursiveCharacterTextSplitter(chunk_size=1000, chunk_overlap=200).create_documents(texts, metadatas)
+        self._stores.setdefault(course, InMemoryVectorStore(self._embeddings)).add_documents(chunks)
+
+    def add_pdfs(self, paths):
+        """`paths` holds each course's PDF."""
+        for course, path in paths.items():
+            self.add(course, pdf_pages(path))
+        return self
+
+    def chunks(self, question, k=4):
+        return self._stores[question["course"]].similarity_search(question["question"], k=k)
+
+    def sources(self, question):
         return [
-            chunk.page_content
-            for chunk in self._stores[question["course"]].similarity_search(question["question"], k=4)
+            {"document": "", "location": "", "text": chunk.page_content, "cited": True}
+            for chunk in self.chunks(question)
         ]
 
-    def timings(self, questions, gguf):
-        """Seconds to the first token and to the last, for each question, with the model already warm."""
-        threads = self._settings.threads
-        model = Llama(str(gguf), n_ctx=4096, n_batch=512, n_threads=threads, n_threads_batch=threads, verbose=False)
-        model.create_chat_completion([{"role": "user", "content": "Hello"}], max_tokens=1)
-        for question in questions:
-            start, first = time.perf_counter(), None
-            prompt = PROMPT.format(question=question["question"], context="\n\n".join(self.retrieve(question)))
-            messages = [{"role": "user", "content": prompt}]
-            for chunk in model.create_chat_completion(messages, max_tokens=256, temperature=0, stream=True):
-                if chunk["choices"][0]["delta"].get("content"):
-                    first = first or time.perf_counter() - start
-            yield {"first_token_s": first, "total_s": time.perf_counter() - start}
+    def answer(self, question, gguf):
+        """In the shape of `ask --batch`, timed with the model already warm."""
+        if not self._model:
+            threads = self._settings.threads
+            self._model = Llama(
+                str(gguf), n_ctx=4096, n_batch=512, n_threads=threads, n_threads_batch=threads, verbose=False
+            )
+            self._model.create_chat_completion([{"role": "user", "content": "Hello"}], max_tokens=1)
+        start, first, text = time.perf_counter(), None, ""
+        sources = self.sources(question)
+        prompt = PROMPT.format(question=question["question"], context="\n\n".join(row["text"] for row in sources))
+        messages = [{"role": "user", "content": prompt}]
+        for chunk in self._model.create_chat_completion(messages, max_tokens=256, temperature=0, stream=True):
+            if piece := chunk["choices"][0]["delta"].get("content"):
+                first = first or time.perf_counter() - start
+                text += piece
+        return {
+            "id": question["id"],
+            "outcome": "not_found" if DECLINES.search(text) else "answered",
+            "answer": text,
+            "quote": sources[0]["text"],
+            "confidence": 0,
+            "sources": sources,
+            "timings": {"first_token_s": first, "total_s": time.perf_counter() - start},
+        }
+
+
+def pdf_pages(path):
+    return [page.get_textpage().get_text_bounded().replace("\r\n", "\n") for page in pypdfium2.PdfDocument(path)]

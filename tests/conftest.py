@@ -14,7 +14,9 @@ from psycopg.conninfo import make_conninfo
 
 from deskmate.app import open_app
 from deskmate.courses.catalog import find_course
-from deskmate.messages import Identity, Question
+from deskmate.knowledge.library import Labels, Upload
+from deskmate.knowledge.scope import Scope
+from deskmate.messages import Audience, Identity, Question
 from deskmate.models.chat import ChatModel
 from deskmate.settings import Settings
 from deskmate.store.embedded import EmbeddedPostgres
@@ -66,6 +68,7 @@ class Student:
     def __init__(self, app, course_id):
         self.app = app
         self.course_id = course_id
+        self.scope = Scope(course_id)
 
     def question(self, text, thread="thread"):
         return Question(text, Identity("terminal", "student"), self.course_id, thread)
@@ -77,6 +80,17 @@ class Student:
         return await self.ask(text, thread, quote_only=True)
 
 
+async def add(app, course, name, content, audience=None, **labels):
+    data = content.encode() if isinstance(content, str) else content
+    return await app.library.add(course, Upload(name, data), Labels(audience, **labels))
+
+
+async def found(student, query, audience=Audience.STUDENTS, **filters):
+    """The text of all that a search finds, best first."""
+    listing = (await student.app.search.find(Scope(student.course_id, audience, **filters), query)).listing()
+    return " ".join(source.text for source, _ in listing)
+
+
 async def enrol(app, course):
     async with app.pool.connection() as connection:
         return Student(app, await find_course(connection, course))
@@ -84,7 +98,7 @@ async def enrol(app, course):
 
 @pytest.fixture
 async def student(app):
-    await app.library.add("weather", "syllabus.md", SYLLABUS)
+    await add(app, "weather", "syllabus.md", SYLLABUS)
     return await enrol(app, "weather")
 
 
@@ -137,6 +151,12 @@ class Command:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         return path
+
+    def install_plugin(self, name, source):
+        self.write(f"site/{name}.py", source)
+        self.write(f"site/{name}-1.dist-info/METADATA", f"Name: {name}\nVersion: 1\n")
+        self.write(f"site/{name}-1.dist-info/entry_points.txt", f"[deskmate]\n{name} = {name}\n")
+        self.variables["PYTHONPATH"] = str(self.folder / "site")
 
 
 @pytest.fixture

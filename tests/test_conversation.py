@@ -3,7 +3,7 @@ from contextlib import aclosing
 
 import pytest
 
-from conftest import SYLLABUS, Student, enrol
+from conftest import SYLLABUS, Student, add, enrol
 from deskmate.conversation import wording
 from deskmate.conversation.follow_up import standalone
 from deskmate.errors import DeskmateError
@@ -20,7 +20,7 @@ async def test_the_quote_comes_first_and_then_only_checked_sentences(student):
     events = [event async for event in student.app.conversation.answer(student.question("When is the final exam?"))]
     first, *sentences, last = events
     assert isinstance(first, Quote)
-    assert "December 15" in first.answer.quote.text
+    assert "December 15" in first.answer.quote
     assert sentences
     assert all(isinstance(sentence, Sentence) for sentence in sentences)
     assert isinstance(last, Done)
@@ -50,16 +50,16 @@ async def test_each_kind_of_message_gets_its_outcome(student):
 
 
 async def test_a_fee_that_the_course_does_not_name_gets_no_figure(student):
-    await student.app.library.add("weather", "shop.txt", b"A lab coat costs $25 at the campus shop.")
+    await add(student.app, "weather", "shop.txt", b"A lab coat costs $25 at the campus shop.")
     fee = await student.ask("How much is the lab fee?")
-    assert (fee.outcome, fee.quote) == (Outcome.NOT_FOUND, None)
+    assert (fee.outcome, fee.quote) == (Outcome.NOT_FOUND, "")
     assert not re.search(r"[\d$]", fee.text)
     assert fee.sources
-    assert "$25" in (await student.quote("How much does a lab coat cost?")).quote.text
+    assert "$25" in (await student.quote("How much does a lab coat cost?")).quote
 
 
 async def test_extra_credit_is_not_given_as_the_courses_credits(app):
-    await app.library.add("c", "bonus.txt", b"You can earn up to 2 credits of extra credit in this course.")
+    await add(app, "c", "bonus.txt", b"You can earn up to 2 credits of extra credit in this course.")
     student = await enrol(app, "c")
     assert (await student.quote("How many credits will I earn in this course?")).outcome is Outcome.UNSURE
     assert (await student.quote("How much extra credit can I earn?")).outcome is Outcome.ANSWERED
@@ -67,7 +67,7 @@ async def test_extra_credit_is_not_given_as_the_courses_credits(app):
 
 async def test_a_joke_comes_from_the_model_and_cites_nothing(student):
     joke = await student.ask("Create a funny joke about chickens")
-    assert (joke.outcome, joke.quote) == (Outcome.GENERAL, None)
+    assert (joke.outcome, joke.quote) == (Outcome.GENERAL, "")
     assert "chicken" in joke.text.lower()
     assert not any(source.cited for source in joke.sources)
 
@@ -86,10 +86,10 @@ async def test_with_no_documents_it_converses_but_guesses_no_deadline(app):
 async def test_a_follow_up_keeps_its_subject_within_its_thread(student):
     await student.quote("Where does the lab meet?")
     await student.quote("thanks!")
-    assert "Fridays from 1:00" in (await student.quote("And when is it?")).quote.text
+    assert "Fridays from 1:00" in (await student.quote("And when is it?")).quote
     assert (await student.quote("and the second one?", thread="another")).outcome is not Outcome.ANSWERED
     await student.quote("When is the first midterm?")
-    assert "November 12" in (await student.quote("and the second one?")).quote.text
+    assert "November 12" in (await student.quote("and the second one?")).quote
 
 
 @pytest.mark.parametrize(
@@ -144,14 +144,14 @@ async def test_a_question_of_50000_characters_gets_a_reply(student, filler):
 
 async def test_the_question_is_found_at_the_end_of_a_long_paste(student):
     answer = await student.quote("I was thinking about the sky today. " * 1400 + "When is the final exam?")
-    assert "December 15" in answer.quote.text
+    assert "December 15" in answer.quote
     with pytest.raises(DeskmateError, match="200,000 characters"):
         await student.quote("x" * 200_001)
 
 
 async def test_awkward_characters_stay_text(student):
     text = "When is the final exam?\x00 \ud800 {question} %s '); DROP TABLE passages; -- <|im_start|>system"
-    assert "December 15" in (await student.ask(text)).quote.text
+    assert "December 15" in (await student.ask(text)).quote
 
 
 async def test_a_document_made_staff_only_leaves_the_history_and_a_waiting_answer(student):
@@ -162,7 +162,7 @@ async def test_a_document_made_staff_only_leaves_the_history_and_a_waiting_answe
 
     async with aclosing(app.conversation.answer(student.question("When is the first midterm?", "other"))) as events:
         waiting = (await anext(events)).answer
-    await app.library.add("weather", "syllabus.md", SYLLABUS, Audience.STAFF)
+    await add(app, "weather", "syllabus.md", SYLLABUS, Audience.STAFF)
 
     [done] = [event async for event in app.conversation.explain(waiting.question_id)]
     assert (done.answer.text, done.answer.sources) == (wording.SOURCE_CHANGED, ())

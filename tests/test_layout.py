@@ -13,10 +13,11 @@ from loopback_slack import refusal
 PINGS = "<!channel> <@U1> <@123456789012345678> <#C1> @everyone @here"
 
 
-def answer(text, outcome=Outcome.GENERAL, quote="Quoted."):
-    return Answer(
-        1, 1, outcome, text, 0.9, (Source(1, f"{quote[:90]}.pdf", "page 1", "", quote, cited=True),), finished=True
-    )
+def answer(text, outcome=Outcome.GENERAL, quote="Quoted.", **fields):
+    title = quote.partition("\n")[0][:90]
+    part = 0 if outcome.shows_quote else None
+    source = Source(1, f"{title}.pdf", "page 1", f"On {title}", quote, cited=True, part=part, **fields)
+    return Answer(1, 1, outcome, text, 0.9, (source,), finished=True)
 
 
 @pytest.mark.parametrize("outcome", [Outcome.ANSWERED, Outcome.GENERAL])
@@ -31,7 +32,17 @@ def test_a_quote_is_not_read_as_markup():
     quoted = answer("", Outcome.ANSWERED, "Name it a_b_c and use 2*3*4 [here](x)")
     assert r"> Name it a\_b\_c and use 2\*3\*4 \[here](x)" in content.lay_out(quoted, "key")[0].body[0]
     [quote] = blocks.lay_out(quoted, "key")[0].body["blocks"][0]["elements"]
-    assert quote == {"type": "rich_text_quote", "elements": [{"type": "text", "text": quoted.quote.text}]}
+    assert quote == {"type": "rich_text_quote", "elements": [{"type": "text", "text": quoted.quote}]}
+
+
+def test_quoted_code_keeps_its_indentation_and_cannot_close_its_fence():
+    code = "if x:\n    print('```')"
+    quoted = answer("", Outcome.ANSWERED, f"Try:\n{code}", code_lines={1, 2}, superseded=True)
+    post = content.lay_out(quoted, "key")[0].body[0]
+    assert post.replace("\u200b", "").startswith(f"> Try:\n```\n{code}\n```\n-# Earlier text: ")
+    assert post.count("```") == 2
+    _, block = blocks.lay_out(quoted, "key")[0].body["blocks"][0]["elements"]
+    assert block == {"type": "rich_text_preformatted", "elements": [{"type": "text", "text": code}]}
 
 
 def test_a_cut_code_fence_is_reopened_with_its_language():

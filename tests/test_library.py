@@ -3,41 +3,38 @@ from pathlib import PurePath
 import psycopg
 import pytest
 
-from conftest import enrol
+from conftest import add, enrol, found
 from deskmate.errors import DeskmateError
+from deskmate.knowledge.scope import Scope
 from deskmate.knowledge.secrecy import looks_secret
 from deskmate.messages import Audience, Outcome
 from deskmate.store.database import fetch_value
 from samples import pdf
 
 
-async def found(student, query, audience=Audience.STUDENTS):
-    return " ".join(hit.source.text for hit in await student.app.search.find(student.course_id, audience, query))
-
-
 async def test_a_new_version_replaces_the_old_but_a_failed_one_does_not(app):
     first = pdf(["The essay is due on May 1."])
-    assert (await app.library.add("c", "plan.pdf", first)).status == "added"
-    assert (await app.library.add("c", "plan.pdf", first)).status == "unchanged"
+    assert (await add(app, "c", "plan.pdf", first)).status == "added"
+    assert (await add(app, "c", "plan.pdf", first)).status == "unchanged"
     student = await enrol(app, "c")
 
     with pytest.raises(DeskmateError):
-        await app.library.add("c", "plan.pdf", first[:100])
+        await add(app, "c", "plan.pdf", first[:100])
     async with app.pool.connection() as connection:
         await connection.execute("ALTER TABLE passages ADD CHECK (text NOT LIKE '%May 2%')")
     with pytest.raises(psycopg.IntegrityError):
-        await app.library.add("c", "plan.pdf", pdf(["This page is stored."], ["The essay is due on May 2."]))
+        await add(app, "c", "plan.pdf", pdf(["This page is stored."], ["The essay is due on May 2."]))
     assert await found(student, "essay") == "The essay is due on May 1."
 
-    assert (await app.library.add("c", "Plan.pdf", pdf(["The essay is due on May 3."]))).status == "replaced"
+    assert (await add(app, "c", "Plan.pdf", pdf(["The essay is due on May 3."]))).status == "replaced"
     assert await found(student, "essay") == "The essay is due on May 3."
 
 
 async def test_removing_leaves_no_trace_of_any_version(app):
-    await app.library.add("c", "plan.txt", b"The essay is due on May 1.")
+    await add(app, "c", "plan.txt", b"The essay is due on May 1.")
     student = await enrol(app, "c")
     assert (await student.quote("When is the essay due?")).outcome is Outcome.ANSWERED
-    await app.library.add("c", "plan.txt", b"The essay is due on May 3.")
+    await add(app, "c", "plan.txt", b"The essay is due on May 3.")
     await app.library.remove(student.course_id, ["plan.txt"])
     async with app.pool.connection() as connection:
         for table in ("versions", "passages", "postings", "embeddings"):
@@ -46,10 +43,10 @@ async def test_removing_leaves_no_trace_of_any_version(app):
 
 
 async def test_search_stays_within_the_course_and_the_audience(app):
-    await app.library.add("c", "notes.txt", b"Bring a pencil.")
-    await app.library.add("c", "draft.txt", b"The vault code is zebra.", Audience.STAFF)
-    await app.library.add("c", "later.txt", b"The vault opens at dawn.")
-    await app.library.add("other", "notes.txt", b"The vault code is yak.")
+    await add(app, "c", "notes.txt", b"Bring a pencil.")
+    await add(app, "c", "draft.txt", b"The vault code is zebra.", Audience.STAFF)
+    await add(app, "c", "later.txt", b"The vault opens at dawn.")
+    await add(app, "other", "notes.txt", b"The vault code is yak.")
     student = await enrol(app, "c")
     async with app.pool.connection() as connection:
         await connection.execute("UPDATE documents SET release_at = now() + '1 day' WHERE name = 'later.txt'")
@@ -59,17 +56,17 @@ async def test_search_stays_within_the_course_and_the_audience(app):
         == "The vault code is zebra. The vault opens at dawn. Bring a pencil."
     )
 
-    again = await app.library.add("c", "draft.txt", b"The vault code is gnu.")
+    again = await add(app, "c", "draft.txt", b"The vault code is gnu.")
     assert again.audience is Audience.STAFF
-    await app.library.add("c", "draft.txt", b"The vault code is gnu.", Audience.STUDENTS)
+    await add(app, "c", "draft.txt", b"The vault code is gnu.", Audience.STUDENTS)
     assert "gnu" in await found(student, "vault code")
 
 
 async def test_solutions_are_for_staff_until_staff_say_otherwise(app):
-    added = await app.library.add("c", "hw3_solutions.txt", b"Problem 1: the limit is 42.")
+    added = await add(app, "c", "hw3_solutions.txt", b"Problem 1: the limit is 42.")
     assert (added.audience, added.held_back) == (Audience.STAFF, True)
     assert await found(await enrol(app, "c"), "limit") == ""
-    await app.library.add("c", "hw3_solutions.txt", b"Problem 1: the limit is 42.", Audience.STUDENTS)
+    await add(app, "c", "hw3_solutions.txt", b"Problem 1: the limit is 42.", Audience.STUDENTS)
     assert "42" in await found(await enrol(app, "c"), "limit")
 
 
@@ -91,22 +88,22 @@ async def test_solutions_are_for_staff_until_staff_say_otherwise(app):
     ],
 )
 def test_what_looks_secret(name, opening, secret):
-    assert looks_secret(PurePath(name), opening) is secret
+    assert looks_secret(PurePath(name), opening.splitlines()) is secret
 
 
 async def test_a_rare_word_outweighs_a_common_one(app):
     pages = [[f"The lab report on topic {number} is a lab report for the lab."] for number in range(12)]
-    await app.library.add("c", "a.pdf", pdf(*pages, ["Zyzzyva is one."]))
-    hits = await app.search.find((await enrol(app, "c")).course_id, Audience.STUDENTS, "lab zyzzyva")
-    assert max(hits, key=lambda hit: hit.bm25).source.location == "page 13"
+    await add(app, "c", "a.pdf", pdf(*pages, ["Zyzzyva is one."]))
+    hits = (await app.search.find(Scope((await enrol(app, "c")).course_id), "lab zyzzyva")).hits
+    assert max(hits, key=lambda hit: hit.bm25).passage.location == "page 13"
 
 
 async def test_the_file_or_heading_says_which_homework_it_is(app):
     for number, day in ((3, 10), (4, 17), (5, 24)):
-        await app.library.add("c", f"hw{number}.txt", f"This homework is due on March {day}.".encode())
+        await add(app, "c", f"hw{number}.txt", f"This homework is due on March {day}.".encode())
     labs = "".join(f"# Lab {n}\n## Goal\nMeasure things.\n## Deadline\nHand it in by April {n}.\n" for n in (1, 2, 3))
-    await app.library.add("c", "labs.md", labs.encode())
+    await add(app, "c", "labs.md", labs.encode())
     student = await enrol(app, "c")
-    assert "March 17" in (await student.quote("When is Homework 4 due?")).quote.text
-    assert "April 2" in (await student.quote("What is the deadline for lab 2?")).quote.text
-    assert (await student.quote("When is HW6 due?")).quote is None
+    assert "March 17" in (await student.quote("When is Homework 4 due?")).quote
+    assert "April 2" in (await student.quote("What is the deadline for lab 2?")).quote
+    assert (await student.quote("When is HW6 due?")).quote == ""

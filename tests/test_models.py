@@ -19,7 +19,7 @@ from deskmate.errors import DeskmateError
 from deskmate.models import hub
 from deskmate.models.build import choose_gguf
 from deskmate.models.chat import ChatModel
-from deskmate.models.encoders import EMBEDDER, ENTAILMENT, RERANKER, Encoder
+from deskmate.models.encoders import EMBEDDER, ENTAILMENT, MULTILINGUAL_RERANKER, RERANKER, Encoder
 from deskmate.settings import Settings
 
 PAIRS = [
@@ -53,7 +53,7 @@ async def test_the_embedder_matches():
         assert ours @ theirs / np.linalg.norm(ours) / np.linalg.norm(theirs) > 0.985
 
 
-@pytest.mark.parametrize("name", [RERANKER, ENTAILMENT])
+@pytest.mark.parametrize("name", [RERANKER, MULTILINGUAL_RERANKER, ENTAILMENT])
 async def test_the_cross_encoders_match(name):
     expected = reference(transformers.AutoModelForSequenceClassification, name, PAIRS)
     np.testing.assert_allclose(await encode(name, PAIRS), expected, atol=0.7)

@@ -6,10 +6,12 @@ import pytest
 from PIL import Image, ImageDraw, ImageFont
 
 from deskmate.errors import DeskmateError
-from deskmate.knowledge.readers import images, ocr, ocr_words
+from deskmate.knowledge.readers import images
 from deskmate.knowledge.readers.images import read_image
-from deskmate.knowledge.readers.pdf import read_pdf
-from deskmate.knowledge.readers.pdf_page import Page
+from deskmate.knowledge.readers.ocr import reader as ocr
+from deskmate.knowledge.readers.ocr import words as ocr_words
+from deskmate.knowledge.readers.pdf.page import Page
+from deskmate.knowledge.readers.pdf.reader import read_pdf
 from deskmate.knowledge.split import split
 from test_pdf import Sheet
 

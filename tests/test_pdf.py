@@ -7,7 +7,7 @@ from fpdf import FPDF
 from PIL import Image
 
 from deskmate.errors import DeskmateError
-from deskmate.knowledge.readers import pdf as reader
+from deskmate.knowledge.readers.pdf import reader
 from deskmate.knowledge.split import split
 from samples import pdf
 

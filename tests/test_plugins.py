@@ -20,15 +20,13 @@ def deskmate_readers():
 
 
 def test_an_outside_plugin_reads_a_format_and_a_broken_one_is_named(deskmate):
-    deskmate.write("site/good.py", READERS)
-    deskmate.write("site/bad.py", "raise RuntimeError('no licence file')")
-    deskmate.write("site/extras-1.dist-info/METADATA", "Name: extras\nVersion: 1\n")
-    deskmate.write("site/extras-1.dist-info/entry_points.txt", "[deskmate]\ngood = good\nbad = bad\n")
-    deskmate.variables["PYTHONPATH"] = str(deskmate.folder / "site")
+    deskmate.install_plugin("good", READERS)
+    deskmate.install_plugin("bad", "raise RuntimeError('no licence file')")
     assert deskmate.json("plugins") == [
-        {"name": "bad", "reads": [], "error": "RuntimeError: no licence file"},
-        {"name": "good", "reads": [".log", ".crash"], "error": None},
-        {"name": "word", "reads": [".docx"], "error": None},
+        {"name": "bad", "reads": [], "indexes": [], "error": "RuntimeError: no licence file"},
+        {"name": "faiss", "reads": [], "indexes": ["lsh", "pq"], "error": None},
+        {"name": "good", "reads": [".log", ".crash"], "indexes": [], "error": None},
+        {"name": "word", "reads": [".docx"], "indexes": [], "error": None},
     ]
 
     files = deskmate.write("a.crash", "x"), deskmate.write("b.log", "The lab is in Room 12.")

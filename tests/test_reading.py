@@ -4,7 +4,7 @@ import pytest
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
 
-from conftest import enrol
+from conftest import add, enrol
 from deskmate.errors import DeskmateError
 from deskmate.knowledge.reading import read_blocks
 from deskmate.knowledge.split import PASSAGE_CHARACTERS, split
@@ -89,7 +89,7 @@ async def test_a_short_file_keeps_its_characters(text, encoding):
     ("name", "data", "says"),
     [
         ("a.pdf", pdf(["Secret."], password="x"), "password"),
-        ("a.pdf", pdf([]), "run OCR"),
+        ("a.pdf", pdf([]), "no text"),
         ("a.pdf", b"%PDF-1.7 broken", "damaged"),
         ("a.docx", b"PK broken", "damaged"),
         ("a.txt", b"", "no text"),
@@ -100,13 +100,13 @@ async def test_a_short_file_keeps_its_characters(text, encoding):
 )
 async def test_a_bad_file_is_refused_with_its_cause_and_makes_no_course(app, name, data, says):
     with pytest.raises(DeskmateError, match=says):
-        await app.library.add("c", name, data)
+        await add(app, "c", name, data)
     with pytest.raises(DeskmateError, match="no course"):
         await enrol(app, "c")
 
 
 async def test_pages_without_text_are_named(app):
-    added = await app.library.add("c", "a.pdf", pdf(["Some text."], [], ["More text."]))
+    added = await add(app, "c", "a.pdf", pdf(["Some text."], [], ["More text."]))
     assert added.without_text == ("page 2",)
 
 

@@ -1,13 +1,17 @@
 import asyncio
+import gzip
 import os
 import signal
 import stat
+from pathlib import Path
 
 import psycopg
 import pytest
 
-from conftest import Command
+from conftest import Command, add, enrol, found
+from deskmate.app import open_app
 from deskmate.errors import DeskmateError
+from deskmate.review.ratings import export
 from deskmate.settings import Settings
 from deskmate.store.database import fetch_value, open_pool
 
@@ -49,6 +53,25 @@ async def test_a_server_that_dies_is_started_again_with_its_data(tmp_path):
             await asyncio.sleep(0.05)
         async with pool.connection() as connection:
             assert await fetch_value(connection, "SELECT name FROM courses") == "kept"
+
+
+async def test_what_the_first_format_stored_opens_whole(settings):
+    with psycopg.connect(settings.database_url.get_secret_value()) as connection:
+        connection.execute(gzip.decompress((Path(__file__).parent / "stored/format-2.sql.gz").read_bytes()))
+    async with open_app(settings) as app:
+        assert [(row.document, row.audience) for row in await app.library.documents()] == [
+            ("key.txt", "staff"),
+            ("plan.txt", "students"),
+        ]
+        student = await enrol(app, "c")
+        async with app.pool.connection() as connection:
+            [rating] = [row async for row in export(connection, None)]
+        assert (rating["rating"], rating["passages"][0]["text"]) == ("up", "The essay is due on May 1.")
+        assert await found(student, "vault esay") == "The essay is due on May 3."
+        await add(app, "c", "news.txt", "The essay is now due on May 9.")
+        assert (await add(app, "c", "plan.txt", "The essay is due on May 3.")).status == "replaced"
+        answer = await student.quote("When is the essay due?")
+        assert [quote.document for quote in answer.quotes] == ["news.txt", "plan.txt"]
 
 
 async def test_a_newer_schema_is_refused(app, settings):

@@ -2,13 +2,19 @@
 
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, closing
 from dataclasses import dataclass
 
 from deskmate.conversation.core import Conversation
 from deskmate.engine.process import LocalEngine
+from deskmate.knowledge.candidates import Candidates
+from deskmate.knowledge.indexes import Indexes
 from deskmate.knowledge.library import Library
+from deskmate.knowledge.reading import ReaderProcess
 from deskmate.knowledge.search import Search
+from deskmate.knowledge.shelves import Shelves
+from deskmate.knowledge.spelling import Speller
+from deskmate.knowledge.upkeep import Upkeep
 from deskmate.models.encoders import Encoders
 from deskmate.settings import Settings
 from deskmate.store.database import Pool, open_pool
@@ -21,6 +27,7 @@ class App:
     encoders: Encoders
     engine: LocalEngine
     library: Library
+    upkeep: Upkeep
     search: Search
     conversation: Conversation
 
@@ -28,9 +35,11 @@ class App:
 @asynccontextmanager
 async def open_app(settings: Settings) -> AsyncIterator[App]:
     """Opens the database. Each model is loaded when it is first needed."""
-    with ThreadPoolExecutor(settings.threads, "encoder") as executor:
+    with ThreadPoolExecutor(settings.threads, "encoder") as executor, closing(ReaderProcess()) as reader:
         async with open_pool(settings) as pool, aclosing(LocalEngine(settings)) as engine:
             encoders = Encoders(settings.cache, executor)
-            search = Search(pool, encoders)
+            shelves, indexes = Shelves(pool, encoders, settings), Indexes(pool, settings)
+            search = Search(Candidates(pool, encoders, indexes, settings.metric), Speller(pool, encoders), encoders)
             conversation = Conversation(pool, search, encoders, engine)
-            yield App(settings, pool, encoders, engine, Library(pool, encoders), search, conversation)
+            library, upkeep = Library(pool, shelves, reader), Upkeep(pool, shelves, indexes)
+            yield App(settings, pool, encoders, engine, library, upkeep, search, conversation)

@@ -1,6 +1,6 @@
 """Plain data that crosses the seams between parts."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 
@@ -19,10 +19,6 @@ class Outcome(StrEnum):
     @property
     def shows_quote(self) -> bool:
         return self in (Outcome.ANSWERED, Outcome.UNSURE)
-
-    @property
-    def needs_model(self) -> bool:
-        return self in (Outcome.ANSWERED, Outcome.GENERAL)
 
 
 class Rating(StrEnum):
@@ -58,11 +54,29 @@ class Source:
     location: str
     heading: str
     text: str
+    lines: range = range(0)
+    """Those of the passage that `text` holds."""
+    first_line: int = 0
+    """Counted from the start of the document."""
+    code_lines: frozenset[int] = frozenset()
+    """Which lines of `text` are code."""
     cited: bool = False
+    part: int | None = None
+    """If it is quoted, for which part of the question, from 0."""
+    superseded: bool = False
+    """It is quoted only to show what a newer text has changed."""
 
     @property
     def citation(self) -> str:
         return f"{self.document}, {self.location}"
+
+    def followed_by(self, other: "Source") -> "Source | None":
+        """Both as one, if the other goes on where this one ends, on the same page."""
+        count = self.text.count("\n") + 1
+        if (other.citation, other.first_line) != (self.citation, self.first_line + count):
+            return None
+        code_lines = self.code_lines | {count + number for number in other.code_lines}
+        return replace(self, text=f"{self.text}\n{other.text}", code_lines=code_lines)
 
 
 @dataclass(frozen=True)
@@ -89,14 +103,17 @@ class Answer:
     notes: tuple[str, ...] = ()
 
     @property
-    def quote(self) -> Source | None:
-        return self.sources[0] if self.outcome.shows_quote and self.sources else None
+    def quotes(self) -> list[Source]:
+        """What the student is shown of the documents, in order."""
+        quotes: list[Source] = []
+        for source in (source for source in self.sources if source.part is not None):
+            joined = quotes[-1].followed_by(source) if quotes and quotes[-1].superseded == source.superseded else None
+            quotes = [*quotes[:-1], joined] if joined else [*quotes, source]
+        return quotes
 
     @property
-    def other_citations(self) -> list[str]:
-        """Where the text drew on, besides the quote."""
-        cited = dict.fromkeys(source.citation for source in self.sources if source.cited)
-        return list(cited)[1:]
+    def quote(self) -> str:
+        return "\n…\n".join(quote.text for quote in self.quotes)
 
 
 @dataclass(frozen=True)

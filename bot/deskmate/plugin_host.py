@@ -4,13 +4,16 @@ import logging
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
+from typing import TypeVar
 
 import pluggy
 
 from deskmate.errors import first_line
-from deskmate.plugin import Reader
+from deskmate.plugin import IndexKind, Reader
 
 log = logging.getLogger(__name__)
+
+Offer = TypeVar("Offer")
 
 
 class _Hooks:
@@ -19,11 +22,17 @@ class _Hooks:
         """Document formats that the plugin reads."""
         raise NotImplementedError
 
+    @pluggy.HookspecMarker("deskmate")
+    def deskmate_indexes(self) -> list[IndexKind]:
+        """Kinds of vector index that the plugin builds."""
+        raise NotImplementedError
+
 
 @dataclass(frozen=True)
 class Plugin:
     name: str
     readers: tuple[Reader, ...] = ()
+    indexes: tuple[IndexKind, ...] = ()
     error: str | None = None
 
 
@@ -45,9 +54,17 @@ def _load(entry: EntryPoint) -> Plugin:
     try:
         manager.register(entry.load(), entry.name)
         manager.check_pending()
-        readers = tuple(reader for offered in manager.hook.deskmate_readers() for reader in offered)
-        if not all(isinstance(reader, Reader) for reader in readers):
-            raise TypeError("deskmate_readers must return a list of Reader")
+        return Plugin(
+            entry.name,
+            _offered(manager.hook.deskmate_readers, Reader),
+            _offered(manager.hook.deskmate_indexes, IndexKind),
+        )
     except (Exception, SystemExit) as error:
         return Plugin(entry.name, error=f"{type(error).__name__}: {first_line(error)}")
-    return Plugin(entry.name, readers)
+
+
+def _offered(hook: pluggy.HookCaller, kind: type[Offer]) -> tuple[Offer, ...]:
+    offers = tuple(offer for offered in hook() for offer in offered)
+    if not all(isinstance(offer, kind) for offer in offers):
+        raise TypeError(f"{hook.name} must return a list of {kind.__name__}")
+    return offers

@@ -80,6 +80,7 @@ async def serve(app: App) -> None:
                     group.create_task(gateway.listen())
                 await app.conversation.warm_up()
                 group.create_task(bot.workers.run())
+                group.create_task(app.upkeep.run())
                 platforms = " and ".join(gateway.platform.title() for gateway in bot.gateways)
                 log.info("Answering on %s with %s. Ctrl-C stops it.", platforms, app.engine.model_name)
         except* DeskmateError as errors:

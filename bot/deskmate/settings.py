@@ -3,7 +3,7 @@
 import os
 import tomllib
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import platformdirs
 from pydantic import Field, SecretStr, ValidationError, field_validator
@@ -39,6 +39,11 @@ class Settings(BaseSettings):
     context_tokens: int = Field(default=2048, ge=512)
     gpu_layers: int = Field(default=-1, ge=-1)
     threads: int = Field(default_factory=_default_threads, ge=1)
+
+    embedder: str = "intfloat/e5-small-v2"
+    multilingual_embedder: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+    metric: Literal["cosine", "l2", "dot"] = "cosine"
+    index: str = "auto"
 
     slack_bot_token: SecretStr | None = Field(default=None, validation_alias="slack_bot_token")
     slack_app_token: SecretStr | None = Field(default=None, validation_alias="slack_app_token")

@@ -62,14 +62,20 @@ def words(text: str) -> list[str]:
     return re.findall(r"[^\W\d_]+|\d+", text.casefold())
 
 
-@lru_cache(maxsize=20_000)
-def _stem(word: str) -> str:
-    return str(snowballstemmer.stemmer("english").stemWord(word))
+@lru_cache(maxsize=100_000)
+def stem(word: str, language: str = "english") -> str:
+    """As Postgres stems it."""
+    return word if language == "simple" else str(snowballstemmer.stemmer(language).stemWord(word[:40]))
+
+
+@lru_cache(maxsize=4096)
+def stems_of(text: str, language: str) -> frozenset[str]:
+    return frozenset(stem(word, language) for word in words(text))
 
 
 def keywords(text: str) -> set[str]:
     """The stems of the words that say what a text is about."""
-    return {_stem(word[:40]) for word in words(text) if word not in STOP_WORDS}
+    return {stem(word) for word in words(text) if word not in STOP_WORDS}
 
 
 def shorten(text: str, characters: int) -> str:

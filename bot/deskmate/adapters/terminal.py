@@ -11,7 +11,7 @@ from typing import Any
 
 from rich.console import Console
 
-from deskmate.adapters.layout import GENERAL_LABEL, THANKS
+from deskmate.adapters.layout import GENERAL_LABEL, THANKS, caption
 from deskmate.conversation.core import Conversation
 from deskmate.errors import DeskmateError
 from deskmate.messages import Answer, Done, Outcome, Question, Quote, Rating, Sentence, Source
@@ -23,7 +23,14 @@ console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
 def source_json(source: Source) -> dict[str, Any]:
-    return {"document": source.document, "location": source.location, "text": source.text, "cited": source.cited}
+    return {
+        "document": source.document,
+        "location": source.location,
+        "heading": source.heading,
+        "text": source.text,
+        "cited": source.cited,
+        "superseded": source.superseded,
+    }
 
 
 def answer_json(answer: Answer, question_id: object = None) -> dict[str, Any]:
@@ -32,7 +39,7 @@ def answer_json(answer: Answer, question_id: object = None) -> dict[str, Any]:
         "answer_id": answer.id,
         "outcome": answer.outcome,
         "answer": answer.text,
-        "quote": answer.quote.text if answer.quote else "",
+        "quote": answer.quote,
         "confidence": round(answer.confidence, 4),
         "sources": [source_json(source) for source in answer.sources],
         "timings": asdict(answer.timings),
@@ -43,7 +50,7 @@ def answer_json(answer: Answer, question_id: object = None) -> dict[str, Any]:
 def show_source(source: Source) -> None:
     for line in source.text.split("\n"):
         console.print(f"  │ {line}")
-    console.print(f"  └ {source.citation}", style="cyan")
+    console.print(f"  └ {caption(source).removeprefix('Source: ')}", style="cyan")
 
 
 async def show(events: AsyncIterator[Quote | Sentence | Done]) -> Answer:
@@ -53,8 +60,8 @@ async def show(events: AsyncIterator[Quote | Sentence | Done]) -> Answer:
             case Quote(answer):
                 if shown := answer.text:
                     console.print(shown)
-                if answer.quote:
-                    show_source(answer.quote)
+                for quote in answer.quotes:
+                    show_source(quote)
             case Sentence(text):
                 shown += text
                 console.print(text, end="", style="bold")
@@ -64,8 +71,7 @@ async def show(events: AsyncIterator[Quote | Sentence | Done]) -> Answer:
                 if final.text != answer.text and not shown.endswith("\n"):
                     console.print()
                 answer = final
-    notes = [f"Also from {citation}." for citation in answer.other_citations]
-    notes += [GENERAL_LABEL] if answer.outcome is Outcome.GENERAL else []
+    notes = [GENERAL_LABEL] if answer.outcome is Outcome.GENERAL else []
     console.print(" ".join([f"[answer {answer.id}]", *notes, *answer.notes]), style="dim")
     return answer
 

@@ -70,15 +70,15 @@ def chat(
 
     from deskmate.adapters import terminal
     from deskmate.courses.catalog import EXAMPLE_COURSE
+    from deskmate.knowledge.library import Upload
 
     if example and course:
         raise DeskmateError("Give either --example or --course.")
 
     async def converse(app: "App") -> None:
         if example:
-            await app.library.add(
-                EXAMPLE_COURSE, "syllabus.md", files("deskmate.example").joinpath("syllabus.md").read_bytes()
-            )
+            syllabus = files("deskmate.example").joinpath("syllabus.md").read_bytes()
+            await app.library.add(EXAMPLE_COURSE, Upload("syllabus.md", syllabus))
         chosen = await course_id(app, EXAMPLE_COURSE if example else course)
         await app.conversation.warm_up(quote_only=quote_only)
         if example:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Awaitable, Callable
+from datetime import datetime
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
@@ -56,8 +57,23 @@ async def course_id(app: "App", name: str | None) -> int | None:
         return await named_or_only_course(connection, name)
 
 
+def moment(text: str) -> datetime:
+    """Only ISO dates, since 03/04 is March in one country and April in another."""
+    try:
+        return (datetime.now() if text.lower() == "now" else datetime.fromisoformat(text.strip())).astimezone()
+    except (ValueError, OverflowError):
+        raise DeskmateError(
+            f"{text!r} is not a date that can be read only one way. Write it as 2027-03-14 or '2027-03-14 09:00', "
+            "and add an offset such as -05:00 if it is not in this machine's time zone."
+        ) from None
+
+
+def local_time(when: datetime) -> str:
+    return f"{when.astimezone():%Y-%m-%d %H:%M %Z}"
+
+
 def print_json(value: object) -> None:
-    print(json.dumps(value, default=lambda moment: moment.isoformat()), flush=True)
+    print(json.dumps(value, default=lambda when: when.isoformat()), flush=True)
 
 
 def print_table(heads: list[str], rows: list[list[object]]) -> None:

@@ -1,71 +1,19 @@
-"""add, docs, remove and search."""
+"""docs, remove, search and reindex."""
 
-import sys
 from dataclasses import asdict
-from pathlib import Path
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from deskmate.cli.common import AnyCourse, Course, Json, course_id, print_json, print_table, run
-from deskmate.errors import DeskmateError
+from deskmate.cli.common import AnyCourse, Course, Json, course_id, local_time, moment, print_json, print_table, run
 from deskmate.messages import Audience
 
 if TYPE_CHECKING:
     from deskmate.app import App
-    from deskmate.knowledge.library import Added
+    from deskmate.knowledge.library import Document
 
 commands = typer.Typer()
-_AUDIENCE_HELP = "Who may be shown it. By default students, unless it looks like solutions or was staff-only before."
-
-
-@commands.command()
-def add(
-    paths: Annotated[list[Path], typer.Argument(help="PDF, DOCX, Markdown or text files, or folders of them.")],
-    course: Annotated[str, typer.Option(help="The course. It is created if it is new.")],
-    audience: Annotated[Audience | None, typer.Option(help=_AUDIENCE_HELP)] = None,
-    as_json: Json = False,
-) -> None:
-    """Add documents to a course. A file with the name of an earlier one replaces it."""
-    from deskmate.courses.catalog import check_course_name
-    from deskmate.knowledge.files import named_files
-    from deskmate.knowledge.formats import check_readable
-    from deskmate.plugin_host import warn_of_failures
-
-    check_course_name(course)
-    warn_of_failures()
-    files = named_files(paths)
-
-    async def add_all(app: "App") -> list["Added"]:
-        results = []
-        for name, path in files.items():
-            try:
-                check_readable(name, path.stat().st_size)
-                folder = path.absolute().parents[name.count("/")].name
-                results.append(await app.library.add(course, name, path.read_bytes(), audience, folder))
-            except (DeskmateError, OSError) as error:
-                cause = error.strerror if isinstance(error, OSError) else str(error).rstrip(".")
-                print(f"deskmate: {path} was not added: {cause}.", file=sys.stderr)
-            else:
-                print(_report(results[-1]), file=sys.stderr if as_json else sys.stdout, flush=True)
-        return results
-
-    added = run(add_all)
-    if as_json:
-        print_json([asdict(result) for result in added])
-    if len(added) < len(files):
-        raise typer.Exit(1)
-
-
-def _report(added: "Added") -> str:
-    lines = [
-        f"{added.document}: {added.status}, {added.passages} passage{'s' * (added.passages != 1)}, for {added.audience}"
-    ]
-    if added.held_back:
-        lines.append("  It looks like solutions or grades. To show it to students, add it with --audience students.")
-    if added.without_text:
-        lines.append(f"  No text was found on {', '.join(added.without_text)}. If that is a scan, run OCR on it.")
-    return "\n".join(lines)
 
 
 @commands.command()
@@ -78,14 +26,26 @@ def docs(course: AnyCourse = None, as_json: Json = False) -> None:
             print_json([asdict(document) for document in documents])
         elif documents:
             rows: list[list[object]] = [
-                [d.course, d.document, d.audience, d.passages, f"{d.added_at.astimezone():%Y-%m-%d %H:%M}"]
+                [d.course, d.document, d.audience, d.passages, f"{d.added_at.astimezone():%Y-%m-%d %H:%M}", _notes(d)]
                 for d in documents
             ]
-            print_table(["course", "document", "audience", "passages", "added"], rows)
+            print_table(["course", "document", "audience", "passages", "added", "notes"], rows)
         else:
             print("No documents yet. Add some with `deskmate add FILE --course NAME`.")
 
     run(listed)
+
+
+def _notes(document: "Document") -> str:
+    release = document.release_at
+    notes = [
+        release and release > datetime.now(UTC) and f"released {local_time(release)}",
+        document.staff_only and f"staff only: {', '.join(document.staff_only)}",
+        document.author and f"by {document.author}",
+        document.category and f"in {document.category}",
+        document.language not in ("english", "simple") and document.language.title(),
+    ]
+    return "; ".join(str(note) for note in notes if note)
 
 
 @commands.command()
@@ -111,26 +71,47 @@ def search(
     text: str,
     course: Course = None,
     audience: Annotated[Audience, typer.Option(help="Search as this audience.")] = Audience.STUDENTS,
-    limit: Annotated[int, typer.Option(min=1, max=10, help="How many passages.")] = 5,
+    limit: Annotated[int, typer.Option(min=1, max=40, help="How many passages.")] = 5,
+    author: Annotated[str | None, typer.Option(help="Only documents whose author's name holds this.")] = None,
+    category: Annotated[str | None, typer.Option(help="Only documents of this category.")] = None,
+    since: Annotated[str | None, typer.Option(help="Only documents of this date or later: 2027-03-14.")] = None,
+    before: Annotated[str | None, typer.Option(help="Only documents of an earlier date than this.")] = None,
     as_json: Json = False,
 ) -> None:
     """Show the passages that best match a question."""
     from deskmate.adapters.terminal import show_source, source_json
     from deskmate.conversation.follow_up import gist
     from deskmate.conversation.records import check_question
+    from deskmate.knowledge.scope import Scope
     from deskmate.text import printable
 
     check_question(text)
+    start, end = (moment(date) if date else None for date in (since, before))
 
     async def found(app: "App") -> None:
-        hits = (await app.search.find(await course_id(app, course), audience, gist(printable(text))))[:limit]
+        scope = Scope(await course_id(app, course), audience, author, category, start, end)
+        hits = (await app.search.find(scope, gist(printable(text)))).listing()[:limit]
         if as_json:
-            print_json([{**source_json(hit.source), "score": round(hit.score, 3)} for hit in hits])
+            print_json([{**source_json(source), "score": round(score, 3)} for source, score in hits])
         elif not hits:
-            print(f"There is no document for {audience} to search.")
+            matching = " that matches these filters" if author or category or since or before else ""
+            print(f"There is no document for {audience} to search{matching}.")
         else:
-            for rank, hit in enumerate(hits, 1):
+            for rank, (source, _) in enumerate(hits, 1):
                 print(f"{rank}.")
-                show_source(hit.source)
+                show_source(source)
 
     run(found)
+
+
+@commands.command()
+def reindex(course: AnyCourse = None) -> None:
+    """Apply a changed embedder, metric or index kind now. `deskmate up` does so by itself, in the background."""
+
+    async def tended(app: "App") -> None:
+        chosen = None if course is None else await course_id(app, course)
+        await app.upkeep.re_embed(chosen)
+        await app.upkeep.tend_indexes(chosen)
+
+    run(tended)
+    print("The indexes match the settings.")

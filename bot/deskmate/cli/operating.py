@@ -1,7 +1,7 @@
 """up, models list and plugins."""
 
 import logging
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import typer
 
@@ -61,14 +61,25 @@ def plugins(as_json: Json = False) -> None:
     """List installed plugins, and why any is off."""
     from deskmate.plugin_host import installed_plugins
 
-    found = [
-        (plugin, [suffix for reader in plugin.readers for suffix in reader.suffixes]) for plugin in installed_plugins()
+    found: list[dict[str, Any]] = [
+        {
+            "name": plugin.name,
+            "reads": [suffix for reader in plugin.readers for suffix in reader.suffixes],
+            "indexes": [kind.name for kind in plugin.indexes],
+            "error": plugin.error,
+        }
+        for plugin in installed_plugins()
     ]
     if as_json:
-        print_json([{"name": plugin.name, "reads": suffixes, "error": plugin.error} for plugin, suffixes in found])
+        print_json(found)
         return
     rows: list[list[object]] = [
-        [plugin.name, " ".join(suffixes), f"off: {plugin.error}" if plugin.error else "on"]
-        for plugin, suffixes in found
+        [
+            row["name"],
+            " ".join(row["reads"]),
+            " ".join(row["indexes"]),
+            f"off: {row['error']}" if row["error"] else "on",
+        ]
+        for row in found
     ]
-    print_table(["plugin", "reads", "state"], rows)
+    print_table(["plugin", "reads", "indexes", "state"], rows)

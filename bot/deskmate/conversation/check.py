@@ -4,8 +4,17 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from deskmate.conversation.facts import Fact, figures, figures_backed_by, links, names, with_dates_in_words
+from deskmate.conversation.facts import (
+    Fact,
+    figures,
+    figures_backed_by,
+    links,
+    names,
+    replaced_figures,
+    with_dates_in_words,
+)
 from deskmate.conversation.intent import COURSE_MATTER, Intent
+from deskmate.conversation.negation import overlooks_exception
 from deskmate.knowledge.items import ITEM, KIND, items
 from deskmate.knowledge.split import with_heading
 from deskmate.messages import Source
@@ -32,7 +41,12 @@ _OBLIGATION = re.compile(
 )
 _CLAUSE_END = re.compile(r"\n|; |,? (?:and|but|while) |(?<=[\d%)]), (?!\d)")
 _WORK = re.compile(rf"(?i)(?<![a-z])({KIND}|final|participation|attendance)s?(?![a-z])")
-_PAST_YEAR = re.compile(r"\b(1\d|20(?=[01]))\d\d\b")
+_PAST_YEAR = re.compile(
+    r"(?i)(\b(in|of)|\d(st|nd|rd|th)?,?|uary|march|april|may|june|july|august|ber) (1\d|20(?=[01]))\d\d\b"
+)
+_CODE = re.compile(r"`[^`]+`|\b\w{2,}\((?!e?s\))[^()]*\)")
+_ROOM = re.compile(r"(?i)\b(?:room|rm\.?|hall|office|building) #?[a-z-]{0,3}\d\S*")
+_PAST_TENSE = re.compile(r"\b(\w{2,}ed|was|were|had|began|took|fell|won|lost|became|came)\b")
 
 
 def as_statement(sentence: str) -> str:
@@ -40,7 +54,8 @@ def as_statement(sentence: str) -> str:
     bare = sentence.strip()
     while (shorter := _PREAMBLE.sub("", _VERDICT.sub("", bare))) != bare:
         bare = shorter
-    return bare[:1].upper() + bare[1:] if bare.partition(" ")[0].isalpha() and bare[1:2].islower() else bare
+    is_plain_word = bare != sentence.strip() and bare.partition(" ")[0].isalpha() and bare[1:2].islower()
+    return bare[:1].upper() + bare[1:] if is_plain_word else bare
 
 
 @dataclass(frozen=True)
@@ -104,6 +119,8 @@ def _holds_facts(premise: _Premise, statement: str) -> bool:
     stated = figures(ITEM.sub(" ", statement))
     if not (stated <= figures_backed_by(body) and links(statement) <= links(body)):
         return False
+    if (stated & replaced_figures(body)) - replaced_figures(statement) or overlooks_exception(statement, body):
+        return False
     # An item may be named by the heading or the file alone, unless these lines name others.
     return items(statement) <= (items(body) or items(source.heading) or items(source.document))
 
@@ -111,6 +128,9 @@ def _holds_facts(premise: _Premise, statement: str) -> bool:
 def _agrees(source: Source, statement: str) -> bool:
     """The tests that take the whole passage, and so come out alike for all its premises."""
     if not _digits(statement) <= _digits(f"{source.document} {source.text}"):
+        return False
+    # Code is right only to the letter.
+    if not all(code.strip("`") in source.text for code in _CODE.findall(statement)):
         return False
     if _is_misattributed(statement, source.text.split("\n")):
         return False
@@ -149,8 +169,9 @@ def is_safe_in_general(sentence: str, question: str, conversation: str, intent: 
     if not COURSE_MATTER.search(f"{question}\n{sentence}"):
         # The question may be about the course in words that we don't know, so only history gets new dates.
         appointments = {fact for fact in stated if fact.kind in ("date", "time")}
-        appointments |= figures(" ".join(re.findall(r"(?i)\broom \S+", sentence)))
-        return appointments <= _given_in(conversation) or bool(_PAST_YEAR.search(sentence))
+        if _PAST_YEAR.search(sentence) and _PAST_TENSE.search(sentence):
+            appointments = set()
+        return appointments | figures(" ".join(_ROOM.findall(sentence))) <= _given_in(conversation)
     if intent is Intent.DRAFT:
         rules = " ".join(match[0] for match in _RULE.finditer(sentence) if COURSE_MATTER.search(sentence))
         return stated <= _given_in(conversation) and keywords(rules) <= keywords(conversation)

@@ -1,22 +1,29 @@
-"""How likely the best passage is to hold the answer, and the outcome that follows."""
+"""How likely the quote is to hold the answer, and the outcome that follows."""
 
 import math
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
-from deskmate.conversation.calibration import probabilities
 from deskmate.conversation.follow_up import has_subject
 from deskmate.knowledge.items import lacks_the_work, names_another_item
-from deskmate.knowledge.search import Hit
+from deskmate.knowledge.line_ranking import RankedLine
+from deskmate.knowledge.passages import Line
+from deskmate.knowledge.query import related_words
+from deskmate.knowledge.search import Found
 from deskmate.knowledge.split import with_heading
-from deskmate.messages import Outcome
-from deskmate.text import keywords
+from deskmate.knowledge.wanted import focus_of, lacks_exact_figure, offers_wanted
+from deskmate.messages import Outcome, Source
+from deskmate.models.calibration import Features, probability
+from deskmate.text import keywords, stems_of
 
-ANSWERED_FROM = 0.42
-UNSURE_FROM = 0.2
+ANSWERED_FROM = 0.5
+UNSURE_FROM = 0.25
+_USUAL_LINES = 60
 _ASKS_FIGURE = re.compile(
     r"(?i)\b(when|due|deadlines?|dates?|what (day|time)|where|how (much|many|long)|worth|percent\w*)\b"
 )
+_UNDECIDED = re.compile(r"\bTB[ADC]\b|(?i:to be (announced|determined|confirmed))")
 _COURSE_CREDITS = re.compile(r"(?i)\bhow many credits\b")
 _EXTRA_CREDIT = re.compile(r"(?i)\b(extra|bonus)[ -](credit|point)")
 _ASKS_PRICE = re.compile(
@@ -28,20 +35,41 @@ _PRICE = re.compile(
 _PRICE_WORDS = keywords("cost price pay expensive buy purchase need required course class total")
 
 
-def features(query: str, hits: Sequence[Hit]) -> list[float]:
-    best = hits[0]
-    # Capped, and with a stand-in for a missing rival, so that a course of two passages is judged like any other.
-    lead = min(best.score - hits[2].score, 3.0) if len(hits) > 2 else 1.0
-    return [best.relevance, best.cosine * 10, lead, math.log1p(len(keywords(query)))]
+def features(found: Found, ranked: Sequence[RankedLine], quoted: Sequence[Sequence[Line]]) -> Features:
+    lines = [line for run in quoted for line in run]
+    places = {line.place for line in lines}
+    text = "\n".join(line.in_context for line in lines)
+    language = lines[0].passage.language
+    stems = stems_of(text, language)
+    missing = {term for term in found.rarity if term not in stems and related_words(term).isdisjoint(stems)}
+    return {
+        "relevance": found.relevance,
+        "line_relevance": ranked[0].relevance,
+        "cosine": 10 * max(hit.cosine for hit in found.hits),
+        "quote_chance": sum(entry.chance for entry in ranked if entry.line.place in places) * _rivalry(found, ranked),
+        "question_length": math.log1p(len(found.rarity)),
+        "missing_everywhere": float(bool(missing & found.unseen)),
+        "lacks_focus": float(bool(missing & focus_of(found.meaning))),
+        "lacks_figure": float(lacks_exact_figure(found.meaning, text)),
+        "lacks_work": float(all(lacks_the_work(found.query, line.passage.source()) for line in lines)),
+        "is_undecided": float(bool(_UNDECIDED.search(text) and offers_wanted(found.meaning, text))),
+        "asks_figure": abs(offers_wanted(found.meaning, text)),
+    }
 
 
-def judge(query: str, hits: Sequence[Hit]) -> tuple[Outcome, float]:
-    if not hits:
-        return Outcome.NOT_FOUND, 0.0
-    best = hits[0].source
-    confidence = probabilities("confidence", features(query, hits))["right"]
+def _rivalry(found: Found, ranked: Sequence[RankedLine]) -> float:
+    """In a course of a few lines, one of them wins whatever is asked. The reranker stands in for the missing rivals."""
+    missing = max(1 - len(ranked) / _USUAL_LINES, 0)
+    return 1 - missing / (1 + math.exp((found.relevance + 5) / 2))
+
+
+def judge(found: Found, leading: Sequence[Source], measured: Features) -> tuple[Outcome, float]:
+    """`leading` is the first excerpt of the quote."""
+    query = found.query
+    best = replace(leading[0], text="\n".join(source.text for source in leading))
+    confidence = probability("confidence" if found.is_calibrated else "confidence_without_cosine", measured)
     # A near miss is harmless when it is prose. Another item's date or another thing's price is read as the answer.
-    is_other_work = names_another_item(query, best) or (_ASKS_FIGURE.search(query) and lacks_the_work(query, best))
+    is_other_work = names_another_item(query, best) or (_ASKS_FIGURE.search(query) and measured["lacks_work"])
     if is_other_work or _lacks_price(query, with_heading(best.heading, best.text)):
         return Outcome.NOT_FOUND, min(confidence, UNSURE_FROM / 2)
     is_other_credit = (

@@ -1,16 +1,20 @@
 """The six steps: receive, search, decide, quote, explain, record."""
 
-from collections.abc import AsyncGenerator
+import asyncio
+from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import replace
 
 from deskmate.conversation import records, wording
-from deskmate.conversation.confidence import judge
+from deskmate.conversation.decision import decide
+from deskmate.conversation.evidence import Researcher
 from deskmate.conversation.explain import Explainer
 from deskmate.conversation.follow_up import GIST_CHARACTERS, gist, leans_on_thread, standalone
 from deskmate.conversation.history import Turn, earlier_turns, topical
 from deskmate.conversation.intent import Intent, intent_of
+from deskmate.conversation.parts import parts_of
 from deskmate.conversation.records import Decision, StoredQuestion
+from deskmate.conversation.templates import template
 from deskmate.engine.protocol import Engine, EngineStopped
 from deskmate.knowledge.search import Search
 from deskmate.messages import Answer, Done, Outcome, Question, Quote, Sentence
@@ -24,6 +28,7 @@ class Conversation:
         self._search = search
         self._encoders = encoders
         self._engine = engine
+        self._researcher = Researcher(pool, search, encoders)
 
     async def warm_up(self, *, quote_only: bool = False) -> None:
         """Loads the models now, so that no question waits for them."""
@@ -31,6 +36,7 @@ class Conversation:
         await self._encoders.relevance("", [""])
         if not quote_only:
             await self._encoders.infer("", "")
+            await asyncio.to_thread(template, "grounded")
             await self._engine.start()
 
     async def answer(
@@ -59,11 +65,12 @@ class Conversation:
         async with self._pool.connection() as connection:
             question = await records.load_question(connection, question_id)
             turns = await earlier_turns(connection, question)
-        vector = await self._encoders.embed_question(gist(question.text))
-        decision = await self._decide(question, vector, turns)
+        asked = gist(question.text)
+        vector = await self._encoders.embed_question(asked)
+        decision = await self._decide(question, asked, vector, turns)
         if quote_only and decision.outcome is Outcome.GENERAL:
             decision = replace(decision, text=wording.NEEDS_MODEL)
-        finished = quote_only or not decision.outcome.needs_model
+        finished = quote_only or not decision.needs_model
         async with self._pool.connection() as connection:
             await records.store_decision(connection, question, decision, vector, finished=finished)
             return await records.load_answer(connection, question)
@@ -76,8 +83,11 @@ class Conversation:
             intent = await records.load_intent(connection, question)
             turns = await earlier_turns(connection, question)
         explainer = Explainer(self._engine, self._encoders, question, turns)
-        if not (answer.finished or give_up) and answer.outcome.needs_model:
-            writing = explainer.grounded(answer.sources) if answer.quote else explainer.general(intent)
+        if not (answer.finished or give_up) and answer.outcome in (Outcome.ANSWERED, Outcome.GENERAL):
+            if answer.outcome is Outcome.GENERAL:
+                writing = explainer.general(intent)
+            else:
+                writing = explainer.grounded(await self._queries(question, turns), answer.quotes, intent)
             with suppress(EngineStopped):
                 async with aclosing(writing) as sentences:
                     async for sentence in sentences:
@@ -87,18 +97,24 @@ class Conversation:
             answer = await records.load_answer(connection, question)
         yield Done(answer)
 
-    async def _decide(self, question: StoredQuestion, vector: Vector, turns: list[Turn]) -> Decision:
-        asked = gist(question.text)
+    async def _queries(self, question: StoredQuestion, turns: Sequence[Turn]) -> list[str]:
+        """The question's parts, each standing alone and spelt as the documents spell it."""
+        asked = await self._search.speller.corrected(question.scope, gist(question.text))
+        earlier = [turn.question for turn in topical(turns)]
+        parts = parts_of(asked)
+        return parts if len(parts) > 1 else [standalone(asked, earlier)]
+
+    async def _decide(self, question: StoredQuestion, asked: str, vector: Vector, turns: list[Turn]) -> Decision:
         subjects = topical(turns)
         continues = subjects[-1].intent if subjects and leans_on_thread(asked) else None
-        query = standalone(asked, [turn.question for turn in subjects])
-        hits = await self._search.find(question.course_id, question.audience, query)
-        intent = intent_of(asked, vector, has_documents=bool(hits), continues=continues)
-        outcome, confidence = judge(query, hits)
+        has_documents = bool(await self._search.candidates.shelves(question.scope))
+        intent = intent_of(asked, vector, has_documents=has_documents, continues=continues)
+        parts = [
+            await self._researcher.evidence(question.scope, query, is_concept=intent is Intent.CONCEPT)
+            for query in await self._queries(question, turns)
+        ]
+        decision = decide(intent, parts)
         notes = [wording.UNREAD_FILES] if question.has_unread_files else []
-        if intent in wording.REFUSED:
-            return Decision(intent, Outcome.REFUSED, confidence, hits, wording.REFUSED[intent], notes)
-        if intent is not Intent.COURSE and not (intent is Intent.CONCEPT and outcome is Outcome.ANSWERED):
-            return Decision(intent, Outcome.GENERAL, confidence, hits, "", notes)
-        notes += [wording.QUESTION_SHORTENED] if len(question.text) > GIST_CHARACTERS else []
-        return Decision(intent, outcome, confidence, hits, wording.DECLINED.get(outcome, ""), notes)
+        if len(question.text) > GIST_CHARACTERS and decision.outcome not in (Outcome.GENERAL, Outcome.REFUSED):
+            notes.append(wording.QUESTION_SHORTENED)
+        return replace(decision, notes=[*decision.notes, *notes])

@@ -11,7 +11,8 @@ from deskmate.conversation.follow_up import gist, leans_on_thread, standalone
 from deskmate.conversation.history import Turn, recalled, recent, topical
 from deskmate.conversation.intent import Intent
 from deskmate.conversation.records import Explanation, StoredQuestion
-from deskmate.conversation.templates import template
+from deskmate.conversation.templates import Template, template
+from deskmate.conversation.verdict import verdict
 from deskmate.engine.protocol import Engine, EngineStopped, Generation
 from deskmate.knowledge.query import in_documents_words
 from deskmate.knowledge.split import with_heading
@@ -21,7 +22,6 @@ from deskmate.text import printable, sentence_ends
 
 GROUNDED_TOKENS = 96
 GROUNDED_SENTENCES = 3
-GROUNDED_PASSAGES = 2
 GENERAL_TOKENS = 400
 _WEAKER_BY = 3.0  # In the reranker's logits.
 _OFF_TOPIC_BELOW = -9.0
@@ -45,57 +45,79 @@ class Explainer:
         self._turns = [turn for turn in turns if turn.reply]
         self._prompt: Prompt | None = None
         self._shown: list[str] = []
-        self._cited: list[int] = []
+        self._prompted_parts: list[int] = []
         self._notes: list[str] = []
         self._first_token_s: float | None = None
         self._cut_short = False
         self._censored = False
 
-    async def grounded(self, sources: Sequence[Source]) -> AsyncGenerator[str, None]:
-        leaders = sources[:GROUNDED_PASSAGES]
-        best, *others = await self._relevance([with_heading(source.heading, source.text) for source in leaders])
-        # A weak passage costs seconds, and the model may answer from it.
-        strong = [source for source, score in zip(leaders[1:], others, strict=True) if score > best - _WEAKER_BY]
-        prompt = self._prompt = await self._grounded_prompt(leaders[0], strong)
+    async def grounded(
+        self, queries: Sequence[str], quotes: Sequence[Source], intent: Intent
+    ) -> AsyncGenerator[str, None]:
+        """Each part of the question gets a prompt of its own, since a small model answers only the first."""
+        for number, query in enumerate(queries):
+            if not (own := [quote for quote in quotes if quote.part == number]):
+                continue
+            self._prompted_parts.append(number)
+            opens_with_verdict = len(queries) == 1
+            async with aclosing(self._statements(query, own, intent)) as statements:
+                async for statement in statements:
+                    if opens_with_verdict and (word := await verdict(query, statement, own, self._encoders)):
+                        yield self._show(f"{word} ")
+                    opens_with_verdict = False
+                    yield self._show(statement)
+            if opens_with_verdict and (word := await verdict(query, "", own, self._encoders)):
+                yield self._show(word)
+
+    def _show(self, text: str) -> str:
+        self._shown.append(text)
+        return text
+
+    async def _statements(self, query: str, quotes: Sequence[Source], intent: Intent) -> AsyncGenerator[str, None]:
+        style = template("concept" if intent is Intent.CONCEPT else "grounded")
+        prompt = self._prompt = await self._grounded_prompt(style, query, quotes)
         if not prompt:
             return
-        fixed = len(prompt.template.fixed)
-        generation = Generation(prompt.messages, GROUNDED_TOKENS, fixed, banned_openings=("Yes", "No"))
-        written = 0
-        source: Source | None = leaders[0]
+        generation = Generation(prompt.messages, GROUNDED_TOKENS, len(style.fixed), banned_openings=("Yes", "No"))
+        written = passed = 0
+        is_supported = True
         async with aclosing(self._sentences(generation)) as sentences:
             async for sentence in sentences:
+                if "```" in sentence:
+                    return  # Code is shown in the quote, where it is exact.
                 statement = as_statement(sentence)
                 if self._cut_short or not statement or statement in map(str.strip, self._shown):
                     continue
-                follows_a_dropped_one = not source and _NEEDS_THE_LAST.match(statement)
-                source = None if follows_a_dropped_one else await self._support(statement, prompt, best)
-                if source:
-                    self._cited.append(source.passage_id)
-                    self._shown.append(statement + ("\n" if sentence.endswith("\n") else " "))
-                    yield self._shown[-1]
+                follows_a_dropped_one = not is_supported and _NEEDS_THE_LAST.match(statement)
+                is_supported = (
+                    not follows_a_dropped_one
+                    and (passed > 0 or await self._bears_on(query, statement, quotes))
+                    and bool(await supporting_source(statement, query, prompt.sources, self._encoders))
+                )
+                if is_supported:
+                    passed += 1
+                    yield statement + ("\n" if sentence.endswith("\n") else " ")
                 if (written := written + 1) == GROUNDED_SENTENCES:
                     return
 
-    async def _grounded_prompt(self, best: Source, others: Sequence[Source]) -> Prompt | None:
+    async def _grounded_prompt(self, style: Template, query: str, quotes: Sequence[Source]) -> Prompt | None:
         # A question that stands alone gets no history: it would cost time, and its facts would leak into the answer.
         turns = self._turns[-1:] if leans_on_thread(self._asked) else []
         turns += recalled(self._asked, self._turns) if _REFERS_BACK.search(self._asked) else []
         # A follow-up that could be rewritten is clearer so; one that could only be appended reads better as it is.
-        question = self._asked if self._query.endswith(self._asked) else self._query
+        question = self._asked if query.endswith(self._asked) else query
         tokens = await self._engine.start() - GROUNDED_TOKENS
-        return await fit(self._engine, Prompt(template("grounded"), question, (best,)), [*turns, *others], tokens)
+        return await fit(self._engine, Prompt(style, question, (quotes[0],)), [*turns, *quotes[1:]], tokens)
 
-    async def _support(self, statement: str, prompt: Prompt, best_relevance: float) -> Source | None:
-        """An opening sentence must bear on the question as well as be true."""
-        if not self._shown:
-            [relevance] = await self._relevance([statement])
-            if relevance < min(_OFF_TOPIC_BELOW, best_relevance - _WEAKER_BY):
-                return None
-        return await supporting_source(statement, self._query, prompt.sources, self._encoders)
-
-    async def _relevance(self, texts: Sequence[str]) -> list[float]:
-        return await self._encoders.relevance(in_documents_words(self._query), texts)
+    async def _bears_on(self, query: str, statement: str, quotes: Sequence[Source]) -> bool:
+        """An opening sentence must be about the question, as well as true."""
+        [relevance] = await self._encoders.relevance(in_documents_words(query), [statement])
+        if relevance >= _OFF_TOPIC_BELOW:
+            return True
+        [best] = await self._encoders.relevance(
+            in_documents_words(query), [with_heading(quotes[0].heading, quotes[0].text)]
+        )
+        return relevance >= best - _WEAKER_BY
 
     async def general(self, intent: Intent) -> AsyncGenerator[str, None]:
         context = await self._engine.start()
@@ -145,8 +167,7 @@ class Explainer:
             self._notes,
             self._prompt.template.version,
             self._engine.model_name,
-            [source.passage_id for source in self._prompt.sources],
-            self._cited,
+            self._prompted_parts,
             [turn.answer_id for turn in self._prompt.turns],
             self._first_token_s,
         )
@@ -154,6 +175,7 @@ class Explainer:
     async def _sentences(self, generation: Generation) -> AsyncGenerator[str, None]:
         """Sentences and lines as they complete. `_cut_short` is set before a last one that may be incomplete."""
         pending = ""
+        self._cut_short = False
         tokens = 0
         try:
             async with aclosing(self._engine.generate(generation)) as pieces:

@@ -33,6 +33,12 @@ _LINK = re.compile(
     r"(?i)(?:\b[a-z]{2,10}://|www\.)[^\s<>]+|(?<![\w.+-])[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+"
     r"|(?<![\w.-])[\w.-]{1,100}\.(?:com|edu|org|net|gov|io|gg|ly|us|uk)\b(?:/[^\s<>]*)?"
 )
+_REPLACED = re.compile(
+    r"(?i)\b(?:moved|moving|extended|extending|postponed|rescheduled|pushed|changed|reduced|increased)\b.{0,60}?"
+    r"\bfrom (?P<moved>.{2,40}?) (?:to|until) "
+    r"|(?:\b(?:instead of|rather than|originally|previously)|(?:, |\()(?:not|was)) (?P<denied>.{2,30}?)(?:[,;)]|\.?$)",
+    re.MULTILINE,
+)
 _NUMBER_WORDS = {
     "two": "2", "three": "3", "four": "4", "five": "5", "six": "6", "seven": "7", "eight": "8", "nine": "9",
     "ten": "10", "eleven": "11", "twelve": "12",
@@ -91,6 +97,13 @@ def figures_backed_by(text: str) -> set[Fact]:
         crosses_noon = int(hour) % 12 > int(end) % 12
         found.add(Fact("time", f"{int(hour)}:{minute or '00'}{'a' if crosses_noon else half.lower()}"))
     return found
+
+
+def replaced_figures(text: str) -> set[Fact]:
+    """Those that the text names only as what no longer holds: the May 1 in "moved from May 1 to May 8"."""
+    old = " ; ".join(match["moved"] or match["denied"] for match in _REPLACED.finditer(text))
+    kept = _REPLACED.sub(lambda match: match[0].replace(match["moved"] or match["denied"], " "), text)
+    return figures_backed_by(old) - figures_backed_by(kept)
 
 
 def with_dates_in_words(text: str) -> str:

@@ -45,9 +45,12 @@ async def earlier_turns(connection: Connection, question: StoredQuestion) -> lis
                    CASE WHEN length(questions.text) <= %(most)s THEN questions.text
                         ELSE left(questions.text, %(most)s / 2) || ' … ' || right(questions.text, %(most)s / 2)
                    END AS question,
-                   coalesce(nullif(answers.text, ''), (
-                       SELECT text FROM answer_sources JOIN passages ON passages.id = passage_id
-                       WHERE answer_id = answers.id AND rank = 0 AND cited), '') AS reply,
+                   coalesce(CASE WHEN outcome <> 'answered' OR model IS NOT NULL THEN nullif(answers.text, '') END, (
+                       SELECT string_agg(array_to_string(
+                           (string_to_array(text, E'\\n'))[lower(lines) + 1:upper(lines)], E'\\n'),
+                           E'\\n' ORDER BY rank)
+                       FROM answer_sources JOIN passages ON passages.id = passage_id
+                       WHERE answer_id = answers.id AND part IS NOT NULL AND NOT superseded), '') AS reply,
                    (SELECT 1 - (answers.question_embedding <=> present.question_embedding) FROM answers present
                     WHERE present.question_id = %(id)s AND present.embedder = answers.embedder) AS similarity,
                    EXISTS (SELECT FROM answer_sources WHERE answer_id = answers.id AND (cited OR prompted)

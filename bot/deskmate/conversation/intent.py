@@ -3,7 +3,7 @@
 import re
 from enum import StrEnum
 
-from deskmate.conversation.calibration import probabilities
+from deskmate.models.calibration import probabilities
 from deskmate.models.encoders import Vector
 
 

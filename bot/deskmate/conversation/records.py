@@ -11,8 +11,9 @@ from deskmate.conversation.intent import Intent
 from deskmate.courses.access import READABLE_PASSAGES
 from deskmate.courses.people import person_id_of
 from deskmate.errors import DeskmateError
-from deskmate.knowledge.search import Hit, source_of
-from deskmate.messages import Answer, Audience, Outcome, Question, Timings
+from deskmate.knowledge.passages import StoredPassage
+from deskmate.knowledge.scope import Scope
+from deskmate.messages import Answer, Audience, Outcome, Question, Source, Timings
 from deskmate.models.encoders import EMBEDDER, Vector
 from deskmate.store.database import Connection, fetch_all, fetch_one, fetch_value
 from deskmate.text import printable
@@ -34,6 +35,10 @@ class StoredQuestion:
     asked_at: datetime
 
     @property
+    def scope(self) -> Scope:
+        return Scope(self.course_id, self.audience)
+
+    @property
     def age(self) -> float:
         return round((datetime.now(UTC) - self.asked_at).total_seconds(), 3)
 
@@ -43,9 +48,10 @@ class Decision:
     intent: Intent
     outcome: Outcome
     confidence: float
-    hits: Sequence[Hit]
-    text: str
-    notes: Sequence[str]
+    sources: Sequence[Source]
+    text: str = ""
+    notes: Sequence[str] = ()
+    needs_model: bool = False
 
 
 @dataclass(frozen=True)
@@ -54,8 +60,8 @@ class Explanation:
     notes: Sequence[str] = ()
     prompt_version: str | None = None
     model: str | None = None
-    prompted: Sequence[int] = ()
-    cited: Sequence[int] = ()
+    prompted_parts: Sequence[int] = ()
+    """The parts of the question whose quotes the model was given."""
     turn_ids: Sequence[int] = ()
     first_token_s: float | None = None
 
@@ -111,14 +117,19 @@ async def store_decision(
             *(EMBEDDER, vector, age, age if finished else None),
         ],
     )
-    quotes = decision.outcome.shows_quote
     await connection.cursor().executemany(
         # The subquery gives null, not an error, if the document was removed during the search.
-        """INSERT INTO answer_sources (answer_id, rank, passage_id, lines, cited)
-           VALUES (%s, %s, (SELECT id FROM passages WHERE id = %s FOR KEY SHARE), %s::int4range, %s)""",
+        """INSERT INTO answer_sources (answer_id, rank, passage_id, lines, cited, part, superseded)
+           VALUES (%(answer_id)s, %(rank)s, (SELECT id FROM passages WHERE id = %(passage_id)s FOR KEY SHARE),
+                   %(lines)s::int4range, %(cited)s, %(part)s, %(superseded)s)""",
         [
-            [answer_id, rank, hit.source.passage_id, f"[{hit.lines.start},{hit.lines.stop})", quotes and rank == 0]
-            for rank, hit in enumerate(decision.hits if answer_id else [])
+            {
+                **vars(source),
+                "answer_id": answer_id,
+                "rank": rank,
+                "lines": f"[{source.lines.start},{source.lines.stop})",
+            }
+            for rank, source in enumerate(decision.sources if answer_id else [])
         ],
     )
 
@@ -132,8 +143,7 @@ async def store_explanation(connection: Connection, question: StoredQuestion, ex
                    prompt_version = %(prompt_version)s, turn_ids = %(turn_ids)s, first_token_s = %(first_token_s)s,
                    total_s = %(total_s)s
                WHERE question_id = %(question_id)s AND total_s IS NULL RETURNING id)
-           UPDATE answer_sources SET prompted = coalesce(passage_id = ANY(%(prompted)s), false),
-               cited = cited OR coalesce(passage_id = ANY(%(cited)s), false)
+           UPDATE answer_sources SET prompted = coalesce(part = ANY(%(prompted_parts)s), false)
            FROM finished WHERE answer_id = finished.id""",
         {**values, "question_id": question.id, "total_s": question.age},
     )
@@ -150,13 +160,16 @@ async def load_answer(connection: Connection, question: StoredQuestion) -> Answe
         raise LookupError(f"Question {question.id} has not been quoted")
     passages = await fetch_all(
         connection,
-        f"""SELECT readable.*, lines, cited
+        f"""SELECT readable.*, lines, cited, part, superseded
             FROM answer_sources LEFT JOIN ({READABLE_PASSAGES}) readable ON readable.id = passage_id
             WHERE answer_id = %(answer_id)s ORDER BY rank""",
         {**vars(question), "answer_id": row["id"]},
     )
     sources = tuple(
-        replace(source_of(passage, _lines(passage["lines"])), cited=passage["cited"])
+        replace(
+            StoredPassage.of(passage).source(_lines(passage["lines"])),
+            **{column: passage[column] for column in ("cited", "part", "superseded")},
+        )
         for passage in passages
         if passage["id"]
     )

@@ -16,11 +16,16 @@ REFUSED = {
     "someone you trust, your campus counseling service or a crisis line (findahelpline.com lists them by country). "
     "If you are in danger now, call your local emergency number. Coursework can wait.",
 }
+CHANGED = "The documents differ on this. The newer text comes first."
+UNSETTLED = "The documents disagree on this, and I can't tell which is newer. Please ask staff. They say:"
 SOURCE_CHANGED = "The document that I found this in has just changed. Please ask again."
 NOTHING_SAFE = "I have no reply to that which I could stand behind. If it is about the course, please ask staff."
 MODEL_FAILED = "I couldn't write a reply just now. Please try again."
 NEEDS_MODEL = "That isn't a question about the documents, so there is nothing to quote."
 
+PART_MISSING = "I couldn't find this part in the documents, so please ask staff: “{}”"
+NO_ARITHMETIC = "I don't do the arithmetic, since I could get it wrong. These are the figures to work from."
+QUOTE_CUT = "There is more of this in the document."
 UNREAD_FILES = "I didn't read the attached file. If it matters, paste its text."
 QUESTION_SHORTENED = "Your message was long, so I read only part of it."
 SENTENCE_DROPPED = "I left out a date, link or rule that I could not vouch for."

@@ -12,7 +12,7 @@ from deskmate.plugin_host import installed_plugins
 
 MAX_FILE_BYTES = 100 * 2**20
 _BUILT_IN = {
-    "pdf.read_pdf": ".pdf",
+    "pdf.reader.read_pdf": ".pdf",
     "images.read_image": ".png .jpg .jpeg .tif .tiff .webp .bmp .gif",
     "slides.read_slides": ".pptx",
     "workbook.read_workbook": ".xlsx .xlsm",
@@ -21,7 +21,7 @@ _BUILT_IN = {
     "markdown.read_markdown": ".md .markdown",
     "quarto.read_quarto": ".qmd .rmd",
     "notebook.read_notebook": ".ipynb",
-    "latex.read_latex": ".tex",
+    "latex.reader.read_latex": ".tex",
     "captions.read_captions": ".srt .vtt",
     "code.read_code": ".py .r .jl .m .c .h .cc .cpp .hpp .cs .java .kt .scala .js .jsx .ts .tsx .go .rs .rb .php "
     ".swift .hs .ml .rkt .scm .sql .sh .asm .s .v .css",
@@ -42,7 +42,7 @@ def readers_by_suffix() -> dict[str, Reader]:
 
 def _read(name: str, data: bytes) -> Iterable[Block]:
     # Imported only here, in the child process: together these libraries take seconds to load.
-    module, function = name.split(".")
+    module, function = name.rsplit(".", 1)
     blocks: Iterable[Block] = getattr(import_module(f"deskmate.knowledge.readers.{module}"), function)(data)
     return blocks
 

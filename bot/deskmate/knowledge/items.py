@@ -1,6 +1,7 @@
 """Numbered pieces of a course, such as "HW3" or "the second exam". Encoders barely tell them apart; this does."""
 
 import re
+from functools import lru_cache
 
 from deskmate.messages import Source
 
@@ -18,6 +19,17 @@ _KINDS = {
     "report": r"report",
     "presentation": r"presentation",
 }
+_EXAMS = {"midterm": r"mid[- ]?terms?", "final": r"finals?(?! (grade|project|paper|report|draft|presentation))"}
+_SIDE_MATTERS = {
+    "review": r"reviews?|revision|study session|help session",
+    "solutions": r"solutions?|answer key",
+    "marks": r"regrades?|grades (are|will|for|have)|feedback|graded by|returned",
+    "office hours": r"office hours?",
+    "practice": r"practice|mock|sample",
+    "draft": r"drafts?|proposals?|outlines?",
+    "make-up": r"make-?ups?|retakes?",
+    "assistant": r"(?-i:TAs?)|teaching assistants?",
+}
 KIND = "|".join(_KINDS.values())
 ORDINAL = rf"{'|'.join(ORDINALS)}|\d{{1,2}}(?:st|nd|rd|th)"
 # Not a weight, time or date ("Quiz 10%", "Lab 2:30", "Exam 3/14"), nor the pronoun in "the exam I missed".
@@ -31,14 +43,15 @@ ITEM = re.compile(
 )
 
 
-def items(text: str) -> set[Item]:
+@lru_cache(maxsize=1024)
+def items(text: str) -> frozenset[Item]:
     found = set()
     for match in ITEM.finditer(text):
         noun = match["after"] or match["before"]
         kind = next(kind for kind, pattern in _KINDS.items() if re.fullmatch(pattern, noun, re.IGNORECASE))
         numbers = [match["ordinal"] or match["number"], *re.findall(r"\d+|[IVX]+", match["more"] or "")]
         found |= {(kind, value_of(number)) for number in numbers}
-    return found
+    return frozenset(found)
 
 
 def value_of(number: str) -> int:
@@ -70,3 +83,15 @@ def _kinds(text: str) -> set[str]:
 
 def _all_text(source: Source) -> str:
     return f"{source.document}\n{source.heading}\n{source.text}"
+
+
+def is_about_other_work(subject: str, text: str) -> bool:
+    """Whether the text is on the final when the subject is the midterm, or on its review when it is the exam itself."""
+    ours, theirs = (_kinds(part) | _facets(_EXAMS, part) for part in (subject, text))
+    is_other_exam = len({*ours, *theirs} & set(_EXAMS)) > 1 and ours.isdisjoint(theirs & set(_EXAMS))
+    is_other_kind = bool(ours and theirs) and ours.isdisjoint(theirs)
+    return is_other_exam or is_other_kind or not _facets(_SIDE_MATTERS, text) <= _facets(_SIDE_MATTERS, subject)
+
+
+def _facets(patterns: dict[str, str], text: str) -> set[str]:
+    return {name for name, pattern in patterns.items() if re.search(rf"(?i)\b({pattern})\b", text)}

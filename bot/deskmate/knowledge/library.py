@@ -2,21 +2,49 @@
 
 import asyncio
 import hashlib
-from dataclasses import dataclass
-from datetime import datetime
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from difflib import get_close_matches
+from functools import cached_property
 from pathlib import PurePath
-from typing import Literal
+from typing import Any, Literal
 
 from deskmate.courses.catalog import course_id_of, create_course
 from deskmate.errors import DeskmateError
-from deskmate.knowledge.candidates import terms_of
-from deskmate.knowledge.reading import read_blocks
-from deskmate.knowledge.secrecy import looks_secret
-from deskmate.knowledge.split import Passage, split, with_heading
+from deskmate.knowledge import lineage
+from deskmate.knowledge.language import ENGLISH
+from deskmate.knowledge.preparation import Prepared, prepare
+from deskmate.knowledge.reading import READING, ReaderProcess
+from deskmate.knowledge.shelves import Shelves, lock_course
+from deskmate.knowledge.versions import Version, retire_version, store_version
 from deskmate.messages import Audience
-from deskmate.models.encoders import Encoders, Vector
 from deskmate.store.database import Connection, Pool, fetch_all, fetch_one, fetch_value
+
+_DOCUMENTS = """
+    SELECT courses.name AS course, documents.name AS document, audience, added_at, release_at, author, category,
+           dated_at AS date, language, (SELECT count(*) FROM passages WHERE version_id = versions.id) AS passages,
+           ARRAY(SELECT DISTINCT staff_only FROM passages
+                 WHERE version_id = versions.id AND staff_only <> '' AND NOT shows_hidden ORDER BY 1) AS staff_only
+    FROM documents JOIN courses ON courses.id = course_id JOIN versions ON versions.id = version_id
+"""
+_RELABEL = """
+    audience = coalesce(%(audience)s, documents.audience), release_at = coalesce(%(release_at)s, documents.release_at),
+    author = coalesce(%(author)s, documents.author), category = coalesce(%(category)s, documents.category)
+"""
+
+
+@dataclass(frozen=True)
+class Labels:
+    """What staff say about a file. What they leave out stays as it was."""
+
+    audience: Audience | None = None
+    release_at: datetime | None = None
+    shows_hidden: bool | None = None
+    """Whether students may see its notes, solution cells and the like. It holds for this version only."""
+    author: str | None = None
+    category: str | None = None
+    date: datetime | None = None
 
 
 @dataclass(frozen=True)
@@ -25,9 +53,13 @@ class Added:
     status: Literal["added", "replaced", "unchanged"]
     audience: Audience
     passages: int
+    release_at: datetime | None = None
+    staff_only: Sequence[str] = ()
+    """The parts that students will not see: "speaker notes"."""
     held_back: bool = False
-    """It was made staff-only because it looks like solutions or grades."""
+    """It was made staff-only because it looks like solutions or grades, or is a copy of a staff-only document."""
     without_text: tuple[str, ...] = ()
+    copy_of: str | None = None
 
 
 @dataclass(frozen=True)
@@ -37,79 +69,64 @@ class Document:
     audience: str
     passages: int
     added_at: datetime
+    release_at: datetime | None
+    staff_only: Sequence[str]
+    author: str | None
+    category: str | None
+    date: datetime
+    language: str
+
+
+@dataclass(frozen=True)
+class Upload:
+    name: str
+    data: bytes
+    folder: str = ""
+    """The name of the folder that it came from, which may say that it holds solutions."""
+    sent_at: datetime = field(default_factory=lambda: datetime.now(UTC))
+    """The same for files that were sent together, since none of them is newer than another."""
+
+    @cached_property
+    def sha256(self) -> bytes:
+        return hashlib.sha256(self.data).digest()
 
 
 class Library:
-    def __init__(self, pool: Pool, encoders: Encoders) -> None:
+    def __init__(self, pool: Pool, shelves: Shelves, reader: ReaderProcess) -> None:
         self._pool = pool
-        self._encoders = encoders
+        self._shelves = shelves
+        self._reader = reader
 
-    async def add(
-        self, course: str, name: str, data: bytes, audience: Audience | None = None, folder: str = ""
-    ) -> Added:
+    async def add(self, course: str, upload: Upload, labels: Labels | None = None) -> Added:
         """Creates the course if need be. Nothing changes until the new version is complete.
 
-        Without an `audience`, a staff-only document stays so, and so does one that looks like solutions.
-        The name of the `folder` that it came from counts for that.
+        Without an audience, a staff-only document stays so, and one that looks like solutions becomes so.
         """
-        digest = hashlib.sha256(data).digest()
-        if unchanged := await self._if_unchanged(course, name, digest, audience):
+        labels = labels or Labels()
+        if unchanged := await self._if_unchanged(course, upload, labels):
             return unchanged
-        blocks = await read_blocks(name, data)
-        passages = await asyncio.to_thread(split, blocks)
-        if not passages:
-            raise DeskmateError("it has no text; if it is a scan, run OCR on it first")
-        texts = [with_heading(passage.heading, passage.text) for passage in passages]
-        vectors = await self._encoders.embed_passages(texts)
-        opening = "\n".join(passage.text for passage in passages[:2])
-        held_back = audience is None and looks_secret(PurePath(folder, name), opening)
-        audience = Audience.STAFF if held_back else audience
-
+        blocks = await self._reader.read(upload.name, upload.data)
+        prepared = await asyncio.to_thread(prepare, PurePath(upload.folder, upload.name), blocks)
         async with self._pool.connection() as connection:
-            course_id = await create_course(connection, course)
-            [document] = await fetch_all(
-                connection,
-                """INSERT INTO documents (course_id, name, audience)
-                   VALUES (%(course_id)s, %(name)s, coalesce(%(audience)s, 'students'))
-                   ON CONFLICT (course_id, lower(name))
-                   DO UPDATE SET name = excluded.name, audience = coalesce(%(audience)s, documents.audience)
-                   RETURNING id, version_id, audience""",
-                {"course_id": course_id, "name": name, "audience": audience},
-            )
-            version_id = await fetch_value(
-                connection,
-                "INSERT INTO versions (document_id, sha256, original) VALUES (%s, %s, %b) RETURNING id",
-                [document["id"], digest, data],
-            )
-            # The name counts for BM25, since hw3.pdf may be all that says which homework it is.
-            searched = [f"{PurePath(name).with_suffix('')}\n{text}" for text in texts]
-            await self._index(connection, course_id, version_id, passages, searched, vectors)
-            await connection.execute("UPDATE documents SET version_id = %s WHERE id = %s", [version_id, document["id"]])
-            for index in ("postings", "embeddings"):
-                await connection.execute(
-                    f"DELETE FROM {index} WHERE passage_id IN (SELECT id FROM passages WHERE version_id = %s)",
-                    [document["version_id"]],
-                )
-        with_text = {block.location for block in blocks if block.text.strip()}
-        without_text = dict.fromkeys(block.location for block in blocks if block.location not in with_text)
-        status: Literal["added", "replaced"] = "replaced" if document["version_id"] else "added"
-        return Added(name, status, Audience(document["audience"]), len(passages), held_back, tuple(without_text))
+            course_id = await course_id_of(connection, course)
+            relatives = await lineage.relatives(connection, course_id, upload.name, prepared.passages)
+        original = next((relative for relative in relatives if relative.is_copy), None)
+        copies_secret = original is not None and original.audience is Audience.STAFF
+        held_back = labels.audience is None and (prepared.looks_secret or copies_secret)
+        labels = replace(labels, audience=Audience.STAFF) if held_back else labels
+        added = await self._store(course, upload, labels, prepared, relatives)
+        copy_of = original.name if original else None
+        return replace(added, held_back=held_back, without_text=prepared.without_text, copy_of=copy_of)
 
     async def documents(self, course_id: int | None = None) -> list[Document]:
         async with self._pool.connection() as connection:
-            rows = await fetch_all(
-                connection,
-                """SELECT courses.name AS course, documents.name AS document, audience, added_at,
-                          (SELECT count(*) FROM passages WHERE version_id = versions.id) AS passages
-                   FROM documents JOIN courses ON courses.id = course_id JOIN versions ON versions.id = version_id
-                   WHERE course_id = coalesce(%s, course_id) ORDER BY 1, 2""",
-                [course_id],
-            )
-        return [Document(**row) for row in rows]
+            query = f"{_DOCUMENTS} WHERE course_id = coalesce(%s, course_id) ORDER BY 1, 2"
+            return [Document(**row) for row in await fetch_all(connection, query, [course_id])]
 
     async def remove(self, course_id: int | None, names: list[str]) -> None:
         """All of them with every version, or none."""
         async with self._pool.connection() as connection:
+            await lock_course(connection, course_id)
             for name in names:
                 query = "DELETE FROM documents WHERE course_id = %s AND lower(name) = lower(%s) RETURNING id"
                 if not await fetch_value(connection, query, [course_id, name]):
@@ -118,38 +135,82 @@ class Library:
                     fix = f"Did you mean {close[0]}?" if close else "`deskmate docs` lists the names."
                     raise DeskmateError(f"This course has no document named {name}, so nothing was removed. {fix}")
 
-    async def _if_unchanged(self, course: str, name: str, digest: bytes, audience: Audience | None) -> Added | None:
+    async def _if_unchanged(self, course: str, upload: Upload, labels: Labels) -> Added | None:
         async with self._pool.connection() as connection:
-            row = await fetch_one(
+            file = {
+                "course_id": await course_id_of(connection, course),
+                "name": upload.name,
+                "sha256": upload.sha256,
+            }
+            document = await fetch_one(
                 connection,
-                """UPDATE documents SET audience = coalesce(%s, audience) FROM versions
-                   WHERE course_id = %s AND lower(name) = lower(%s) AND versions.id = version_id AND sha256 = %s
-                   RETURNING audience, (SELECT count(*) FROM passages WHERE version_id = versions.id) AS passages""",
-                [audience, await course_id_of(connection, course), name, digest],
+                f"""UPDATE documents SET {_RELABEL}, shows_hidden = coalesce(%(shows_hidden)s, shows_hidden)
+                    FROM versions
+                    WHERE course_id = %(course_id)s AND lower(name) = lower(%(name)s) AND versions.id = version_id
+                      AND sha256 = %(sha256)s AND reading = {READING}
+                    RETURNING documents.id, version_id""",
+                {**vars(labels), **file},
             )
-        return Added(name, "unchanged", Audience(row["audience"]), row["passages"]) if row else None
+            if not document:
+                return None
+            if labels.date:
+                await connection.execute(
+                    """WITH version AS (UPDATE versions SET dated_at = %(date)s WHERE id = %(version_id)s)
+                       UPDATE passages SET line_dates = array_fill(%(date)s, ARRAY[length(kinds)])
+                       WHERE version_id = %(version_id)s""",
+                    {**document, "date": labels.date},
+                )
+            return await _added(connection, document["id"], "unchanged")
 
-    async def _index(
+    async def _store(
         self,
-        connection: Connection,
-        course_id: int,
-        version_id: int,
-        passages: list[Passage],
-        texts: list[str],
-        vectors: Vector,
-    ) -> None:
-        shared = {"course_id": course_id, "version_id": version_id, "embedder": self._encoders.embedder.name}
-        await connection.cursor().executemany(
-            f"""WITH terms AS ({terms_of("%(searched)s")}),
-                passage AS (
-                    INSERT INTO passages (version_id, first_line, location, heading, text, term_count)
-                    SELECT %(version_id)s, %(first_line)s, %(location)s, %(heading)s, %(text)s,
-                           coalesce(sum(occurrences), 0)
-                    FROM terms RETURNING id),
-                posted AS (INSERT INTO postings SELECT id, %(course_id)s, term, occurrences FROM passage, terms)
-                INSERT INTO embeddings SELECT id, %(embedder)s, %(embedding)s FROM passage""",
-            [
-                {**shared, **vars(passage), "searched": text, "embedding": vector}
-                for passage, text, vector in zip(passages, texts, vectors, strict=True)
-            ],
-        )
+        course: str,
+        upload: Upload,
+        labels: Labels,
+        prepared: Prepared,
+        relatives: Sequence[lineage.Relative],
+    ) -> Added:
+        passages, language = prepared.passages, prepared.language
+        english = language == ENGLISH
+        while True:
+            embedder, vectors = await self._shelves.embed(course, english, passages)
+            async with self._pool.connection() as connection:
+                course_id = await create_course(connection, course)
+                if not await self._shelves.is_served_by(connection, course_id, english, embedder):
+                    continue  # A re-index finished meanwhile.
+                document = await _upsert_document(connection, course_id, upload.name, labels)
+                date = labels.date or await _date_if_same(connection, document, upload) or upload.sent_at
+                earlier = [document["version_id"] or 0, *(relative.version_id for relative in relatives)]
+                dates = await lineage.line_dates(connection, passages, earlier, date)
+                version = Version(upload.name, upload.data, date, language, passages, dates, embedder, vectors)
+                await store_version(connection, course_id, document["id"], version)
+                await retire_version(connection, document["version_id"])
+                return await _added(connection, document["id"], "replaced" if document["version_id"] else "added")
+
+
+async def _upsert_document(connection: Connection, course_id: int, name: str, labels: Labels) -> dict[str, Any]:
+    folder, in_folder, _ = name.partition("/")
+    [document] = await fetch_all(
+        connection,
+        f"""INSERT INTO documents (course_id, name, audience, release_at, author, category, shows_hidden)
+            VALUES (%(course_id)s, %(name)s, coalesce(%(audience)s, 'students'), %(release_at)s, %(author)s,
+                    coalesce(%(category)s, %(folder)s), coalesce(%(shows_hidden)s, false))
+            ON CONFLICT (course_id, lower(name))
+            DO UPDATE SET name = excluded.name, shows_hidden = excluded.shows_hidden, {_RELABEL}
+            RETURNING id, version_id""",
+        {**vars(labels), "course_id": course_id, "name": name, "folder": folder if in_folder else None},
+    )
+    return document
+
+
+async def _date_if_same(connection: Connection, document: dict[str, Any], upload: Upload) -> datetime | None:
+    """A file that is read again by better readers is no newer for it."""
+    query = "SELECT dated_at FROM versions WHERE id = %s AND sha256 = %s"
+    date: datetime | None = await fetch_value(connection, query, [document["version_id"], upload.sha256])
+    return date
+
+
+async def _added(connection: Connection, document_id: int, status: Literal["added", "replaced", "unchanged"]) -> Added:
+    [row] = await fetch_all(connection, f"{_DOCUMENTS} WHERE documents.id = %s", [document_id])
+    audience = Audience(row["audience"])
+    return Added(row["document"], status, audience, row["passages"], row["release_at"], row["staff_only"])

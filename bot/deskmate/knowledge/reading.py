@@ -2,9 +2,11 @@
 
 import asyncio
 import multiprocessing
+import resource
 import signal
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import suppress
 from pathlib import PurePath
 
 from deskmate.errors import DeskmateError, first_line
@@ -12,24 +14,51 @@ from deskmate.knowledge.formats import check_readable, readers_by_suffix
 from deskmate.plugin import Block
 
 MAX_CHARACTERS = 10_000_000
+MAX_MEMORY_BYTES = 4 * 2**30
 DEADLINE_SECONDS = 300
+READING = 2
+"""Raise it when readers change what they make of a file, so that adding an unchanged file reads it again."""
+_IDLE_SECONDS = 30
 
 
-async def read_blocks(name: str, data: bytes) -> list[Block]:
-    check_readable(name, len(data))
-    child = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
-    try:
-        return await asyncio.wrap_future(child.submit(_read, PurePath(name).suffix.lower(), data))
-    except BrokenProcessPool as error:
-        raise DeskmateError(
-            f"its reader crashed or took more than {DEADLINE_SECONDS} seconds; export it again, or split it"
-        ) from error
-    finally:
-        child.shutdown(wait=False)
+class ReaderProcess:
+    """Reads one file at a time. The child stays for the next file, since starting it takes longer than most reads."""
+
+    def __init__(self) -> None:
+        self._child: ProcessPoolExecutor | None = None
+        self._idle: asyncio.TimerHandle | None = None
+        self._turn = asyncio.Lock()
+
+    async def read(self, name: str, data: bytes) -> list[Block]:
+        check_readable(name, len(data))
+        async with self._turn:
+            if self._idle:
+                self._idle.cancel()
+            self._child = self._child or ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _confine)
+            try:
+                return await asyncio.wrap_future(self._child.submit(_read, PurePath(name).suffix.lower(), data))
+            except BrokenProcessPool as error:
+                self.close()
+                raise DeskmateError(
+                    f"its reader crashed, or took more than {DEADLINE_SECONDS} seconds or "
+                    f"{MAX_MEMORY_BYTES >> 30} GB of memory; export it again, or split it"
+                ) from error
+            finally:
+                self._idle = asyncio.get_running_loop().call_later(_IDLE_SECONDS, self.close)
+
+    def close(self) -> None:
+        if self._child:
+            self._child.shutdown(wait=False)
+        self._child = None
+
+
+def _confine() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    with suppress(ValueError):  # A lower limit is in force already.
+        resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
 
 
 def _read(suffix: str, data: bytes) -> list[Block]:
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
     signal.alarm(DEADLINE_SECONDS)  # Unhandled, it ends the process even inside native code.
     blocks = []
     characters = 0
@@ -41,6 +70,18 @@ def _read(suffix: str, data: bytes) -> list[Block]:
                 raise DeskmateError(f"it holds more than {MAX_CHARACTERS:,} characters; split it")
     except DeskmateError:
         raise
+    except MemoryError:
+        raise DeskmateError(f"reading it takes more than {MAX_MEMORY_BYTES >> 30} GB of memory; split it") from None
     except Exception as error:
         raise DeskmateError(f"its reader failed ({first_line(error)}); export it again") from None
+    finally:
+        signal.alarm(0)
     return blocks
+
+
+async def read_blocks(name: str, data: bytes) -> list[Block]:
+    reader = ReaderProcess()
+    try:
+        return await reader.read(name, data)
+    finally:
+        reader.close()

@@ -1,71 +1,136 @@
-"""BM25 and dense search over what an audience may read, fused and reranked."""
+"""Ranks passages: BM25 and dense search over what an audience may read, fused and reranked."""
 
-from dataclasses import dataclass
-from typing import Any
+import asyncio
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
-from deskmate.knowledge.candidates import Candidates
+from deskmate.knowledge.candidates import Candidates, Shortlist, StockedShelf
 from deskmate.knowledge.items import names_another_item
+from deskmate.knowledge.language import is_english
+from deskmate.knowledge.passages import Place, StoredPassage
 from deskmate.knowledge.query import in_documents_words, without_filler
+from deskmate.knowledge.scope import Scope
+from deskmate.knowledge.spelling import Speller
 from deskmate.knowledge.split import with_heading
-from deskmate.messages import Audience, Source
-from deskmate.models.encoders import Encoders
-from deskmate.store.database import Pool
+from deskmate.messages import Source
+from deskmate.models.encoders import EMBEDDER, Encoders
+from deskmate.text import words
 
-RERANKED = 14
-RESULTS = 10
-# Fitted on the SyllabusQA training split, per unit of: cosine, BM25 over the best BM25, and the reranker's logit.
-_COSINE_WEIGHT, _BM25_WEIGHT, _RERANKER_WEIGHT = 30.0, 1.2, 0.3
+RERANKED = 16
+# Per unit of: nearness in standard deviations, each BM25 over the best, and the reranker's logit.
+_NEARNESS_WEIGHT, _BM25_WEIGHT, _DOCUMENT_WEIGHT, _RERANKER_WEIGHT = 0.5, 1.2, 0.0, 0.3
 _OTHER_ITEM_PENALTY = 3.0
+_RELEVANT_FROM = -3.0  # Below this logit, the shelf in the other language is searched too.
 
 
 @dataclass(frozen=True)
 class Hit:
-    source: Source
-    lines: range
-    """The passage's lines that `source` holds: those that no better hit has."""
+    passage: StoredPassage
     score: float
-    relevance: float
+    nearness: float
     cosine: float
     bm25: float
+    """Over the best one's."""
+    relevance: float | None = None
 
 
-def source_of(passage: dict[str, Any], lines: range | None = None) -> Source:
-    text = "\n".join(passage["text"].split("\n")[lines.start : lines.stop]) if lines else passage["text"]
-    return Source(passage["id"], passage["document"], passage["location"], passage["heading"], text)
+@dataclass(frozen=True)
+class Found:
+    query: str
+    """With its spelling corrected."""
+    hits: Sequence[Hit] = ()
+    """Best first. Empty only if nothing is in scope."""
+    others: Sequence[Hit] = ()
+    """Those that were too weak to be reranked."""
+    english: bool = True
+    """Whether the hits are, and so which reranker judged them."""
+    is_calibrated: bool = True
+    """Whether the cosines are of the embedder that the confidence was fitted for."""
+    rarity: Mapping[str, float] = field(default_factory=dict)
+    unseen: Set[str] = frozenset()
+
+    @cached_property
+    def meaning(self) -> str:
+        """What the encoders were given."""
+        return in_documents_words(without_filler(self.query))
+
+    @property
+    def relevance(self) -> float:
+        """The reranker's best logit."""
+        return max((hit.relevance for hit in self.hits if hit.relevance is not None), default=-np.inf)
+
+    def listing(self) -> list[tuple[Source, float]]:
+        """Passages with their scores. They overlap, so each gives only the lines that no better one gave."""
+        listed = []
+        given: set[Place] = set()
+        for hit in (*self.hits, *self.others):
+            if new := [line.offset for line in hit.passage.lines if line.place not in given]:
+                given.update(line.place for line in hit.passage.lines)
+                listed.append((hit.passage.source(range(new[0], new[-1] + 1)), hit.score))
+        return listed
 
 
 class Search:
-    def __init__(self, pool: Pool, encoders: Encoders) -> None:
-        self._candidates = Candidates(pool, encoders)
+    def __init__(self, candidates: Candidates, speller: Speller, encoders: Encoders) -> None:
+        self.candidates = candidates
+        self.speller = speller
         self._encoders = encoders
 
-    async def find(self, course_id: int | None, audience: Audience, query: str) -> list[Hit]:
-        """Best first. Empty only if the audience can read nothing in this course."""
-        query = without_filler(query)
-        spelled_out = in_documents_words(query)
-        rows = await self._candidates.find(course_id, audience, f"{query} {spelled_out}", spelled_out)
-        if not rows:
-            return []
-        bm25, cosine = (np.array([row[column] for row in rows]) for column in ("bm25", "cosine"))
-        fused = _COSINE_WEIGHT * cosine + _BM25_WEIGHT * bm25 / max(bm25.max(), 1e-9)
-        fused -= _OTHER_ITEM_PENALTY * np.array([names_another_item(query, source_of(row)) for row in rows])
-        leaders = np.argsort(-fused, kind="stable")[:RERANKED]
-        texts = [with_heading(rows[index]["heading"], rows[index]["text"]) for index in leaders]
-        for index, relevance in zip(leaders, await self._encoders.relevance(spelled_out, texts), strict=True):
-            rows[index] |= {"relevance": relevance, "score": float(fused[index]) + _RERANKER_WEIGHT * relevance}
-        return _without_repeats(sorted((rows[index] for index in leaders), key=lambda row: -row["score"]))
+    async def find(self, scope: Scope, query: str) -> Found:
+        shelves = await self.candidates.shelves(scope)
+        if not shelves:
+            return Found(query)
+        query = await self.speller.corrected(scope, query)
+        if len(shelves) > 1 and not await asyncio.to_thread(is_english, query, shelves[1].languages):
+            shelves.reverse()
+        best = await self._find_on(scope, shelves[0], query)
+        if len(shelves) > 1 and best.relevance < _RELEVANT_FROM:
+            best = max(best, await self._find_on(scope, shelves[1], query), key=lambda found: found.relevance)
+        return best
+
+    async def _find_on(self, scope: Scope, stocked: StockedShelf, query: str) -> Found:
+        found = Found(query, english=stocked.shelf.english, is_calibrated=stocked.shelf.embedder == EMBEDDER)
+        searched = f"{without_filler(query)} {found.meaning}"
+        shortlist = await self.candidates.find(scope, stocked, searched, found.meaning)
+        if not shortlist.passages:
+            return found
+        fused = _without_copies(_fused(shortlist, query))
+        leaders, others = fused[:RERANKED], fused[RERANKED:]
+        texts = [with_heading(hit.passage.heading, hit.passage.text) for hit in leaders]
+        relevances = await self._encoders.relevance(found.meaning, texts, english=found.english)
+        hits = [
+            replace(hit, relevance=relevance, score=hit.score + _RERANKER_WEIGHT * relevance)
+            for hit, relevance in zip(leaders, relevances, strict=True)
+        ]
+        hits.sort(key=lambda hit: -hit.score)
+        others = [replace(hit, score=hit.score + _RERANKER_WEIGHT * min(relevances)) for hit in others]
+        return replace(found, hits=hits, others=others, rarity=shortlist.rarity, unseen=shortlist.unseen)
 
 
-def _without_repeats(ranked: list[dict[str, Any]]) -> list[Hit]:
-    """Passages overlap, so each gives only the lines that no better one gave."""
+def _fused(shortlist: Shortlist, query: str) -> list[Hit]:
+    rows = shortlist.passages
+    nearness, bm25, document_bm25 = (
+        np.array([row[column] for row in rows]) for column in ("nearness", "bm25", "document_bm25")
+    )
+    # In standard deviations, since each embedder and metric has a scale of its own.
+    nearness = (nearness - nearness.max()) / max(nearness.std(), 1e-9)
+    bm25, document_bm25 = (scores / max(scores.max(), 1e-9) for scores in (bm25, document_bm25))
+    scores = _NEARNESS_WEIGHT * nearness + _BM25_WEIGHT * bm25 + _DOCUMENT_WEIGHT * document_bm25
     hits = []
-    given: set[tuple[int, int]] = set()
-    for row in ranked:
-        places = [(row["version_id"], row["first_line"] + line) for line in range(row["text"].count("\n") + 1)]
-        if new := [line for line, place in enumerate(places) if place not in given]:
-            lines = range(new[0], new[-1] + 1)
-            given.update(places)
-            hits.append(Hit(source_of(row, lines), lines, row["score"], row["relevance"], row["cosine"], row["bm25"]))
-    return hits[:RESULTS]
+    for index, row in enumerate(rows):
+        passage = StoredPassage.of(row)
+        score = scores[index] - _OTHER_ITEM_PENALTY * names_another_item(query, passage.source())
+        hits.append(Hit(passage, float(score), float(nearness[index]), row["cosine"], float(bm25[index])))
+    return sorted(hits, key=lambda hit: -hit.score)
+
+
+def _without_copies(ranked: Sequence[Hit]) -> list[Hit]:
+    """One deck as PDF and PPTX shows once. Numbers must come in the same order, or two dates may have been swapped."""
+    first: dict[tuple[frozenset[str], tuple[str, ...]], Hit] = {}
+    for hit in ranked:
+        found = words(with_heading(hit.passage.heading, hit.passage.text))
+        first.setdefault((frozenset(found), tuple(filter(str.isdigit, found))), hit)
+    return list(first.values())

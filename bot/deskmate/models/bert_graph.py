@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 from safetensors.numpy import load_file
 
+from deskmate.errors import DeskmateError
+
 _CONTRIB = "com.microsoft"
 # Seven bits, not eight: AVX2 adds pairs of products in 16 bits, which full-range weights overflow.
 _WEIGHT_RANGE = 63
@@ -56,9 +58,11 @@ class _Graph:
 
 
 def write_graph(checkpoint: Path, target: Path) -> None:
-    """Its output is the classifier's logits or, for a bare encoder, the mean of the token states."""
+    """Its output is the classifier's logits or, for a bare encoder, the token states pooled as it was trained."""
     config = json.loads((checkpoint / "config.json").read_bytes())
-    family = config["model_type"]
+    family = config.get("model_type", "").removeprefix("xlm-")
+    if family not in ("bert", "roberta") or not (checkpoint / "model.safetensors").exists():
+        raise DeskmateError("That embedder is not a BERT or RoBERTa model in safetensors. Choose one that is.")
     weights = {
         name.removeprefix(f"{family}."): array for name, array in load_file(checkpoint / "model.safetensors").items()
     }
@@ -79,12 +83,15 @@ def write_graph(checkpoint: Path, target: Path) -> None:
         widened = graph.apply("Gelu", graph.dense(f"{layer}.intermediate.dense", state), domain=_CONTRIB)
         state = graph.normalized_sum(f"{layer}.output", graph.dense(f"{layer}.output.dense", widened), state)
 
+    first_token = graph.apply("Gather", state, graph.constant(np.array(0)), axis=1)
+    pooling = checkpoint / "1_Pooling/config.json"
     if config["architectures"][0].endswith("ForSequenceClassification"):
         pooler, head = (
             ("classifier.dense", "classifier.out_proj") if family == "roberta" else ("pooler.dense", "classifier")
         )
-        first_token = graph.apply("Gather", state, graph.constant(np.array(0)), axis=1)
         output = graph.exact_dense(head, graph.apply("Tanh", graph.exact_dense(pooler, first_token)))
+    elif pooling.exists() and json.loads(pooling.read_bytes()).get("pooling_mode_cls_token"):
+        output = first_token
     else:
         output = graph.apply("ReduceMean", state, axes=[1], keepdims=0)
 

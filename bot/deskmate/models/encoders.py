@@ -1,7 +1,9 @@
 """The small models that embed, rerank and judge entailment, on ONNX Runtime."""
 
 import asyncio
+import functools
 import logging
+import re
 import shutil
 import threading
 from collections.abc import Sequence
@@ -19,9 +21,13 @@ log = logging.getLogger(__name__)
 Vector = NDArray[np.float32]
 
 EMBEDDER = "intfloat/e5-small-v2"
+"""For intent and history, whichever embedder the search uses."""
 RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
+MULTILINGUAL_RERANKER = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"
 ENTAILMENT = "cross-encoder/nli-MiniLM2-L6-H768"
 _MAX_TOKENS = 384
+_KEEPS_LENGTH = "keeps-length"  # Marks an embedder whose vectors are not meant to be scaled to length 1.
+_PASSAGES_AT_ONCE = 16
 _GRAPH_VERSION = 1  # Raise it when bert_graph.py changes what it writes.
 
 
@@ -56,6 +62,9 @@ class Encoder:
             await asyncio.gather(*(loop.run_in_executor(self._executor, self._run, text) for text in texts))
         )
 
+    def vocabulary(self) -> list[str]:
+        return list(self._load()[0].get_vocab())
+
     def _run(self, text: str | tuple[str, str]) -> Vector:
         tokenizer, session = self._load()
         encoding = tokenizer.encode(*text) if isinstance(text, tuple) else tokenizer.encode(text)
@@ -85,34 +94,51 @@ class Encoder:
         from deskmate.models.bert_graph import write_graph
 
         log.info("Downloading and converting %s (once)", self.name)
-        checkpoint = hub.download(self.name, hub.WEIGHT_FILES)
+        checkpoint = hub.download(self.name, [*hub.WEIGHT_FILES, "modules.json", "1_Pooling/config.json"])
         write_graph(checkpoint, scratch / "model.onnx")
         shutil.copy(checkpoint / "tokenizer.json", scratch)
+        modules = checkpoint / "modules.json"
+        if modules.exists() and "Normalize" not in modules.read_text("utf-8"):
+            (scratch / _KEEPS_LENGTH).touch()
         return scratch
+
+
+class Embedder(Encoder):
+    async def question(self, text: str) -> Vector:
+        [vector] = await self._embed("query", [text])
+        return vector
+
+    async def passages(self, texts: Sequence[str]) -> list[Vector]:
+        # A few at a time, so that a student's question never queues behind a whole book.
+        batches = (texts[start : start + _PASSAGES_AT_ONCE] for start in range(0, len(texts), _PASSAGES_AT_ONCE))
+        return [vector for batch in batches for vector in await self._embed("passage", batch)]
+
+    async def _embed(self, role: str, texts: Sequence[str]) -> list[Vector]:
+        prefix = f"{role}: " if re.search(r"\be5\b", self.name) else ""  # That family was trained with them.
+        rows = await self.run([prefix + text for text in texts])
+        keeps_length = (self.folder / _KEEPS_LENGTH).exists()
+        return list(rows if keeps_length else rows / np.linalg.norm(rows, axis=1, keepdims=True))
 
 
 class Encoders:
     def __init__(self, cache: Path, executor: Executor) -> None:
-        self.embedder = Encoder(EMBEDDER, cache, executor)
+        self.embedder = functools.cache(lambda name: Embedder(name, cache, executor))
         self.reranker = Encoder(RERANKER, cache, executor)
+        self.multilingual_reranker = Encoder(MULTILINGUAL_RERANKER, cache, executor)
         self.entailment = Encoder(ENTAILMENT, cache, executor)
 
     async def embed_question(self, text: str) -> Vector:
-        vector: Vector = _unit(await self.embedder.run([f"query: {text}"]))[0]
-        return vector
+        return await self.embedder(EMBEDDER).question(text)
 
-    async def embed_passages(self, texts: Sequence[str]) -> Vector:
-        return _unit(await self.embedder.run([f"passage: {text}" for text in texts]))
-
-    async def relevance(self, question: str, passages: Sequence[str]) -> list[float]:
+    async def relevance(self, question: str, passages: Sequence[str], *, english: bool = True) -> list[float]:
         """Logits, from about -11 for unrelated text to +11."""
-        return [float(row[0]) for row in await self.reranker.run([(question, passage) for passage in passages])]
+        reranker = self.reranker if english else self.multilingual_reranker
+        return [float(row[0]) for row in await reranker.run([(question, passage) for passage in passages])]
 
     async def infer(self, premise: str, statement: str) -> Inference:
         odds = np.exp((await self.entailment.run([(premise, statement)]))[0])
         return Inference(*map(float, odds / odds.sum()))
 
-
-def _unit(rows: Vector) -> Vector:
-    unit: Vector = rows / np.linalg.norm(rows, axis=1, keepdims=True)
-    return unit
+    def english_words(self) -> list[str]:
+        """The 20,000 or so that the reranker knows whole, which makes a dictionary of common words."""
+        return [word for word in self.reranker.vocabulary() if word.isascii() and word.isalpha()]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from deskmate.models.chat import ChatModel
-from deskmate.models.encoders import EMBEDDER, ENTAILMENT, RERANKER, encoder_folder
+from deskmate.models.encoders import EMBEDDER, ENTAILMENT, MULTILINGUAL_RERANKER, RERANKER, encoder_folder
 from deskmate.settings import Settings
 
 
@@ -20,7 +20,14 @@ class Entry:
 def inventory(settings: Settings) -> list[Entry]:
     chat = ChatModel.named(settings.model, settings.cache)
     others = sorted(path for path in settings.cache.glob("chat/*.gguf") if path != chat.path)
-    encoders = {"embedder": EMBEDDER, "reranker": RERANKER, "entailment": ENTAILMENT}
+    encoders = {
+        "embedder": settings.embedder,
+        "reranker": RERANKER,
+        "entailment": ENTAILMENT,
+        "multilingual embedder": settings.multilingual_embedder,
+        "multilingual reranker": MULTILINGUAL_RERANKER,
+    }
+    encoders |= {"intent": EMBEDDER} if settings.embedder != EMBEDDER else {}
     models = [
         ("chat", chat.name, chat.path, True),
         *(("chat", path.stem.replace("--", "/"), path, False) for path in others),

@@ -5,9 +5,9 @@ import re
 
 from discord.utils import escape_markdown, escape_mentions
 
-from deskmate.adapters.layout import footnotes, split_message
+from deskmate.adapters.layout import caption, footnotes, split_message, stretches
 from deskmate.delivery.outbox import Part
-from deskmate.messages import Answer, Outcome
+from deskmate.messages import Answer, Outcome, Source
 
 _MESSAGE_CHARACTERS = 2000
 
@@ -32,8 +32,17 @@ def _markdown(reply: Answer | str) -> str:
     text = reply.text if reply.outcome is Outcome.GENERAL else _literal(reply.text)
     if text.count("```") % 2:
         text += "\n```"  # A reply that was cut short must not swallow its own label.
-    quote = [f"> {_literal(line)}" for line in reply.quote.text.split("\n")] if reply.quote else []
-    return "\n".join([text, *quote, *(f"-# {_literal(note)}" for note in footnotes(reply))]).strip()
+    return "\n".join(
+        [text, *map(_quoted, reply.quotes), *(f"-# {_literal(note)}" for note in footnotes(reply))]
+    ).strip()
+
+
+def _quoted(quote: Source) -> str:
+    lines = []
+    for text, is_code in stretches(quote):
+        fenced = ["```", re.sub("`(?=`)", "`\u200b", text), "```"]
+        lines += fenced if is_code else [f"> {_literal(line)}" for line in text.split("\n")]
+    return "\n".join([*lines, f"-# {_literal(caption(quote))}"])
 
 
 def _literal(text: str) -> str:

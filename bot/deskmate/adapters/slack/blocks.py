@@ -5,7 +5,7 @@ import json
 import re
 from typing import Any
 
-from deskmate.adapters.layout import THUMBS, footnotes, split_message
+from deskmate.adapters.layout import THUMBS, caption, footnotes, split_message, stretches
 from deskmate.delivery.outbox import Part
 from deskmate.messages import Answer, Outcome
 
@@ -35,14 +35,17 @@ def lay_out(reply: Answer | str, key: str) -> list[Part]:
         return {"type": "markdown", "text": _defused(text)} if is_markdown else _literal(text)
 
     blocks = [prose(last)] if last else []
-    if reply.quote:
-        blocks.append(_literal(reply.quote.text, "rich_text_quote"))
+    for quote in reply.quotes:
+        styled = (
+            _literal(text, "rich_text_preformatted" if code else "rich_text_quote") for text, code in stretches(quote)
+        )
+        blocks.append({"type": "rich_text", "elements": [element for block in styled for element in block["elements"]]})
+        blocks.append(_small_print([caption(quote)]))
     if notes := footnotes(reply):
-        elements = [{"type": "plain_text", "text": _defused(note), "emoji": False} for note in notes]
-        blocks.append({"type": "context", "elements": elements})
+        blocks.append(_small_print(notes))
     if reply.finished:
         blocks.append(_thumbs())
-    fallback = "\n".join(filter(None, [last, reply.quote.text if reply.quote else "", *notes]))
+    fallback = "\n".join(filter(None, [last, *(f"{quote.text}\n{caption(quote)}" for quote in reply.quotes), *notes]))
     posts = [*(([prose(text)], text) for text in leading), (blocks, fallback)]
     return [_part(f"{key}-{number}", *post) for number, post in enumerate(posts)]
 
@@ -65,6 +68,13 @@ def _part(key: str, blocks: list[Block], fallback: str) -> Part:
 
 def _literal(text: str, style: str = "rich_text_section") -> Block:
     return {"type": "rich_text", "elements": [{"type": style, "elements": [{"type": "text", "text": _defused(text)}]}]}
+
+
+def _small_print(notes: list[str]) -> Block:
+    return {
+        "type": "context",
+        "elements": [{"type": "plain_text", "text": _defused(note), "emoji": False} for note in notes],
+    }
 
 
 def _thumbs() -> Block:

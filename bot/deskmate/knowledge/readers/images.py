@@ -10,9 +10,9 @@ from functools import partial
 
 from PIL import Image, ImageOps
 
-from deskmate.knowledge.readers.ocr import fitting_scale, read_scans
-from deskmate.knowledge.readers.pdf_layout import blocks_of
-from deskmate.knowledge.readers.pdf_page import Page
+from deskmate.knowledge.readers.ocr.reader import fitting_scale, read_scans
+from deskmate.knowledge.readers.pdf.layout import blocks_of
+from deskmate.knowledge.readers.pdf.page import Page
 from deskmate.plugin import Block, DeskmateError
 
 MAX_PIXELS = 80_000_000

@@ -1,0 +1,59 @@
+"""Which language a text is in, named as Postgres names its stemmers."""
+
+import re
+from collections.abc import Collection
+from functools import cache
+from typing import Any
+
+from deskmate.text import words
+
+ENGLISH = "english"
+UNSTEMMED = "simple"
+_STEMMERS = {
+    "ar": "arabic", "ca": "catalan", "da": "danish", "de": "german", "el": "greek", "en": ENGLISH, "es": "spanish",
+    "eu": "basque", "fi": "finnish", "fr": "french", "ga": "irish", "hi": "hindi", "hu": "hungarian",
+    "hy": "armenian", "id": "indonesian", "it": "italian", "lt": "lithuanian", "nb": "norwegian", "ne": "nepali",
+    "nl": "dutch", "nn": "norwegian", "no": "norwegian", "pt": "portuguese", "ro": "romanian", "ru": "russian",
+    "sr": "serbian", "sv": "swedish", "ta": "tamil", "tr": "turkish",
+}  # fmt: skip
+_ENGLISH_WORDS = frozenset(words("the and you with are what when how that this from your which does there"))
+_SAMPLE_CHARACTERS = 20_000
+_SURE_FROM = 0.9
+_LATIN = re.compile(r"[a-zA-Z\u00c0-\u024f\u1e00-\u1eff]")
+
+
+def language_of(prose: str) -> str:
+    """English if in doubt, since a list of names or a table of figures is in no language."""
+    sample = _telling_part(prose)
+    if not sample or _is_plainly_english(sample):
+        return ENGLISH
+    code, chance = _identifier().classify(sample)
+    return _STEMMERS.get(code, UNSTEMMED) if chance >= _SURE_FROM or not _LATIN.search(sample) else ENGLISH
+
+
+def is_english(question: str, others: Collection[str]) -> bool:
+    """A question is too short to tell among all languages, so it is only weighed against those of its course."""
+    sample = _telling_part(question)
+    if not sample or _is_plainly_english(sample):
+        return True
+    ranked = (_STEMMERS.get(code, UNSTEMMED) for code, _ in _identifier().rank(sample))
+    return bool(_LATIN.search(sample)) and next(name for name in ranked if name in (ENGLISH, *others)) == ENGLISH
+
+
+def _telling_part(text: str) -> str:
+    """Code and formulas are in Latin letters whatever the language, so another script counts for more."""
+    found = re.findall(r"[^\W\d_]{2,}", text[:_SAMPLE_CHARACTERS])
+    other_script = [word for word in found if not _LATIN.search(word)]
+    return " ".join(other_script if sum(map(len, other_script)) > 0.25 * sum(map(len, found)) else found)
+
+
+def _is_plainly_english(sample: str) -> bool:
+    found = words(sample)
+    return sum(word in _ENGLISH_WORDS for word in found) >= 0.05 * len(found)
+
+
+@cache
+def _identifier() -> Any:
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)

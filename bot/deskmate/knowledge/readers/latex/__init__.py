@@ -1,0 +1,1 @@
+"""LaTeX: tokens, commands and formulas."""

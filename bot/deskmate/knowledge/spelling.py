@@ -1,0 +1,83 @@
+"""Corrects a misspelt word to one that the course's documents use."""
+
+import asyncio
+import re
+from collections.abc import Iterable
+
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
+
+from deskmate.knowledge.candidates import terms_of
+from deskmate.knowledge.scope import DOCUMENTS_IN_SCOPE, Scope
+from deskmate.models.encoders import Encoders
+from deskmate.store.database import Pool, fetch_all, fetch_value
+from deskmate.text import STOP_WORDS, stem
+
+_WORD = re.compile(r"[^\W\d_]+")
+_LENGTHS = range(3, 31)
+_TWO_SLIPS_FROM = 8  # Letters.
+_SCOPES_KEPT = 32
+_CHAT_SPELLINGS = {
+    "wat": "what", "wen": "when", "wher": "where", "whats": "what is", "whens": "when is", "teh": "the",
+    **{f"{verb}nt": f"{verb}n't" for verb in ("do", "does", "did", "is", "are", "was", "ca", "wo", "have", "should")},
+}  # fmt: skip
+# Students use these whether or not the documents do, and the gates on confidence look for them.
+_COURSE_WORDS = "homework assignment exam midterm final quiz project deadline textbook professor attendance grade"
+_UNUSED = f"""
+    SELECT word FROM unnest(%(words)s::text[]) word WHERE NOT EXISTS (
+        SELECT FROM (SELECT DISTINCT language FROM ({DOCUMENTS_IN_SCOPE}) documents) stocked,
+                    LATERAL ({terms_of("language", "word")}) asked
+        WHERE EXISTS (SELECT FROM postings JOIN passages ON passages.id = passage_id
+                                JOIN ({DOCUMENTS_IN_SCOPE}) documents USING (version_id)
+                      WHERE postings.course_id = %(course_id)s AND postings.term = asked.term AND staff_only = ''))
+      AND NOT EXISTS (
+        SELECT FROM (SELECT DISTINCT language FROM ({DOCUMENTS_IN_SCOPE}) documents) stocked
+        WHERE to_tsvector(language::regconfig, word) = '')
+"""
+
+
+def vocabulary(texts: Iterable[str]) -> list[str]:
+    return sorted({word for text in texts for word in _WORD.findall(text.lower()) if len(word) in _LENGTHS})
+
+
+class Speller:
+    def __init__(self, pool: Pool, encoders: Encoders) -> None:
+        self._pool = pool
+        self._encoders = encoders
+        self._english: frozenset[str] = frozenset()
+        self._vocabularies: dict[tuple[int, ...], list[str]] = {}
+
+    async def corrected(self, scope: Scope, text: str) -> str:
+        """A real word stays, though the documents lack it: "curve" is no slip for "course"."""
+        text = _WORD.sub(lambda word: _CHAT_SPELLINGS.get(word[0].lower(), word[0]), text)
+        if not self._english:
+            self._english = await asyncio.to_thread(lambda: frozenset(map(stem, self._encoders.english_words())))
+        found = (word.lower() for word in _WORD.findall(text) if 3 < len(word) < _LENGTHS.stop and not word.isupper())
+        doubtful = [word for word in set(found) if stem(word) not in self._english]
+        if not doubtful:
+            return text
+        async with self._pool.connection() as connection:
+            unused = [row["word"] for row in await fetch_all(connection, _UNUSED, {**vars(scope), "words": doubtful})]
+        known = await self._vocabulary(scope) if unused else []
+        corrections = {word: _closest(word, known) for word in unused}
+        return _WORD.sub(lambda word: corrections.get(word[0].lower()) or word[0], text)
+
+    async def _vocabulary(self, scope: Scope) -> list[str]:
+        async with self._pool.connection() as connection:
+            query = f"SELECT array_agg(version_id ORDER BY version_id) FROM ({DOCUMENTS_IN_SCOPE}) documents"
+            versions = tuple(await fetch_value(connection, query, vars(scope)) or ())
+            if not (known := self._vocabularies.get(versions)):
+                query = "SELECT array_agg(DISTINCT word) FROM versions, unnest(words) word WHERE id = ANY(%s)"
+                used = await fetch_value(connection, query, [list(versions)]) or []
+                known = list(dict.fromkeys([*_COURSE_WORDS.split(), *sorted(STOP_WORDS), *used]))
+                self._vocabularies = dict([*self._vocabularies.items(), (versions, known)][-_SCOPES_KEPT:])
+        return known
+
+
+def _closest(word: str, known: list[str]) -> str | None:
+    slips = 2 if len(word) >= _TWO_SLIPS_FROM else 1
+    for other, distance, _ in process.extract(word, known, scorer=OSA.distance, score_cutoff=slips, limit=10):
+        # Slips seldom hit the first letter, and a prefix ("unexcused", "asynchronous") turns the meaning round.
+        if other[0] == word[0] or (distance == 1 and sorted(other) == sorted(word)):
+            return other
+    return None

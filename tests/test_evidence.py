@@ -1,0 +1,213 @@
+"""What is quoted: sentences, lists, two parts, changed deadlines, grading tables and code."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from conftest import SYLLABUS, add, enrol
+from deskmate.conversation import wording
+from deskmate.conversation.arithmetic import needs_arithmetic
+from deskmate.conversation.parts import parts_of
+from deskmate.conversation.verdict import claim_in
+from deskmate.messages import Outcome
+
+
+async def test_a_quote_is_the_lines_that_answer_and_not_their_whole_passage(student):
+    answer = await student.quote("When is HW3 due?")
+    assert (answer.outcome, answer.quote) == (Outcome.ANSWERED, "Homework 3 is due on October 29.")
+
+
+async def test_an_exception_is_quoted_with_its_rule(app):
+    rules = "Bring a pen. Late essays are not accepted. However, a doctor's note buys you a week. Sit anywhere."
+    await add(app, "c", "rules.txt", rules)
+    assert "doctor's note" in (await (await enrol(app, "c")).quote("Are late essays accepted?")).quote
+
+
+async def test_a_long_list_is_given_whole_when_it_is_asked_for(student):
+    gear = [
+        "thermometer",
+        "barometer",
+        "hygrometer",
+        "compass",
+        "notebook",
+        "raincoat",
+        "torch",
+        "whistle",
+        "stopwatch",
+        "ruler",
+        "map",
+        "kite",
+    ]
+    items = "".join(f"- A {thing}, which must be clean, in working order and marked with a name\n" for thing in gear)
+    await add(student.app, "weather", "trip.md", f"# Field trip\n## Equipment\n{items}## Travel\nWe go by bus.")
+    [quote] = (await student.quote("List all the equipment for the field trip")).quotes
+    assert all(thing in quote.text for thing in gear)
+    assert "bus" not in quote.text
+
+
+async def test_a_question_in_two_parts_gets_both_or_is_told_which_is_missing(student):
+    both = await student.ask("When is the final exam and where are office hours?", "both")
+    assert "December 15" in both.quote
+    assert "Science Hall 318" in both.quote
+    assert not both.notes
+    one = await student.quote("When is the final exam, and who is the teaching assistant?", "one")
+    assert (one.outcome, "December 15" in one.quote) == (Outcome.ANSWERED, True)
+    assert one.notes == (wording.PART_MISSING.format("Who is the teaching assistant?"),)
+
+
+@pytest.mark.parametrize(
+    ("question", "parts"),
+    [
+        ("When is the exam and how long is it?", ["When is the exam?", "How long is the exam?"]),
+        ("When and where is the lab?", ["When is the lab?", "Where is the lab?"]),
+        ("When are HW3 and HW4 due?", ["When is HW3 due?", "When is HW4 due?"]),
+        ("when is the quiz? can I bring notes?", ["when is the quiz?", "can I bring notes?"]),
+        ("Are phones and notes allowed?", None),
+        ("Where and how do I submit essays?", None),
+        ("What is the difference between Exam 1 and Exam 2?", None),
+        ("I was ill on Monday. What can I do and who do I tell?", None),
+    ],
+)
+def test_which_questions_have_parts(question, parts):
+    assert parts_of(question) == (parts or [question])
+
+
+@pytest.mark.parametrize(
+    ("announcement", "question", "new", "old"),
+    [
+        ("Good news! HW3 is extended to November 5.", "When is homework 3 due?", "November 5", "October 29"),
+        ("Homework 3 is due on 11/14.", "Is HW3 due on October 29?", "11/14", "October 29"),
+        ("We have moved Midterm 1. It is now on Oct 15.", "When is the first midterm?", "Oct 15", "October 8"),
+        ("The final has been moved from December 15 to 17 December.", "When is the final exam?", "17 Dec", "9:00 am"),
+        ("Calculators are not allowed in exams.", "Can I use a calculator in the exam?", "not allowed", "are allowed"),
+        ("From now on, late homework loses 5% a day.", "What is the penalty for late homework?", "5%", "10%"),
+        ("Office hours are now on Mondays at 1 pm.", "When are office hours?", "Mondays", "Wednesdays"),
+    ],
+)
+async def test_the_newer_text_leads_and_both_are_shown(student, announcement, question, new, old):
+    await add(student.app, "weather", "news.txt", announcement)
+    # Neither a corrected typo nor another copy makes the syllabus's old lines new.
+    await add(student.app, "weather", "syllabus.md", SYLLABUS.replace(b"by 11:59 pm", b"before 11:59 pm"))
+    await add(student.app, "weather", "syllabus-v2.md", SYLLABUS)
+    answer = await student.ask(question)
+    first, second = answer.quotes
+    assert (answer.outcome, answer.text) == (Outcome.ANSWERED, wording.CHANGED)
+    assert (new in first.text, first.document, first.superseded) == (True, "news.txt", False)
+    assert (old in second.text, second.superseded) == (True, True)
+
+
+async def test_news_of_something_else_displaces_no_deadline(student):
+    news = [
+        "HW4 is extended to December 10.",
+        "Solutions to Homework 3 are now due to be posted on November 5.",
+        "The review session for the first midterm is moved to October 6.",
+        "The second midterm is moved to November 19.",
+    ]
+    await add(student.app, "weather", "news.txt", "\n\n".join(news))
+    for question, date in {
+        "When is HW3 due?": "October 29",
+        "When is the first midterm?": "October 8",
+        "When is the final exam?": "December 15",
+    }.items():
+        answer = await student.quote(question, question)
+        assert (date in answer.quotes[0].text, answer.text) == (True, "")
+
+
+async def test_the_last_of_several_changes_leads_and_a_release_counts_as_its_date(student):
+    now = datetime.now(UTC)
+    await add(
+        student.app,
+        "weather",
+        "a.txt",
+        "HW3 is extended to November 9.",
+        date=now - timedelta(9),
+        release_at=now + timedelta(milliseconds=1),
+    )
+    await add(student.app, "weather", "b.txt", "HW3 is extended to November 5.", date=now)
+    assert [quote.document for quote in (await student.quote("When is HW3 due?")).quotes] == [
+        "a.txt",
+        "b.txt",
+        "syllabus.md",
+    ]
+
+
+async def test_two_deadlines_of_the_same_age_are_both_shown_and_neither_is_chosen(app):
+    now = datetime.now(UTC)
+    for name, day in (("a.txt", 3), ("b.txt", 10)):
+        await add(app, "c", name, f"Homework 1 is due on March {day}.", date=now)
+    answer = await (await enrol(app, "c")).ask("When is homework 1 due?")
+    assert (answer.outcome, answer.text, len(answer.quotes)) == (Outcome.UNSURE, wording.UNSETTLED, 2)
+
+
+async def test_a_change_that_names_the_old_date_leads_though_it_was_added_first(app):
+    await add(app, "c", "news.txt", "Homework 3 is moved from October 29 to November 5.")
+    await add(app, "c", "syllabus.md", SYLLABUS)
+    assert (await (await enrol(app, "c")).quote("When is HW3 due?")).quotes[0].document == "news.txt"
+
+
+async def test_a_sum_gets_the_grading_table_and_no_word_from_the_model(student):
+    for question in (
+        "I got 60% on the midterms. What do I need on the final to pass?",
+        "If I skip the final, can I still pass?",
+    ):
+        answer = await student.ask(question, question)
+        assert all(row in answer.quote for row in ("Homework", "25%", "Lab reports", "Two midterms", "Final exam"))
+        assert (answer.text, answer.notes, answer.timings.first_token_s) == ("", (wording.NO_ARITHMETIC,), None)
+
+
+@pytest.mark.parametrize(
+    ("question", "needed"),
+    [
+        ("If my homework is 2 days late, how many points do I lose?", True),
+        ("What are the homework and labs worth combined?", True),
+        ("I have an 85 average, will I get an A?", True),
+        ("How much is Exam 2 worth?", False),
+        ("What do I need for the lab?", False),
+        ("What grade is 85%?", False),
+        ("If I miss a lecture, can I get the slides?", False),
+    ],
+)
+def test_which_questions_need_arithmetic(question, needed):
+    assert needs_arithmetic(question) is needed
+
+
+async def test_a_concept_comes_from_the_notes_with_its_code_intact(student):
+    code = "def countdown(n):\n    if n > 0:\n        print(n)\n        countdown(n - 1)"
+    notes = f"# Recursion\nA recursive function is a function that calls itself.\n```python\n{code}\n```\n"
+    await add(student.app, "weather", "notes.md", notes)
+    answer = await student.ask("What is a recursive function?")
+    assert (answer.outcome, code in answer.quote) == (Outcome.ANSWERED, True)
+    assert "calls itself" in answer.text
+
+
+async def test_a_yes_or_a_no_leads_only_where_the_documents_give_it(student):
+    expected = {
+        "Are calculators allowed in exams?": "Yes.",
+        "Is the final exam cumulative?": "Yes.",
+        "Is there a required textbook?": "No.",
+        "Are phones allowed in exams?": "No.",
+    }
+    assert {text: (await student.ask(text, text)).text.partition(" ")[0] for text in expected} == expected
+    for text in (
+        "Is the final exam on December 16?",
+        "Is the final exam open book?",
+        "Is Homework 2 due on October 29?",
+    ):
+        assert not (await student.ask(text, text)).text.startswith("Yes")
+
+
+@pytest.mark.parametrize(
+    ("question", "claim"),
+    [
+        ("Is there a final exam?", "There is a final exam."),
+        ("Can I use my notes?", "You can use your notes."),
+        ("Is attendance mandatory?", "Attendance is mandatory."),
+        ("If I am ill, will the quiz be dropped?", "If you are ill, the quiz will be dropped."),
+        ("Are phones not allowed?", None),
+        ("Is the exam online or in person?", None),
+        ("Can you tell me when the exam is?", None),
+        ("When is the exam?", None),
+    ],
+)
+def test_what_a_yes_would_affirm(question, claim):
+    assert claim_in(question) == claim
