@@ -76,6 +76,8 @@ def test_which_questions_have_parts(question, parts):
     ("announcement", "question", "new", "old"),
     [
         ("Good news! HW3 is extended to November 5.", "When is homework 3 due?", "November 5", "October 29"),
+        ("Since office hours were cancelled, HW3 is extended to Friday.", "When is HW3 due?", "Friday", "October 29"),
+        ("HW3 is extended by two days, with no late penalty.", "When is HW3 due?", "two days", "October 29"),
         ("Homework 3 is due on 11/14.", "Is HW3 due on October 29?", "11/14", "October 29"),
         ("We have moved Midterm 1. It is now on Oct 15.", "When is the first midterm?", "Oct 15", "October 8"),
         ("The final has been moved from December 15 to 17 December.", "When is the final exam?", "17 Dec", "9:00 am"),
@@ -139,10 +141,35 @@ async def test_two_deadlines_of_the_same_age_are_both_shown_and_neither_is_chose
     assert (answer.outcome, answer.text, len(answer.quotes)) == (Outcome.UNSURE, wording.UNSETTLED, 2)
 
 
-async def test_a_change_that_names_the_old_date_leads_though_it_was_added_first(app):
+async def test_a_newer_text_with_the_date_that_a_change_replaced_settles_nothing(app):
     await add(app, "c", "news.txt", "Homework 3 is moved from October 29 to November 5.")
     await add(app, "c", "syllabus.md", SYLLABUS)
-    assert (await (await enrol(app, "c")).quote("When is HW3 due?")).quotes[0].document == "news.txt"
+    answer = await (await enrol(app, "c")).quote("When is HW3 due?")
+    assert (answer.outcome, [quote.document for quote in answer.quotes]) == (
+        Outcome.UNSURE,
+        ["news.txt", "syllabus.md"],
+    )
+
+
+@pytest.mark.parametrize(
+    ("question", "earlier", "later"),
+    [
+        ("When is milestone 1 due?", "Milestone 1 is due on March 3.", "Milestone 2 is due on April 7."),
+        (
+            "When is the reading response due?",
+            "The reading response is due on March 3.",
+            "The peer response is extended to April 7.",
+        ),
+        ("When does Section A meet?", "Section A meets on March 3.", "Section B meets on April 7."),
+        ("When is HW1 due?", "HW1 is due on March 3.", "HW1 is due on Tuesday, 3/3/2026, at noon."),
+        ("When is HW1 due?", "HW1 is due on March 3.", "Late submissions of HW1 are due on April 7."),
+    ],
+)
+async def test_texts_that_only_look_alike_do_not_disagree(app, question, earlier, later):
+    await add(app, "c", "a.txt", earlier)
+    await add(app, "c", "b.txt", later)
+    answer = await (await enrol(app, "c")).quote(question)
+    assert (answer.text, "April" in answer.quotes[0].text) == ("", False)
 
 
 async def test_a_sum_gets_the_grading_table_and_no_word_from_the_model(student):

@@ -116,10 +116,13 @@ async def test_with_several_courses_a_channel_and_its_people_get_their_own(deskm
     deskmate("add", deskmate.write("art.txt", "The final exam is on June 2."), "--course", "art")
     deskmate.write("deskmate.toml", '[channels]\nCART = "art"')
     async with running(deskmate, slack):
-        for count, channel in enumerate(["C1", "D1", "CART", "D1"], 1):
+        for count, channel in enumerate(["C1", "D1", "CART", "D1", "D1"], 1):
+            if count == 5:
+                unbound, stranger, bound, member = (post["text"] for post in slack.posts)
+                await asyncio.to_thread(deskmate, "remove", "art.txt", "--course", "art")
             await slack.say("<@UBOT> When is the final exam?", channel=channel)
             await eventually(lambda count=count: len(slack.posts) == count)
-    unbound, stranger, bound, member = (post["text"] for post in slack.posts)
+    assert "couldn't find that" in slack.posts[-1]["text"]  # And not the other course's date.
     assert "which course this channel is for" in unbound
     assert "don't know your course" in stranger
     assert "June 2" in bound

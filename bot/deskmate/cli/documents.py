@@ -57,7 +57,8 @@ def remove(
     """Delete documents, with all their versions."""
 
     async def removed(app: "App") -> None:
-        await app.library.remove(await course_id(app, course), names)
+        await app.library.remove(chosen := await course_id(app, course), names)
+        await app.upkeep.tend_indexes(chosen)
 
     run(removed)
     if as_json:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from deskmate.conversation.follow_up import has_subject
-from deskmate.knowledge.items import lacks_the_work, names_another_item
+from deskmate.knowledge.items import is_other_exam, lacks_the_work, names_another_item, side_matters
 from deskmate.knowledge.line_ranking import RankedLine
 from deskmate.knowledge.passages import Line
 from deskmate.knowledge.query import related_words
@@ -52,6 +52,9 @@ def features(found: Found, ranked: Sequence[RankedLine], quoted: Sequence[Sequen
         "lacks_focus": float(bool(missing & focus_of(found.meaning))),
         "lacks_figure": float(lacks_exact_figure(found.meaning, text)),
         "lacks_work": float(all(lacks_the_work(found.query, line.passage.source()) for line in lines)),
+        "lacks_side_matter": float(not side_matters(found.meaning) <= side_matters(text)),
+        "is_side_matter": ranked[0].features["is_side_matter"],
+        "is_other_exam": float(is_other_exam(found.meaning, text)),
         "is_undecided": float(bool(_UNDECIDED.search(text) and offers_wanted(found.meaning, text))),
         "asks_figure": abs(offers_wanted(found.meaning, text)),
     }

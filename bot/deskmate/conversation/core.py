@@ -65,7 +65,7 @@ class Conversation:
         async with self._pool.connection() as connection:
             question = await records.load_question(connection, question_id)
             turns = await earlier_turns(connection, question)
-        asked = gist(question.text)
+        asked = await self._as_meant(question)
         vector = await self._encoders.embed_question(asked)
         decision = await self._decide(question, asked, vector, turns)
         if quote_only and decision.outcome is Outcome.GENERAL:
@@ -87,7 +87,7 @@ class Conversation:
             if answer.outcome is Outcome.GENERAL:
                 writing = explainer.general(intent)
             else:
-                writing = explainer.grounded(await self._queries(question, turns), answer.quotes, intent)
+                writing = explainer.grounded(_queries(await self._as_meant(question), turns), answer.quotes, intent)
             with suppress(EngineStopped):
                 async with aclosing(writing) as sentences:
                     async for sentence in sentences:
@@ -97,12 +97,8 @@ class Conversation:
             answer = await records.load_answer(connection, question)
         yield Done(answer)
 
-    async def _queries(self, question: StoredQuestion, turns: Sequence[Turn]) -> list[str]:
-        """The question's parts, each standing alone and spelt as the documents spell it."""
-        asked = await self._search.speller.corrected(question.scope, gist(question.text))
-        earlier = [turn.question for turn in topical(turns)]
-        parts = parts_of(asked)
-        return parts if len(parts) > 1 else [standalone(asked, earlier)]
+    async def _as_meant(self, question: StoredQuestion) -> str:
+        return await self._search.speller.corrected(question.scope, gist(question.text))
 
     async def _decide(self, question: StoredQuestion, asked: str, vector: Vector, turns: list[Turn]) -> Decision:
         subjects = topical(turns)
@@ -111,10 +107,16 @@ class Conversation:
         intent = intent_of(asked, vector, has_documents=has_documents, continues=continues)
         parts = [
             await self._researcher.evidence(question.scope, query, is_concept=intent is Intent.CONCEPT)
-            for query in await self._queries(question, turns)
+            for query in _queries(asked, turns)
         ]
         decision = decide(intent, parts)
         notes = [wording.UNREAD_FILES] if question.has_unread_files else []
         if len(question.text) > GIST_CHARACTERS and decision.outcome not in (Outcome.GENERAL, Outcome.REFUSED):
             notes.append(wording.QUESTION_SHORTENED)
         return replace(decision, notes=[*decision.notes, *notes])
+
+
+def _queries(asked: str, turns: Sequence[Turn]) -> list[str]:
+    """The question's parts, each standing alone."""
+    parts = parts_of(asked)
+    return parts if len(parts) > 1 else [standalone(asked, [turn.question for turn in topical(turns)])]

@@ -57,7 +57,7 @@ class Researcher:
         ranked = await rank_lines(found, self._encoders)
         if not ranked:
             return Evidence(found)
-        pages = Pages(hit.passage for hit in (*found.hits, *found.others))
+        pages = Pages(hit.passage for hit in (*found.hits, *found.others, *found.near_copies))
         runs = excerpts(ranked, pages)
         quoted = [run.lines for run in _worth_quoting(found.query, runs, pages)]
         measured = features(found, ranked, quoted)

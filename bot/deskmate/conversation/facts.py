@@ -2,7 +2,9 @@
 
 import calendar
 import re
+from collections import defaultdict
 from dataclasses import dataclass
+from itertools import permutations
 
 from deskmate.text import keywords
 
@@ -27,6 +29,7 @@ _DAY_CODES = re.compile(r"\b(?=[MTW]\w)(Mo?)?(Tu?)?(We?)?(Th|TH|R)?(Fr?)?\b")  #
 _CALENDAR_WORD = re.compile(rf"(?i)\b(?:{_MONTH}|{'|'.join(_WEEKDAYS)})(?=s?\b)")
 _TIME_WORD = re.compile(r"(?i)\b(?:today|tonight|tomorrow|yesterday|midnight|noon|next (?:week|month))\b")
 _CLOCK = re.compile(r"(?i)\b(\d{1,2})(?:[:.](\d\d))?(?::\d\d)?\s*([ap])\.?m\b")
+_YEAR = re.compile(r"\b20\d\d\b")
 _NUMBER = re.compile(r"\d+(?:[.:]\d+|,\d{3}(?!\d))*")
 _UNIT = re.compile(r"(?i)([$€£])\s?(\d[\d,.]*\d|\d)|(\d[\d.]*)\s?(%|percent)")
 _LINK = re.compile(
@@ -99,11 +102,39 @@ def figures_backed_by(text: str) -> set[Fact]:
     return found
 
 
+def replaced_part(text: str) -> str:
+    """What the text names only as no longer holding: the "May 1" in "moved from May 1 to May 8"."""
+    return " ; ".join(match["moved"] or match["denied"] for match in _REPLACED.finditer(text))
+
+
+def without_replaced(text: str) -> str:
+    return _REPLACED.sub(lambda match: match[0].replace(match["moved"] or match["denied"], " "), text)
+
+
 def replaced_figures(text: str) -> set[Fact]:
-    """Those that the text names only as what no longer holds: the May 1 in "moved from May 1 to May 8"."""
-    old = " ; ".join(match["moved"] or match["denied"] for match in _REPLACED.finditer(text))
-    kept = _REPLACED.sub(lambda match: match[0].replace(match["moved"] or match["denied"], " "), text)
-    return figures_backed_by(old) - figures_backed_by(kept)
+    return figures_backed_by(replaced_part(text)) - figures_backed_by(without_replaced(text))
+
+
+def without_figures(text: str) -> str:
+    """Without its dates, days, times and amounts. Bare numbers stay."""
+    for pattern in (_MONTH_FIRST, _DAY_FIRST, _NUMERIC_DATE, _CLOCK, _UNIT, _CALENDAR_WORD, _YEAR):
+        text = pattern.sub(" ", text)
+    return text
+
+
+def figures_by_sort(text: str) -> dict[str, set[str]]:
+    """For comparing two texts. 3/4 counts as both March 4 and April 3."""
+    found: defaultdict[str, set[str]] = defaultdict(set)
+    for fact in figures(with_dates_in_words(text)):
+        if fact.kind == "numeric date":
+            readings = permutations(map(int, fact.value.split("/")))
+            found["date"] |= {f"{calendar.month_abbr[month].lower()} {day}" for month, day in readings if month <= 12}
+        elif fact.kind == "relative" or any(day.startswith(fact.value) for day in _WEEKDAYS):
+            found["weekday"].add(fact.value)
+        elif fact.kind not in ("calendar", "number", "count"):
+            found[fact.kind].add(fact.value)
+    found["number"] = {fact.value for fact in figures(without_figures(text)) if fact.kind in ("number", "count")}
+    return {sort: values for sort, values in found.items() if values}
 
 
 def with_dates_in_words(text: str) -> str:

@@ -23,7 +23,7 @@ _CHOICE = re.compile(
     r"|\w+day|\d+\S*)( \w+)?,? or\b|\bor (just|only|is|are|do|does|can|will|should)\b"
 )
 _PERSON = {"i": "you", "we": "you", "my": "your", "our": "your", "me": "you", "us": "you", "am": "are"}
-_PRONOUN = re.compile(r"(?i)(I|we|you|there|it|they|he|she|students|this (course|class)|the (course|class))\b ?")
+_PRONOUN = re.compile(r"(?i)(I|we|you|there|it|they|he|she|students|this (course|class)|the (course|class)) ")
 _VERB = re.compile(
     r"(?i)(?<= )(be|have|get|need|count|cover|take|use|include|affect|meet|require|allow|accept|provide|give|go)\b"
 )
@@ -39,7 +39,7 @@ def claim_in(question: str) -> str | None:
     parts = _YES_OR_NO.fullmatch(asked)
     if not parts or _OPEN.search(asked) or _CHOICE.search(asked) or is_negative(f"{parts[2]} {parts[3]}"):
         return None
-    condition, auxiliary, rest = parts[1], parts[2].lower(), parts[3]
+    condition, auxiliary, rest = parts[1], parts[2].lower(), re.sub(r"\bany ", "", parts[3])
     subject = _PRONOUN.match(rest)
     verb = (_PREDICATE if auxiliary in ("is", "are", "was", "were") else _VERB).search(rest)
     at = subject.end() if subject else verb.start() if verb else len(rest.partition(" ")[0]) + 1

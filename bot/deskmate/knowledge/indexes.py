@@ -91,13 +91,21 @@ class Indexes:
             [counts] = await fetch_all(
                 connection,
                 f"""SELECT count(*) AS size, count(*) FILTER (WHERE id > %(indexed_up_to)s) AS unindexed,
-                           max(id) AS newest {_VECTORS}""",
+                           max(id) AS newest,
+                           (SELECT coalesce(length(indexed_passages) / 8, 0) FROM shelves
+                            WHERE course_id = %(course_id)s AND english = %(english)s) AS indexed,
+                           (SELECT reltuples FROM pg_class WHERE oid = 'passages'::regclass) AS estimated
+                    {_VECTORS}""",
                 vars(shelf),
             )
             kind = self._kind if self._kind != "auto" else "hnsw" if counts["size"] >= HNSW_FROM else "exact"
             kind = kind if counts["size"] else "exact"
             metric = None if kind == "exact" else self._metric
-            is_stale = counts["unindexed"] > _STALE_FROM * counts["size"]
+            has_removed = counts["indexed"] > counts["size"] - counts["unindexed"]
+            is_stale = has_removed or counts["unindexed"] > _STALE_FROM * counts["size"]
+            if counts["size"] > max(2 * counts["estimated"], 1000):
+                # An embedded server may stop before autovacuum has seen a large upload.
+                await connection.execute("ANALYZE documents, versions, passages, postings, embeddings")
             if (kind, metric) != (shelf.index_kind, shelf.index_metric) or is_stale:
                 built: dict[str, Any] = {
                     "kind": kind,

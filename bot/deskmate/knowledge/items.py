@@ -19,17 +19,16 @@ _KINDS = {
     "report": r"report",
     "presentation": r"presentation",
 }
-_EXAMS = {"midterm": r"mid[- ]?terms?", "final": r"finals?(?! (grade|project|paper|report|draft|presentation))"}
-_SIDE_MATTERS = {
-    "review": r"reviews?|revision|study session|help session",
-    "solutions": r"solutions?|answer key",
-    "marks": r"regrades?|grades (are|will|for|have)|feedback|graded by|returned",
-    "office hours": r"office hours?",
-    "practice": r"practice|mock|sample",
-    "draft": r"drafts?|proposals?|outlines?",
-    "make-up": r"make-?ups?|retakes?",
-    "assistant": r"(?-i:TAs?)|teaching assistants?",
-}
+_EXAMS = re.compile(
+    r"(?i)\b(?:(?P<midterm>mid[- ]?terms?)"
+    r"|(?P<final>finals?(?! (?:course |letter )?(?:grade|project|paper|report|draft|presentation|score|average))))\b"
+)
+_SIDE_MATTERS = re.compile(
+    r"(?i)\b(?:(?P<review>reviews?|revision|study session|help session)|(?P<solutions>solutions?|answer key)"
+    r"|(?P<marks>regrades?|grades (?:are|will|for|have)|feedback|returned)|(?P<hours>office hours?)|(?P<late>late)"
+    r"|(?P<practice>practice|mock|sample)|(?P<draft>drafts?|proposals?|outlines?)|(?P<second_try>make-?ups?|retakes?)"
+    r"|(?P<assistant>(?-i:TAs?)|teaching assistants?)|(?P<extra>extra[ -]credits?|bonus))\b"
+)
 KIND = "|".join(_KINDS.values())
 ORDINAL = rf"{'|'.join(ORDINALS)}|\d{{1,2}}(?:st|nd|rd|th)"
 # Not a weight, time or date ("Quiz 10%", "Lab 2:30", "Exam 3/14"), nor the pronoun in "the exam I missed".
@@ -87,11 +86,21 @@ def _all_text(source: Source) -> str:
 
 def is_about_other_work(subject: str, text: str) -> bool:
     """Whether the text is on the final when the subject is the midterm, or on its review when it is the exam itself."""
-    ours, theirs = (_kinds(part) | _facets(_EXAMS, part) for part in (subject, text))
-    is_other_exam = len({*ours, *theirs} & set(_EXAMS)) > 1 and ours.isdisjoint(theirs & set(_EXAMS))
+    ours, theirs = (_kinds(part) for part in (subject, text))
     is_other_kind = bool(ours and theirs) and ours.isdisjoint(theirs)
-    return is_other_exam or is_other_kind or not _facets(_SIDE_MATTERS, text) <= _facets(_SIDE_MATTERS, subject)
+    return is_other_kind or is_other_exam(subject, text) or not side_matters(text) <= side_matters(subject)
 
 
-def _facets(patterns: dict[str, str], text: str) -> set[str]:
-    return {name for name, pattern in patterns.items() if re.search(rf"(?i)\b({pattern})\b", text)}
+def is_other_exam(subject: str, text: str) -> bool:
+    ours, theirs = _facets(_EXAMS, subject), _facets(_EXAMS, text)
+    return bool(ours and theirs) and ours.isdisjoint(theirs)
+
+
+@lru_cache(maxsize=1024)
+def side_matters(text: str) -> frozenset[str]:
+    """What surrounds a piece of work and has dates of its own."""
+    return _facets(_SIDE_MATTERS, text)
+
+
+def _facets(pattern: re.Pattern[str], text: str) -> frozenset[str]:
+    return frozenset(str(match.lastgroup) for match in pattern.finditer(text))

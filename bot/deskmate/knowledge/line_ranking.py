@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass
 
-from deskmate.knowledge.items import items, names_another_item
+from deskmate.knowledge.items import is_other_exam, items, names_another_item, side_matters
 from deskmate.knowledge.passages import Line, Pages, Place
 from deskmate.knowledge.query import related_words
 from deskmate.knowledge.search import Found, Hit
@@ -124,6 +124,9 @@ def _of_text(found: Found, related: set[str], line: Line, above: Line | None) ->
         "has_percent": float("%" in line.text),
         "offers_wanted": wanted,
         "offers_wanted_on_topic": wanted * context_coverage,
+        "is_other_exam": float(is_other_exam(found.meaning, line.text)),
+        "is_side_matter": float(not side_matters(line.in_context) <= side_matters(found.meaning)),
+        "lacks_side_matter": float(not side_matters(found.meaning) <= side_matters(line.in_context)),
         "names_the_item": float(bool(items(found.query) and items(found.query) & items(line.in_context))),
         "names_another_item": float(bool(is_other_item)),
     }

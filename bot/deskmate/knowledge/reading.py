@@ -75,7 +75,7 @@ def _read(suffix: str, data: bytes) -> list[Block]:
     except Exception as error:
         raise DeskmateError(f"its reader failed ({first_line(error)}); export it again") from None
     finally:
-        signal.alarm(0)
+        signal.alarm(DEADLINE_SECONDS)  # A child whose parent was killed would otherwise wait for ever.
     return blocks
 
 

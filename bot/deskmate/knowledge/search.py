@@ -1,9 +1,11 @@
 """Ranks passages: BM25 and dense search over what an audience may read, fused and reranked."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import PurePath
 
 import numpy as np
 
@@ -23,6 +25,7 @@ RERANKED = 16
 # Per unit of: nearness in standard deviations, each BM25 over the best, and the reranker's logit.
 _NEARNESS_WEIGHT, _BM25_WEIGHT, _DOCUMENT_WEIGHT, _RERANKER_WEIGHT = 0.5, 1.2, 0.0, 0.3
 _OTHER_ITEM_PENALTY = 3.0
+_NEAR_COPY_FROM = 0.8  # Of a passage's words.
 _RELEVANT_FROM = -3.0  # Below this logit, the shelf in the other language is searched too.
 
 
@@ -45,6 +48,8 @@ class Found:
     """Best first. Empty only if nothing is in scope."""
     others: Sequence[Hit] = ()
     """Those that were too weak to be reranked."""
+    near_copies: Sequence[Hit] = ()
+    """From the same file in another format. They are shown only if they disagree."""
     english: bool = True
     """Whether the hits are, and so which reranker judged them."""
     is_calibrated: bool = True
@@ -97,7 +102,7 @@ class Search:
         shortlist = await self.candidates.find(scope, stocked, searched, found.meaning)
         if not shortlist.passages:
             return found
-        fused = _without_copies(_fused(shortlist, query))
+        fused, near_copies = _without_copies(_fused(shortlist, query))
         leaders, others = fused[:RERANKED], fused[RERANKED:]
         texts = [with_heading(hit.passage.heading, hit.passage.text) for hit in leaders]
         relevances = await self._encoders.relevance(found.meaning, texts, english=found.english)
@@ -107,7 +112,9 @@ class Search:
         ]
         hits.sort(key=lambda hit: -hit.score)
         others = [replace(hit, score=hit.score + _RERANKER_WEIGHT * min(relevances)) for hit in others]
-        return replace(found, hits=hits, others=others, rarity=shortlist.rarity, unseen=shortlist.unseen)
+        return replace(
+            found, hits=hits, others=others, near_copies=near_copies, rarity=shortlist.rarity, unseen=shortlist.unseen
+        )
 
 
 def _fused(shortlist: Shortlist, query: str) -> list[Hit]:
@@ -127,10 +134,22 @@ def _fused(shortlist: Shortlist, query: str) -> list[Hit]:
     return sorted(hits, key=lambda hit: -hit.score)
 
 
-def _without_copies(ranked: Sequence[Hit]) -> list[Hit]:
-    """One deck as PDF and PPTX shows once. Numbers must come in the same order, or two dates may have been swapped."""
+def _without_copies(ranked: Sequence[Hit]) -> tuple[list[Hit], list[Hit]]:
+    """One deck as PDF and PPTX shows once. Also gives the near copies, in which a date may yet differ."""
     first: dict[tuple[frozenset[str], tuple[str, ...]], Hit] = {}
     for hit in ranked:
         found = words(with_heading(hit.passage.heading, hit.passage.text))
+        # Numbers must come in the same order, or two dates may have been swapped.
         first.setdefault((frozenset(found), tuple(filter(str.isdigit, found))), hit)
-    return list(first.values())
+    kept: list[Hit] = []
+    near_copies: list[Hit] = []
+    seen: dict[PurePath, list[tuple[int, frozenset[str]]]] = defaultdict(list)
+    for (found_words, _), hit in first.items():
+        twins = seen[PurePath(hit.passage.document).with_suffix("")]
+        others = (other for version, other in twins if version != hit.passage.version_id)
+        if any(len(found_words & other) >= _NEAR_COPY_FROM * len(found_words) for other in others):
+            near_copies.append(hit)
+        else:
+            kept.append(hit)
+            twins.append((hit.passage.version_id, found_words))
+    return kept, near_copies

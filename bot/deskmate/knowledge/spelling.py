@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from bisect import bisect_left
 from collections.abc import Iterable
 
 from rapidfuzz import process
@@ -44,16 +45,16 @@ class Speller:
     def __init__(self, pool: Pool, encoders: Encoders) -> None:
         self._pool = pool
         self._encoders = encoders
-        self._english: frozenset[str] = frozenset()
+        self._english: list[str] = []
         self._vocabularies: dict[tuple[int, ...], list[str]] = {}
 
     async def corrected(self, scope: Scope, text: str) -> str:
         """A real word stays, though the documents lack it: "curve" is no slip for "course"."""
         text = _WORD.sub(lambda word: _CHAT_SPELLINGS.get(word[0].lower(), word[0]), text)
         if not self._english:
-            self._english = await asyncio.to_thread(lambda: frozenset(map(stem, self._encoders.english_words())))
+            self._english = await asyncio.to_thread(lambda: sorted(self._encoders.english_words()))
         found = (word.lower() for word in _WORD.findall(text) if 3 < len(word) < _LENGTHS.stop and not word.isupper())
-        doubtful = [word for word in set(found) if stem(word) not in self._english]
+        doubtful = [word for word in set(found) if not self._is_english(word)]
         if not doubtful:
             return text
         async with self._pool.connection() as connection:
@@ -61,6 +62,12 @@ class Speller:
         known = await self._vocabulary(scope) if unused else []
         corrections = {word: _closest(word, known) for word in unused}
         return _WORD.sub(lambda word: corrections.get(word[0].lower()) or word[0], text)
+
+    def _is_english(self, word: str) -> bool:
+        """In any of its forms. Those begin with its stem, but for the last letter: "policy", "polici"."""
+        root = stem(word)
+        start, end = (bisect_left(self._english, root[:-1] + last) for last in ("", "~"))
+        return any(stem(other) == root for other in self._english[start:end])
 
     async def _vocabulary(self, scope: Scope) -> list[str]:
         async with self._pool.connection() as connection:

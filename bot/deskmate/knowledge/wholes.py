@@ -16,9 +16,9 @@ _LISTED = frozenset({LineKind.ITEM, LineKind.ROW})
 _CODE = frozenset({LineKind.CODE})
 _SHORT_LIST_CHARACTERS = 900
 _ASKS_FOR_ALL = re.compile(
-    r"(?i)^\W*(please |can you )?list\b|\b(show|give|tell) me\b.{0,20}\b(all|list|table)\b|\b(what|when|which) are all\b"
-    r"|\b(full|whole|complete|entire) (list|table|schedule)|\b(the|course|class) schedule\W*$|\bbreak ?down|\bbroken down"
-    r"|\bgrad(e|ing) (scale|scheme|distribution|structure|weights?|components?)"
+    r"(?i)^\W*(please |can you )?list\b|\b(show|give|tell) me\b.{0,20}\b(all|list|table)\b|\bbreak ?down"
+    r"|\b(full|whole|complete|entire) (list|table|schedule)|\b(the|course|class) schedule\W*$|\bbroken down"
+    r"|\b(what|when|which) are all\b|\bgrad(e|ing) (scale|scheme|distribution|structure|weights?|components?)"
     r"|\bhow (is|are|will)\b.{0,40}\b(grades?\b.{0,20}\b(calculated|determined|computed|weighted)|(we|I) (be )?graded)"
 )
 _ASKS_FOR_SEVERAL = re.compile(
