@@ -1,5 +1,6 @@
 """What is quoted: sentences, lists, two parts, changed deadlines, grading tables and code."""
 
+import re
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -170,6 +171,15 @@ async def test_texts_that_only_look_alike_do_not_disagree(app, question, earlier
     await add(app, "c", "b.txt", later)
     answer = await (await enrol(app, "c")).quote(question)
     assert (answer.text, "April" in answer.quotes[0].text) == ("", False)
+
+
+async def test_a_schedule_in_two_formats_gives_the_one_row_and_no_disagreement(app):
+    rows = [(3, "Lab: fog"), (10, "Lab: hail"), (17, "Lab: hail, continued"), (24, "Lab: snow")]
+    await add(app, "c", "plan.csv", "Date,Topic\n" + "".join(f'March {day},"{topic}"\n' for day, topic in rows))
+    await add(app, "c", "site.md", "|Date|Topic|\n|-|-|\n" + "".join(f"|Mar {day}|{topic}|\n" for day, topic in rows))
+    student = await enrol(app, "c")
+    assert (await student.quote("When is the lab on hail?", "hail")).text == ""
+    assert set(re.findall(r"\d+", (await student.quote("When is the lab on snow?", "snow")).quote)) == {"24"}
 
 
 async def test_a_sum_gets_the_grading_table_and_no_word_from_the_model(student):

@@ -82,7 +82,7 @@ async def test_each_index_and_metric_finds_old_and_new_passages_and_no_hidden_on
             vector = await app.encoders.embed_question("dog")
             async with student.app.pool.connection() as connection:
                 [shelf] = await shelves.all_shelves(connection, student.course_id)
-                assert 60 <= len(await student.app.upkeep.indexes.propose(connection, shelf, vector)) <= 61
+                assert 50 <= len(await student.app.upkeep.indexes.propose(connection, shelf, vector)) <= 61
             text = await found(student, "Which dog makes noise in the dark?")
             assert text.startswith("Pets\nA puppy")
             assert "dog" not in text

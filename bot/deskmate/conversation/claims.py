@@ -64,7 +64,9 @@ class Claim:
 
     @cached_property
     def wording(self) -> set[str]:
-        return {word for word in keywords(without_figures(in_documents_words(self.text))) if not word.isdigit()}
+        """Without the heads of a table's columns, which all its rows share."""
+        text = re.sub(r"(^|\| )[^|:]{1,40}: ", " ", self.text) if " | " in self.text else self.text
+        return {word for word in keywords(without_figures(in_documents_words(text))) if not word.isdigit()}
 
     @cached_property
     def figures(self) -> dict[str, set[str]]:

@@ -42,21 +42,23 @@ def features(found: Found, ranked: Sequence[RankedLine], quoted: Sequence[Sequen
     language = lines[0].passage.language
     stems = stems_of(text, language)
     missing = {term for term in found.rarity if term not in stems and related_words(term).isdisjoint(stems)}
+    by_words = {
+        "missing_everywhere": bool(missing & found.unseen),
+        "lacks_focus": bool(missing & focus_of(found.meaning)),
+        "asks_figure": bool(offers_wanted(found.meaning, text)),
+        "lacks_figure": lacks_exact_figure(found.meaning, text),
+        "is_undecided": bool(_UNDECIDED.search(text) and offers_wanted(found.meaning, text)),
+        "lacks_work": all(lacks_the_work(found.query, line.passage.source()) for line in lines),
+        "lacks_side_matter": not side_matters(found.meaning) <= side_matters(text),
+    }
     return {
         "relevance": found.relevance,
         "line_relevance": ranked[0].relevance,
         "cosine": 10 * max(hit.cosine for hit in found.hits),
         "quote_chance": sum(entry.chance for entry in ranked if entry.line.place in places) * _rivalry(found, ranked),
         "question_length": math.log1p(len(found.rarity)),
-        "missing_everywhere": float(bool(missing & found.unseen)),
-        "lacks_focus": float(bool(missing & focus_of(found.meaning))),
-        "lacks_figure": float(lacks_exact_figure(found.meaning, text)),
-        "lacks_work": float(all(lacks_the_work(found.query, line.passage.source()) for line in lines)),
-        "lacks_side_matter": float(not side_matters(found.meaning) <= side_matters(text)),
-        "is_side_matter": ranked[0].features["is_side_matter"],
-        "is_other_exam": float(is_other_exam(found.meaning, text)),
-        "is_undecided": float(bool(_UNDECIDED.search(text) and offers_wanted(found.meaning, text))),
-        "asks_figure": abs(offers_wanted(found.meaning, text)),
+        # These go by English words, whose absence from another language says nothing.
+        **{name: float(holds and found.english) for name, holds in by_words.items()},
     }
 
 
@@ -72,8 +74,9 @@ def judge(found: Found, leading: Sequence[Source], measured: Features) -> tuple[
     best = replace(leading[0], text="\n".join(source.text for source in leading))
     confidence = probability("confidence" if found.is_calibrated else "confidence_without_cosine", measured)
     # A near miss is harmless when it is prose. Another item's date or another thing's price is read as the answer.
-    is_other_work = names_another_item(query, best) or (_ASKS_FIGURE.search(query) and measured["lacks_work"])
-    if is_other_work or _lacks_price(query, with_heading(best.heading, best.text)):
+    passage = with_heading(best.heading, best.text)
+    is_other_figure = _ASKS_FIGURE.search(query) and (measured["lacks_work"] or is_other_exam(found.meaning, passage))
+    if names_another_item(query, best) or is_other_figure or (found.english and _lacks_price(query, passage)):
         return Outcome.NOT_FOUND, min(confidence, UNSURE_FROM / 2)
     is_other_credit = (
         _COURSE_CREDITS.search(query) and _EXTRA_CREDIT.search(best.text) and not _EXTRA_CREDIT.search(query)

@@ -11,6 +11,7 @@ from deskmate.conversation.records import Decision
 from deskmate.messages import Outcome, Source
 from deskmate.text import sentences
 
+_OUTWEIGHS_CHAT_FROM = 0.8
 _BEST_FIRST = (Outcome.ANSWERED, Outcome.UNSURE, Outcome.NOT_FOUND)
 
 
@@ -22,7 +23,10 @@ def decide(intent: Intent, parts: Sequence[Evidence]) -> Decision:
         return Decision(intent, Outcome.REFUSED, confidence, _sources(parts, {}), wording.REFUSED[intent])
     # The intent is judged in English, so in another language it yields to the documents.
     is_foreign = outcome.shows_quote and not all(part.found.english for part in parts)
-    if not (intent is Intent.COURSE or is_foreign or (intent is Intent.CONCEPT and outcome is Outcome.ANSWERED)):
+    is_covered = outcome is Outcome.ANSWERED and (
+        intent is Intent.CONCEPT or (intent is Intent.CHAT and confidence >= _OUTWEIGHS_CHAT_FROM)
+    )
+    if not (intent is Intent.COURSE or is_foreign or is_covered):
         return Decision(intent, Outcome.GENERAL, confidence, _sources(parts, {}), needs_model=True)
     if not outcome.shows_quote:
         return Decision(intent, outcome, confidence, _sources(parts, {}), wording.DECLINED[outcome])

@@ -46,6 +46,13 @@ def disagreement(question: str, best: Line, pages: Pages) -> Disagreement | None
             and _differs(leader, rival)
         ):
             claims.append(rival)
+    # Another copy of a schedule has the leader's own row too. Its other rows are other days.
+    agreeing = {line.place[0] for line in pages if len(claims) > 1 and _agrees(leader, Claim.at(line, pages))}
+    claims = [
+        c
+        for c in claims
+        if c is leader or c.announces_change or leader.announces_change or c.lines[0].place[0] not in agreeing
+    ]
     if len(claims) == 1:
         return None
     replaced = {date for claim in claims for date in claim.replaced_dates}
@@ -101,10 +108,10 @@ def _differs(leader: Claim, rival: Claim) -> bool:
     clashing = _clashing(leader, rival)
     if _are_one_text(leader, rival):
         return "date" in clashing
-    likeness = len(leader.wording & rival.wording) / (len(leader.wording | rival.wording) or 1)
+    likeness = _likeness(leader, rival)
     is_opposite = is_negative(leader.text) != is_negative(rival.text)
     if not (leader.announces_change or rival.announces_change):
-        are_deadlines = leader.items and all({"due", "deadlin"} & claim.wording for claim in (leader, rival))
+        are_deadlines = leader.items and all(re.search(r"(?i)\b(due|deadline)\b", c.text) for c in (leader, rival))
         return bool(clashing and are_deadlines) or (likeness >= _ALIKE_FROM and bool(clashing or is_opposite))
     change, other = (rival, leader) if rival.announces_change else (leader, rival)
     # "Extended by two days" and "cancelled" name no new day, and "extended to Friday" no date.
@@ -113,6 +120,14 @@ def _differs(leader: Claim, rival: Claim) -> bool:
         r"(?i)exten|postpon|delay|cancel|push|days?\b|week", change.text
     )
     return bool(clashing or (unsettles_day and is_about_days) or (likeness >= _AKIN_FROM and not change.figures))
+
+
+def _likeness(one: Claim, other: Claim) -> float:
+    return len(one.wording & other.wording) / (len(one.wording | other.wording) or 1)
+
+
+def _agrees(one: Claim, other: Claim) -> bool:
+    return _likeness(one, other) >= _ALIKE_FROM and _is_repeat(one, other)
 
 
 def _clashing(one: Claim, other: Claim) -> set[str]:

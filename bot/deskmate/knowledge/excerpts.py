@@ -11,7 +11,8 @@ from deskmate.knowledge.split import LineKind
 QUOTE_CHARACTERS = 500
 _ROUNDS = (QUOTE_CHARACTERS, 1000, 2000, 3000)  # Each fills the sources up to this length.
 _LENGTH_COST = 0.5
-_WORTH_QUOTING = 0.05  # Of the best line's chance.
+_WORTH_QUOTING, _RIVAL_FIGURE_FROM = 0.05, 0.5  # Of the best line's chance.
+_TO_THE_POINT = 0.7  # Of the best line's share of the question's terms.
 _POINTS_BACK = re.compile(
     r"(?i)\W*(it|its|they|these|those|this(?! (course|class|semester|syllabus))|that|such|he|she|however|otherwise"
     r"|but|instead|then|after (that|this)|if (so|not))\b"
@@ -38,7 +39,7 @@ def excerpts(ranked: Sequence[RankedLine], pages: Pages) -> list[Excerpt]:
         is_leading = not found
         chosen: list[Line] = []
         for entry in by_worth:
-            if entry.line.place in taken or (is_leading and entry.chance < _WORTH_QUOTING * ranked[0].chance):
+            if entry.line.place in taken or (is_leading and not _is_worth_quoting(entry, ranked[0])):
                 continue
             needed = [line for line in with_context(entry.line, pages) if line.place not in taken]
             size = sum(len(line.text) + 2 for line in needed)
@@ -49,6 +50,15 @@ def excerpts(ranked: Sequence[RankedLine], pages: Pages) -> list[Excerpt]:
         runs = [Excerpt(run, sum(chances.get(line.place, 0) for line in run), is_leading) for run in _runs(chosen)]
         found += sorted(runs, key=lambda run: (best not in {line.place for line in run.lines}, -run.chance))
     return found
+
+
+def _is_worth_quoting(entry: RankedLine, best: RankedLine) -> bool:
+    """The date in the next row would be read as the answer, so a rival figure has to be as much to the point."""
+    is_rival_figure = entry.features["offers_wanted"] > 0 and best.features["offers_wanted"] > 0
+    is_off_the_point = entry.features["coverage"] < _TO_THE_POINT * best.features["coverage"]
+    return (
+        entry.chance >= (_RIVAL_FIGURE_FROM if is_rival_figure and is_off_the_point else _WORTH_QUOTING) * best.chance
+    )
 
 
 def with_context(line: Line, pages: Pages) -> list[Line]:

@@ -31,13 +31,13 @@ def language_of(prose: str) -> str:
     return _STEMMERS.get(code, UNSTEMMED) if chance >= _SURE_FROM or not _LATIN.search(sample) else ENGLISH
 
 
-def is_english(question: str, others: Collection[str]) -> bool:
+def language_among(question: str, languages: Collection[str]) -> str:
     """A question is too short to tell among all languages, so it is only weighed against those of its course."""
     sample = _telling_part(question)
     if not sample or _is_plainly_english(sample):
-        return True
-    ranked = (_STEMMERS.get(code, UNSTEMMED) for code, _ in _identifier().rank(sample))
-    return bool(_LATIN.search(sample)) and next(name for name in ranked if name in (ENGLISH, *others)) == ENGLISH
+        return ENGLISH
+    possible = {*languages, ENGLISH} if _LATIN.search(sample) else {*languages, UNSTEMMED} - {ENGLISH}
+    return next(name for code, _ in _identifier().rank(sample) if (name := _STEMMERS.get(code, UNSTEMMED)) in possible)
 
 
 def _telling_part(text: str) -> str:

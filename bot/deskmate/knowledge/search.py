@@ -11,7 +11,7 @@ import numpy as np
 
 from deskmate.knowledge.candidates import Candidates, Shortlist, StockedShelf
 from deskmate.knowledge.items import names_another_item
-from deskmate.knowledge.language import is_english
+from deskmate.knowledge.language import ENGLISH, language_among
 from deskmate.knowledge.passages import Place, StoredPassage
 from deskmate.knowledge.query import in_documents_words, without_filler
 from deskmate.knowledge.scope import Scope
@@ -23,10 +23,12 @@ from deskmate.text import words
 
 RERANKED = 16
 # Per unit of: nearness in standard deviations, each BM25 over the best, and the reranker's logit.
-_NEARNESS_WEIGHT, _BM25_WEIGHT, _DOCUMENT_WEIGHT, _RERANKER_WEIGHT = 0.5, 1.2, 0.0, 0.3
+_NEARNESS_WEIGHT, _BM25_WEIGHT, _DOCUMENT_WEIGHT, _RERANKER_WEIGHT = 0.5, 1.2, 0.6, 0.3
 _OTHER_ITEM_PENALTY = 3.0
 _NEAR_COPY_FROM = 0.8  # Of a passage's words.
-_RELEVANT_FROM = -3.0  # Below this logit, the shelf in the other language is searched too.
+_OTHER_LANGUAGE_PENALTY = 2.0
+# Logits. The shelf in the other language is searched if the first has nothing, and wins if it plainly has something.
+_IRRELEVANT_BELOW, _RELEVANT_FROM = -3.0, 0.0
 
 
 @dataclass(frozen=True)
@@ -89,20 +91,22 @@ class Search:
         if not shelves:
             return Found(query)
         query = await self.speller.corrected(scope, query)
-        if len(shelves) > 1 and not await asyncio.to_thread(is_english, query, shelves[1].languages):
-            shelves.reverse()
-        best = await self._find_on(scope, shelves[0], query)
-        if len(shelves) > 1 and best.relevance < _RELEVANT_FROM:
-            best = max(best, await self._find_on(scope, shelves[1], query), key=lambda found: found.relevance)
+        languages = [language for stocked in shelves for language in stocked.languages]
+        language = await asyncio.to_thread(language_among, query, languages) if len(languages) > 1 else languages[0]
+        first, *others = shelves if language == ENGLISH else reversed(shelves)
+        best = await self._find_on(scope, first, query, language)
+        if others and best.relevance < _IRRELEVANT_BELOW:
+            other = await self._find_on(scope, others[0], query, language)
+            best = other if other.relevance >= _RELEVANT_FROM else best
         return best
 
-    async def _find_on(self, scope: Scope, stocked: StockedShelf, query: str) -> Found:
+    async def _find_on(self, scope: Scope, stocked: StockedShelf, query: str, language: str) -> Found:
         found = Found(query, english=stocked.shelf.english, is_calibrated=stocked.shelf.embedder == EMBEDDER)
         searched = f"{without_filler(query)} {found.meaning}"
         shortlist = await self.candidates.find(scope, stocked, searched, found.meaning)
         if not shortlist.passages:
             return found
-        fused, near_copies = _without_copies(_fused(shortlist, query))
+        fused, near_copies = _without_copies(_fused(shortlist, query, language))
         leaders, others = fused[:RERANKED], fused[RERANKED:]
         texts = [with_heading(hit.passage.heading, hit.passage.text) for hit in leaders]
         relevances = await self._encoders.relevance(found.meaning, texts, english=found.english)
@@ -117,7 +121,7 @@ class Search:
         )
 
 
-def _fused(shortlist: Shortlist, query: str) -> list[Hit]:
+def _fused(shortlist: Shortlist, query: str, language: str) -> list[Hit]:
     rows = shortlist.passages
     nearness, bm25, document_bm25 = (
         np.array([row[column] for row in rows]) for column in ("nearness", "bm25", "document_bm25")
@@ -130,6 +134,7 @@ def _fused(shortlist: Shortlist, query: str) -> list[Hit]:
     for index, row in enumerate(rows):
         passage = StoredPassage.of(row)
         score = scores[index] - _OTHER_ITEM_PENALTY * names_another_item(query, passage.source())
+        score -= _OTHER_LANGUAGE_PENALTY * (passage.language != language)
         hits.append(Hit(passage, float(score), float(nearness[index]), row["cosine"], float(bm25[index])))
     return sorted(hits, key=lambda hit: -hit.score)
 

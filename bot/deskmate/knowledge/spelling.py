@@ -15,6 +15,7 @@ from deskmate.store.database import Pool, fetch_all, fetch_value
 from deskmate.text import STOP_WORDS, stem
 
 _WORD = re.compile(r"[^\W\d_]+")
+_PREFIX = re.compile(r"^(un|non|re)(?=\w{5})")
 _LENGTHS = range(3, 31)
 _TWO_SLIPS_FROM = 8  # Letters.
 _SCOPES_KEPT = 32
@@ -53,8 +54,10 @@ class Speller:
         text = _WORD.sub(lambda word: _CHAT_SPELLINGS.get(word[0].lower(), word[0]), text)
         if not self._english:
             self._english = await asyncio.to_thread(lambda: sorted(self._encoders.english_words()))
-        found = (word.lower() for word in _WORD.findall(text) if 3 < len(word) < _LENGTHS.stop and not word.isupper())
-        doubtful = [word for word in set(found) if not self._is_english(word)]
+        found = (word.lower() for word in _WORD.findall(text) if 3 < len(word) < _LENGTHS.stop and word[1:].islower())
+        doubtful = [
+            word for word in set(found) if not (self._is_english(word) or self._is_english(_PREFIX.sub("", word)))
+        ]
         if not doubtful:
             return text
         async with self._pool.connection() as connection:
@@ -83,8 +86,10 @@ class Speller:
 
 def _closest(word: str, known: list[str]) -> str | None:
     slips = 2 if len(word) >= _TWO_SLIPS_FROM else 1
-    for other, distance, _ in process.extract(word, known, scorer=OSA.distance, score_cutoff=slips, limit=10):
-        # Slips seldom hit the first letter, and a prefix ("unexcused", "asynchronous") turns the meaning round.
-        if other[0] == word[0] or (distance == 1 and sorted(other) == sorted(word)):
-            return other
-    return None
+    # Slips seldom hit the first letter, and a prefix ("asynchronous") turns the meaning round.
+    near = [
+        (distance, sorted(other) != sorted(word), place, other)
+        for other, distance, place in process.extract(word, known, scorer=OSA.distance, score_cutoff=slips, limit=None)
+        if other[0] == word[0] or (distance == 1 and sorted(other) == sorted(word))
+    ]
+    return min(near)[-1] if near else None
