@@ -103,6 +103,24 @@ def test_word_marks_lists_code_and_solutions():
     ]
 
 
+def test_word_takes_a_bold_lead_in_for_a_heading_and_a_sentence_for_none():
+    policy = "Work that is handed in after the deadline loses a tenth of its marks for each day."
+
+    def write(document):
+        for label, rest in (("Room:", " Hall 2"), ("Late work:", f" {policy}")):
+            paragraph = document.add_paragraph()
+            paragraph.add_run(label).bold = True
+            paragraph.add_run(rest)
+        document.add_heading("Five or more absences will result in a failing grade.", 1)
+
+    assert [(b.text, bool(b.heading_level)) for b in read(".docx", word(write)) if b.text] == [
+        ("Room: Hall 2", False),
+        ("Late work:", True),
+        (policy, False),
+        ("Five or more absences will result in a failing grade.", False),
+    ]
+
+
 def test_a_power_does_not_run_into_its_base():
     def write(document):
         document.add_paragraph("Up to 10").add_run("2").font.superscript = True

@@ -12,7 +12,11 @@ _FALLBACK = "{http://schemas.openxmlformats.org/markup-compatibility/2006}Fallba
 _SKIPPED = {f"{_W}del", f"{_W}moveFrom", f"{_W}pPr", _FALLBACK}
 _CHARACTERS = {f"{_W}tab": "\t", f"{_W}br": "\n", f"{_W}cr": "\n", f"{_W}noBreakHyphen": "-"}
 _MONOSPACE = re.compile(r"(?i)courier|consol|menlo|monaco|\bmono\b|\bcode\b|typewriter")
+_RUN_IN = re.compile(
+    r"(?i)(?!(?:please )?(?:note|nb|important|warning|example|hint|tip|reminder)\b)([^:%@\n]{2,60}):\s+"
+)
 _HEADING_CHARACTERS = 70
+_SHORT_VALUE = 70  # In characters. "Office: Room 12" is a fact, not a section.
 _REPEATED_CHARACTERS = 150  # A longer cell that reaches down is a column of the page, not a label of its rows.
 _MARKED_LINE_LEVEL = 11  # Below the title and all nine heading styles.
 
@@ -41,7 +45,7 @@ class _Walker:
     def blocks(self, container: Any) -> Iterator[Block]:
         for element in container:
             if element.tag == f"{_W}p":
-                yield self._paragraph(element)
+                yield from self._with_run_in_heading(element, self._paragraph(element))
             elif element.tag == f"{_W}tbl":
                 yield from self._table(element)
             elif element.tag not in _SKIPPED:
@@ -56,6 +60,24 @@ class _Walker:
             return Block(text.rstrip(), kind="code")
         is_item = not level and self._is_listed(paragraph)
         return Block(text.strip(), heading_level=level, kind="item" if is_item else "text")
+
+    def _with_run_in_heading(self, paragraph: Any, block: Block) -> list[Block]:
+        """A bold "Late work:" at the start of a paragraph heads it and those that follow."""
+        label = _RUN_IN.match(block.text)
+        if not label or block.heading_level or block.kind != "text" or paragraph.getparent().tag == f"{_W}tc":
+            return [block]
+        runs, read = [], 0
+        for run in (run for run in paragraph.iter(f"{_W}r") if self._text(run).strip()):
+            if read < len("".join(label[1].split())):
+                runs.append(run)
+                read += len("".join(self._text(run).split()))
+        rest = block.text[label.end() :]
+        is_set_off = all(self._has(run, "b", "u") for run in runs) and not self._is_all(paragraph, "b", "u")
+        if not is_set_off or (len(rest) < _SHORT_VALUE and not (rest.endswith(".") and rest.count(" ") > 1)):
+            return [block]
+        # A date or a weight must not be quoted without what it is for.
+        needs_label = len(rest) < _SHORT_VALUE or rest[0].islower() or re.search(r"\d", rest[:_SHORT_VALUE])
+        return [Block(f"{label[1]}:", heading_level=_MARKED_LINE_LEVEL), block if needs_label else Block(rest)]
 
     def _is_listed(self, paragraph: Any) -> bool:
         sources = [paragraph, *self._style_chain(paragraph, "pPr", "pStyle")]
@@ -135,7 +157,9 @@ class _Walker:
     def _heading_level(self, paragraph: Any, text: str) -> int:
         for style in self._style_chain(paragraph, "pPr", "pStyle"):
             named = re.fullmatch(r"title|heading (\d)", (style.name_val or "").lower())
-            if named and len(text) <= 2 * _HEADING_CHARACTERS:
+            # People give a heading's style to sentences too, to make them stand out.
+            is_sentence = text.endswith(".") and len(text.split()) > 7
+            if named and len(text) <= 2 * _HEADING_CHARACTERS and not is_sentence:
                 return int(named[1] or 0) + 1
         is_phrase = 0 < len(text) <= _HEADING_CHARACTERS and not text.endswith(".")
         is_link = paragraph.find(f"{_W}hyperlink") is not None
