@@ -9,6 +9,7 @@ import random
 import re
 import runpy
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 from scipy.optimize import minimize
@@ -17,13 +18,13 @@ from sklearn.linear_model import LogisticRegression
 
 import syllabusqa
 from deskmate.app import open_app
+from deskmate.conversation import verdict
 from deskmate.conversation.evidence import Researcher
 from deskmate.conversation.intent import intent_features
-from deskmate.conversation.verdict import claim_in, verdict_features
 from deskmate.courses.catalog import find_course
 from deskmate.knowledge.line_ranking import rank_lines
 from deskmate.knowledge.scope import Scope
-from deskmate.messages import Identity, Outcome, Question
+from deskmate.messages import Identity, Question
 from deskmate.models import calibration
 from deskmate.settings import Settings
 from harness import read_lines
@@ -32,6 +33,7 @@ HERE = Path(__file__).parent
 TARGET = HERE.parent / "bot/deskmate/models/calibration.json"
 WRITTEN_WEIGHT = 6  # Of one of our messages against a SyllabusQA question, of which there are far more.
 UNANSWERABLE_WEIGHT = 3  # Answering one of those is worse than quoting other lines than the annotator did.
+VERDICT_QUESTIONS = 292
 LONGEST_SPAN = 8  # Lines.
 
 
@@ -131,15 +133,17 @@ async def fit_confidence(app, questions, holds_span):
 
 async def fit_verdict(app, questions, _):
     """On the default model's own statements, so this is the slow one."""
+    asked = [row for row in questions if row["type"] == "yes/no"]
+    random.Random(1).shuffle(asked)
     rows, labels = [], []
-    for question in (row for row in questions if row["type"] == "yes/no" and claim_in(row["question"])):
+    for question in asked[:VERDICT_QUESTIONS]:
         async with app.pool.connection() as connection:
             course_id = await find_course(connection, question["course"])
-        asked = Question(question["question"], Identity("terminal", "calibrate"), course_id, str(random.random()))
-        answer = await app.conversation.final_answer(asked)
-        if answer.outcome is Outcome.ANSWERED:
-            statement = re.split(r"(?<=\.)\s", re.sub(r"^(Yes|No)\.\s*", "", answer.text))[0]
-            rows.append(await verdict_features(claim_in(question["question"]), statement, answer.quotes, app.encoders))
+        with patch.object(verdict, "word_for", wraps=verdict.word_for) as weighed:
+            asker = Identity("terminal", "calibrate")
+            await app.conversation.final_answer(Question(question["question"], asker, course_id, str(random.random())))
+        if weighed.called:
+            rows.append(weighed.call_args.args[0])
             labels.append(question["answer"].startswith("Yes"))
     save("verdict", logistic(rows, labels))
 

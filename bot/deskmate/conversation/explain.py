@@ -46,6 +46,7 @@ class Explainer:
         self._prompt: Prompt | None = None
         self._shown: list[str] = []
         self._prompted_parts: list[int] = []
+        self._draft = ""
         self._notes: list[str] = []
         self._first_token_s: float | None = None
         self._cut_short = False
@@ -62,11 +63,11 @@ class Explainer:
             opens_with_verdict = len(queries) == 1
             async with aclosing(self._statements(query, own, intent)) as statements:
                 async for statement in statements:
-                    if opens_with_verdict and (word := await verdict(query, statement, own, self._encoders)):
+                    if opens_with_verdict and (word := await verdict(query, statement, True, own, self._encoders)):
                         yield self._show(f"{word} ")
                     opens_with_verdict = False
                     yield self._show(statement)
-            if opens_with_verdict and (word := await verdict(query, "", own, self._encoders)):
+            if opens_with_verdict and (word := await verdict(query, self._draft, False, own, self._encoders)):
                 yield self._show(word)
 
     def _show(self, text: str) -> str:
@@ -88,6 +89,7 @@ class Explainer:
                 statement = as_statement(sentence)
                 if self._cut_short or not statement or statement in map(str.strip, self._shown):
                     continue
+                self._draft = self._draft or statement
                 follows_a_dropped_one = not is_supported and _NEEDS_THE_LAST.match(statement)
                 is_supported = (
                     not follows_a_dropped_one

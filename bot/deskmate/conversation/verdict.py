@@ -11,7 +11,7 @@ from deskmate.models.calibration import Features, probability
 from deskmate.models.encoders import Encoders, Inference
 from deskmate.text import keywords, sentences
 
-YES_FROM, NO_BELOW = 0.85, 0.2
+YES_FROM, NO_BELOW = 0.7, 0.25
 _AUXILIARY = r"am|is|are|was|were|do|does|did|can|could|will|would|should|shall|must|may|has|have"
 _YES_OR_NO = re.compile(rf"(?i)(?:(.*),\s*)??\b({_AUXILIARY}) (.+?)\W*")
 _OPEN = re.compile(
@@ -22,6 +22,10 @@ _CHOICE = re.compile(
     r"(?i)\b(online|remote\w*|virtual\w*|in.person|optional|mandatory|required|individual\w*|alone|open|closed"
     r"|\w+day|\d+\S*)( \w+)?,? or\b|\bor (just|only|is|are|do|does|can|will|should)\b"
 )
+_SUPPORTED_FROM = 0.5
+_QUALIFIED = re.compile(r"(?i)\b(but|unless|except|only|if|more than|fewer than|less than|may include)\b")
+_DEMANDS = re.compile(r"(?i)\b(required?|mandatory|compulsory|must|need|have to|necessary)\b")
+_ADVISES = re.compile(r"(?i)\b(recommended|optional|suggested|encouraged|references?)\b")
 _PERSON = {"i": "you", "we": "you", "my": "your", "our": "your", "me": "you", "us": "you", "am": "are"}
 _PRONOUN = re.compile(r"(?i)(I|we|you|there|it|they|he|she|students|this (course|class)|the (course|class)) ")
 _VERB = re.compile(
@@ -50,31 +54,48 @@ def claim_in(question: str) -> str | None:
     return f"{claim[0].upper()}{claim[1:]}."
 
 
-async def verdict_features(claim: str, statement: str, quotes: Sequence[Source], encoders: Encoders) -> Features:
-    """`statement` is the model's first sentence that passed its check, if there is one."""
+async def verdict_features(
+    claim: str, draft: str, is_checked: bool, quotes: Sequence[Source], encoders: Encoders
+) -> Features:
+    """`draft` is the model's first sentence that passed its check, or else its first. Even that says how it read."""
     topic = keywords(claim)
     lines = [line for quote in quotes for line in quote.text.split("\n")]
     closest = max(lines, key=lambda line: (len(topic & keywords(line)), len(line) > 30))
     whole = " ".join(line if line.endswith((".", ":")) else f"{line}." for line in lines)
-    said = statement or closest
+    said = draft or closest
     features = {
-        "has_statement": float(bool(statement)),
-        "statement_negative": float(is_negative(said)),
+        "is_checked": float(is_checked),
+        "draft_negative": float(is_negative(said)),
         "line_negative": float(is_negative(closest)),
-        "statement_coverage": len(topic & keywords(said)) / (len(topic) or 1),
+        "quote_negative": float(is_negative(whole)),
+        "draft_coverage": len(topic & keywords(said)) / (len(topic) or 1),
         "quote_coverage": len(topic & keywords(whole)) / (len(topic) or 1),
         "lacks_figures": float(not figures(ITEM.sub(" ", claim)) <= figures_backed_by(whole)),
+        "draft_qualifies": float(bool(_QUALIFIED.search(said)) and not _QUALIFIED.search(claim)),
+        "only_advises": float(bool(_DEMANDS.search(claim) and _ADVISES.search(f"{said} {closest}"))),
     }
-    for name, premise in (("statement", said), ("line", closest), ("quote", whole)):
+    for name, premise in (("draft", said), ("line", closest), ("quote", whole)):
         inference: Inference = await encoders.infer(with_dates_in_words(premise), with_dates_in_words(claim))
         features |= {f"{name}_entails": inference.entails, f"{name}_contradicts": inference.contradicts}
     return features
 
 
-async def verdict(question: str, statement: str, quotes: Sequence[Source], encoders: Encoders) -> str:
+def word_for(features: Features, chance: float) -> str:
+    """Whatever the chance, a yes needs a text that entails it without reserve, and a no needs one that denies it."""
+    checked = {name: features["is_checked"] * features[f"draft_{name}"] for name in ("entails", "negative")}
+    entailed = max(features["line_entails"], features["quote_entails"], checked["entails"])
+    denied = max(features["line_contradicts"], features["quote_contradicts"], checked["negative"])
+    has_reserve = any(features[name] for name in ("draft_negative", "draft_qualifies", "only_advises"))
+    is_unbacked = features["lacks_figures"] and not features["is_checked"]
+    if chance >= YES_FROM and entailed >= _SUPPORTED_FROM and not (has_reserve or is_unbacked):
+        return "Yes."
+    is_affirmed = checked["entails"] >= _SUPPORTED_FROM and not checked["negative"]
+    return "No." if chance < NO_BELOW and denied >= _SUPPORTED_FROM and not is_affirmed else ""
+
+
+async def verdict(question: str, draft: str, is_checked: bool, quotes: Sequence[Source], encoders: Encoders) -> str:
     """ "Yes.", "No." or nothing."""
     if not (claim := claim_in(question)):
         return ""
-    features = await verdict_features(claim, statement, quotes, encoders)
-    chance = probability("verdict", features)
-    return "Yes." if chance >= YES_FROM else "No." if chance < NO_BELOW else ""
+    features = await verdict_features(claim, draft, is_checked, quotes, encoders)
+    return word_for(features, probability("verdict", features))
