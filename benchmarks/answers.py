@@ -14,6 +14,7 @@ from harness import ask, deskmate, read_lines, write_lines
 from stock import Stock
 
 COMPARED, TIMED = 60, 5
+STAGES = ["generate", "compare", "time"]
 
 
 def resident_bytes(home):
@@ -43,34 +44,44 @@ def both_answered(pairs, stock, gguf, kept):
     return zip(*compared, strict=True)
 
 
+def generate(home, questions):
+    """Writes answers.jsonl, and gives the peak of memory."""
+    peak = 0
+    with ThreadPoolExecutor(1) as executor:
+        asking = executor.submit(ask, home, questions)
+        while not asking.done():
+            peak = max(peak, resident_bytes(home))
+            time.sleep(1)
+    write_lines(home / "answers.jsonl", asking.result())
+    return peak
+
+
 def main(options):
     score = runpy.run_path(options.scorer)["score"]
     questions = syllabusqa.generation_sample(read_lines(options.data / "val.jsonl"))
     syllabusqa.add_syllabi(options.data, options.home, questions)
-    peak = 0
-    with ThreadPoolExecutor(1) as executor:
-        asking = executor.submit(ask, options.home, questions)
-        while not asking.done():
-            peak = max(peak, resident_bytes(options.home))
-            time.sleep(1)
-    answers = asking.result()
-    write_lines(options.home / "answers.jsonl", answers)
-    print(json.dumps({"deskmate": score(questions, answers), "peak_gb": round(peak / 1e9, 2)}), flush=True)
+    if "generate" in options.only:
+        print(json.dumps({"peak_gb": round(generate(options.home, questions) / 1e9, 2)}))
+    answers = read_lines(options.home / "answers.jsonl")
+    print(json.dumps({"deskmate": score(questions, answers)}), flush=True)
 
     models = json.loads(deskmate(options.home, "models", "list", "--json"))
     [gguf] = [model["path"] for model in models if model["kind"] == "chat" and model["active"]]
     stock = Stock().add_pdfs(syllabusqa.syllabi(options.data, questions))
     pairs = list(zip(questions, answers, strict=True))
-    compared, ours, theirs = both_answered(pairs, stock, gguf, options.home / "stock-answers.jsonl")
-    print(json.dumps({"compared": {"deskmate": score(compared, ours), "stock": score(compared, theirs)}}), flush=True)
-
-    # A declined question has no first token, so the first few that got one are asked again, one system after the other.
-    timed = [question for question, answer in pairs if answer["timings"]["first_token_s"]][:TIMED]
-    ours = medians([answer["timings"] for answer in ask(options.home, timed)])
-    theirs = medians([stock.answer(question, gguf)["timings"] for question in timed])
-    sooner = {key: round(theirs[key] / ours[key], 2) for key in ours}
-    print(json.dumps({"seconds": {"deskmate": ours, "stock": theirs, "times_sooner": sooner}}))
+    if "compare" in options.only:
+        compared, ours, theirs = both_answered(pairs, stock, gguf, options.home / "stock-answers.jsonl")
+        print(json.dumps({"compared": {"deskmate": score(compared, ours), "stock": score(compared, theirs)}}))
+    if "time" in options.only:
+        # A declined question has no first token, so the first few that got one are asked again, by each in turn.
+        timed = [question for question, answer in pairs if answer["timings"]["first_token_s"]][:TIMED]
+        ours = medians([answer["timings"] for answer in ask(options.home, timed)])
+        theirs = medians([stock.answer(question, gguf)["timings"] for question in timed])
+        sooner = {key: round(theirs[key] / ours[key], 2) for key in ours}
+        print(json.dumps({"seconds": {"deskmate": ours, "stock": theirs, "times_sooner": sooner}}))
 
 
 if __name__ == "__main__":
-    main(syllabusqa.arguments(__doc__).parse_args())
+    parser = syllabusqa.arguments(__doc__)
+    parser.add_argument("--only", nargs="+", choices=STAGES, default=STAGES, help="all read the file of the first")
+    main(parser.parse_args())

@@ -24,7 +24,9 @@ def test_from_a_file_to_a_rated_answer(deskmate):
         "document": "handout.pdf",
         "location": "page 2",
         "text": answer["quote"],
+        "heading": "Exams",
         "cited": True,
+        "superseded": False,
     }
     assert 0 < answer["timings"]["quote_s"] < answer["timings"]["first_token_s"] <= answer["timings"]["total_s"]
 
@@ -36,7 +38,10 @@ def test_from_a_file_to_a_rated_answer(deskmate):
     assert (ann["question"], ann["answer"], ann["origin"]) == ("When is the midterm?", answer["answer"], "terminal")
     assert ann["model"] == TEST_MODEL
     assert ann["prompt_version"].startswith("grounded-")
-    assert ann["passages"][0] == {**answer["sources"][0], "prompted": True}
+    assert ann["passages"][0] == {
+        **{key: answer["sources"][0][key] for key in ("document", "location", "text", "cited")},
+        "prompted": True,
+    }
 
 
 def test_a_folder_is_added_listed_searched_and_removed(deskmate):

@@ -34,7 +34,7 @@ async def test_each_kind_of_message_gets_its_outcome(student):
         "hi! where does the lab meet?": Outcome.ANSWERED,
         "How much is the final worth?": Outcome.ANSWERED,
         "What is the dew point?": Outcome.ANSWERED,
-        "Is there any extra credit?": Outcome.UNSURE,
+        "Is there any extra credit?": Outcome.NOT_FOUND,
         "Who is the teaching assistant?": Outcome.NOT_FOUND,
         "When is the project due?": Outcome.NOT_FOUND,
         "When is HW7 due?": Outcome.NOT_FOUND,

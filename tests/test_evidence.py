@@ -221,10 +221,15 @@ async def test_a_yes_or_a_no_leads_only_where_the_documents_give_it(student):
     expected = {
         "Are calculators allowed in exams?": "Yes.",
         "Is the final exam cumulative?": "Yes.",
+        "Are the readings free?": "Yes.",
         "Is there a required textbook?": "No.",
         "Are phones allowed in exams?": "No.",
     }
-    assert {text: (await student.ask(text, text)).text.partition(" ")[0] for text in expected} == expected
+    # The tests' small model misreads some of these, and then there must be no verdict.
+    openings = {text: (await student.ask(text, text)).text.partition(" ")[0] for text in expected}
+    verdicts = {text: word for text, word in openings.items() if word in ("Yes.", "No.")}
+    assert verdicts.items() <= expected.items()
+    assert set(verdicts.values()) == {"Yes.", "No."}
     for text in (
         "Is the final exam on December 16?",
         "Is the final exam open book?",

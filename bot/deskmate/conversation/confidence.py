@@ -19,6 +19,8 @@ from deskmate.text import keywords, stems_of
 
 ANSWERED_FROM = 0.5
 UNSURE_FROM = 0.25
+# In the rerankers' logits. The multilingual one scores unrelated text far higher than the one that we calibrate on.
+_UNRELATED_BELOW, _MULTILINGUAL_UNRELATED_BELOW, _MULTILINGUAL_ANSWERED_FROM = -10.0, -4.0, -2.0
 _USUAL_LINES = 60
 _ASKS_FIGURE = re.compile(
     r"(?i)\b(when|due|deadlines?|dates?|what (day|time)|where|how (much|many|long)|worth|percent\w*)\b"
@@ -81,8 +83,12 @@ def judge(found: Found, leading: Sequence[Source], measured: Features) -> tuple[
     is_other_credit = (
         _COURSE_CREDITS.search(query) and _EXTRA_CREDIT.search(best.text) and not _EXTRA_CREDIT.search(query)
     )
-    if confidence >= ANSWERED_FROM and has_subject(query) and not is_other_credit:
+    relevance = max(measured["relevance"], measured["line_relevance"])
+    is_doubtful = is_other_credit or (not found.english and relevance < _MULTILINGUAL_ANSWERED_FROM)
+    if confidence >= ANSWERED_FROM and has_subject(query) and not is_doubtful:
         return Outcome.ANSWERED, confidence
+    if relevance < (_UNRELATED_BELOW if found.english else _MULTILINGUAL_UNRELATED_BELOW):
+        return Outcome.NOT_FOUND, min(confidence, UNSURE_FROM / 2)
     return Outcome.UNSURE if confidence >= UNSURE_FROM else Outcome.NOT_FOUND, confidence
 
 

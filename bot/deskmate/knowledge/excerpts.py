@@ -54,6 +54,8 @@ def excerpts(ranked: Sequence[RankedLine], pages: Pages) -> list[Excerpt]:
 
 def _is_worth_quoting(entry: RankedLine, best: RankedLine) -> bool:
     """The date in the next row would be read as the answer, so a rival figure has to be as much to the point."""
+    if any(entry.features[name] > best.features[name] for name in ("names_another_item", "is_other_exam")):
+        return False
     is_rival_figure = entry.features["offers_wanted"] > 0 and best.features["offers_wanted"] > 0
     is_off_the_point = entry.features["coverage"] < _TO_THE_POINT * best.features["coverage"]
     return (

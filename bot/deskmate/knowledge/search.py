@@ -28,7 +28,7 @@ _OTHER_ITEM_PENALTY = 3.0
 _NEAR_COPY_FROM = 0.8  # Of a passage's words.
 _OTHER_LANGUAGE_PENALTY = 2.0
 # Logits. The shelf in the other language is searched if the first has nothing, and wins if it plainly has something.
-_IRRELEVANT_BELOW, _RELEVANT_FROM = -3.0, 0.0
+_ENGLISH_IRRELEVANT_BELOW, _IRRELEVANT_BELOW, _RELEVANT_FROM = -8.0, -3.0, 0.0
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ class Search:
         language = await asyncio.to_thread(language_among, query, languages) if len(languages) > 1 else languages[0]
         first, *others = shelves if language == ENGLISH else reversed(shelves)
         best = await self._find_on(scope, first, query, language)
-        if others and best.relevance < _IRRELEVANT_BELOW:
+        if others and best.relevance < (_ENGLISH_IRRELEVANT_BELOW if best.english else _IRRELEVANT_BELOW):
             other = await self._find_on(scope, others[0], query, language)
             best = other if other.relevance >= _RELEVANT_FROM else best
         return best
