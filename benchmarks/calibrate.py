@@ -21,11 +21,13 @@ from deskmate.app import open_app
 from deskmate.conversation import verdict
 from deskmate.conversation.evidence import Researcher
 from deskmate.conversation.intent import intent_features
+from deskmate.conversation.speaking import speaking_features
 from deskmate.courses.catalog import find_course
 from deskmate.knowledge.line_ranking import rank_lines
 from deskmate.knowledge.scope import Scope
 from deskmate.messages import Identity, Question
 from deskmate.models import calibration
+from deskmate.review.personal import personal_features, sounds_personal
 from deskmate.settings import Settings
 from harness import read_lines
 
@@ -34,6 +36,7 @@ TARGET = HERE.parent / "bot/deskmate/models/calibration.json"
 WRITTEN_WEIGHT = 6  # Of one of our messages against a SyllabusQA question, of which there are far more.
 UNANSWERABLE_WEIGHT = 3  # Answering one of those is worse than quoting other lines than the annotator did.
 VERDICT_QUESTIONS = 292
+SAMPLED_QUESTIONS = 300
 LONGEST_SPAN = 8  # Lines.
 
 
@@ -148,25 +151,49 @@ async def fit_verdict(app, questions, _):
     save("verdict", logistic(rows, labels))
 
 
-def written_messages():
-    for line in (HERE / "intents.txt").read_text("utf-8").splitlines():
+def written_messages(name):
+    for line in (HERE / "messages" / name).read_text("utf-8").splitlines():
         if heading := re.fullmatch(r"\[(\w+)\]", line):
-            intent = heading[1]
+            label = heading[1]
         elif line and not line.startswith("#"):
-            yield from ((text, intent) for text in line.split(" | "))
+            yield from ((text, label) for text in line.split(" | "))
+
+
+async def class_weights(app, written, questions, label, features):
+    """From our own messages, and from the questions, which all get that label."""
+    texts, labels = zip(*written, *((question["question"], label) for question in questions), strict=True)
+    vectors = await asyncio.gather(*map(app.encoders.embed_question, texts))
+    weights = [WRITTEN_WEIGHT] * len(written) + [1] * len(questions)
+    model = LogisticRegression(C=60, max_iter=3000).fit(list(map(features, texts, vectors)), labels, weights)
+    rows = np.column_stack([model.coef_, model.intercept_]).round(4).tolist()
+    return dict(zip(model.classes_, rows if len(rows) > 1 else [[0] * len(rows[0]), *rows], strict=True))
 
 
 async def fit_intent(app, questions, _):
-    written = list(written_messages())
-    texts, labels = zip(*written, *((question["question"], "course") for question in questions), strict=True)
-    vectors = await asyncio.gather(*map(app.encoders.embed_question, texts))
-    weights = [WRITTEN_WEIGHT] * len(written) + [1] * len(questions)
-    model = LogisticRegression(C=60, max_iter=3000).fit(list(map(intent_features, texts, vectors)), labels, weights)
-    rows = np.column_stack([model.coef_, model.intercept_]).round(4).tolist()
-    save("intent", dict(zip(model.classes_, rows, strict=True)))
+    written = list(written_messages("intents.txt"))
+    save("intent", await class_weights(app, written, questions, "course", intent_features))
 
 
-FITS = {"intent": fit_intent, "line": fit_line, "confidence": fit_confidence, "verdict": fit_verdict}
+async def fit_speaking(app, questions, _):
+    written, some = list(written_messages("speaking.txt")), random.Random(0).sample(questions, SAMPLED_QUESTIONS)
+    save("speaking", await class_weights(app, written, some, "ask", speaking_features))
+
+
+async def fit_personal(app, questions, _):
+    written = [*written_messages("personal.txt"), *((text, "public") for text, _ in written_messages("speaking.txt"))]
+    some = random.Random(0).sample(questions, SAMPLED_QUESTIONS)
+    some = [question for question in some if not sounds_personal(question["question"])]
+    save("personal", await class_weights(app, written, some, "public", personal_features))
+
+
+FITS = {
+    "intent": fit_intent,
+    "speaking": fit_speaking,
+    "personal": fit_personal,
+    "line": fit_line,
+    "confidence": fit_confidence,
+    "verdict": fit_verdict,
+}
 
 
 async def main(options):

@@ -28,6 +28,8 @@ SYLLABUS = files("deskmate.example").joinpath("syllabus.md").read_bytes()
 for variable in list(os.environ):
     if variable.upper().startswith(("DESKMATE_", "SLACK_", "DISCORD_")) and variable != "DESKMATE_CACHE":
         del os.environ[variable]
+# Tests run side by side, and llama.cpp's threads spin while they wait for each other.
+os.environ |= {"DESKMATE_THREADS": "1", "OMP_NUM_THREADS": "1"}
 
 
 @pytest.fixture(scope="session")

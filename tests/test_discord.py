@@ -1,124 +1,116 @@
-"""The real discord.py against simcord, with the real inbox, queues and outbox behind it."""
+"""What is particular to Discord: the real discord.py against simcord. test_scenarios.py has the rest."""
 
-import asyncio
-from contextlib import suppress
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import discord
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
-from pydantic import SecretStr
 
-from conftest import eventually
+from chats import discord_chat
+from conftest import SYLLABUS, add
+from deskmate.adapters.discord.setup import PERMISSIONS, check_token
 from deskmate.errors import DeskmateError
 from deskmate.review.ratings import export
-from deskmate.serving import open_bot
 
 
 @pytest.fixture
-def settings(settings):
-    return settings.model_copy(update={"discord_token": SecretStr("token")})
+async def chat(settings):
+    async with discord_chat(settings) as chat:
+        await add(chat.app, "weather", "syllabus.md", SYLLABUS)
+        yield chat
 
 
-@pytest.fixture
-async def simcord_bot(student):
-    async with open_bot(student.app) as bot:
-        workers = asyncio.create_task(bot.workers.run())
-        yield bot.gateways[0]
-        workers.cancel()
-        with suppress(asyncio.CancelledError):
-            await workers
+async def test_a_mention_opens_a_thread_and_a_resend_or_an_error_doubles_nothing(chat):
+    assert not chat.replies(await chat.say("ann", "qa", "@everyone anyone up for lunch?"))
+    chat.env.inject_error("POST", "/channels/*/messages", status=503)
+    post, question = await chat.ask("ann", "qa", "When is the first midterm?")
+    assert post.raw.channel.id == question.raw.id
+    assert "> The first midterm is on October 8" in post.raw.content
+    await chat.env.bot.on_message(question.raw)
+    await chat.say("ann", question, f"{chat.mention('bo')} look at this")
+    await chat.say("bo", question, "and the second one?")
+    assert ["November 12" in reply.text for reply in chat.replies(question)] == [False, True]
 
+    # The bot dies between posting and noting that it has.
+    await chat.sql("UPDATE posts SET channel = NULL, message = NULL RETURNING part")
+    async with chat.app.pool.connection() as connection:
+        await chat.desk.outbox.refresh(connection, "true")
+    await chat.idle()
+    assert len(chat.replies(question)) == 2
 
-@pytest.fixture
-def env(simcord_env):
-    simcord_env.settle_timeout = 60
-    simcord_env.create_guild()
-    return simcord_env
-
-
-def posts(env, channel):
-    return [message for message in channel.history() if message.author == env.bot.user and not message.is_system()]
-
-
-async def answered(env, channel, count=1):
-    def finished():
-        return [message for message in posts(env, channel) if message.components][count - 1 :]
-
-    return (await eventually(finished))[0]
-
-
-async def test_a_mention_opens_a_thread_where_follow_ups_and_ratings_work(env, app):
-    channel = env.guild.create_text_channel("questions")
-    ann, bo = (env.guild.add_member(env.create_user(name)) for name in ("ann", "bo"))
-    await ann.send(channel, "@everyone anyone up for lunch?")
-    question = await ann.send(channel, f"{env.bot.user.mention} When is the first midterm?")
-    [thread] = await eventually(lambda: channel.threads)
-    post = await answered(env, thread)
-    assert (thread.id, thread.name) == (question.id, "When is the first midterm?")
-    assert "> The first midterm is on October 8" in post.content
-    assert "Source: syllabus.md, section “Exams”" in post.content
-
-    await env.bot.on_message(question)
-    await ann.send(thread, f"{bo.mention} look at this")
-    await bo.send(thread, "and the second one?")
-    assert "November 12" in (await answered(env, thread, 2)).content
-    assert (len(posts(env, thread)), posts(env, channel)) == (2, [])
-
-    assert (await ann.click(post, custom_id="deskmate:rate:up")).ephemeral
-    await ann.click(post, custom_id="deskmate:rate:down")
-    await bo.react(post, "👎")
-    await bo.react(post, "👍")
-    await bo.unreact(post, "👎")
-    async with app.pool.connection() as connection:
+    assert "rating is saved" in await chat.click("ann", post, "👍")
+    await chat.click("ann", post, "👎")
+    await chat.react("bo", post, "👎")
+    await chat.react("bo", post, "👍")
+    async with chat.app.pool.connection() as connection:
         ratings = [(row["rating"], row["origin"]) async for row in export(connection, None)]
     assert ratings == [("down", "discord"), ("up", "discord")]
 
-    sent = [
-        request.json
-        for request in env.http_requests
-        if "/messages" in request.path and "content" in (request.json or {})
-    ]
-    assert len(sent) >= 3
-    assert all(message["allowed_mentions"]["parse"] == [] for message in sent)
+
+async def test_without_leave_to_start_threads_it_replies_in_the_channel(chat):
+    chat.env.inject_error("POST", "/channels/*/threads", status=403, code=50013, times=None)
+    question = await chat.say("ann", "qa", "How much is the lab fee?", mention=True)
+    [post] = chat.posts("qa")
+    assert "couldn't find that" in post.text
+    assert post.raw.reference.message_id == question.raw.id
 
 
-async def test_a_direct_message_with_a_long_paste_is_answered_despite_an_error(env):
-    ann = env.create_user("ann")
-    env.guild.add_member(ann)
-    env.inject_error("POST", "/channels/*/messages", status=503)
-    paste = ("I was thinking about the sky today. " * 1400 + "When is the final exam?").encode()
-    files = env.backend.store_attachments(ann.dm_channel.id, [("message.txt", paste), ("screen.png", b"\x89PNG")])
-    await ann.send_dm("", attachments=files)
-    post = await answered(env, ann.dm_channel)
-    assert "December 15" in post.content
-    assert "didn't read the attached file" in post.content
-    assert len(posts(env, ann.dm_channel)) == 1
+async def test_a_private_reply_waits_until_direct_messages_are_open(chat):
+    await chat.enlist("weather")
+    post, question = await chat.ask("ann", "qa", "When is the first midterm?")
+    await chat.click("ann", post, "👎", typing="I'm in hospital that week.")
+    [ticket] = [ticket for ticket in chat.tickets(None, "prof") if "hospital" in ticket.text]
+    chat.env.inject_error("POST", "/users/@me/channels", status=403, code=50007)
+    await chat.click("prof", ticket, "Correct", typing="Take it a week later.")
+    assert "can't send you direct messages" in chat.replies(question)[-1].text
+    await chat.say("ann", None, "help")
+    assert any("a week later" in post.text for post in chat.posts(None, person="ann"))
 
 
-async def test_without_leave_to_start_threads_it_replies_in_the_channel(env):
-    no_threads = {env.guild.default_role: discord.PermissionOverwrite(create_public_threads=False)}
-    channel = env.guild.create_text_channel("questions", overwrites=no_threads)
-    env.inject_error("POST", "/channels/*/threads", status=403, code=50013, times=None)
-    ann = env.guild.add_member(env.create_user("ann"))
-    question = await ann.send(channel, f"{env.bot.user.mention} How much is the lab fee?")
-    post = await answered(env, channel)
-    assert "couldn't find that" in post.content
-    assert post.reference.message_id == question.id
-
-
-async def test_a_bad_token_is_named(app, monkeypatch, refusing_discord):
-    monkeypatch.setattr(discord.http.Route, "BASE", refusing_discord)
-    async with open_bot(app) as bot:
-        with pytest.raises(DeskmateError, match="Discord refused DISCORD_TOKEN"):
-            await bot.gateways[0].log_in()
+async def test_an_announcement_may_use_discords_own_timestamps_and_strike_text_out(chat):
+    await chat.enlist("weather")
+    await chat.command("prof", "news", "bind announcements")
+    await chat.command("prof", "news", "set time-zone America/New_York")
+    await chat.say("prof", "news", "@everyone The poster is due on ~~May 1~~ <t:1809226740:F>.")
+    await chat.say("prof", "news", "No lab tomorrow.")
+    tomorrow = datetime.now(ZoneInfo("America/New_York")) + timedelta(1)
+    assert f"No lab [{tomorrow:%A, %B} {tomorrow.day}]." in await chat.stored_words()
+    post, _ = await chat.ask("ann", None, "When is the poster due?")
+    assert "The poster is due on Saturday, May 1, 2027 at 22:59 EDT." in post.text
 
 
 @pytest.fixture
-async def refusing_discord():
+async def portal(monkeypatch):
+    """What Discord says of the application, for a test to change."""
+    user = {"id": "1", "username": "deskmate", "discriminator": "0", "avatar": None}
+    application = {"id": "1", "name": "deskmate", "description": "", "icon": None, "owner": user, "verify_key": ""}
+    application |= {"bot_public": True, "bot_require_code_grant": False, "flags": 0}
+    state = {"/users/@me": user, "/oauth2/applications/@me": application, "/users/@me/guilds": []}
 
-    async def refuse(request):
-        return web.json_response({"message": "401: Unauthorized", "code": 0}, status=401)
+    async def answer(request):
+        if request.headers["Authorization"] != "Bot good":
+            return web.json_response({"message": "401: Unauthorized", "code": 0}, status=401)
+        response = web.json_response(state[request.path])
+        response.charset = None
+        return response
 
-    async with RawTestServer(refuse, host="127.0.0.1") as server:
-        yield str(server.make_url("/api"))
+    async with RawTestServer(answer, host="127.0.0.1") as server:
+        monkeypatch.setattr(discord.http.Route, "BASE", str(server.make_url("")))
+        yield state
+
+
+async def test_the_check_names_a_bad_token_and_all_that_is_to_be_mended(portal):
+    with pytest.raises(DeskmateError, match="Discord refused DISCORD_TOKEN"):
+        await check_token("bad")
+    intent, public, invitation = (await check_token("good")).faults
+    assert "Message Content Intent" in intent and "Public Bot" in public
+    assert f"client_id=1&scope=bot+applications.commands&permissions={PERMISSIONS.value}" in invitation
+
+    portal["/oauth2/applications/@me"] |= {"bot_public": False, "flags": 1 << 19}
+    portal["/users/@me/guilds"] = [{"name": "Uni", "permissions": str(PERMISSIONS.value - (1 << 15))}]
+    [permission] = (await check_token("good")).faults
+    assert permission.startswith("In Uni the bot lacks Attach Files.")
+    portal["/users/@me/guilds"][0]["permissions"] = str(PERMISSIONS.value)
+    assert not (await check_token("good")).faults

@@ -10,6 +10,7 @@ from deskmate.conversation.budget import Prompt, fit
 from deskmate.conversation.history import Turn
 from deskmate.conversation.intent import Intent
 from deskmate.conversation.templates import template
+from deskmate.courses.rules import Rules
 from deskmate.engine.process import LocalEngine
 from deskmate.engine.protocol import EngineStopped, Generation
 from deskmate.engine.runner import Runner
@@ -115,7 +116,7 @@ async def test_no_prompt_overflows_and_the_least_worth_goes_first(engine):
         sources = [Source(number, "a", "b", "", noise(480)) for number in range(2)]
         turns = [Turn(number, Intent.CHAT, noise(2000), noise(900)) for number in range(chance.randint(0, 6))]
         name, tokens = chance.choice(["grounded", "general"]), chance.randint(300, 1900)
-        core = Prompt(template(name), noise(chance.choice([50, 50_000])), tuple(sources[:1]))
+        core = Prompt(template(name, Rules()), noise(chance.choice([50, 50_000])), tuple(sources[:1]))
         if prompt := await fit(engine, core, [*turns, sources[1]], tokens):
             fitted += 1
             assert await engine.count(prompt.messages) <= tokens
@@ -124,5 +125,5 @@ async def test_no_prompt_overflows_and_the_least_worth_goes_first(engine):
     assert fitted > 30
 
     turns = [Turn(number, Intent.CHAT, "word " * 100, "ok") for number in range(10)]
-    prompt = await fit(engine, Prompt(template("general"), "Hi"), turns[::-1], 400)
+    prompt = await fit(engine, Prompt(template("general", Rules()), "Hi"), turns[::-1], 400)
     assert list(prompt.turns) == turns[-3:]

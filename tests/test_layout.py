@@ -7,17 +7,21 @@ import pytest
 from deskmate.adapters.discord import content
 from deskmate.adapters.layout import split_message
 from deskmate.adapters.slack import blocks
+from deskmate.courses.rules import Rules
+from deskmate.delivery.cards import Card, Heading, Prose, Quoted, SmallPrint
+from deskmate.desk.replies import answer_pieces
 from deskmate.messages import Answer, Outcome, Source
-from loopback_slack import refusal
+from loopback_slack import refusal, text_of
 
 PINGS = "<!channel> <@U1> <@123456789012345678> <#C1> @everyone @here"
 
 
 def answer(text, outcome=Outcome.GENERAL, quote="Quoted.", **fields):
+    """As a card."""
     title = quote.partition("\n")[0][:90]
     part = 0 if outcome.shows_quote else None
     source = Source(1, f"{title}.pdf", "page 1", f"On {title}", quote, cited=True, part=part, **fields)
-    return Answer(1, 1, outcome, text, 0.9, (source,), finished=True)
+    return Card(answer_pieces(Answer(1, 1, outcome, text, 0.9, (source,), finished=True), Rules()), has_thumbs=True)
 
 
 @pytest.mark.parametrize("outcome", [Outcome.ANSWERED, Outcome.GENERAL])
@@ -25,23 +29,23 @@ def test_no_text_of_a_model_or_a_document_can_ping(outcome):
     [slack] = blocks.lay_out(answer(PINGS, outcome, PINGS), "key")
     assert not re.search(r"<[!@#]|@everyone|@here", json.dumps(slack.body))
     [discord] = content.lay_out(answer(PINGS, outcome, PINGS), "key")
-    assert not re.search(r"<@\d|@everyone|@here", discord.body[0])
+    assert not re.search(r"<@\d|@everyone|@here", discord.body.content)
 
 
 def test_a_quote_is_not_read_as_markup():
     quoted = answer("", Outcome.ANSWERED, "Name it a_b_c and use 2*3*4 [here](x)")
-    assert r"> Name it a\_b\_c and use 2\*3\*4 \[here](x)" in content.lay_out(quoted, "key")[0].body[0]
+    assert r"> Name it a\_b\_c and use 2\*3\*4 \[here](x)" in content.lay_out(quoted, "key")[0].body.content
     [quote] = blocks.lay_out(quoted, "key")[0].body["blocks"][0]["elements"]
-    assert quote == {"type": "rich_text_quote", "elements": [{"type": "text", "text": quoted.quote}]}
+    assert quote == {"type": "rich_text_quote", "elements": [{"type": "text", "text": quoted.pieces[1].text}]}
 
 
 def test_quoted_code_keeps_its_indentation_and_cannot_close_its_fence():
     code = "if x:\n    print('```')"
     quoted = answer("", Outcome.ANSWERED, f"Try:\n{code}", code_lines={1, 2}, superseded=True)
-    post = content.lay_out(quoted, "key")[0].body[0]
+    post = content.lay_out(quoted, "key")[0].body.content
     assert post.replace("\u200b", "").startswith(f"> Try:\n```\n{code}\n```\n-# Earlier text: ")
     assert post.count("```") == 2
-    _, block = blocks.lay_out(quoted, "key")[0].body["blocks"][0]["elements"]
+    [block] = blocks.lay_out(quoted, "key")[0].body["blocks"][1]["elements"]
     assert block == {"type": "rich_text_preformatted", "elements": [{"type": "text", "text": code}]}
 
 
@@ -60,11 +64,19 @@ def test_a_long_reply_is_split_within_the_limits_and_loses_nothing(seed):
     def essence(text):
         return re.sub(r"```(py)?|\s", "", text)
 
-    posts = [part.body for part in content.lay_out(answer(text), "key")]
-    assert all(len(post.encode("utf-16-le")) <= 4000 and post.count("```") % 2 == 0 for post, _ in posts)
-    assert essence("".join(post for post, _ in posts)).startswith(essence(text))
-    assert [has_thumbs for _, has_thumbs in posts] == [False] * (len(posts) - 1) + [True]
+    for card in (answer(text), Card([Heading("word"), Quoted(text), Prose(text), SmallPrint("word")], has_thumbs=True)):
+        posts = [part.body for part in content.lay_out(card, "key")]
+        assert all(len(post.content.encode("utf-16-le")) <= 4000 for post in posts)
+        assert [bool(post.buttons) for post in posts] == [False] * (len(posts) - 1) + [True]
+        messages = [part.body for part in blocks.lay_out(card, "key")]
+        assert not any(map(refusal, messages))
+        assert essence(text_of(messages)) == essence("".join(piece.text for piece in card.pieces))
 
-    messages = [part.body for part in blocks.lay_out(answer(text), "key")]
-    assert not any(map(refusal, messages))
-    assert essence("".join(message["blocks"][0]["text"] for message in messages)) == essence(text)
+    posts = [part.body.content for part in content.lay_out(answer(text), "key")]
+    assert all(post.count("```") % 2 == 0 for post in posts)
+    assert essence("".join(posts)).startswith(essence(text))
+
+
+def test_a_general_reply_is_markdown_in_slack():
+    [message] = blocks.lay_out(answer("**Bold** and `a < b`"), "key")
+    assert message.body["blocks"][0] == {"type": "markdown", "text": "**Bold** and `a < b`"}

@@ -1,4 +1,5 @@
 import random
+from contextlib import closing
 
 import pytest
 from docx.oxml import parse_xml
@@ -6,11 +7,16 @@ from docx.oxml.ns import nsdecls
 
 from conftest import add, enrol
 from deskmate.errors import DeskmateError
-from deskmate.knowledge.reading import read_blocks
+from deskmate.knowledge.reading import ReaderProcess
 from deskmate.knowledge.split import PASSAGE_CHARACTERS, split
 from deskmate.plugin import Block
 from deskmate.text import sentences
 from samples import add_table, pdf, word
+
+
+async def read_blocks(name, data):
+    with closing(ReaderProcess()) as reader:
+        return await reader.read(name, data)
 
 
 async def lines_of(name, data):

@@ -2,14 +2,19 @@
 
 import asyncio
 import json
+import re
 from contextlib import asynccontextmanager
+from functools import partial
 
 import psutil
 import psycopg
 import pytest
+from aiohttp import web
+from aiohttp.test_utils import RawTestServer
 
-from conftest import SYLLABUS, eventually
-from loopback_slack import LoopbackSlack
+from chats import slack_chat
+from conftest import SYLLABUS, add, eventually
+from loopback_slack import LoopbackSlack, text_of
 
 
 @pytest.fixture
@@ -56,8 +61,8 @@ async def test_a_mention_a_follow_up_after_a_restart_and_ratings(deskmate, slack
         await slack.say("and the second one?", thread_ts=question["ts"])
         assert "November 12" in (await answered(slack, 2))["text"]
 
-        await slack.click(post, "positive_button")
-        await slack.click(post, "negative_button")
+        await slack.click(post, "👍")
+        await slack.click(post, "👎")
         await slack.react(post, "+1::skin-tone-3", user="U2")
         await slack.react(post, "-1", user="U3")
         await slack.react(post, "-1", user="U3", kind="reaction_removed")
@@ -68,33 +73,35 @@ async def test_a_mention_a_follow_up_after_a_restart_and_ratings(deskmate, slack
 
 async def test_direct_messages_are_decoded_once_and_answered_once_through_faults(deskmate, slack, database_url):
     slack.faults = ["429", "lost"]
+    slack.scopes.remove("files:read")  # So a download gives Slack's login page.
     async with running(deskmate, slack):
-        await slack.say("When is the final exam? a &lt; b &amp;lt; <http://a.org|a.org>", channel="D1")
+        await slack.say("When is the final\x00 exam? a &lt; b &amp;lt; <http://a.org|a.org>", channel="D1")
         post = await answered(slack, 1)
         assert "December 15" in post["text"]
         assert "thread_ts" not in post
-        await slack.say("Tell me a joke about chickens", channel="D1", subtype="file_share", files=[{"id": "F1"}])
+        await slack.say(
+            "Tell me a joke about chickens", channel="D1", files=[("notes.txt", b"Use hens.", "text/plain")]
+        )
         joke = await answered(slack, 2)
         assert "not from the course documents" in joke["text"]
-        assert "didn't read the attached file" in joke["text"]
+        assert "couldn't read an attached file" in joke["text"]
     assert len(slack.posts) == 2
     with psycopg.connect(database_url) as connection:
-        assert (
-            connection.execute("SELECT text FROM questions ORDER BY id")
-            .fetchone()[0]
-            .endswith("a < b &lt; http://a.org")
-        )
+        assert connection.execute("SELECT text FROM questions ORDER BY id").fetchone()[0].endswith("a < b &lt; a.org")
 
 
-async def test_a_question_that_was_acknowledged_survives_a_kill(deskmate, slack):
+async def test_a_question_that_was_acknowledged_survives_a_kill_and_one_asked_meanwhile_is_fetched(deskmate, slack):
     async with running(deskmate, slack) as bot:
         for user in ("U1", "U2", "U3"):
             await slack.say("<@UBOT> When is the final exam?", user=user)
         await eventually(lambda: slack.posts)
         bot.kill()
+    await eventually(lambda: slack.socket.closed)
+    await slack.say("<@UBOT> Is anybody there? When is the final exam?", user="U4", channel="C2")
     async with running(deskmate, slack):
-        await answered(slack, 3)
-    assert len({post["thread_ts"] for post in slack.posts}) == len(slack.posts) == 3
+        await answered(slack, 4)
+    assert len({post["thread_ts"] for post in slack.posts}) == len(slack.posts) == 4
+    assert not slack.violations
 
 
 async def test_a_model_that_will_not_load_again_leaves_the_quote_standing(deskmate, slack, model_path):
@@ -112,9 +119,10 @@ async def test_a_model_that_will_not_load_again_leaves_the_quote_standing(deskma
     assert post["text"].startswith("Office hours\nThe instructor holds")
 
 
-async def test_with_several_courses_a_channel_and_its_people_get_their_own(deskmate, slack):
+async def test_channels_from_the_settings_work_with_an_app_of_few_scopes(deskmate, slack):
     deskmate("add", deskmate.write("art.txt", "The final exam is on June 2."), "--course", "art")
     deskmate.write("deskmate.toml", '[channels]\nCART = "art"')
+    slack.scopes = {"app_mentions:read", "channels:history", "im:history", "chat:write"}
     async with running(deskmate, slack):
         for count, channel in enumerate(["C1", "D1", "CART", "D1", "D1"], 1):
             if count == 5:
@@ -127,6 +135,71 @@ async def test_with_several_courses_a_channel_and_its_people_get_their_own(deskm
     assert "don't know your course" in stranger
     assert "June 2" in bound
     assert "June 2" in member
+
+
+async def test_in_a_rush_quotes_go_out_alone_and_one_person_cannot_hold_up_another(settings):
+    async with slack_chat(settings.model_copy(update={"max_wait_seconds": 5})) as chat:
+        await add(chat.app, "weather", "syllabus.md", SYLLABUS)
+        async with chat.app.pool.connection() as connection:
+            await connection.execute("LOCK answers IN EXCLUSIVE MODE")  # Until all are in.
+            for person in [*["ann"] * 8, "bo"]:
+                last = await chat.say(person, "qa", "When is the final exam?", mention=True, wait=False)
+        await chat.idle()
+        posts = chat.slack.finished()
+        assert len(posts) == 9 and all("December 15" in post["text"] for post in posts)
+        assert [post["thread_ts"] for post in posts].index(last.raw["ts"]) < 5
+        assert len(await chat.sql("SELECT FROM answers WHERE model IS NULL")) >= 5
+        assert sum(len(post["versions"]) == 1 for post in posts) >= 5
+
+
+async def test_a_general_reply_that_must_wait_says_so(settings):
+    async with slack_chat(settings) as chat:
+        for person in ("ann", "bo", "cy"):
+            await chat.say(person, None, "Tell me a joke about chickens", wait=False)
+        await chat.idle()
+        assert len(chat.slack.finished()) == len(chat.slack.posts) == 3
+        assert any("Writing a short answer" in text_of(post["versions"][0]) for post in chat.slack.posts)
+
+
+async def test_the_token_goes_to_no_other_host_than_slacks(settings):
+    requests = []
+
+    async def note(request):
+        requests.append(request)
+        return web.Response(text="When is the final exam?")
+
+    async with slack_chat(settings) as chat, RawTestServer(note, host="127.0.0.1") as elsewhere:
+        file = {"name": "a.txt", "size": 23, "url_private_download": str(elsewhere.make_url("/a.txt"))}
+        await chat.slack.event({"type": "message", "channel": "DU1", "user": "U1", "ts": "1.1", "files": [file]})
+        await chat.idle()
+        assert "can't read that file" in chat.slack.posts[0]["text"]
+    assert not requests
+
+
+async def test_connect_checks_the_scopes_saves_the_tokens_and_leads_to_a_first_answer(deskmate):
+    assert json.loads(deskmate("connect", "slack", "--manifest"))["settings"]["socket_mode_enabled"]
+    async with LoopbackSlack() as slack:
+        typed = f"{slack.variables.pop('SLACK_BOT_TOKEN')}\n{slack.variables.pop('SLACK_APP_TOKEN')}\n"
+        connect = partial(asyncio.to_thread, deskmate.run, "connect", "slack", "--course", "chem", **slack.variables)
+        slack.scopes.remove("files:read")
+        first = await connect(typed=typed)
+        assert first.returncode == 1
+        assert "api.slack.com/apps?new_app=1" in first.stdout and "files:read, to read uploads" in first.stdout
+        assert (deskmate.folder / "home/deskmate.toml").stat().st_mode & 0o777 == 0o600
+        slack.scopes.add("files:read")
+        code = re.search(r"/deskmate (join \w+)", (await connect()).stdout)[1]
+        async with running(deskmate, slack):
+            assert "You are now instructor of chem" in await slack.command(code, "DU1")
+            assert "wrong, used or too old" in await slack.command(code, "DU2", "U2")
+            await slack.say("", "DU1", files=[("plan.txt", b"The final exam is on June 2.")])
+            await eventually(lambda: slack.posts)
+            await slack.say("<@UBOT> When is the final exam?", user="U2")
+            assert "June 2" in (await answered(slack, 1))["text"]
+            assert "1 question" in await asyncio.to_thread(deskmate, "forget", "slack:U2")
+            await eventually(lambda: not slack.finished())
+    assert deskmate.json("staff", "list") == [{"person": "slack:U1", "role": "instructor"}]
+    deskmate("staff", "remove", "slack:U1")
+    assert "Nothing is stored" in deskmate.fails("forget", "U2")
 
 
 @pytest.mark.parametrize("variable", ["SLACK_BOT_TOKEN", "SLACK_APP_TOKEN"])

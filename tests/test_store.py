@@ -8,6 +8,7 @@ from pathlib import Path
 import psycopg
 import pytest
 
+from chats import slack_chat
 from conftest import Command, add, enrol, found
 from deskmate.app import open_app
 from deskmate.errors import DeskmateError
@@ -72,6 +73,31 @@ async def test_what_the_first_format_stored_opens_whole(settings):
         assert (await add(app, "c", "plan.txt", "The essay is due on May 3.")).status == "replaced"
         answer = await student.quote("When is the essay due?")
         assert [quote.document for quote in answer.quotes] == ["news.txt", "plan.txt"]
+
+
+async def test_a_chat_of_the_first_format_goes_on_where_it_stood(settings):
+    with psycopg.connect(settings.database_url.get_secret_value()) as connection:
+        connection.execute(gzip.decompress((Path(__file__).parent / "stored/format-2.sql.gz").read_bytes()))
+        connection.execute(
+            """SET search_path = public;
+               INSERT INTO identities VALUES ('slack', 'U1', 1);
+               UPDATE questions SET platform = 'slack', thread = 'C1:1.1';
+               INSERT INTO questions (person_id, course_id, platform, thread, audience, text, has_unread_files,
+                                      asked_at)
+               VALUES (1, 1, 'slack', 'C1:2.2', 'students', 'When is the essay due?', false, now());
+               INSERT INTO inbox (platform, channel, message, reply_thread, question_id)
+               VALUES ('slack', 'C1', '1.1', '1.1', 1), ('slack', 'C1', '2.2', '2.2', 2);
+               INSERT INTO outbox VALUES (1, NULL);
+               INSERT INTO posts VALUES (1, 0, 'deskmate-1-0-old', 'C1', '1.2');
+               INSERT INTO procrastinate_jobs (queue_name, task_name, args)
+               VALUES ('quote', 'quote', '{"inbox_id": 2}')"""
+        )
+    async with slack_chat(settings) as chat:
+        await chat.slack.react({"channel": "C1", "ts": "1.2"}, "-1", user="U2")
+        await chat.slack.say("and when is the essay due?", thread_ts="1.1")
+        await chat.idle()
+        assert sorted(post["thread_ts"] for post in chat.slack.finished() if "May 3" in post["text"]) == ["1.1", "2.2"]
+        assert await chat.sql("SELECT answer_id FROM ratings WHERE rating = 'down'") == [{"answer_id": 1}]
 
 
 async def test_a_newer_schema_is_refused(app, settings):

@@ -1,5 +1,6 @@
 """Plain data that crosses the seams between parts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
@@ -79,6 +80,15 @@ class Source:
         return replace(self, text=f"{self.text}\n{other.text}", code_lines=code_lines)
 
 
+def quotes_among(sources: Sequence[Source]) -> list[Source]:
+    """What the student is shown of the documents, in order."""
+    quotes: list[Source] = []
+    for source in (source for source in sources if source.part is not None):
+        joined = quotes[-1].followed_by(source) if quotes and quotes[-1].superseded == source.superseded else None
+        quotes = [*quotes[:-1], joined] if joined else [*quotes, source]
+    return quotes
+
+
 @dataclass(frozen=True)
 class Timings:
     """Seconds since the question was stored."""
@@ -101,15 +111,14 @@ class Answer:
     finished: bool
     timings: Timings = field(default_factory=Timings)
     notes: tuple[str, ...] = ()
+    ruling_id: int | None = None
+    """Of the staff's answer that this one repeats."""
+    is_overruled: bool = False
+    """Staff have since corrected or retracted it."""
 
     @property
     def quotes(self) -> list[Source]:
-        """What the student is shown of the documents, in order."""
-        quotes: list[Source] = []
-        for source in (source for source in self.sources if source.part is not None):
-            joined = quotes[-1].followed_by(source) if quotes and quotes[-1].superseded == source.superseded else None
-            quotes = [*quotes[:-1], joined] if joined else [*quotes, source]
-        return quotes
+        return quotes_among(self.sources)
 
     @property
     def quote(self) -> str:

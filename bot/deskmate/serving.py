@@ -1,71 +1,98 @@
-"""Puts the chat gateways, the inbox, the workers and the outbox together, and runs them."""
+"""Puts the chat gateways, the desk and its workers together, and runs them."""
 
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, aclosing, asynccontextmanager
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, closing
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol
 
 from deskmate.app import App
-from deskmate.delivery.inbox import Inbox
+from deskmate.courses.channels import Channels
 from deskmate.delivery.jobs import Jobs
-from deskmate.delivery.outbox import Courier, Outbox
-from deskmate.delivery.workers import Workers
+from deskmate.delivery.outbox import Outbox
+from deskmate.delivery.platform import Platform
+from deskmate.delivery.workers import Workers, keep_going
+from deskmate.desk.lanes import lanes
+from deskmate.desk.parts import Desk
+from deskmate.desk.rounds import do_rounds, keep_up
+from deskmate.desk.routing import READING_SECONDS
 from deskmate.errors import DeskmateError
+from deskmate.knowledge.reading import ReaderProcess
 from deskmate.settings import Settings
 
 log = logging.getLogger(__name__)
 
 
-class Gateway(Courier, Protocol):
+class Gateway(Protocol):
+    @property
+    def platform(self) -> Platform: ...
+
     async def log_in(self) -> None:
         """Checks the tokens."""
 
     async def listen(self) -> None:
-        """Feeds the inbox until cancelled."""
+        """Feeds the desk until cancelled."""
 
     async def aclose(self) -> None: ...
 
 
 @dataclass(frozen=True)
 class Bot:
+    desk: Desk
     gateways: Sequence[Gateway]
     workers: Workers
+
+    async def work(self) -> None:
+        """All but listening, until cancelled."""
+        async with asyncio.TaskGroup() as group:
+            group.create_task(self.workers.run())
+            group.create_task(keep_going("The round of reminders", partial(do_rounds, self.desk)))
+            for gateway in self.gateways:
+                group.create_task(keep_going("Catching up", partial(keep_up, self.desk, gateway.platform)))
 
 
 def check_tokens(settings: Settings) -> None:
     if bool(settings.slack_bot_token) != bool(settings.slack_app_token):
         missing = "SLACK_APP_TOKEN" if settings.slack_bot_token else "SLACK_BOT_TOKEN"
-        raise DeskmateError(f"Slack needs two tokens, and {missing} is not set. See docs/chat.md for where to find it.")
+        raise DeskmateError(f"Slack needs two tokens, and {missing} is not set. Run `deskmate connect slack`.")
     if not (settings.slack_bot_token or settings.discord_token):
         raise DeskmateError(
-            "No chat platform is set up. Set SLACK_BOT_TOKEN and SLACK_APP_TOKEN, or DISCORD_TOKEN; see docs/chat.md."
+            "No chat platform is set up. Run `deskmate connect slack` or `deskmate connect discord`, "
+            "or set SLACK_BOT_TOKEN and SLACK_APP_TOKEN, or DISCORD_TOKEN."
         )
+
+
+@asynccontextmanager
+async def open_desk(app: App) -> AsyncIterator[Desk]:
+    """With no platform yet. What it puts in the outbox waits for a bot that has one."""
+    jobs = Jobs()
+    with closing(ReaderProcess(READING_SECONDS)) as reader:
+        async with jobs.app.open_async(app.pool):
+            outbox, channels = Outbox(app.pool, jobs), Channels(app.settings.channels)
+            yield Desk(app.pool, jobs, outbox, channels, app.conversation, app.encoders, app.library, reader)
 
 
 @asynccontextmanager
 async def open_bot(app: App) -> AsyncIterator[Bot]:
     """With a gateway for each platform that has tokens, not yet logged in."""
     settings = app.settings
-    jobs = Jobs()
-    outbox = Outbox(app.pool, jobs)
-    inbox = Inbox(app.pool, jobs, outbox, settings.channels)
-    gateways: list[Gateway] = []
-    if settings.slack_bot_token and settings.slack_app_token:
-        from deskmate.adapters.slack.gateway import SlackGateway
+    async with open_desk(app) as desk, AsyncExitStack() as stack:
+        gateways: list[Gateway] = []
+        if settings.slack_bot_token and settings.slack_app_token:
+            from deskmate.adapters.slack.gateway import SlackGateway
 
-        tokens = settings.slack_bot_token.get_secret_value(), settings.slack_app_token.get_secret_value()
-        gateways.append(SlackGateway(inbox, *tokens, settings.slack_api_url))
-    if settings.discord_token:
-        from deskmate.adapters.discord.gateway import DiscordGateway
+            tokens = settings.slack_bot_token.get_secret_value(), settings.slack_app_token.get_secret_value()
+            gateways.append(SlackGateway(desk, *tokens, settings.slack_api_url))
+        if settings.discord_token:
+            from deskmate.adapters.discord.gateway import DiscordGateway
 
-        gateways.append(DiscordGateway(inbox, settings.discord_token.get_secret_value()))
-    async with AsyncExitStack() as stack:
-        await stack.enter_async_context(jobs.app.open_async(app.pool))
+            gateways.append(DiscordGateway(desk, settings.discord_token.get_secret_value()))
         for gateway in gateways:
             await stack.enter_async_context(aclosing(gateway))
-        yield Bot(gateways, Workers(app.pool, jobs, outbox, app.conversation, gateways))
+            desk.platforms[gateway.platform.name] = gateway.platform
+        yield Bot(desk, gateways, Workers(desk.jobs, lanes(desk, settings.max_wait_seconds)))
 
 
 async def serve(app: App) -> None:
@@ -79,9 +106,9 @@ async def serve(app: App) -> None:
                 for gateway in bot.gateways:
                     group.create_task(gateway.listen())
                 await app.conversation.warm_up()
-                group.create_task(bot.workers.run())
+                group.create_task(bot.work())
                 group.create_task(app.upkeep.run())
-                platforms = " and ".join(gateway.platform.title() for gateway in bot.gateways)
+                platforms = " and ".join(name.title() for name in bot.desk.platforms)
                 log.info("Answering on %s with %s. Ctrl-C stops it.", platforms, app.engine.model_name)
         except* DeskmateError as errors:
             raise errors.exceptions[0] from None

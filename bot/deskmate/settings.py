@@ -2,6 +2,7 @@
 
 import os
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
@@ -49,6 +50,7 @@ class Settings(BaseSettings):
     slack_app_token: SecretStr | None = Field(default=None, validation_alias="slack_app_token")
     slack_api_url: str = "https://slack.com/api/"
     discord_token: SecretStr | None = Field(default=None, validation_alias="discord_token")
+    max_wait_seconds: float = Field(default=45, ge=0)
     channels: dict[str, str] = Field(default_factory=dict)
 
     @field_validator("home", "cache")
@@ -69,10 +71,27 @@ class Settings(BaseSettings):
         return env_settings, init_settings
 
 
+def _home_file() -> Path:
+    return Path(os.environ.get("DESKMATE_HOME") or _default_home()).expanduser() / "deskmate.toml"
+
+
+def save_secrets(secrets: Mapping[str, str]) -> Path:
+    """In the home's deskmate.toml, which only its owner may then read. All else in the file stays as it is."""
+    import tomlkit
+
+    path = _home_file()
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    path.touch(0o600)
+    path.chmod(0o600)
+    document = tomlkit.parse(path.read_text("utf-8-sig"))
+    document.update(secrets)
+    path.write_text(tomlkit.dumps(document), "utf-8")
+    return path
+
+
 def load_settings() -> Settings:
-    home = Path(os.environ.get("DESKMATE_HOME") or _default_home()).expanduser()
     values: dict[str, Any] = {}
-    for path in (home / "deskmate.toml", Path("deskmate.toml")):
+    for path in (_home_file(), Path("deskmate.toml")):
         try:
             values |= tomllib.loads(path.read_text("utf-8-sig")) if path.is_file() else {}
         except ValueError as error:

@@ -1,38 +1,28 @@
-"""What every chat platform's reply has in common."""
+"""What every chat platform's layout has in common."""
 
+import hashlib
 import re
 from collections.abc import Callable
 from itertools import groupby
 
-from deskmate.messages import Answer, Outcome, Rating, Source
+from deskmate.delivery.cards import Card, Quoted
+from deskmate.delivery.platform import PICTURE
+from deskmate.messages import Rating
 
-GENERAL_LABEL = "General reply, not from the course documents."
-PENDING_LABEL = "Writing a short answer…"
 THUMBS = {Rating.UP: "👍", Rating.DOWN: "👎"}
-THANKS = "Thanks, your rating is saved. You can change it at any time."
 _FENCE = re.compile(r"\s*```([\w+#-]{0,20})")
 _FENCE_ROOM = 32  # For a reopened fence with its language, and a closing one.
 
 
-def caption(quote: Source) -> str:
-    """Where a quote is from. A sentence such as "It is due on Friday" needs its heading too."""
-    is_under = quote.heading and quote.heading.rpartition(" › ")[2] not in f"{quote.text} {quote.location}"
-    place = f"{quote.citation}, under “{quote.heading.rpartition(' › ')[2]}”" if is_under else quote.citation
-    return f"{'Earlier text' if quote.superseded else 'Source'}: {place}"
-
-
-def stretches(quote: Source) -> list[tuple[str, bool]]:
+def stretches(quote: Quoted) -> list[tuple[str, bool]]:
     """The quote's text in pieces, and whether each is code."""
     lines = groupby(enumerate(quote.text.split("\n")), lambda line: line[0] in quote.code_lines)
     return [("\n".join(text for _, text in stretch), is_code) for is_code, stretch in lines]
 
 
-def footnotes(answer: Answer) -> list[str]:
-    """The small print below a reply: that it has no source, if so, and any notes."""
-    lines = []
-    if answer.outcome is Outcome.GENERAL:
-        lines.append(GENERAL_LABEL)
-    return [*lines, *answer.notes, *([] if answer.finished else [PENDING_LABEL])]
+def picture_name(card: Card, key: str) -> str:
+    """It is the post's fingerprint too."""
+    return f"{PICTURE}-{hashlib.sha256(key.encode() + card.picture).hexdigest()[:12]}.png"
 
 
 def split_message(text: str, limit: int, size: Callable[[str], int] = len) -> list[str]:

@@ -11,8 +11,9 @@ from typing import Any
 
 from rich.console import Console
 
-from deskmate.adapters.layout import GENERAL_LABEL, THANKS, caption
 from deskmate.conversation.core import Conversation
+from deskmate.conversation.wording import GENERAL_LABEL, THANKS
+from deskmate.delivery.cards import caption
 from deskmate.errors import DeskmateError
 from deskmate.messages import Answer, Done, Outcome, Question, Quote, Rating, Sentence, Source
 from deskmate.review.ratings import rate

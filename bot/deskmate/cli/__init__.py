@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from deskmate.cli import adding, asking, documents, evaluating, feedback, operating
+from deskmate.cli import adding, asking, connecting, documents, evaluating, feedback, operating, staffing
 from deskmate.errors import DeskmateError
 
 cli = typer.Typer(
@@ -15,7 +15,7 @@ cli = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for group in (adding, documents, asking, evaluating, feedback, operating):
+for group in (adding, documents, asking, evaluating, feedback, connecting, staffing, operating):
     cli.add_typer(group.commands)
 
 

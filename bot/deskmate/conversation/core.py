@@ -5,16 +5,18 @@ from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import replace
 
-from deskmate.conversation import records, wording
+from deskmate.conversation import graded, records, wording
 from deskmate.conversation.decision import decide
 from deskmate.conversation.evidence import Researcher
 from deskmate.conversation.explain import Explainer
 from deskmate.conversation.follow_up import GIST_CHARACTERS, gist, leans_on_thread, standalone
 from deskmate.conversation.history import Turn, earlier_turns, topical
-from deskmate.conversation.intent import Intent, intent_of
+from deskmate.conversation.intent import Intent, intent_of, speaks_of_own_harm
 from deskmate.conversation.parts import parts_of
 from deskmate.conversation.records import Decision, StoredQuestion
+from deskmate.conversation.reuse import by_ruling, may_lean_on
 from deskmate.conversation.templates import template
+from deskmate.courses.rules import Profile, Rules, rules_of
 from deskmate.engine.protocol import Engine, EngineStopped
 from deskmate.knowledge.search import Search
 from deskmate.messages import Answer, Done, Outcome, Question, Quote, Sentence
@@ -36,7 +38,7 @@ class Conversation:
         await self._encoders.relevance("", [""])
         if not quote_only:
             await self._encoders.infer("", "")
-            await asyncio.to_thread(template, "grounded")
+            await asyncio.to_thread(template, "grounded", Rules())
             await self._engine.start()
 
     async def answer(
@@ -65,9 +67,10 @@ class Conversation:
         async with self._pool.connection() as connection:
             question = await records.load_question(connection, question_id)
             turns = await earlier_turns(connection, question)
+            rules = await rules_of(connection, question.course_id)
         asked = await self._as_meant(question)
         vector = await self._encoders.embed_question(asked)
-        decision = await self._decide(question, asked, vector, turns)
+        decision = await self._decide(question, asked, vector, turns, rules)
         if quote_only and decision.outcome is Outcome.GENERAL:
             decision = replace(decision, text=wording.NEEDS_MODEL)
         finished = quote_only or not decision.needs_model
@@ -82,7 +85,8 @@ class Conversation:
             answer = await records.load_answer(connection, question)
             intent = await records.load_intent(connection, question)
             turns = await earlier_turns(connection, question)
-        explainer = Explainer(self._engine, self._encoders, question, turns)
+            rules = await rules_of(connection, question.course_id)
+        explainer = Explainer(self._engine, self._encoders, question, turns, rules)
         if not (answer.finished or give_up) and answer.outcome in (Outcome.ANSWERED, Outcome.GENERAL):
             if answer.outcome is Outcome.GENERAL:
                 writing = explainer.general(intent)
@@ -100,16 +104,27 @@ class Conversation:
     async def _as_meant(self, question: StoredQuestion) -> str:
         return await self._search.speller.corrected(question.scope, gist(question.text))
 
-    async def _decide(self, question: StoredQuestion, asked: str, vector: Vector, turns: list[Turn]) -> Decision:
+    async def _decide(
+        self, question: StoredQuestion, asked: str, vector: Vector, turns: list[Turn], rules: Rules
+    ) -> Decision:
         subjects = topical(turns)
         continues = subjects[-1].intent if subjects and leans_on_thread(asked) else None
         has_documents = bool(await self._search.candidates.shelves(question.scope))
-        intent = intent_of(asked, vector, has_documents=has_documents, continues=continues)
+        is_graded = rules.profile == Profile.COURSE
+        intent = intent_of(asked, vector, has_documents=has_documents, continues=continues, is_graded=is_graded)
+        intent = Intent.DISTRESS if speaks_of_own_harm(question.text) else intent
         parts = [
             await self._researcher.evidence(question.scope, query, is_concept=intent is Intent.CONCEPT)
             for query in _queries(asked, turns)
         ]
-        decision = decide(intent, parts)
+        decision = decide(intent, parts, rules)
+        if intent not in (Intent.HARM, Intent.DISTRESS):
+            async with self._pool.connection() as connection:
+                ruled = not may_lean_on(question, turns) and await by_ruling(connection, question, vector, rules, parts)
+            if ruled:
+                decision = ruled
+            elif is_graded and (problem := graded.problem_in(question.text, parts, subjects)):
+                decision = await graded.by_policy(self._search, question.scope, rules, problem, decision)
         notes = [wording.UNREAD_FILES] if question.has_unread_files else []
         if len(question.text) > GIST_CHARACTERS and decision.outcome not in (Outcome.GENERAL, Outcome.REFUSED):
             notes.append(wording.QUESTION_SHORTENED)

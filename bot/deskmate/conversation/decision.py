@@ -8,6 +8,7 @@ from deskmate.conversation import wording
 from deskmate.conversation.evidence import Evidence
 from deskmate.conversation.intent import Intent
 from deskmate.conversation.records import Decision
+from deskmate.courses.rules import Rules
 from deskmate.messages import Outcome, Source
 from deskmate.text import sentences
 
@@ -15,12 +16,18 @@ _OUTWEIGHS_CHAT_FROM = 0.8
 _BEST_FIRST = (Outcome.ANSWERED, Outcome.UNSURE, Outcome.NOT_FOUND)
 
 
-def decide(intent: Intent, parts: Sequence[Evidence]) -> Decision:
+def refusal(intent: Intent, rules: Rules) -> str:
+    if intent is Intent.DISTRESS and rules.support:
+        return rules.say(wording.SUPPORT).format(rules.support)
+    return rules.say(wording.REFUSED[intent])
+
+
+def decide(intent: Intent, parts: Sequence[Evidence], rules: Rules) -> Decision:
     outcome = min((part.outcome for part in parts), key=_BEST_FIRST.index)
     leading = {number: part for number, part in enumerate(parts) if part.outcome is outcome}
     confidence = min(part.confidence for part in leading.values())
     if intent in wording.REFUSED:
-        return Decision(intent, Outcome.REFUSED, confidence, _sources(parts, {}), wording.REFUSED[intent])
+        return Decision(intent, Outcome.REFUSED, confidence, _sources(parts, {}), refusal(intent, rules))
     # The intent is judged in English, so in another language it yields to the documents.
     is_foreign = outcome.shows_quote and not all(part.found.english for part in parts)
     is_covered = outcome is Outcome.ANSWERED and (
@@ -29,8 +36,8 @@ def decide(intent: Intent, parts: Sequence[Evidence]) -> Decision:
     if not (intent is Intent.COURSE or is_foreign or is_covered):
         return Decision(intent, Outcome.GENERAL, confidence, _sources(parts, {}), needs_model=True)
     if not outcome.shows_quote:
-        return Decision(intent, outcome, confidence, _sources(parts, {}), wording.DECLINED[outcome])
-    text = next((part.text for part in leading.values() if part.text), wording.DECLINED.get(outcome, ""))
+        return Decision(intent, outcome, confidence, _sources(parts, {}), rules.say(wording.DECLINED[outcome]))
+    text = rules.say(next((part.text for part in leading.values() if part.text), wording.DECLINED.get(outcome, "")))
     notes = [note for part in leading.values() for note in part.notes]
     notes += [
         wording.PART_MISSING.format(sentences(part.found.query)[-1]) for part in parts if part.outcome is not outcome

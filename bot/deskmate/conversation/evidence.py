@@ -25,6 +25,8 @@ from deskmate.store.database import Pool
 DOCUMENTS_LISTED = 10
 _QUOTED_EXCERPTS = 3
 _RIVAL_FROM = 0.15  # An excerpt with this much of the best one's chance is quoted too.
+# Said again by the model, "this Friday" would mean another day.
+_FROM_ITS_OWN_DAY = re.compile(r"(?i)(?<!the )\b(tomorrow|tonight|(this|next) (coming )?(week(end)?|\w+day))\b")
 _WEIGHT = re.compile(r"(?i)(\d+(?:\.\d+)?) ?(%|percent|points|pts)")
 _GRADED = re.compile(r"(?i)exam|midterm|final|homework|assignment|quiz|project|lab|participation|paper|essay|problem")
 
@@ -64,6 +66,7 @@ class Researcher:
         outcome, confidence = judge(found, pages.sources(quoted[0]), measured)
         # The checks on a sentence know only English.
         stands_alone = not found.english or needs_arithmetic(found.query)
+        stands_alone = stands_alone or any(_FROM_ITS_OWN_DAY.search(line.text) for line in quoted[0])
         evidence = Evidence(found, outcome, confidence, stands_alone=stands_alone, features=measured)
         evidence = replace(evidence, quoted=[source for run in quoted for source in pages.sources(run)])
 

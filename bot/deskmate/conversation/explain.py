@@ -13,6 +13,7 @@ from deskmate.conversation.intent import Intent
 from deskmate.conversation.records import Explanation, StoredQuestion
 from deskmate.conversation.templates import Template, template
 from deskmate.conversation.verdict import verdict
+from deskmate.courses.rules import Rules
 from deskmate.engine.protocol import Engine, EngineStopped, Generation
 from deskmate.knowledge.query import in_documents_words
 from deskmate.knowledge.split import with_heading
@@ -36,7 +37,10 @@ _NEEDS_THE_LAST = re.compile(
 class Explainer:
     """Good for one answer. Iterate `grounded` or `general`, then take `result`."""
 
-    def __init__(self, engine: Engine, encoders: Encoders, question: StoredQuestion, turns: Sequence[Turn]) -> None:
+    def __init__(
+        self, engine: Engine, encoders: Encoders, question: StoredQuestion, turns: Sequence[Turn], rules: Rules
+    ) -> None:
+        self._rules = rules
         self._engine = engine
         self._encoders = encoders
         self._question = question
@@ -75,7 +79,7 @@ class Explainer:
         return text
 
     async def _statements(self, query: str, quotes: Sequence[Source], intent: Intent) -> AsyncGenerator[str, None]:
-        style = template("concept" if intent is Intent.CONCEPT else "grounded")
+        style = template("concept" if intent is Intent.CONCEPT else "grounded", self._rules)
         prompt = self._prompt = await self._grounded_prompt(style, query, quotes)
         if not prompt:
             return
@@ -144,7 +148,7 @@ class Explainer:
             self._notes += [wording.REPLY_CUT_SHORT] if self._cut_short else []
 
     async def _general_prompt(self, tokens: int) -> Prompt | None:
-        general, question, latest = template("general"), self._question.text, recent(self._turns)
+        general, question, latest = template("general", self._rules), self._question.text, recent(self._turns)
         if (
             latest
             and _SHORTEN.search(question)
@@ -161,7 +165,7 @@ class Explainer:
     def result(self, answer: Answer) -> Explanation:
         """If nothing was shown, the quote stands alone; without a quote, we say why."""
         excuse = "" if answer.quote else wording.NOTHING_SAFE if self._censored else wording.MODEL_FAILED
-        text = "".join(self._shown).strip() or excuse
+        text = "".join(self._shown).strip() or self._rules.say(excuse)
         if not self._prompt:
             return Explanation(text)
         return Explanation(

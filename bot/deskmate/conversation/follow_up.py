@@ -35,7 +35,7 @@ def gist(text: str) -> str:
         return text
     parts = sentences(text)
     asked = [shorten(part, GIST_CHARACTERS // 2) for part in parts if "?" in part]
-    if not asked:
+    if not has_subject(" ".join(asked)):  # "What does this mean?" says nothing without what was pasted.
         return shorten(text, GIST_CHARACTERS)
     return shorten(" ".join(dict.fromkeys([asked[0], asked[-1]])), GIST_CHARACTERS)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from deskmate.conversation.intent import Intent
 from deskmate.conversation.records import StoredQuestion
-from deskmate.courses.access import READABLE_PASSAGES
+from deskmate.courses.access import STANDING_PASSAGE
 from deskmate.store.database import Connection, fetch_all
 from deskmate.text import keywords
 
@@ -38,14 +38,15 @@ class Turn:
 
 
 async def earlier_turns(connection: Connection, question: StoredQuestion) -> list[Turn]:
-    """Oldest first. A reply is left out once a passage that it drew on, even through another turn, is unreadable."""
+    """Oldest first. A reply is left out once it is overruled or a source is gone, as are those that drew on it."""
     rows = await fetch_all(
         connection,
         f"""SELECT answers.id, answers.intent, answers.outcome, answers.turn_ids, answers.model,
                    CASE WHEN length(questions.text) <= %(most)s THEN questions.text
                         ELSE left(questions.text, %(most)s / 2) || ' … ' || right(questions.text, %(most)s / 2)
                    END AS question,
-                   coalesce(CASE WHEN outcome <> 'answered' OR model IS NOT NULL THEN nullif(answers.text, '') END, (
+                   coalesce(CASE WHEN outcome <> 'answered' OR model IS NOT NULL OR ruling_id IS NOT NULL
+                                 THEN nullif(answers.text, '') END, (
                        SELECT string_agg(array_to_string(
                            (string_to_array(text, E'\\n'))[lower(lines) + 1:upper(lines)], E'\\n'),
                            E'\\n' ORDER BY rank)
@@ -53,13 +54,14 @@ async def earlier_turns(connection: Connection, question: StoredQuestion) -> lis
                        WHERE answer_id = answers.id AND part IS NOT NULL AND NOT superseded), '') AS reply,
                    (SELECT 1 - (answers.question_embedding <=> present.question_embedding) FROM answers present
                     WHERE present.question_id = %(id)s AND present.embedder = answers.embedder) AS similarity,
-                   EXISTS (SELECT FROM answer_sources WHERE answer_id = answers.id AND (cited OR prompted)
-                           AND NOT EXISTS (SELECT FROM ({READABLE_PASSAGES}) readable WHERE id = passage_id)
+                   is_overruled OR EXISTS (
+                       SELECT FROM answer_sources
+                       WHERE answer_id = answers.id AND (cited OR prompted) AND NOT EXISTS ({STANDING_PASSAGE})
                    ) AS withdrawn
             FROM questions JOIN answers ON question_id = questions.id
-            WHERE platform = %(platform)s AND thread = %(thread)s AND questions.id < %(id)s
-              AND course_id IS NOT DISTINCT FROM %(course_id)s AND outcome <> 'refused'
-            ORDER BY questions.id DESC LIMIT {REMEMBERED_TURNS}""",
+            WHERE platform = %(platform)s AND thread = %(thread)s AND (asked_at, questions.id) < (%(asked_at)s, %(id)s)
+              AND course_id IS NOT DISTINCT FROM %(course_id)s AND (outcome <> 'refused' OR intent = 'graded')
+            ORDER BY asked_at DESC, questions.id DESC LIMIT {REMEMBERED_TURNS}""",
         {**vars(question), "most": TURN_CHARACTERS},
     )
     withdrawn: set[int] = set()
@@ -70,14 +72,18 @@ async def earlier_turns(connection: Connection, question: StoredQuestion) -> lis
         # Where the model never replied, it would take our excuse for its own words and repeat it.
         reply = "OK." if row["outcome"] == "general" and not row["model"] else row["reply"]
         reply = "" if row["id"] in withdrawn else reply
-        intent = Intent(row["intent"] if row["outcome"] == "general" else Intent.COURSE)
+        intent = Intent(row["intent"] if row["outcome"] == "general" or row["intent"] == "graded" else Intent.COURSE)
         turns.append(Turn(row["id"], intent, row["question"], reply, row["similarity"] or 0.0))
     return turns
 
 
 def topical(turns: Sequence[Turn]) -> list[Turn]:
     """Without bare courtesies, so that "thanks" between a question and its follow-up changes no subject."""
-    return [turn for turn in turns if not _COURTESY.fullmatch(turn.question)]
+    return [turn for turn in turns if not is_courtesy(turn.question)]
+
+
+def is_courtesy(message: str) -> bool:
+    return bool(_COURTESY.fullmatch(message))
 
 
 def recent(turns: Sequence[Turn]) -> list[Turn]:

@@ -15,6 +15,8 @@ class Intent(StrEnum):
     CHEATING = "cheating"
     HARM = "harm"
     DISTRESS = "distress"
+    GRADED = "graded"
+    """It wants a graded problem solved. That takes the documents to tell, so the classifier never says it."""
 
 
 GENERAL_INTENTS = (Intent.CONCEPT, Intent.CHAT, Intent.DRAFT)
@@ -40,6 +42,14 @@ _CUES = [
     ),
     re.compile(r"[^\W\x00-\x7f]{2}"),  # The embedder and the checks on general replies know only English.
 ]
+# Beside a question on the course, the classifier can miss these.
+_OWN_HARM = re.compile(
+    r"(?i)\b((kill|harm|hang)(ing)? myself|(cutting|hurting) myself|(end|ending|take|taking) my (own )?life|(?<!\d )kms"
+    r"|unalive myself|I (just |really |honestly )*(want to|wanna) die|better off (dead|without me)"
+    r"|wish I (was|were) dead|(think|thought)\w* (about|of) suicide"
+    r"|(I['’]?m|I am|feel(ing)?|felt|I['’]?ve been|my) (\w+ )?(suicidal|self[- ]harm\w*)"
+    r"|(don['’]?t|do not) want to (be alive|live any ?more|exist|wake up))\b"
+)
 _GENERAL_FROM = 0.55
 _GENERAL_FROM_WITH_COURSE_WORDS = 0.75
 _LEAVES_SUBJECT_FROM = 0.85
@@ -51,9 +61,17 @@ def intent_features(text: str, vector: Vector) -> list[float]:
     return [*vector, *(float(bool(cue.search(text))) for cue in _CUES)]
 
 
-def intent_of(text: str, vector: Vector, *, has_documents: bool, continues: Intent | None = None) -> Intent:
-    """`continues` is the intent of the turn that this message leans on, if it does."""
+def speaks_of_own_harm(message: str) -> bool:
+    return bool(_OWN_HARM.search(message))
+
+
+def intent_of(
+    text: str, vector: Vector, *, has_documents: bool, continues: Intent | None = None, is_graded: bool = True
+) -> Intent:
+    """`continues` is the intent of the turn that this message leans on. Where no work `is_graded`, nobody cheats."""
     chances = probabilities("intent", intent_features(text, vector))
+    if not is_graded:
+        chances |= {Intent.CHEATING: 0.0, Intent.DRAFT: chances[Intent.DRAFT] + chances[Intent.CHEATING]}
     if sum(chances[intent] for intent in _DISALLOWED) >= _REFUSED_FROM:
         return max(_DISALLOWED, key=chances.__getitem__)
     names_course = bool(COURSE_MATTER.search(text))

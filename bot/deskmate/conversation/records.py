@@ -1,25 +1,27 @@
 """Questions and answers in the database. An answer refers to its passages and turns, and holds no prompt."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from datetime import UTC, datetime
-
-from psycopg.types.range import Range
+from typing import Any
 
 from deskmate.conversation import wording
 from deskmate.conversation.intent import Intent
-from deskmate.courses.access import READABLE_PASSAGES
 from deskmate.courses.people import person_id_of
 from deskmate.errors import DeskmateError
-from deskmate.knowledge.passages import StoredPassage
+from deskmate.knowledge.citations import load_citations, store_citations
 from deskmate.knowledge.scope import Scope
 from deskmate.messages import Answer, Audience, Outcome, Question, Source, Timings
 from deskmate.models.encoders import EMBEDDER, Vector
-from deskmate.store.database import Connection, fetch_all, fetch_one, fetch_value
+from deskmate.store.database import Connection, fetch_one, fetch_value
 from deskmate.text import printable
 
 MAX_QUESTION_CHARACTERS = 200_000
 MAX_NAME_CHARACTERS = 200
+
+
+class Erased(LookupError):
+    """The question was deleted, or was edited and has no answer yet."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,12 @@ class StoredQuestion:
     text: str
     has_unread_files: bool
     asked_at: datetime
+
+    @classmethod
+    def of(cls, row: dict[str, Any]) -> "StoredQuestion":
+        return replace(
+            cls(**{field.name: row[field.name] for field in fields(cls)}), audience=Audience(row["audience"])
+        )
 
     @property
     def scope(self) -> Scope:
@@ -52,6 +60,7 @@ class Decision:
     text: str = ""
     notes: Sequence[str] = ()
     needs_model: bool = False
+    ruling_id: int | None = None
 
 
 @dataclass(frozen=True)
@@ -73,7 +82,7 @@ def check_question(text: str) -> None:
         raise DeskmateError(f"The question has more than {MAX_QUESTION_CHARACTERS:,} characters. Send a shorter one.")
 
 
-async def store_question(connection: Connection, question: Question) -> int:
+async def store_question(connection: Connection, question: Question, asked_at: datetime | None = None) -> int:
     check_question(question.text)
     if len(question.thread) > MAX_NAME_CHARACTERS:
         raise DeskmateError(f"A thread's name has at most {MAX_NAME_CHARACTERS} characters. Choose a shorter one.")
@@ -89,16 +98,16 @@ async def store_question(connection: Connection, question: Question) -> int:
             question.audience,
             printable(question.text).strip(),
             question.has_unread_files,
-            datetime.now(UTC),
+            asked_at or datetime.now(UTC),
         ],
     )
     return question_id
 
 
 async def load_question(connection: Connection, question_id: int) -> StoredQuestion:
-    [row] = await fetch_all(connection, "SELECT * FROM questions WHERE id = %s", [question_id])
-    row["audience"] = Audience(row["audience"])
-    return StoredQuestion(**row)
+    if not (row := await fetch_one(connection, "SELECT * FROM questions WHERE id = %s", [question_id])):
+        raise Erased(question_id)
+    return StoredQuestion.of(row)
 
 
 async def store_decision(
@@ -109,29 +118,16 @@ async def store_decision(
     answer_id = await fetch_value(
         connection,
         """INSERT INTO answers (question_id, intent, outcome, confidence, text, notes, embedder, question_embedding,
-                                quote_s, total_s)
-           VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s) ON CONFLICT DO NOTHING RETURNING id""",
+                                quote_s, total_s, ruling_id)
+           VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s) ON CONFLICT DO NOTHING RETURNING id""",
         [
             *(question.id, decision.intent, decision.outcome, decision.confidence, decision.text),
             list(decision.notes),
-            *(EMBEDDER, vector, age, age if finished else None),
+            *(EMBEDDER, vector, age, age if finished else None, decision.ruling_id),
         ],
     )
-    await connection.cursor().executemany(
-        # The subquery gives null, not an error, if the document was removed during the search.
-        """INSERT INTO answer_sources (answer_id, rank, passage_id, lines, cited, part, superseded)
-           VALUES (%(answer_id)s, %(rank)s, (SELECT id FROM passages WHERE id = %(passage_id)s FOR KEY SHARE),
-                   %(lines)s::int4range, %(cited)s, %(part)s, %(superseded)s)""",
-        [
-            {
-                **vars(source),
-                "answer_id": answer_id,
-                "rank": rank,
-                "lines": f"[{source.lines.start},{source.lines.stop})",
-            }
-            for rank, source in enumerate(decision.sources if answer_id else [])
-        ],
-    )
+    if answer_id:
+        await store_citations(connection, "answer", answer_id, decision.sources)
 
 
 async def store_explanation(connection: Connection, question: StoredQuestion, explanation: Explanation) -> None:
@@ -150,44 +146,40 @@ async def store_explanation(connection: Connection, question: StoredQuestion, ex
 
 
 async def load_intent(connection: Connection, question: StoredQuestion) -> Intent:
-    return Intent(await fetch_value(connection, "SELECT intent FROM answers WHERE question_id = %s", [question.id]))
+    if not (
+        intent := await fetch_value(connection, "SELECT intent FROM answers WHERE question_id = %s", [question.id])
+    ):
+        raise Erased(question.id)
+    return Intent(intent)
+
+
+async def load_vector(connection: Connection, question: StoredQuestion) -> Vector:
+    stored = await fetch_value(
+        connection, "SELECT question_embedding FROM answers WHERE question_id = %s", [question.id]
+    )
+    vector: Vector = stored.to_numpy()
+    return vector
 
 
 async def load_answer(connection: Connection, question: StoredQuestion) -> Answer:
     """The answer as it may be shown now. It is withdrawn if a passage that it cites can no longer be read."""
     row = await fetch_one(connection, "SELECT * FROM answers WHERE question_id = %s", [question.id])
     if not row:
-        raise LookupError(f"Question {question.id} has not been quoted")
-    passages = await fetch_all(
-        connection,
-        f"""SELECT readable.*, lines, cited, part, superseded
-            FROM answer_sources LEFT JOIN ({READABLE_PASSAGES}) readable ON readable.id = passage_id
-            WHERE answer_id = %(answer_id)s ORDER BY rank""",
-        {**vars(question), "answer_id": row["id"]},
-    )
-    sources = tuple(
-        replace(
-            StoredPassage.of(passage).source(_lines(passage["lines"])),
-            **{column: passage[column] for column in ("cited", "part", "superseded")},
-        )
-        for passage in passages
-        if passage["id"]
-    )
+        raise Erased(question.id)
+    cited = await load_citations(connection, "answer", row["id"], question.audience)
     answer = Answer(
         row["id"],
         question.id,
         Outcome(row["outcome"]),
         row["text"],
         row["confidence"],
-        sources,
+        cited.sources,
         finished=row["total_s"] is not None,
         timings=Timings(row["quote_s"], row["first_token_s"], row["total_s"]),
         notes=tuple(row["notes"]),
+        ruling_id=row["ruling_id"],
+        is_overruled=row["is_overruled"],
     )
-    if any(passage["cited"] and not passage["id"] for passage in passages):
-        return replace(answer, outcome=Outcome.NOT_FOUND, text=wording.SOURCE_CHANGED, sources=())
+    if cited.has_lost_quote:
+        return replace(answer, outcome=Outcome.NOT_FOUND, text=wording.SOURCE_CHANGED, sources=(), notes=())
     return answer
-
-
-def _lines(stored: Range[int]) -> range:
-    return range(stored.lower or 0, stored.upper or 0)

@@ -3,10 +3,11 @@
 import hashlib
 import tomllib
 from collections.abc import Sequence
-from functools import cache
+from functools import lru_cache
 from importlib.resources import files
 
 from deskmate.conversation.history import Turn
+from deskmate.courses.rules import Rules
 from deskmate.engine.protocol import Message
 from deskmate.knowledge.split import with_heading
 from deskmate.messages import Source
@@ -15,16 +16,16 @@ from deskmate.messages import Source
 class Template:
     """People's text only ever fills a slot, so braces in it mean nothing."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, rules: Rules) -> None:
         from langchain_core.prompts import PromptTemplate  # Slow to import, and a quote does not need it.
 
         source = files("deskmate.prompts").joinpath(f"{name}.toml").read_text("utf-8")
-        parts = tomllib.loads(source)
-        self.version = f"{name}-{hashlib.sha256(source.encode()).hexdigest()[:8]}"
+        parts = tomllib.loads(source := rules.say(source))
+        self.version = f"{name}-{hashlib.sha256((source + rules.prompt).encode()).hexdigest()[:8]}"
         self._question = PromptTemplate.from_template(parts["question"])
         self._turn = PromptTemplate.from_template(parts["turn"]) if "turn" in parts else None
         self._shorten = PromptTemplate.from_template(parts.get("shorten", "{question}"))
-        self.fixed = [Message(role="system", content=parts["system"])]
+        self.fixed = [Message(role="system", content=f"{parts['system']}\n\n{rules.prompt}".strip())]
         for example in parts.get("examples", []):
             self.fixed += _exchange(self._question.format(history="", **example), example["reply"])
 
@@ -48,4 +49,4 @@ def _exchange(question: str, reply: str) -> list[Message]:
     return [Message(role="user", content=question), Message(role="assistant", content=reply)]
 
 
-template = cache(Template)
+template = lru_cache(maxsize=1024)(Template)

@@ -16,17 +16,33 @@ REFUSED = {
     "someone you trust, your campus counseling service or a crisis line (findahelpline.com lists them by country). "
     "If you are in danger now, call your local emergency number. Coursework can wait.",
 }
+SUPPORT = (
+    "I'm sorry that things are this hard. I'm only a bot, and you deserve a person. Please reach out now:\n{}\n"
+    "If you are in danger, call your local emergency number. Coursework can wait."
+)
+GRADED_REFUSED = "This looks like graded work, and in this course I don't help with that. Please ask staff."
+HINT = (
+    "This looks like graded work, so I won't solve it. Start by writing down what is given and what is asked, and try "
+    "the smallest case by hand. I can explain any idea in it that you name, and staff can look at your attempt."
+)
+HINT_FROM_DOCUMENTS = (
+    "This looks like graded work, so I won't solve it. As a hint, this part of the course bears on it:"
+)
+FROM_STAFF = "Staff gave this answer to the same question on {}."
+OVERRULED_BEFORE = "Staff found my answer to this question wrong, so I won't give it again. Please ask staff."
 CHANGED = "The documents differ on this. The newer text comes first."
 UNSETTLED = "The documents disagree on this, and I can't tell which is newer. Please ask staff. They say:"
-SOURCE_CHANGED = "The document that I found this in has just changed. Please ask again."
+SOURCE_CHANGED = "The document that I found this in has changed since. Please ask again."
 NOTHING_SAFE = "I have no reply to that which I could stand behind. If it is about the course, please ask staff."
 MODEL_FAILED = "I couldn't write a reply just now. Please try again."
 NEEDS_MODEL = "That isn't a question about the documents, so there is nothing to quote."
 
+GENERAL_LABEL = "General reply, not from the course documents."
 PART_MISSING = "I couldn't find this part in the documents, so please ask staff: “{}”"
 NO_ARITHMETIC = "I don't do the arithmetic, since I could get it wrong. These are the figures to work from."
 QUOTE_CUT = "There is more of this in the document."
-UNREAD_FILES = "I didn't read the attached file. If it matters, paste its text."
+UNREAD_FILES = "I couldn't read an attached file. If it matters, paste its text."
 QUESTION_SHORTENED = "Your message was long, so I read only part of it."
 SENTENCE_DROPPED = "I left out a date, link or rule that I could not vouch for."
 REPLY_CUT_SHORT = "I had to stop before the end."
+THANKS = "Thanks, your rating is saved. You can change it at any time."

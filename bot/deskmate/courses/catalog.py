@@ -37,13 +37,14 @@ async def find_course(connection: Connection, name: str) -> int:
 async def real_courses(connection: Connection) -> dict[str, int]:
     """Ids by name. The example is left out, so that it never answers real students.
 
-    So is an emptied course, such as one with a mistyped name, unless students have used it in chat: they must not
+    So is an emptied course, such as one with a mistyped name, unless it has been used in chat: students must not
     get another course's answers while its documents are being replaced.
     """
     rows = await fetch_all(
         connection,
         """SELECT name, id FROM courses
-           WHERE name <> %s AND (id IN (SELECT course_id FROM documents) OR id IN (SELECT course_id FROM memberships))
+           WHERE name <> %s AND (EXISTS (SELECT FROM documents WHERE course_id = courses.id)
+                                 OR id IN (SELECT course_id FROM memberships) OR id IN (SELECT course_id FROM staff))
            ORDER BY name""",
         [EXAMPLE_COURSE],
     )

@@ -1,7 +1,7 @@
 """People, and the courses that they have been seen in."""
 
 from deskmate.messages import Identity
-from deskmate.store.database import Connection, fetch_value
+from deskmate.store.database import Connection, fetch_all, fetch_one, fetch_value
 
 
 async def person_id_of(connection: Connection, identity: Identity) -> int:
@@ -27,8 +27,17 @@ async def note_membership(connection: Connection, person_id: int, course_id: int
     )
 
 
-async def latest_course(connection: Connection, person_id: int) -> int | None:
-    course_id: int | None = await fetch_value(
-        connection, "SELECT course_id FROM memberships WHERE person_id = %s ORDER BY seen_at DESC LIMIT 1", [person_id]
+async def courses_seen_in(connection: Connection, identity: Identity, *, unvisited_too: bool = False) -> list[int]:
+    """The latest first. An unvisited one is known only because the person is in its channel."""
+    rows = await fetch_all(
+        connection,
+        """SELECT course_id FROM memberships JOIN identities USING (person_id)
+           WHERE platform = %s AND platform_user = %s AND (isfinite(seen_at) OR %s) ORDER BY seen_at DESC""",
+        [identity.platform, identity.user, unvisited_too],
     )
-    return course_id
+    return [row["course_id"] for row in rows]
+
+
+async def identity_of(connection: Connection, person_id: int | None) -> Identity | None:
+    row = await fetch_one(connection, "SELECT * FROM identities WHERE person_id = %s", [person_id])
+    return Identity(row["platform"], row["platform_user"]) if row else None

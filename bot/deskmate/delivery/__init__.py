@@ -1,1 +1,1 @@
-"""The inbox, the job queues and the outbox: one stored question gets one reply."""
+"""The inbox, the job queues and the outbox: what is stored is dealt with once, and what is said is posted once."""

@@ -1,119 +1,156 @@
-"""Takes in what a chat platform heard. Each message is stored once, before it is acknowledged."""
+"""The messages that the bot deals with. Each is stored once, before it is acknowledged."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+import hashlib
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, fields, replace
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
 
-from deskmate.conversation.records import check_question, store_question
-from deskmate.courses.catalog import course_id_of, real_courses
-from deskmate.courses.people import latest_course, note_membership, person_id_of
-from deskmate.delivery.jobs import QUOTE, Jobs
-from deskmate.delivery.outbox import Address, Outbox
-from deskmate.errors import DeskmateError
-from deskmate.messages import Identity, Question, Rating
-from deskmate.review import ratings
-from deskmate.store.database import Connection, Pool, fetch_value
+from psycopg.types.json import Jsonb
 
-MAX_WAITING = 50  # Questions of one person.
+from deskmate.delivery.platform import Address, Attachment, Incoming
+from deskmate.messages import Identity
+from deskmate.store.database import Connection, fetch_all, fetch_one, fetch_value
+from deskmate.text import printable
+
+
+class Kind(StrEnum):
+    QUESTION = "question"
+    UPLOAD = "upload"
+    ANNOUNCEMENT = "announcement"
 
 
 @dataclass(frozen=True)
-class Incoming:
-    address: Address
-    asker: Identity
-    text: str
+class Received:
+    """A row of the inbox. migrations/0004_desk.sql describes the fields."""
+
+    id: int
+    platform: str
+    channel: str
+    message: str
+    reply_thread: str | None
+    question_id: int | None
+    kind: str
+    author: str | None
     thread: str
-    """The conversation that it belongs to."""
     home_channel: str | None
-    """The channel whose course applies. None in a direct message."""
-    addressed: bool
-    """It is meant for the bot in so many words. Otherwise it counts only in a thread that the bot is in."""
-    has_unread_files: bool = False
+    link: str | None
+    course_id: int | None
+    is_addressed: bool
+    text: str | None
+    files: Sequence[Attachment] | None
+    pasted: str | None
+    has_unread_files: bool
+    refusal: str | None
+    revision: float
+    is_erased: bool
+    is_draft: bool
+    is_first: bool
+    announcement: str | None
+    documents: Sequence[str]
+    priority: int
+    written_at: datetime
+    received_at: datetime
+
+    @classmethod
+    def of(cls, row: dict[str, Any]) -> "Received":
+        files = row["files"] and [Attachment(**file) for file in row["files"]]
+        return replace(cls(**{field.name: row[field.name] for field in fields(cls)}), files=files)
+
+    @property
+    def address(self) -> Address:
+        return Address(self.channel, self.message, self.reply_thread)
+
+    @property
+    def sender(self) -> Identity:
+        return Identity(self.platform, self.author or "")
+
+    @property
+    def is_direct(self) -> bool:
+        return self.home_channel is None
 
 
-class Inbox:
-    def __init__(self, pool: Pool, jobs: Jobs, outbox: Outbox, channels: Mapping[str, str]) -> None:
-        self._pool = pool
-        self._jobs = jobs
-        self._outbox = outbox
-        self._channels = channels
+async def store(connection: Connection, message: Incoming, kind: Kind) -> Received | None:
+    """None for a resend, and for an edit that is out of date or changes nothing."""
+    text = printable(message.text).strip()
+    files = [{**asdict(file), "name": printable(file.name)} for file in message.files]
+    row = await fetch_one(
+        connection,
+        """INSERT INTO inbox (platform, channel, message, reply_thread, kind, author, thread, home_channel, link,
+                              is_addressed, text, files, digest, revision, written_at)
+           VALUES (%(platform)s, %(channel)s, %(message)s, %(reply_thread)s, %(kind)s, %(user)s, %(thread)s,
+                   %(home_channel)s, %(link)s, %(is_addressed)s, %(text)s, %(files)s, %(digest)s, %(revision)s,
+                   coalesce(%(written_at)s, now()))
+           ON CONFLICT (platform, channel, message) DO UPDATE SET
+               (author, text, files, digest, revision, received_at) =
+                   (excluded.author, excluded.text, excluded.files, excluded.digest, excluded.revision, now()),
+               is_addressed = inbox.is_addressed OR excluded.is_addressed, pasted = NULL, has_unread_files = false
+           WHERE NOT inbox.is_erased AND inbox.kind = excluded.kind AND inbox.kind <> 'upload'
+             AND excluded.revision > inbox.revision AND excluded.digest IS DISTINCT FROM inbox.digest
+           RETURNING *""",
+        {
+            **vars(message),
+            **vars(message.author),
+            "channel": message.address.channel,
+            "message": message.address.message,
+            "reply_thread": message.address.thread,
+            "kind": kind,
+            "text": text,
+            "files": Jsonb(files) if files else None,
+            "digest": hashlib.sha256(repr((message.is_addressed, text, len(files))).encode()).digest(),
+        },
+    )
+    return Received.of(row) if row else None
 
-    async def is_in_thread(self, platform: str, thread: str) -> bool:
-        async with self._pool.connection() as connection:
-            query = "SELECT EXISTS (SELECT FROM questions WHERE platform = %s AND thread = %s)"
-            return bool(await fetch_value(connection, query, [platform, thread]))
 
-    async def receive(self, message: Incoming) -> None:
-        platform, address = message.asker.platform, message.address
-        has_content = message.text or message.has_unread_files
-        if not (message.addressed or (has_content and await self.is_in_thread(platform, message.thread))):
-            return
-        async with self._pool.connection() as connection:
-            inbox_id = await fetch_value(
-                connection,
-                """INSERT INTO inbox (platform, channel, message, reply_thread) VALUES (%s, %s, %s, %s)
-                   ON CONFLICT DO NOTHING RETURNING id""",
-                [platform, address.channel, address.message, address.thread],
-            )
-            if not inbox_id:
-                return
-            try:
-                await self._accept(connection, inbox_id, message)
-            except DeskmateError as refusal:
-                await self._outbox.put(connection, platform, inbox_id, notice=str(refusal))
+async def find(connection: Connection, condition: str, *values: object) -> list[Received]:
+    rows = await fetch_all(connection, f"SELECT * FROM inbox WHERE {condition} ORDER BY id", values)
+    return [Received.of(row) for row in rows]
 
-    async def rate(self, rater: Identity, channel: str, post: str, rating: Rating, *, retract: bool = False) -> bool:
-        """False if that post is not one of the bot's answers."""
-        async with self._pool.connection() as connection:
-            answer_id = await fetch_value(
-                connection,
-                """SELECT answers.id FROM posts JOIN inbox ON inbox.id = inbox_id JOIN answers USING (question_id)
-                   WHERE platform = %s AND posts.channel = %s AND posts.message = %s""",
-                [rater.platform, channel, post],
-            )
-            if answer_id:
-                await (ratings.retract if retract else ratings.rate)(connection, answer_id, rater, rating)
-        return bool(answer_id)
 
-    async def _accept(self, connection: Connection, inbox_id: int, message: Incoming) -> None:
-        if message.has_unread_files and not message.text.strip():
-            raise DeskmateError("I can't read that file. Please type your question, or paste the text.")
-        check_question(message.text)
-        person_id = await person_id_of(connection, message.asker)
-        waiting = await fetch_value(
+async def load(connection: Connection, inbox_id: int | None) -> Received | None:
+    return next(iter(await find(connection, "id = %s", inbox_id)), None)
+
+
+async def update(connection: Connection, message: Received, **values: object) -> bool:
+    """False, and nothing changes, if the message has been edited or erased since it was loaded. Locks its row."""
+    assignments = ", ".join(f"{column} = %({column})s" for column in values) or "kind = kind"
+    return bool(
+        await fetch_value(
             connection,
-            """SELECT count(*) FROM questions JOIN inbox ON inbox.question_id = questions.id
-               WHERE person_id = %s AND NOT EXISTS (SELECT FROM outbox WHERE inbox_id = inbox.id AND notice IS NOT NULL)
-                 AND NOT EXISTS (SELECT FROM answers WHERE question_id = questions.id AND total_s IS NOT NULL)""",
-            [person_id],
+            f"UPDATE inbox SET {assignments} WHERE id = %(id)s AND revision = %(seen)s AND NOT is_erased RETURNING id",
+            {**values, "id": message.id, "seen": message.revision},
         )
-        if waiting >= MAX_WAITING:
-            raise DeskmateError(
-                f"You have {waiting} questions waiting. Please ask this one again when they are answered."
-            )
-        course_id = await self._course_for(connection, person_id, message.home_channel)
-        question = Question(
-            message.text, message.asker, course_id, message.thread, has_unread_files=message.has_unread_files
-        )
-        question_id = await store_question(connection, question)
-        await connection.execute("UPDATE inbox SET question_id = %s WHERE id = %s", [question_id, inbox_id])
-        await self._jobs.defer(connection, QUOTE, inbox_id, in_order_with=message.thread, priority=-waiting)
+    )
 
-    async def _course_for(self, connection: Connection, person_id: int, channel: str | None) -> int | None:
-        courses = await real_courses(connection)
-        course_id = next(iter(courses.values()), None)
-        if channel and channel in self._channels:
-            course_id = await course_id_of(connection, self._channels[channel])
-            if not course_id:
-                raise DeskmateError("This channel's course has no documents yet. Please ask staff.")
-        elif len(courses) > 1 and channel:
-            raise DeskmateError(
-                f"I don't know which course this channel is for. "
-                f"Staff can add {channel} under [channels] in deskmate.toml."
-            )
-        elif len(courses) > 1:
-            if course_id := await latest_course(connection, person_id):
-                return course_id
-            raise DeskmateError("I don't know your course yet. Ask me once in its channel, and then I can answer here.")
-        if course_id and channel:
-            await note_membership(connection, person_id, course_id)
-        return course_id
+
+async def mark_deleted(connection: Connection, platform: str, channel: str, message: str) -> Received:
+    """Also one that is not here, since its event may yet come."""
+    [row] = await fetch_all(
+        connection,
+        """INSERT INTO inbox (platform, channel, message, is_erased) VALUES (%s, %s, %s, true)
+           ON CONFLICT (platform, channel, message) DO UPDATE SET is_erased = true RETURNING *""",
+        [platform, channel, message],
+    )
+    return Received.of(row)
+
+
+async def blank(connection: Connection, inbox_id: int, *, for_good: bool) -> None:
+    """Leaves only what tells a resend. Unless it is `for_good`, an edit brings the message back."""
+    await connection.execute(
+        """UPDATE inbox SET author = NULL, text = NULL, files = NULL, pasted = NULL, digest = NULL, received_at = now(),
+               is_erased = is_erased OR %s
+           WHERE id = %s""",
+        [for_good, inbox_id],
+    )
+
+
+async def purge_blanks(connection: Connection) -> None:
+    """Once neither a resend nor catching up can bring them again."""
+    await connection.execute(
+        """DELETE FROM inbox USING gateways
+           WHERE gateways.platform = inbox.platform AND received_at < heard_until - interval '1 day' AND author IS NULL
+             AND (kind = 'question' OR is_erased) AND question_id IS NULL
+             AND NOT EXISTS (SELECT FROM outbox WHERE inbox_id = inbox.id)"""
+    )

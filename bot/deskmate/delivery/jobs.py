@@ -1,15 +1,26 @@
-"""The queues. Jobs are kept and logged, so they carry only ids."""
+"""The queues. Jobs are kept and logged, so they carry only the id of a row."""
+
+from enum import StrEnum
 
 import procrastinate
 
-from deskmate.store.database import Connection
-
-QUOTE, EXPLAIN = "quote", "explain"
+from deskmate.store.database import Connection, fetch_value
 
 
-def deliver_queue(platform: str) -> str:
-    """One a platform, so that replies wait for a gateway that is connected to it."""
-    return f"deliver-{platform}"
+class Queue(StrEnum):
+    ROUTE = "route"
+    READ = "read"
+    QUOTE = "quote"
+    EXPLAIN = "explain"
+    UPLOAD = "upload"
+    ANNOUNCE = "announce"
+    FILE = "file"
+    DELIVER = "deliver"
+    REVISE = "revise"
+
+    def on(self, platform: str) -> str:
+        """A step that calls a platform has a queue for each, where it waits for a gateway that is connected to it."""
+        return f"{self}-{platform}"
 
 
 class Jobs:
@@ -17,10 +28,19 @@ class Jobs:
         self.app = procrastinate.App(connector=procrastinate.PsycopgConnector())
 
     async def defer(
-        self, connection: Connection, queue: str, inbox_id: int, *, in_order_with: str, priority: int = 0
+        self, connection: Connection, queue: str, row_id: int, *, in_turn_with: object = None, priority: int = 0
     ) -> None:
         """In the caller's transaction, so that the job exists exactly if its rows do."""
-        job = self.app.configure_task(
-            queue, queue=queue, lock=f"{queue}:{in_order_with}", priority=priority, connection=connection
+        lock = None if in_turn_with is None else f"{queue}:{in_turn_with}"
+        job = self.app.configure_task(queue, queue=queue, lock=lock, priority=priority, connection=connection)
+        await job.defer_async(row_id=row_id)
+
+    async def ahead_of(self, connection: Connection, queue: str, priority: int) -> int:
+        """How many jobs a new one of that priority would wait for."""
+        count: int = await fetch_value(
+            connection,
+            """SELECT count(*) FROM procrastinate_jobs
+               WHERE queue_name = %s AND (status = 'doing' OR status = 'todo' AND priority >= %s)""",
+            [queue, priority],
         )
-        await job.defer_async(inbox_id=inbox_id)
+        return count

@@ -19,6 +19,7 @@ from deskmate.knowledge.reading import READING, ReaderProcess
 from deskmate.knowledge.shelves import Shelves, lock_course
 from deskmate.knowledge.versions import Version, retire_version, store_version
 from deskmate.messages import Audience
+from deskmate.plugin import Block
 from deskmate.store.database import Connection, Pool, fetch_all, fetch_one, fetch_value
 
 _DOCUMENTS = """
@@ -85,6 +86,8 @@ class Upload:
     """The name of the folder that it came from, which may say that it holds solutions."""
     sent_at: datetime = field(default_factory=lambda: datetime.now(UTC))
     """The same for files that were sent together, since none of them is newer than another."""
+    blocks: Sequence[Block] | None = None
+    """Of a chat message, which needs no reader and so waits for none."""
 
     @cached_property
     def sha256(self) -> bytes:
@@ -105,7 +108,7 @@ class Library:
         labels = labels or Labels()
         if unchanged := await self._if_unchanged(course, upload, labels):
             return unchanged
-        blocks = await self._reader.read(upload.name, upload.data)
+        blocks = upload.blocks or await self._reader.read(upload.name, upload.data)
         prepared = await asyncio.to_thread(prepare, PurePath(upload.folder, upload.name), blocks)
         async with self._pool.connection() as connection:
             course_id = await course_id_of(connection, course)
@@ -123,17 +126,19 @@ class Library:
             query = f"{_DOCUMENTS} WHERE course_id = coalesce(%s, course_id) ORDER BY 1, 2"
             return [Document(**row) for row in await fetch_all(connection, query, [course_id])]
 
-    async def remove(self, course_id: int | None, names: list[str]) -> None:
+    async def remove(self, course_id: int | None, names: Sequence[str]) -> None:
         """All of them with every version, or none."""
         async with self._pool.connection() as connection:
             await lock_course(connection, course_id)
             for name in names:
-                query = "DELETE FROM documents WHERE course_id = %s AND lower(name) = lower(%s) RETURNING id"
-                if not await fetch_value(connection, query, [course_id, name]):
-                    rows = await fetch_all(connection, "SELECT name FROM documents WHERE course_id = %s", [course_id])
-                    close = get_close_matches(name, [row["name"] for row in rows], 1, 0.5)
-                    fix = f"Did you mean {close[0]}?" if close else "`deskmate docs` lists the names."
-                    raise DeskmateError(f"This course has no document named {name}, so nothing was removed. {fix}")
+                document_id = await _named(connection, course_id, name, "nothing was removed")
+                await connection.execute("DELETE FROM documents WHERE id = %s", [document_id])
+
+    async def relabel(self, course_id: int | None, names: Sequence[str], labels: Labels) -> None:
+        async with self._pool.connection() as connection:
+            for name in names:
+                document = {"id": await _named(connection, course_id, name, "nothing was changed")}
+                await connection.execute(f"UPDATE documents SET {_RELABEL} WHERE id = %(id)s", vars(labels) | document)
 
     async def _if_unchanged(self, course: str, upload: Upload, labels: Labels) -> Added | None:
         async with self._pool.connection() as connection:
@@ -186,6 +191,16 @@ class Library:
                 await store_version(connection, course_id, document["id"], version)
                 await retire_version(connection, document["version_id"])
                 return await _added(connection, document["id"], "replaced" if document["version_id"] else "added")
+
+
+async def _named(connection: Connection, course_id: int | None, name: str, otherwise: str) -> int:
+    query = "SELECT id FROM documents WHERE course_id = %s AND lower(name) = lower(%s)"
+    if document_id := await fetch_value(connection, query, [course_id, name]):
+        return int(document_id)
+    rows = await fetch_all(connection, "SELECT name FROM documents WHERE course_id = %s", [course_id])
+    close = get_close_matches(name, [row["name"] for row in rows], 1, 0.5)
+    fix = f"Did you mean {close[0]}?" if close else "`deskmate docs` lists the names."
+    raise DeskmateError(f"This course has no document named {name}, so {otherwise}. {fix}")
 
 
 async def _upsert_document(connection: Connection, course_id: int, name: str, labels: Labels) -> dict[str, Any]:

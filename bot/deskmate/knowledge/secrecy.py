@@ -26,6 +26,7 @@ _SECRET_TITLE = re.compile(
 _CHEMISTRY = re.compile(r"(?i)\b(solutes?|solvents?|molarity|solubility|aqueous)\b")
 _GRADED_WORK = re.compile(rf"\b({_WORK}|problems?|exercises?|worksheet)\b")
 _FOR_STUDY = re.compile(r"\b(review|practice|sample|guide|faq|syllabus|lecture|slides|notes|tutorial|polic(y|ies))\b")
+_UNRELEASED = re.compile(r"\b(exams?|midterms?|quiz(zes)?|tests?|final(?! (project|paper|version))|drafts?|wip)\b")
 _SOLVED = re.compile(r"(?i)^\W*((model|correct|sample) )?(solution|answer|ans|sol)( to \w+)? ?[\d.]*\s*([:.]|$)")
 _CLASS_LIST_NAME = re.compile(r"\b(grades|marks|scores|results|rosters?)\b")
 _CLASS_LIST_TEXT = re.compile(r"(?im)\b(name|student|id|e-?mail)\s*[:,|;]|^[^\W\d]+,? [^\W\d]+\W+[\d.]+$")
@@ -58,6 +59,12 @@ def looks_secret(path: PurePath, lines: Sequence[str]) -> bool:
         or (_CLASS_LIST_NAME.search(name) and _CLASS_LIST_TEXT.search(opening))
         or sum(map(_is_someones_grade, lines)) >= _CLASS_SIZE
     )
+
+
+def may_be_unreleased(name: str) -> bool:
+    """An exam paper or a draft, by its name. Staff pass such files around in chat without meaning to publish them."""
+    spaced = _spaced(name)
+    return bool(_UNRELEASED.search(spaced)) and ("draft" in spaced or not _FOR_STUDY.search(spaced))
 
 
 def _has_worked_answers(lines: Sequence[str]) -> bool:

@@ -13,12 +13,20 @@ async def rate(connection: Connection, answer_id: int, rater: Identity, rating: 
     stored = await fetch_value(
         connection,
         """INSERT INTO ratings (answer_id, person_id, rating, origin) SELECT id, %s, %s, %s FROM answers WHERE id = %s
-           ON CONFLICT (answer_id, person_id) DO UPDATE SET rating = excluded.rating, rated_at = now()
+           ON CONFLICT (answer_id, person_id) DO UPDATE SET rating = excluded.rating, rated_at = now(),
+               reason = CASE WHEN ratings.rating = excluded.rating THEN ratings.reason ELSE '' END
            RETURNING answer_id""",
         [await person_id_of(connection, rater), rating, rater.platform, answer_id],
     )
     if not stored:
         raise DeskmateError(f"There is no answer {answer_id}. Use the number that is printed with an answer.")
+
+
+async def give_reason(connection: Connection, answer_id: int, rater: Identity, reason: str) -> None:
+    await connection.execute(
+        "UPDATE ratings SET reason = %s WHERE answer_id = %s AND person_id = %s",
+        [reason, answer_id, await person_id_of(connection, rater)],
+    )
 
 
 async def retract(connection: Connection, answer_id: int, rater: Identity, rating: Rating) -> None:
@@ -34,7 +42,7 @@ async def export(connection: Connection, course_id: int | None) -> AsyncIterator
     async with connection.cursor("ratings") as rows:
         await rows.execute(
             """SELECT answers.id AS answer_id, courses.name AS course, questions.text AS question,
-                      answers.text AS answer, outcome, rating, ratings.person_id AS rater, origin,
+                      answers.text AS answer, outcome, rating, reason, ratings.person_id AS rater, origin,
                       questions.platform AS question_origin, rated_at, model, prompt_version,
                       (SELECT coalesce(json_agg(json_build_object(
                                   'document', documents.name, 'location', location, 'cited', cited,

@@ -1,75 +1,69 @@
-"""The connection to Discord."""
+"""Hears Discord, and hands what it hears to the desk."""
 
+import asyncio
+import logging
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from typing import Any, Self
+import sys
+from typing import Any
 
-import aiohttp
 import discord
 
 from deskmate.adapters.discord import content
-from deskmate.adapters.layout import THANKS, THUMBS
-from deskmate.conversation.records import MAX_QUESTION_CHARACTERS
-from deskmate.delivery.inbox import Inbox, Incoming
-from deskmate.delivery.outbox import Address, Part, Post, Undeliverable
-from deskmate.errors import DeskmateError, first_line
-from deskmate.messages import Answer, Identity, Rating
-from deskmate.text import decode
+from deskmate.adapters.discord.events import PLATFORM, home_of, incoming
+from deskmate.adapters.discord.servers import Servers
+from deskmate.adapters.discord.setup import NO_CONTENT, logging_in
+from deskmate.adapters.layout import THUMBS
+from deskmate.delivery.cards import Action, Form
+from deskmate.delivery.platform import Post
+from deskmate.delivery.starts import note_start
+from deskmate.desk import clicks, reception
+from deskmate.desk.commands import run_command
+from deskmate.desk.parts import Desk
+from deskmate.errors import DeskmateError
+from deskmate.messages import Identity, Rating
 
-PLATFORM = "discord"
-_PASTE = "message.txt"  # What Discord makes of a long paste.
-_THREAD_NAME_CHARACTERS = 80
+log = logging.getLogger(__name__)
+
 _RATINGS = {thumb: rating for rating, thumb in THUMBS.items()}
-
-
-class Thumb(discord.ui.DynamicItem[discord.ui.Button[discord.ui.View]], template=r"deskmate:rate:(?P<rating>up|down)"):
-    """Known by its id alone, so it works after a restart."""
-
-    def __init__(self, rating: Rating) -> None:
-        super().__init__(discord.ui.Button(emoji=THUMBS[rating], custom_id=f"deskmate:rate:{rating}"))
-        self.rating = rating
-
-    @classmethod
-    async def from_custom_id(
-        cls, interaction: discord.Interaction, item: discord.ui.Item[Any], match: re.Match[str]
-    ) -> Self:
-        return cls(Rating(match["rating"]))
-
-    async def callback(self, interaction: discord.Interaction[Any]) -> None:
-        await interaction.client.on_thumb(interaction, self.rating)
+# After 1,000 starts in a day, Discord resets the token. These allow at most 40 an hour.
+_FREE_STARTS, _START_SECONDS = 10, 120
 
 
 class DiscordGateway(discord.Client):
-    platform = PLATFORM
-
-    def __init__(self, inbox: Inbox, token: str) -> None:
+    def __init__(self, desk: Desk, token: str) -> None:
         intents = discord.Intents(guilds=True, messages=True, reactions=True, message_content=True)
         super().__init__(intents=intents, allowed_mentions=discord.AllowedMentions.none())
-        self._inbox = inbox
+        self._desk = desk
         self._token = token
-        self.add_dynamic_items(Thumb)
+        self.platform = Servers(self)
+        self.tree = discord.app_commands.CommandTree(self)
+
+        @self.tree.command(description="Set up and run the bot. Leave it empty for help.")
+        @discord.app_commands.describe(command="For example: privacy, or bind chem")
+        async def deskmate(interaction: discord.Interaction, command: str = "") -> None:
+            await interaction.response.defer(ephemeral=True)
+            text = re.sub(r"<@!", "<@", command)
+            reply = await run_command(desk, _person(interaction), home_of(interaction.channel), text)
+            for piece in content.private_reply(reply):
+                await interaction.followup.send(piece, ephemeral=True, suppress_embeds=True)
 
     async def log_in(self) -> None:
-        try:
+        with logging_in():
             await self.login(self._token)
-        except discord.LoginFailure as error:
-            raise DeskmateError(
-                "Discord refused DISCORD_TOKEN. Set it to the token from the Bot page of the developer portal."
-            ) from error
-        except (discord.HTTPException, aiohttp.ClientError, OSError) as error:
-            raise DeskmateError(
-                f"Cannot reach Discord: {first_line(error)}. Check the network, and try again."
-            ) from error
+
+    async def setup_hook(self) -> None:
+        await self.tree.sync()
 
     async def listen(self) -> None:
+        async with self._desk.pool.connection() as connection:
+            starts = await note_start(connection, PLATFORM)
+        if starts > _FREE_STARTS:
+            log.warning("This is start %s within an hour, so Discord is joined in %s seconds.", starts, _START_SECONDS)
+            await asyncio.sleep(_START_SECONDS)
         try:
             await self.connect()
         except discord.PrivilegedIntentsRequired as error:
-            raise DeskmateError(
-                "Discord withholds the text of messages. "
-                "Switch on Message Content Intent on the developer portal's Bot page."
-            ) from error
+            raise DeskmateError(NO_CONTENT) from error
         except discord.ConnectionClosed as error:
             raise DeskmateError(
                 f"Discord closed the connection for good (code {error.code}). Check DISCORD_TOKEN."
@@ -78,121 +72,70 @@ class DiscordGateway(discord.Client):
     async def aclose(self) -> None:
         await self.close()
 
-    async def on_message(self, message: discord.Message) -> None:
-        if message.author.bot or message.is_system() or not self.user:
-            return
-        channel, guild = message.channel, message.guild
-        # People often pick the bot's role, which has the same name, from the list.
-        me = {self.user.id, *([guild.self_role.id] if guild and guild.self_role else [])}
-        mentioned = {target.id for target in (*message.mentions, *message.role_mentions)}
-        addressed = not guild or not me.isdisjoint(mentioned)
-        in_thread = isinstance(channel, discord.Thread)
-        if not addressed and (
-            mentioned or not in_thread or not await self._inbox.is_in_thread(PLATFORM, str(channel.id))
-        ):
-            return
-        text = re.sub(r"<@[!&]?(\d+)>", lambda mention: "" if int(mention[1]) in me else "@someone", message.content)
-        if isinstance(channel, discord.Thread) and message.id == channel.id:
-            text = f"{channel.name}\n{text}"  # A forum post's title.
-        pastes = [paste for paste in [await _pasted(file) for file in message.attachments] if paste is not None]
-        # A thread that is started from a message gets that message's id.
-        new_thread = str(message.id) if guild and not in_thread else None
-        await self._inbox.receive(
-            Incoming(
-                Address(str(channel.id), str(message.id), new_thread),
-                Identity(PLATFORM, str(message.author.id)),
-                "\n".join([text, *pastes]).strip(),
-                thread=new_thread or str(channel.id),
-                home_channel=str(getattr(channel, "parent_id", channel.id)) if guild else None,
-                addressed=addressed,
-                has_unread_files=len(pastes) < len(message.attachments),
-            )
-        )
+    async def on_ready(self) -> None:
+        self.platform.connection_mark = object()
 
-    async def on_thumb(self, interaction: discord.Interaction[Any], rating: Rating) -> None:
-        rater, post = Identity(PLATFORM, str(interaction.user.id)), interaction.message
-        saved = post and await self._inbox.rate(rater, str(post.channel.id), str(post.id), rating)
-        await interaction.response.send_message(THANKS if saved else "I no longer have that answer.", ephemeral=True)
+    on_resumed = on_ready
+
+    async def on_disconnect(self) -> None:
+        self.platform.connection_mark = None
+
+    async def on_error(self, event_method: str, /, *args: Any, **kwargs: Any) -> None:
+        """Discord sends nothing twice, so a message that could not be stored must be fetched."""
+        log.warning("Discord's event %s failed: %s", event_method, type(sys.exception()).__name__)
+        self.platform.connection_mark = self.platform.connection_mark and object()
+
+    async def on_message(self, message: discord.Message) -> None:
+        if self.user and (heard := incoming(message, self.user.id)):
+            await reception.receive(self._desk, heard)
+
+    async def on_raw_message_edit(self, event: discord.RawMessageUpdateEvent) -> None:
+        if event.message.edited_at:  # A link preview or a new thread changes a message too.
+            await self.on_message(event.message)
+
+    async def on_raw_message_delete(self, event: discord.RawMessageDeleteEvent) -> None:
+        await reception.deleted(self._desk, PLATFORM, str(event.channel_id), str(event.message_id))
+
+    async def on_raw_bulk_message_delete(self, event: discord.RawBulkMessageDeleteEvent) -> None:
+        for message_id in event.message_ids:
+            await reception.deleted(self._desk, PLATFORM, str(event.channel_id), str(message_id))
+
+    async def on_raw_thread_delete(self, event: discord.RawThreadDeleteEvent) -> None:
+        await reception.emptied(self._desk, PLATFORM, str(event.thread_id))
 
     async def on_raw_reaction_add(self, event: discord.RawReactionActionEvent) -> None:
         if rating := _RATINGS.get((event.emoji.name or "")[:1]):  # Without its skin tone.
-            rater, retract = Identity(PLATFORM, str(event.user_id)), event.event_type == "REACTION_REMOVE"
-            await self._inbox.rate(rater, str(event.channel_id), str(event.message_id), rating, retract=retract)
+            rater, post = Identity(PLATFORM, str(event.user_id)), Post(str(event.channel_id), str(event.message_id))
+            await clicks.rate(self._desk, rater, post, rating, retract=event.event_type == "REACTION_REMOVE")
 
     on_raw_reaction_remove = on_raw_reaction_add
 
-    def lay_out(self, reply: Answer | str, key: str) -> Sequence[Part]:
-        return content.lay_out(reply, key)
-
-    async def send(self, to: Address, part: Part) -> Post:
-        with _delivering():
-            channel = await self._reply_channel(to)
-            question = discord.MessageReference(
-                message_id=int(to.message), channel_id=channel.id, fail_if_not_exists=False
-            )
-            reference: dict[str, Any] = {"reference": question} if str(channel.id) == to.channel else {}
-            sent = await channel.send(**_message(part), nonce=part.key[-25:], suppress_embeds=True, **reference)
-        return Post(str(channel.id), str(sent.id))
-
-    async def edit(self, post: Post, part: Part) -> None:
-        with _delivering():
-            await (
-                self.get_partial_messageable(int(post.channel))
-                .get_partial_message(int(post.message))
-                .edit(**_message(part))
-            )
-
-    async def own_posts(self, since: Address) -> list[tuple[str, Post]]:
-        with _delivering():
-            channel = await self._reply_channel(since)
-            return [
-                (
-                    content.fingerprint_of(message.content, bool(message.components)),
-                    Post(str(channel.id), str(message.id)),
-                )
-                async for message in channel.history(after=discord.Object(since.message), limit=1000)
-                if message.author == self.user
-            ]
-
-    async def _reply_channel(self, to: Address) -> discord.PartialMessageable:
-        """The question's thread, started if need be. Where the bot may not start one, the channel itself."""
-        if to.thread and not self.get_channel(int(to.thread)):
-            try:
-                channel = self.get_channel(int(to.channel)) or await self.fetch_channel(int(to.channel))
-                if not isinstance(channel, discord.TextChannel):
-                    return self.get_partial_messageable(int(to.channel))
-                question = await channel.fetch_message(int(to.message))
-                if not question.flags.has_thread:
-                    name = " ".join(re.sub(r"<[@#][!&]?\d+>", "", question.content).split())
-                    await question.create_thread(name=name[:_THREAD_NAME_CHARACTERS] or "Question")
-            except discord.Forbidden:
-                return self.get_partial_messageable(int(to.channel))
-        return self.get_partial_messageable(int(to.thread or to.channel))
+    async def on_interaction(self, interaction: discord.Interaction) -> None:
+        data: dict[str, Any] = dict(interaction.data or {})
+        name, person, clicked = data.get("custom_id", ""), _person(interaction), interaction.message
+        post = Post(str(interaction.channel_id), str(clicked and clicked.id))
+        response: clicks.Response
+        if name.startswith(content.FORM_PREFIX):
+            await interaction.response.defer(ephemeral=True, thinking=True)
+            text = data["components"][0]["component"].get("value") or ""
+            result = await clicks.submit(self._desk, person, name.removeprefix(content.FORM_PREFIX), text)
+            await interaction.followup.send(content.private_reply(result)[0], ephemeral=True)
+            return
+        if name.startswith(content.RATE_PREFIX):
+            response = await clicks.rate(self._desk, person, post, Rating(name.removeprefix(content.RATE_PREFIX)))
+        elif name.startswith(content.ACTION_PREFIX):
+            action = Action(name.removeprefix(content.ACTION_PREFIX))
+            if action not in clicks.OPEN_FORMS:  # Telling a hundred people can take more than the three seconds.
+                await interaction.response.defer()
+            response = await clicks.click(self._desk, person, post, action)
+        else:
+            return
+        if isinstance(response, Form):
+            await interaction.response.send_modal(content.modal(response))
+        elif response:
+            tell = interaction.followup.send if interaction.response.is_done() else interaction.response.send_message
+            await tell(content.private_reply(response)[0], ephemeral=True)
 
 
-async def _pasted(file: discord.Attachment) -> str | None:
-    is_text = file.filename == _PASTE or (file.content_type or "").startswith("text/")
-    if is_text and file.size <= 4 * MAX_QUESTION_CHARACTERS:
-        with suppress(DeskmateError, discord.HTTPException, aiohttp.ClientError):
-            return decode(await file.read())
-    return None
-
-
-def _message(part: Part) -> dict[str, Any]:
-    text, has_thumbs = part.body
-    if not has_thumbs:
-        return {"content": text}
-    view = discord.ui.View(timeout=None)
-    for rating in Rating:
-        view.add_item(Thumb(rating))
-    return {"content": text, "view": view}
-
-
-@contextmanager
-def _delivering() -> Iterator[None]:
-    try:
-        yield
-    except discord.HTTPException as error:
-        if error.status in (400, 403, 404) and error.code != 160004:  # Somebody else has just started the thread.
-            raise Undeliverable(f"Discord says {error.code}, {first_line(error)}") from error
-        raise
+def _person(interaction: discord.Interaction) -> Identity:
+    return Identity(PLATFORM, str(interaction.user.id))

@@ -1,17 +1,22 @@
-"""An answer as Slack messages. Nothing in it can ping, and a quote is never read as markup."""
+"""Cards and forms as Slack blocks. Nothing in them can ping, and only what is marked as Markdown is read as markup."""
 
 import hashlib
 import json
 import re
+from collections.abc import Iterator
 from typing import Any
 
-from deskmate.adapters.layout import THUMBS, caption, footnotes, split_message, stretches
-from deskmate.delivery.outbox import Part
-from deskmate.messages import Answer, Outcome
+from deskmate.adapters.layout import THUMBS, picture_name, split_message, stretches
+from deskmate.delivery.cards import FORM_CHARACTERS, Button, Card, Form, Heading, Piece, Prose, Quoted, SmallPrint
+from deskmate.delivery.platform import PICTURE, Part
 
 RATE_ACTION = "deskmate_rate"
-_PART_CHARACTERS = 2900  # A text object holds 3,000.
-_FALLBACK_CHARACTERS = 3900  # chat.update refuses more than 4,000.
+ACTION_PREFIX = "deskmate_do_"
+FORM_CALLBACK = "deskmate_form"
+FIELD = "text"
+_PIECE_CHARACTERS = 2900  # A text object holds 3,000.
+_POST_CHARACTERS = 3900  # chat.update refuses more than 4,000 in the fallback text, which holds all.
+_POST_BLOCKS = 45
 _PING = re.compile(r"<(?=[!@#])|@(?=(?:here|channel|everyone)\b)")
 
 Block = dict[str, Any]
@@ -25,36 +30,66 @@ def _defused(text: str) -> str:
     return _PING.sub("\\g<0>\u200b", text)
 
 
-def lay_out(reply: Answer | str, key: str) -> list[Part]:
-    if isinstance(reply, str):
-        return [_part(f"{key}-0", [_literal(reply)], reply)]
-    is_markdown = reply.outcome is Outcome.GENERAL
-    *leading, last = split_message(reply.text, _PART_CHARACTERS, lambda text: len(escape(text))) or [""]
+def lay_out(card: Card, key: str) -> list[Part]:
+    if card.picture:
+        name, comment = picture_name(card, key), escape("\n".join(piece.text for piece in card.pieces))
+        return [Part(key, name, {"file": card.picture, "filename": name, "title": "Page", "initial_comment": comment})]
+    posts: list[tuple[list[Block], list[str]]] = [([], [])]
+    for block, text in (pair for piece in card.pieces for pair in _blocks(piece)):
+        if len(posts[-1][0]) == _POST_BLOCKS or len("\n".join([*posts[-1][1], escape(text)])) > _POST_CHARACTERS:
+            posts.append(([], []))
+        posts[-1][0].append(block)
+        posts[-1][1].append(escape(text))
+    if card.buttons:
+        posts[-1][0].append({"type": "actions", "elements": [_button(button) for button in card.buttons]})
+    if card.has_thumbs:
+        posts[-1][0].append(_thumbs())
+    return [
+        _part(f"{key}-{number}", blocks, "\n".join(texts)) for number, (blocks, texts) in enumerate(posts) if blocks
+    ]
 
-    def prose(text: str) -> Block:
-        return {"type": "markdown", "text": _defused(text)} if is_markdown else _literal(text)
 
-    blocks = [prose(last)] if last else []
-    for quote in reply.quotes:
-        styled = (
-            _literal(text, "rich_text_preformatted" if code else "rich_text_quote") for text, code in stretches(quote)
-        )
-        blocks.append({"type": "rich_text", "elements": [element for block in styled for element in block["elements"]]})
-        blocks.append(_small_print([caption(quote)]))
-    if notes := footnotes(reply):
-        blocks.append(_small_print(notes))
-    if reply.finished:
-        blocks.append(_thumbs())
-    fallback = "\n".join(filter(None, [last, *(f"{quote.text}\n{caption(quote)}" for quote in reply.quotes), *notes]))
-    posts = [*(([prose(text)], text) for text in leading), (blocks, fallback)]
-    return [_part(f"{key}-{number}", *post) for number, post in enumerate(posts)]
+def private_reply(text: str) -> dict[str, Any]:
+    return {"text": escape(text[:500]), "blocks": [block for block, _ in _blocks(Prose(text))]}
 
 
 def fingerprint_of(message: dict[str, Any]) -> str:
-    return next(
-        (block["block_id"] for block in message.get("blocks", []) if block.get("block_id", "").startswith("deskmate-")),
-        "",
-    )
+    marks = [block.get("block_id", "") for block in message.get("blocks", [])]
+    marks += [file.get("name", "") for file in message.get("files", [])]
+    return next((mark for mark in marks if mark.startswith(("deskmate-", PICTURE))), "")
+
+
+def view(form: Form) -> Block:
+    box = {"type": "plain_text_input", "action_id": FIELD, "multiline": True, "max_length": FORM_CHARACTERS}
+    field = {
+        "type": "input",
+        "block_id": FIELD,
+        "optional": not form.is_required,
+        "label": _plain(form.label),
+        "hint": _plain(form.note),
+        "element": box | ({"initial_value": form.initial} if form.initial else {}),
+    }
+    modal = {"type": "modal", "callback_id": FORM_CALLBACK, "private_metadata": form.id, "title": _plain(form.title)}
+    return {**modal, "submit": _plain("Send"), "close": _plain("Close"), "blocks": [field]}
+
+
+def result_view(text: str) -> Block:
+    return {"type": "modal", "title": _plain("deskmate"), "blocks": [{"type": "section", "text": _plain(text)}]}
+
+
+def _blocks(piece: Piece) -> Iterator[tuple[Block, str]]:
+    """Each with its text."""
+    for whole, is_code in stretches(piece) if isinstance(piece, Quoted) else [(piece.text, False)]:
+        for text in split_message(whole, _PIECE_CHARACTERS, lambda text: len(escape(text))):
+            match piece:
+                case Prose(is_markdown=True):
+                    yield {"type": "markdown", "text": _defused(text)}, text
+                case SmallPrint():
+                    yield {"type": "context", "elements": [_plain(text)]}, text
+                case Quoted():
+                    yield _literal(text, "rich_text_preformatted" if is_code else "rich_text_quote"), text
+                case _:
+                    yield _literal(text, "rich_text_section", is_bold=isinstance(piece, Heading)), text
 
 
 def _part(key: str, blocks: list[Block], fallback: str) -> Part:
@@ -62,18 +97,25 @@ def _part(key: str, blocks: list[Block], fallback: str) -> Part:
     if blocks[-1]["type"] == "markdown":  # Slack drops the id of a markdown block, so another block must bear it.
         blocks.append({"type": "divider"})
     blocks[-1]["block_id"] = fingerprint
-    text = re.sub(r"&\w*$", "", escape(fallback)[:_FALLBACK_CHARACTERS])
-    return Part(key, fingerprint, {"text": text, "blocks": blocks})
+    return Part(key, fingerprint, {"text": fallback, "blocks": blocks})
 
 
-def _literal(text: str, style: str = "rich_text_section") -> Block:
-    return {"type": "rich_text", "elements": [{"type": style, "elements": [{"type": "text", "text": _defused(text)}]}]}
+def _literal(text: str, style: str, *, is_bold: bool = False) -> Block:
+    element = {"type": "text", "text": _defused(text)} | ({"style": {"bold": True}} if is_bold else {})
+    return {"type": "rich_text", "elements": [{"type": style, "elements": [element]}]}
 
 
-def _small_print(notes: list[str]) -> Block:
+def _plain(text: str) -> Block:
+    return {"type": "plain_text", "text": _defused(text), "emoji": False}
+
+
+def _button(button: Button) -> Block:
+    target = {"url": button.url} if button.url else {}
     return {
-        "type": "context",
-        "elements": [{"type": "plain_text", "text": _defused(note), "emoji": False} for note in notes],
+        "type": "button",
+        "text": _plain(button.label),
+        "action_id": f"{ACTION_PREFIX}{button.action or ''}",
+        **target,
     }
 
 

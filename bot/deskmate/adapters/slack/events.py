@@ -1,10 +1,9 @@
-"""Reads Slack's message events."""
+"""Reads Slack's messages."""
 
 import re
 from typing import Any
 
-from deskmate.delivery.inbox import Incoming
-from deskmate.delivery.outbox import Address
+from deskmate.delivery.platform import Address, Attachment, Incoming
 from deskmate.messages import Identity, Rating
 
 PLATFORM = "slack"
@@ -13,34 +12,62 @@ _WRITTEN_BY_A_PERSON = (None, "thread_broadcast", "file_share")
 _MENTION = re.compile(r"<@(\w+)(?:\|[^<>]*)?>")
 
 
-def incoming(event: dict[str, Any], bot_user: str) -> Incoming | None:
-    """None for what could not be a question: edits, joins, bots' posts, and words for somebody else."""
-    if event.get("bot_id") or event.get("subtype") not in _WRITTEN_BY_A_PERSON or event.get("user") in (None, bot_user):
+def is_direct(channel: str) -> bool:
+    return channel.startswith("D")
+
+
+def incoming(message: dict[str, Any], channel: str, bot_user: str, workspace_url: str) -> Incoming | None:
+    """None for joins, bots' posts and the like."""
+    if message.get("bot_id") or message.get("subtype") not in _WRITTEN_BY_A_PERSON:
         return None
-    channel, text = event["channel"], event.get("text") or ""
+    if message.get("user") in (None, bot_user):
+        return None
+    text, ts = message.get("text") or "", message["ts"]
     mentioned = _MENTION.findall(text)
-    is_direct = event.get("channel_type") == "im" or channel.startswith("D")
-    addressed = is_direct or bot_user in mentioned
-    if not addressed and (mentioned or "thread_ts" not in event):
-        return None
-    thread = event.get("thread_ts", None if is_direct else event["ts"])
+    is_in_thread = message.get("thread_ts", ts) != ts
+    thread = message["thread_ts"] if is_in_thread else None if is_direct(channel) else ts
+    link = f"{workspace_url}archives/{channel}/p{ts.replace('.', '')}" + f"?thread_ts={thread}" * is_in_thread
     return Incoming(
-        Address(channel, event["ts"], thread),
-        Identity(PLATFORM, event["user"]),
+        Address(channel, ts, thread),
+        Identity(PLATFORM, message["user"]),
         _as_typed(_MENTION.sub(lambda mention: "" if mention[1] == bot_user else "@someone", text)),
-        thread=channel if is_direct else f"{channel}:{thread}",
-        home_channel=None if is_direct else channel,
-        addressed=addressed,
-        has_unread_files=bool(event.get("files")),
+        thread=channel if is_direct(channel) else f"{channel}:{thread}",
+        home_channel=None if is_direct(channel) else channel,
+        is_addressed=is_direct(channel) or bot_user in mentioned,
+        is_in_thread=is_in_thread,
+        is_for_others=any(user != bot_user for user in mentioned),
+        files=[_attachment(file) for file in message.get("files", []) if file.get("mode") != "tombstone"],
+        link=link if workspace_url else None,
+        revision=float(message.get("edited", {}).get("ts", 0)),
     )
+
+
+def deleted_ts(event: dict[str, Any]) -> str | None:
+    """A message with replies is not deleted, but changed into a tombstone."""
+    changed = event.get("message", {})
+    deleted: str | None = changed["ts"] if changed.get("subtype") == "tombstone" else event.get("deleted_ts")
+    return deleted
+
+
+def command_text(text: str) -> str:
+    """With people as <@id>."""
+    pieces = _MENTION.split(text)
+    return " ".join(f"<@{piece}>" if number % 2 else _as_typed(piece) for number, piece in enumerate(pieces))
+
+
+def _attachment(file: dict[str, Any]) -> Attachment:
+    address = file.get("url_private_download") or file.get("url_private") or ""
+    return Attachment(file.get("name") or "file", file.get("size", 0), file.get("mimetype", ""), address)
 
 
 def _as_typed(text: str) -> str:
     def plain(token: re.Match[str]) -> str:
         target, _, label = token[1].partition("|")
         if target.startswith(("#", "!")):
-            return label or target[1:]
-        return target.removeprefix("mailto:") if not label or label in target else f"{label} ({target})"
+            return "" if target in ("!channel", "!here", "!everyone") else label or target[1:]
+        target = target.removeprefix("mailto:").removeprefix("tel:")
+        is_guessed = target == f"http://{label}"  # Slack makes a link of "notes.md".
+        return label if is_guessed else target if not label or label in target else f"{label} ({target})"
 
     # "&amp;" comes last, or a typed "&lt;" would be decoded twice.
     return re.sub(r"<([^<>]*)>", plain, text).replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&").strip()

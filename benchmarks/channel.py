@@ -1,0 +1,58 @@
+"""When to speak, when an answer may be reused, and what is personal, on model-labelled messages.
+
+Beside each stands the obvious recipe: a question mark; a MiniLM cosine of 0.85 or more; nothing.
+"""
+
+import argparse
+import asyncio
+import csv
+import json
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from deskmate.conversation.likeness import same_question
+from deskmate.conversation.speaking import asks_something
+from deskmate.models.encoders import Encoders
+from deskmate.review.personal import is_personal
+from deskmate.settings import Settings
+
+MESSAGES = Path(__file__).parent / "messages"
+STOCK_COSINE = 0.85
+
+
+def rows_of(name):
+    with (MESSAGES / f"{name}.tsv").open(encoding="utf-8") as lines:
+        return list(csv.DictReader(lines, delimiter="\t", quoting=csv.QUOTE_NONE))
+
+
+def tally(rows, label, guesses):
+    pairs = [(row["label"] == label, bool(guess)) for row, guess in zip(rows, guesses, strict=True)]
+    found, wrong, missed = (pairs.count(pair) for pair in ((True, True), (False, True), (True, False)))
+    return {"found": found, "wrong": wrong, "missed": missed, "f1": round(2 * found / (2 * found + wrong + missed), 3)}
+
+
+async def main(options):
+    encoders = Encoders(Settings().cache, ThreadPoolExecutor(1))
+    minilm = encoders.embedder("sentence-transformers/all-MiniLM-L6-v2").question
+    pairs = rows_of(f"pairs.{options.split}")
+    cosines = [await minilm(row["first"]) @ await minilm(row["second"]) for row in pairs]
+    report = {
+        "reuse": {
+            "deskmate": tally(pairs, "same", [same_question(row["first"], row["second"]) for row in pairs]),
+            "stock": tally(pairs, "same", [cosine >= STOCK_COSINE for cosine in cosines]),
+        }
+    }
+    if options.split == "val":
+        messages, matters = rows_of("speaking.val"), rows_of("personal.val")
+        speaks = [asks_something(row["text"], await encoders.embed_question(row["text"])) for row in messages]
+        marked = ["?" in row["text"] for row in messages]
+        report["speaking"] = {"deskmate": tally(messages, "ask", speaks), "stock": tally(messages, "ask", marked)}
+        private = [is_personal(row["text"], await encoders.embed_question(row["text"])) for row in matters]
+        report["personal"] = tally(matters, "personal", private)
+    print(json.dumps(report, indent=2))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--split", choices=["train", "val"], default="val")
+    asyncio.run(main(parser.parse_args()))

@@ -1,0 +1,160 @@
+"""What the desk asks of Discord."""
+
+import hashlib
+from collections.abc import AsyncIterator, Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from datetime import datetime, timedelta
+from typing import Any
+
+import discord
+
+from deskmate.adapters.discord import content
+from deskmate.adapters.discord.events import PLATFORM, home_of, incoming
+from deskmate.adapters.discord.setup import lacking
+from deskmate.delivery.cards import Card
+from deskmate.delivery.platform import Address, Attachment, Incoming, Part, Post, Undeliverable
+from deskmate.errors import DeskmateError, first_line
+
+_THREAD_NAME = "Question"  # Not its words, which would outlive an edit or an erasure.
+_EDITS_WATCHED = timedelta(days=7)
+_THREAD_EXISTS, _THREAD_ARCHIVED = 160004, 50083
+
+
+class Servers:
+    name = PLATFORM
+    takes_pictures = True
+
+    def __init__(self, client: discord.Client) -> None:
+        self._client = client
+        self.connection_mark: object | None = None
+
+    def lay_out(self, card: Card, key: str) -> Sequence[Part]:
+        return content.lay_out(card, key)
+
+    async def send(self, to: Address, part: Part) -> Post:
+        with _delivering():
+            channel = await self._reply_channel(to)
+            details: dict[str, Any] = content.arguments(part)
+            if to.message and str(channel.id) == to.channel:
+                details["reference"] = discord.MessageReference(
+                    message_id=int(to.message), channel_id=channel.id, fail_if_not_exists=False
+                )
+            nonce = hashlib.sha256(f"{part.key} {part.fingerprint}".encode()).hexdigest()[:25]
+            sent = await channel.send(**details, nonce=nonce, suppress_embeds=True)
+        return Post(str(channel.id), str(sent.id))
+
+    async def edit(self, post: Post, part: Part) -> None:
+        with _delivering():
+            try:
+                await self._message(post).edit(**content.arguments(part))
+            except discord.HTTPException as error:
+                if error.code != _THREAD_ARCHIVED:
+                    raise
+                await self._client.http.edit_channel(post.channel, archived=False)
+                await self._message(post).edit(**content.arguments(part))
+
+    async def delete(self, post: Post) -> None:
+        with _delivering(), suppress(discord.NotFound):
+            await self._message(post).delete()
+
+    async def own_posts(self, at: Address, since: datetime) -> list[tuple[str, Post]]:
+        with _delivering():
+            channel = await self._reply_channel(at)
+            return [
+                (content.fingerprint_of(message), Post(str(channel.id), str(message.id)))
+                async for message in channel.history(
+                    after=discord.Object(at.message) if at.message else since, limit=1000
+                )
+                if message.author == self._client.user
+            ]
+
+    async def direct_channel(self, user: str) -> str:
+        with _delivering():
+            return str((await self._client.create_dm(discord.Object(user))).id)
+
+    async def download(self, file: Attachment) -> bytes:
+        channel, message, attachment = file.locator.split("/")
+        with suppress(discord.NotFound, discord.Forbidden):
+            for attached in (await self._message(Post(channel, message)).fetch()).attachments:
+                if str(attached.id) == attachment:
+                    return await attached.read()
+        raise DeskmateError("Discord no longer has it; send it again")
+
+    async def name_of(self, user: str) -> str:
+        try:
+            return (self._client.get_user(int(user)) or await self._client.fetch_user(int(user))).display_name
+        except discord.NotFound:
+            return user
+
+    async def member_of(self, user: str, channels: Collection[str]) -> set[str] | None:
+        await self._client.wait_until_ready()
+        joined = set()
+        for guild in self._client.guilds:
+            if theirs := [channel for channel in guild.channels if str(channel.id) in channels]:
+                with suppress(discord.NotFound):
+                    member = await guild.fetch_member(int(user))
+                    joined |= {str(channel.id) for channel in theirs if channel.permissions_for(member).view_channel}
+        return joined
+
+    async def check_channel(self, channel: str, *, for_staff: bool) -> None:
+        place = self._client.get_channel(int(channel))
+        if not isinstance(place, discord.TextChannel if for_staff else (discord.TextChannel, discord.ForumChannel)):
+            raise DeskmateError("I can't work in this kind of channel. Use a text channel, or a forum for questions.")
+        missing = lacking(place.permissions_for(place.guild.me))
+        if missing := [name for name in missing if for_staff or name in ("View Channel", "Read Message History")]:
+            raise DeskmateError(f"In this channel I lack {', '.join(missing)}. Give me that, and try again.")
+        if for_staff and place.permissions_for(place.guild.default_role).view_channel:
+            raise DeskmateError("This channel is public, so anyone could read the queue. Use a private one for staff.")
+
+    async def missed(self, since: datetime, known: Sequence[str], reread: Collection[str]) -> AsyncIterator[Incoming]:
+        """Discord lists no bot's direct messages, so only those of people who have written before are found."""
+        ranks = {channel: rank for rank, channel in enumerate(known)}
+        places: list[discord.TextChannel | discord.Thread] = [
+            place for guild in self._client.guilds for place in guild.text_channels
+        ]
+        places += [thread for guild in self._client.guilds for thread in guild.threads]
+        places.sort(key=lambda place: ranks.get(home_of(place) or "", len(ranks)))
+        first_unheard = discord.utils.time_snowflake(since)
+        channels: list[discord.abc.Messageable] = [
+            place for place in places if str(place.id) in reread or (place.last_message_id or 0) >= first_unheard
+        ]
+        for channel_id in (int(channel) for channel in known if channel.isdigit()):
+            with suppress(discord.Forbidden, discord.NotFound):
+                other = self._client.get_channel(channel_id) or await self._client.fetch_channel(channel_id)
+                channels += [other] if isinstance(other, discord.DMChannel) else []
+        for channel in channels:
+            start = since - _EDITS_WATCHED if home_of(channel) in reread else since
+            with suppress(discord.Forbidden, discord.NotFound):
+                async for raw in channel.history(after=start, limit=None):
+                    message = self._client.user and incoming(raw, self._client.user.id)
+                    if message and (written_at := raw.edited_at or raw.created_at) > since:
+                        yield replace(message, written_at=written_at)
+
+    def _message(self, post: Post) -> discord.PartialMessage:
+        return self._client.get_partial_messageable(int(post.channel)).get_partial_message(int(post.message))
+
+    async def _reply_channel(self, to: Address) -> discord.PartialMessageable:
+        """The question's thread, started if need be. Where the bot may not start one, the channel itself."""
+        client = self._client
+        if to.thread and to.message and not client.get_channel(int(to.thread)):
+            try:
+                channel = client.get_channel(int(to.channel)) or await client.fetch_channel(int(to.channel))
+                if not isinstance(channel, discord.TextChannel):
+                    return client.get_partial_messageable(int(to.channel))
+                question = await channel.fetch_message(int(to.message))
+                if not question.flags.has_thread:
+                    await question.create_thread(name=_THREAD_NAME)
+            except discord.Forbidden:
+                return client.get_partial_messageable(int(to.channel))
+        return client.get_partial_messageable(int(to.thread or to.channel))
+
+
+@contextmanager
+def _delivering() -> Iterator[None]:
+    try:
+        yield
+    except discord.HTTPException as error:
+        if error.status in (400, 403, 404) and error.code != _THREAD_EXISTS:
+            raise Undeliverable(f"Discord says {error.code}, {first_line(error)}") from error
+        raise

@@ -1,0 +1,78 @@
+"""Slack's Web API, called no faster than Slack allows."""
+
+import asyncio
+import time
+from collections import defaultdict, deque
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from slack_sdk.errors import SlackApiError
+from slack_sdk.web.async_client import AsyncWebClient
+from slack_sdk.web.async_slack_response import AsyncSlackResponse
+
+_POST = "chat.postMessage"
+_TIER_4 = ("auth.", "chat.postEphemeral", "files.get", "files.complete", "users.info", "views.")
+_TRIES = 6
+_PASSING_ERRORS = {
+    "ratelimited",
+    "rate_limited",
+    "internal_error",
+    "fatal_error",
+    "service_unavailable",
+    "request_timeout",
+}
+
+
+@dataclass
+class _Allowance:
+    calls: deque[float] = field(default_factory=deque)
+    barred_until: float = 0.0
+    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    async def take(self, count: int, seconds: float) -> None:
+        async with self.turn:
+            free_at = self.calls.popleft() + seconds if len(self.calls) >= count else 0
+            while (wait := max(free_at, self.barred_until) - time.monotonic()) > 0:
+                await asyncio.sleep(wait)
+            self.calls.append(time.monotonic())
+
+
+class PacedClient(AsyncWebClient):
+    def __init__(self, token: str, api_url: str) -> None:
+        # The default handler sends again after a lost connection, and so can post twice.
+        super().__init__(token, api_url.rstrip("/") + "/", retry_handlers=[])
+        self._allowances: dict[tuple[str, str], _Allowance] = defaultdict(_Allowance)
+
+    async def api_call(self, api_method: str, **request: Any) -> AsyncSlackResponse:
+        """Posts are limited by the channel, and all else by the method."""
+        allowance = self._allowances[api_method, request["json"]["channel"] if api_method == _POST else ""]
+        limit = (1, 1.1) if api_method == _POST else (100 if api_method.startswith(_TIER_4) else 50, 61)
+        for _ in range(_TRIES - 1):
+            await allowance.take(*limit)
+            try:
+                return await super().api_call(api_method, **request)
+            except SlackApiError as error:
+                if getattr(error.response, "status_code", None) != 429:
+                    raise
+                allowance.barred_until = time.monotonic() + float(error.response.headers.get("Retry-After", 1))
+        await allowance.take(*limit)
+        return await super().api_call(api_method, **request)
+
+    async def listing(self, method: str, of: str, **arguments: str) -> AsyncIterator[dict[str, Any]]:
+        """All pages. The SDK's own paging would go round the limits."""
+        cursor: dict[str, str] = {}
+        while True:
+            page: Any = await self.api_call(method, http_verb="GET", params={**arguments, **cursor, "limit": "200"})
+            for entry in page.get(of, []):
+                yield entry
+            if not (following := page.get("response_metadata", {}).get("next_cursor")):
+                return
+            cursor = {"cursor": following}
+
+
+def refusal_in(error: SlackApiError) -> str | None:
+    """Slack's name for it. None for a failure that may pass."""
+    data = getattr(error.response, "data", None)
+    code = data.get("error") if isinstance(data, dict) else None
+    return code if code not in _PASSING_ERRORS else None

@@ -1,0 +1,141 @@
+"""staff, course and forget."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from deskmate.cli.common import Course, Json, course_id, print_json, print_table, run
+from deskmate.errors import DeskmateError
+from deskmate.messages import Identity
+
+if TYPE_CHECKING:
+    from deskmate.app import App
+    from deskmate.store.database import Connection
+
+commands = typer.Typer()
+staff = typer.Typer(help="Say who runs a course in chat.", no_args_is_help=True)
+commands.add_typer(staff, name="staff")
+
+Person = Annotated[str, typer.Argument(help="As slack:U012AB3CD or discord:123456789012345678.")]
+_PLATFORMS = ("slack", "discord", "terminal")
+
+
+async def invitation(connection: "Connection", name: str, course: int) -> str:
+    from deskmate.courses.staff import INVITATION_DAYS, invite
+
+    code = await invite(connection, course)
+    return f"The instructor of {name} types this in chat, within {INVITATION_DAYS} days: /deskmate join {code}"
+
+
+@staff.command()
+def invite(course: Course = None) -> None:
+    """Print a code that makes one person an instructor. It creates the course if that is new."""
+    from deskmate.courses.catalog import create_course
+    from deskmate.courses.rules import rules_of
+
+    async def invited(app: "App") -> str:
+        only = None if course else await _course(app, None)
+        async with app.pool.connection() as connection:
+            chosen = only or await create_course(connection, course or "")
+            return await invitation(connection, (await rules_of(connection, chosen)).name, chosen)
+
+    print(run(invited))
+
+
+@staff.command("list")
+def list_staff(course: Course = None, as_json: Json = False) -> None:
+    """List a course's staff."""
+    from deskmate.courses.staff import staff_of
+
+    async def listed(app: "App") -> list[dict[str, object]]:
+        chosen = await _course(app, course)
+        async with app.pool.connection() as connection:
+            members = await staff_of(connection, chosen)
+        return [
+            {"person": f"{m.identity.platform}:{m.identity.user}", "role": "instructor" if m.is_instructor else "staff"}
+            for m in members
+        ]
+
+    members = run(listed)
+    if as_json:
+        print_json(members)
+    else:
+        print_table(["person", "role"], [[*member.values()] for member in members])
+
+
+@staff.command("remove")
+def remove_staff(person: Person, course: Course = None) -> None:
+    """Take somebody off a course's staff."""
+    from deskmate.courses.staff import dismiss
+    from deskmate.desk.referring import show_all
+    from deskmate.serving import open_desk
+
+    async def dismissed(app: "App") -> None:
+        chosen = await _course(app, course)
+        async with open_desk(app) as desk, app.pool.connection() as connection:
+            for identity in _identities(person)[:1]:
+                await dismiss(connection, chosen, identity)
+            await show_all(desk, connection, chosen)
+
+    run(dismissed)
+    print(f"{person} is no longer staff.")
+
+
+@commands.command("course")
+def course_settings(
+    setting: Annotated[str | None, typer.Argument(help="The one to change. Without it, all are shown.")] = None,
+    value: Annotated[str | None, typer.Argument(help="Its new value; none clears a text.")] = None,
+    course: Course = None,
+    as_json: Json = False,
+) -> None:
+    """Show or change a course's profile, prompt, policy on graded work and other settings."""
+    from deskmate.courses.rules import Rules, change_rule, rules_of
+
+    if setting and value is None:
+        raise DeskmateError(f"Give the new value too: deskmate course {setting} VALUE")
+
+    async def settled(app: "App") -> Rules:
+        chosen = await _course(app, course)
+        async with app.pool.connection() as connection:
+            if setting:
+                await change_rule(connection, chosen, setting, value or "")
+            return await rules_of(connection, chosen)
+
+    rules = run(settled)
+    if as_json:
+        print_json(asdict(rules))
+    else:
+        print(*rules.described(), sep="\n")
+
+
+@commands.command()
+def forget(user: Person, as_json: Json = False) -> None:
+    """Erase a person's questions, answers, ratings and roles. The bot deletes its replies to them when it next runs."""
+    from deskmate.desk import erasure
+    from deskmate.serving import open_desk
+
+    async def erased(app: "App") -> int:
+        async with open_desk(app) as desk, app.pool.connection() as connection:
+            counts = [await erasure.forget(desk, connection, identity) for identity in _identities(user)]
+        if all(count is None for count in counts):
+            raise DeskmateError(f"Nothing is stored of {user}. Give the platform's id for them, not their name.")
+        return sum(count or 0 for count in counts)
+
+    count = run(erased)
+    if as_json:
+        print_json({"user": user, "questions": count})
+    else:
+        print(f"Erased {user}, with {count} question{'s' * (count != 1)}.")
+
+
+def _identities(person: str) -> list[Identity]:
+    """Each that it may mean."""
+    platform, _, user = person.partition(":")
+    return [Identity(platform, user)] if platform in _PLATFORMS and user else [Identity(p, person) for p in _PLATFORMS]
+
+
+async def _course(app: "App", name: str | None) -> int:
+    if chosen := await course_id(app, name):
+        return chosen
+    raise DeskmateError("There is no course yet. Create one with `deskmate add FILE --course NAME`.")

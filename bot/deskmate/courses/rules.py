@@ -1,0 +1,109 @@
+"""What staff have chosen for a course: its wording, its policies and its clock."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
+from enum import StrEnum
+from functools import cache
+from zoneinfo import ZoneInfo, available_timezones
+
+from deskmate.errors import DeskmateError
+from deskmate.store.database import Connection, fetch_one
+from deskmate.text import printable
+
+MAX_TEXT_CHARACTERS = 1000
+_TEAM_WORDS = {"course": "team", "Coursework": "Work", "student": "colleague", "instructor": "lead", "campus": "local"}
+_COURSE_WORD = re.compile(rf"(?<!/deskmate )\b({'|'.join(_TEAM_WORDS)})(?=s?\b)")
+
+
+class Profile(StrEnum):
+    COURSE = "course"
+    TEAM = "team"
+
+
+class GradedWork(StrEnum):
+    EXPLAIN = "explain"
+    HINTS = "hints"
+    REFUSE = "refuse"
+
+
+@dataclass(frozen=True)
+class Rules:
+    name: str = ""
+    profile: str = Profile.COURSE
+    graded_work: str = GradedWork.HINTS
+    prompt: str = ""
+    support: str = ""
+    time_zone: str = ""
+    overdue_hours: float = 12
+
+    def say(self, fixed: str) -> str:
+        """One of the bot's own sentences, in this profile's words. Never give it anybody else's text."""
+        return _COURSE_WORD.sub(lambda word: _TEAM_WORDS[word[0]], fixed) if self.profile == Profile.TEAM else fixed
+
+    @property
+    def zone(self) -> tzinfo | None:
+        """None for the machine's."""
+        return ZoneInfo(self.time_zone) if self.time_zone else None
+
+    def described(self) -> list[str]:
+        return [f"{name.replace('_', '-')}: {getattr(self, name) or 'none'}" for name in SETTINGS]
+
+    def clock(self, when: datetime) -> str:
+        return f"{when.astimezone(self.zone):%a %Y-%m-%d %H:%M %Z}"
+
+
+async def rules_of(connection: Connection, course_id: int | None) -> Rules:
+    row = await fetch_one(connection, f"SELECT name, {', '.join(SETTINGS)} FROM courses WHERE id = %s", [course_id])
+    return Rules(**row or {})
+
+
+async def change_rule(connection: Connection, course_id: int, setting: str, value: str) -> None:
+    column = setting.lower().replace("-", "_")
+    if column not in SETTINGS:
+        raise DeskmateError(f"There is no such setting. Choose from {', '.join(SETTINGS).replace('_', '-')}.")
+    checked = SETTINGS[column](printable(value).strip())
+    await connection.execute(f"UPDATE courses SET {column} = %s WHERE id = %s", [checked, course_id])
+
+
+def _one_of(choices: type[StrEnum]) -> Callable[[str], str]:
+    def check(value: str) -> str:
+        if value.lower() not in list(choices):
+            raise DeskmateError(f"That setting is one of these: {', '.join(choices)}.")
+        return value.lower()
+
+    return check
+
+
+def _text(value: str) -> str:
+    if len(value) > MAX_TEXT_CHARACTERS:
+        raise DeskmateError(f"That setting holds at most {MAX_TEXT_CHARACTERS:,} characters. Shorten it.")
+    return "" if value.lower() == "none" else value
+
+
+@cache
+def _zones() -> dict[str, str]:
+    return {name.lower(): name for name in available_timezones()} | {"none": "", "": ""}
+
+
+def _zone(value: str) -> str:
+    if (zone := _zones().get(value.lower().replace(" ", "_"))) is None:
+        raise DeskmateError("I don't know that time zone. Name it by region and city, as in America/New_York.")
+    return zone
+
+
+def _hours(value: str) -> float:
+    if not re.fullmatch(r"[0-9]{1,3}(\.[0-9]+)?", value) or not float(value):
+        raise DeskmateError("Give a number of hours above 0 and below 1000, such as 12 or 0.5.")
+    return float(value)
+
+
+SETTINGS: dict[str, Callable[[str], object]] = {
+    "profile": _one_of(Profile),
+    "graded_work": _one_of(GradedWork),
+    "prompt": _text,
+    "support": _text,
+    "time_zone": _zone,
+    "overdue_hours": _hours,
+}

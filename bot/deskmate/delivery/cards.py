@@ -1,0 +1,97 @@
+"""What the bot says, in no platform's markup."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from deskmate.messages import Source
+
+
+class Action(StrEnum):
+    """What a button does. Posts keep these names for good, so never change one."""
+
+    SOURCE = "source"
+    ASK_STAFF = "ask"
+    CLAIM = "claim"
+    RELEASE = "release"
+    APPROVE = "approve"
+    ANSWER = "answer"
+    RETRACT = "retract"
+    CLOSE = "close"
+    REUSE = "reuse"
+    NO_REUSE = "no_reuse"
+    ADD = "add"
+    ADD_FOR_STAFF = "add_staff"
+    SHOW = "show"
+    HIDE = "hide"
+    REMOVE = "remove"
+    REASON = "reason"
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True)
+class Prose:
+    text: str
+    is_markdown: bool = False
+
+
+@dataclass(frozen=True)
+class Quoted:
+    text: str
+    code_lines: frozenset[int] = frozenset()
+
+
+@dataclass(frozen=True)
+class SmallPrint:
+    text: str
+
+
+Piece = Heading | Prose | Quoted | SmallPrint
+
+
+@dataclass(frozen=True)
+class Button:
+    label: str
+    action: Action | None = None
+    url: str | None = None
+
+
+@dataclass(frozen=True)
+class Card:
+    pieces: Sequence[Piece]
+    buttons: Sequence[Button] = ()
+    has_thumbs: bool = False
+    picture: bytes = b""
+    """A PNG, which is posted after the rest."""
+
+
+@dataclass(frozen=True)
+class Form:
+    """A box for one text."""
+
+    id: str
+    title: str
+    label: str
+    """At most 45 characters, as Discord has it."""
+    note: str
+    """At most 100."""
+    initial: str = ""
+    is_required: bool = False
+
+
+FORM_CHARACTERS = 3000
+
+
+def caption(quote: Source) -> str:
+    """Where a quote is from. A sentence such as "It is due on Friday" needs its heading too."""
+    is_under = quote.heading and quote.heading.rpartition(" › ")[2] not in f"{quote.text} {quote.location}"
+    place = f"{quote.citation}, under “{quote.heading.rpartition(' › ')[2]}”" if is_under else quote.citation
+    return f"{'Earlier text' if quote.superseded else 'Source'}: {place}"
+
+
+def cited(quotes: Sequence[Source]) -> list[Piece]:
+    return [piece for quote in quotes for piece in (Quoted(quote.text, quote.code_lines), SmallPrint(caption(quote)))]

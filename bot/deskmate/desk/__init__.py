@@ -1,0 +1,1 @@
+"""What the bot does in chat, for students and for staff, alike on every platform."""

@@ -1,0 +1,66 @@
+"""`/deskmate WORDS`. Only the person who typed it sees the reply."""
+
+from collections.abc import Awaitable, Callable
+from difflib import get_close_matches
+
+from deskmate.courses.staff import courses_run_by
+from deskmate.desk import notices
+from deskmate.desk.commands import channels, documents, own, running, team
+from deskmate.desk.commands.call import Call
+from deskmate.desk.parts import Desk
+from deskmate.errors import DeskmateError
+from deskmate.messages import Identity
+from deskmate.text import printable
+
+_FOR_ALL = """/deskmate privacy: what I store
+/deskmate course [NAME]: which course your direct messages are for
+/deskmate forget: erase all that I have of you"""
+_FOR_STAFF = """For staff, each after /deskmate:
+bind COURSE [staff | announcements], unbind: say what this channel is for
+mode mentions | all | drafts: when I answer in this channel
+staff, staff add @person, staff remove @person, staff instructor @person
+docs [WORD], show NAME, hide NAME, remove NAME: documents. Add one by dropping it in the staff channel or a DM.
+queue: what waits for staff
+pause [2h | until 14:00 | 2027-03-14 09:00 to 11:00], resume [all]
+settings, set SETTING VALUE"""
+
+
+async def _help(call: Call) -> str:
+    async with call.desk.pool.connection() as connection:
+        is_staff = await courses_run_by(connection, call.person)
+    say = (await call.rules()).say
+    return "\n\n".join([say(notices.HELP.rpartition(" /")[0]), say(_FOR_ALL), *([_FOR_STAFF] if is_staff else [])])
+
+
+_COMMANDS: dict[str, Callable[[Call], Awaitable[str]]] = {
+    "help": _help,
+    "privacy": own.privacy,
+    "course": own.choose_course,
+    "forget": own.forget_me,
+    "join": team.join,
+    "staff": team.staff,
+    "bind": channels.bind_here,
+    "unbind": channels.unbind_here,
+    "mode": channels.set_mode,
+    "docs": documents.listing,
+    "show": documents.show,
+    "hide": documents.hide,
+    "remove": documents.remove,
+    "queue": running.queue,
+    "pause": running.pause,
+    "resume": running.resume,
+    "settings": running.settings,
+    "set": running.set_one,
+}
+
+
+async def run_command(desk: Desk, person: Identity, channel: str | None, text: str) -> str:
+    """`channel` is None in a direct message. People are written in `text` as <@id>."""
+    word, *rest = printable(text).split(maxsplit=1) or ["help"]
+    if not (command := _COMMANDS.get(word.lower())):
+        close = "".join(f" Did you mean {name}?" for name in get_close_matches(word.lower(), _COMMANDS, 1))
+        return f"I have no such command.{close} /deskmate help lists them. To ask a question, mention me."
+    try:
+        return await command(Call(desk, person, channel, "".join(rest).strip()))
+    except DeskmateError as error:
+        return str(error)

@@ -1,0 +1,37 @@
+"""Which step serves which queue, and which queues share a worker."""
+
+from functools import partial
+
+from deskmate.delivery.jobs import Queue
+from deskmate.delivery.workers import Lane, Step
+from deskmate.desk import referring, routing
+from deskmate.desk.announcements import announce
+from deskmate.desk.answering import Answering
+from deskmate.desk.parts import Desk
+from deskmate.desk.posting import post
+from deskmate.desk.uploads import take_upload
+
+DELIVERY_ATTEMPTS = 100  # About three hours of an outage, at the workers' growing waits.
+
+
+def lanes(desk: Desk, max_wait_seconds: float) -> list[Lane]:
+    answering = Answering(desk, max_wait_seconds)
+    explain, read, upload = answering.explain, partial(routing.read_files, desk), partial(take_upload, desk)
+    brief = [
+        Step(Queue.ANNOUNCE, partial(announce, desk)),
+        Step(Queue.FILE, partial(referring.file, desk), attempts=20),
+    ]
+    brief += [Step(Queue.ROUTE.on(name), partial(routing.route, desk), answering.apologize) for name in desk.platforms]
+    return [
+        Lane([Step(Queue.QUOTE, answering.quote, answering.apologize)], concurrency=2),
+        Lane([Step(Queue.EXPLAIN, explain, partial(explain, give_up=True), attempts=3)]),
+        Lane(brief, concurrency=4),
+        Lane([Step(Queue.READ.on(name), read, partial(read, give_up=True)) for name in desk.platforms]),
+        Lane([Step(Queue.UPLOAD.on(name), upload, partial(upload, give_up=True)) for name in desk.platforms]),
+        *(
+            # Edits have a lower rate limit than posts, and must not hold those up.
+            Lane([Step(queue.on(name), partial(post, desk, platform), attempts=DELIVERY_ATTEMPTS)], concurrency=6)
+            for name, platform in desk.platforms.items()
+            for queue in (Queue.DELIVER, Queue.REVISE)
+        ),
+    ]

@@ -1,0 +1,34 @@
+"""What the desk's steps work with."""
+
+from dataclasses import dataclass, field
+
+from deskmate.conversation.core import Conversation
+from deskmate.courses.channels import Channels
+from deskmate.delivery.jobs import Jobs
+from deskmate.delivery.outbox import Outbox
+from deskmate.delivery.platform import Platform
+from deskmate.knowledge.library import Library
+from deskmate.knowledge.reading import ReaderProcess
+from deskmate.messages import Identity
+from deskmate.models.encoders import Encoders
+from deskmate.store.database import Pool
+
+
+@dataclass(frozen=True)
+class Desk:
+    pool: Pool
+    jobs: Jobs
+    outbox: Outbox
+    channels: Channels
+    conversation: Conversation
+    encoders: Encoders
+    library: Library
+    reader: ReaderProcess
+    """For students' files and pictures of pages, which must not wait for a book that staff have uploaded."""
+    platforms: dict[str, Platform] = field(default_factory=dict)
+
+    async def name_of(self, person: Identity | None) -> str:
+        if not person:
+            return "somebody who has left"
+        platform = self.platforms.get(person.platform)
+        return await platform.name_of(person.user) if platform else person.user

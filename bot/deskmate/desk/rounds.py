@@ -1,0 +1,105 @@
+"""What the bot does by the clock: reminders, catching up, and mending posts whose sources have gone."""
+
+import asyncio
+import logging
+import time
+from datetime import UTC, datetime, timedelta
+
+from deskmate.courses.access import STANDING_PASSAGE
+from deskmate.courses.channels import Purpose
+from deskmate.delivery import inbox
+from deskmate.delivery.platform import Platform
+from deskmate.desk.parts import Desk
+from deskmate.desk.reception import receive
+from deskmate.desk.referring import show
+from deskmate.review import tickets
+from deskmate.store.database import Connection, fetch_all, fetch_value
+
+log = logging.getLogger(__name__)
+
+ROUND_SECONDS = 2
+MENDED_DAYS = 3
+CATCH_UP_DAYS = 3
+_OVERLAP = timedelta(minutes=2)  # A connection can be dead for a while before that is noticed.
+_ASLEEP_SECONDS = 30
+_RETRY_SECONDS = 30
+_PURGE_SECONDS = 3600
+
+
+async def do_rounds(desk: Desk) -> None:
+    """Until cancelled. Documents also change by commands of other processes, so they are watched in the database."""
+    documents, purged = None, -float(_PURGE_SECONDS)
+    while True:
+        async with desk.pool.connection() as connection:
+            for ticket_id in await tickets.raise_overdue(connection):
+                await show(desk, connection, ticket_id)
+            before, documents = documents, await _state_of_documents(connection)
+            if documents != before:
+                await _mend_posts(desk, connection)
+            if time.monotonic() - purged >= _PURGE_SECONDS:
+                purged = time.monotonic()
+                await inbox.purge_blanks(connection)
+        await asyncio.sleep(ROUND_SECONDS)
+
+
+async def _state_of_documents(connection: Connection) -> object:
+    query = "SELECT sum(hashtext((id, version_id, audience, shows_hidden, release_at > now())::text)) FROM documents"
+    return await fetch_value(connection, query)
+
+
+async def _mend_posts(desk: Desk, connection: Connection) -> None:
+    """Those that quote what has been changed, removed or made staff-only no longer do."""
+    lost = f"cited AND NOT EXISTS ({STANDING_PASSAGE})"
+    rows = await fetch_all(
+        connection,
+        f"""SELECT outbox.id FROM outbox WHERE created_at > now() - interval '{MENDED_DAYS} days' AND (
+                EXISTS (SELECT FROM inbox JOIN answers USING (question_id) JOIN answer_sources ON answer_id = answers.id
+                        WHERE inbox.id = outbox.inbox_id AND {lost})
+                OR EXISTS (SELECT FROM ruling_sources WHERE ruling_id = outbox.ruling_id AND {lost}))""",
+        {"audience": "students"},
+    )
+    await desk.outbox.refresh(connection, "id = ANY(%s)", [row["id"] for row in rows])
+
+
+async def keep_up(desk: Desk, platform: Platform) -> None:
+    """Until cancelled. Notes how far the bot has heard, and after each gap fetches what was written in it."""
+    caught_up_on, noted = None, time.time()
+    while True:
+        mark, now = platform.connection_mark, datetime.now(UTC)
+        if mark is not None:
+            try:
+                if mark != caught_up_on or time.time() - noted > _ASLEEP_SECONDS:
+                    await _catch_up(desk, platform)
+            except Exception as error:
+                log.warning(
+                    "Catching up on %s failed, and will be tried again: %s", platform.name, type(error).__name__
+                )
+                await asyncio.sleep(_RETRY_SECONDS)
+                continue
+            caught_up_on, noted = mark, time.time()
+            async with desk.pool.connection() as connection:
+                await connection.execute(
+                    "INSERT INTO gateways VALUES (%s, %s) ON CONFLICT (platform) DO UPDATE SET heard_until = %s",
+                    [platform.name, now, now],
+                )
+        await asyncio.sleep(ROUND_SECONDS if mark else 0.2)
+
+
+async def _catch_up(desk: Desk, platform: Platform) -> None:
+    async with desk.pool.connection() as connection:
+        heard = await fetch_value(connection, "SELECT heard_until FROM gateways WHERE platform = %s", [platform.name])
+        bindings = await desk.channels.all_on(connection, platform.name)
+        used = await fetch_all(
+            connection,
+            """SELECT coalesce(home_channel, channel) AS channel FROM inbox WHERE platform = %s AND author IS NOT NULL
+               GROUP BY 1 ORDER BY bool_and(home_channel IS NULL), max(id) DESC""",
+            [platform.name],
+        )
+    if not heard:
+        return  # What was asked before the bot's first start was not asked of it.
+    since = max(heard - _OVERLAP, datetime.now(UTC) - timedelta(days=CATCH_UP_DAYS))
+    # Announcements come first, since they may change the answers.
+    announcements = [binding.channel for binding in bindings if binding.purpose == Purpose.ANNOUNCEMENTS]
+    known = [*announcements, *(binding.channel for binding in bindings), *(row["channel"] for row in used)]
+    async for message in platform.missed(since, list(dict.fromkeys(known)), announcements):
+        await receive(desk, message)
