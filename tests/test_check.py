@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from deskmate.conversation.check import as_statement, is_safe_in_general, supporting_source
+from deskmate.conversation.distortions import gives_part_for_whole
 from deskmate.conversation.intent import Intent
 from deskmate.messages import Source
 from deskmate.models.encoders import Encoders
@@ -121,3 +122,33 @@ def test_a_leading_yes_or_no_is_not_the_models_to_give(sentence, statement):
 )
 def test_a_general_reply_states_nothing_of_the_course(question, intent, sentence, safe):
     assert is_safe_in_general(sentence, question, question, intent) is safe
+
+
+WINDOW = "Exam: Dec 12th (10:10am) to Dec 14th (10:10am)"
+SHOPPING = "• A clicker, from the campus store.\n• A calculator."
+PREREQUISITES = "Prerequisites:\nECE 310\nCorequisites:\nECE 325"
+
+
+@pytest.mark.parametrize(
+    ("text", "statement", "passes"),
+    [
+        (WINDOW, "The exam is from Dec 12th to Dec 14th.", True),
+        (WINDOW, "The exam is on Dec 14th.", False),
+        (WINDOW, "The exam is on Dec 12th and 14th.", False),
+        ("I am fully vaccinated.", "You are fully vaccinated.", False),
+        (PREREQUISITES, "ECE 310 is a prerequisite.", True),
+        (PREREQUISITES, "ECE 310 and ECE 325 are prerequisites.", False),
+        (SHOPPING, "A calculator is from the campus store.", False),
+        ("Required texts\n1. Clouds", "The required texts are 1.", False),
+    ],
+)
+async def test_the_passages_own_words_do_not_pass_in_a_misleading_order(encoders, text, statement, passes):
+    sources = [Source(1, "syllabus.pdf", "page 1", "", text)]
+    assert bool(await supporting_source(statement, "", sources, encoders)) == passes
+
+
+def test_one_figure_does_not_stand_for_a_list():
+    weights = "Midterm 30%\nFinal 45%\nProject 25%"
+    assert gives_part_for_whole("Midterm: 30%", "What is the grade breakdown?", weights)
+    assert gives_part_for_whole("Exam 2 is on May 4.", "When are the exams?", "Exam 2 is on May 4.")
+    assert not gives_part_for_whole("Midterm: 30%", "How much is the midterm worth?", weights)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from deskmate.conversation.distortions import distorts, is_garbled, mixes_items
 from deskmate.conversation.facts import (
     Fact,
     figures,
@@ -22,6 +23,7 @@ from deskmate.models.encoders import Encoders
 from deskmate.text import keywords
 
 ENTAILMENT_THRESHOLD = 0.5
+_ECHOED_WORDS, _ECHO_THRESHOLD = 2, 0.9  # For a statement with words that only the question has.
 _PREMISES_TRIED = 6
 _GATHERED_LINES = 4
 _SHORT_ROWS_CHARACTERS = 200
@@ -73,11 +75,11 @@ async def supporting_source(
 ) -> Source | None:
     """The source with a few lines that hold the statement's facts and entail it."""
     topic = keywords(statement)
-    if not topic or statement.endswith(("?", ":")):
+    if not topic or statement.endswith(("?", ":")) or is_garbled(statement):
         return None
     # A question is no evidence: "Is the exam on May 5?" lends the answer its words, but not its date.
     known_words = keywords(" ".join([question, *(f"{s.document} {s.heading} {s.text}" for s in sources)]))
-    if not names(statement) <= known_words:
+    if not names(statement) <= known_words or distorts(statement, "\n".join(source.text for source in sources)):
         return None
     agreeing = [source for source in sources if _agrees(source, statement)]
     premises = [
@@ -86,7 +88,8 @@ async def supporting_source(
     premises.sort(key=lambda premise: (-len(topic & keywords(premise.text)), len(premise.text)))
     for premise in premises[:_PREMISES_TRIED]:
         pair = map(with_dates_in_words, (_as_prose(premise.text), statement))
-        if (await encoders.infer(*pair)).entails >= ENTAILMENT_THRESHOLD:
+        is_echo = len(topic & keywords(question) - keywords(premise.text)) >= _ECHOED_WORDS
+        if (await encoders.infer(*pair)).entails >= (_ECHO_THRESHOLD if is_echo else ENTAILMENT_THRESHOLD):
             return premise.source
     return None
 
@@ -120,6 +123,8 @@ def _holds_facts(premise: _Premise, statement: str) -> bool:
     if not (stated <= figures_backed_by(body) and links(statement) <= links(body)):
         return False
     if (stated & replaced_figures(body)) - replaced_figures(statement) or overlooks_exception(statement, body):
+        return False
+    if mixes_items(statement, premise.lines):
         return False
     # An item may be named by the heading or the file alone, unless these lines name others.
     return items(statement) <= (items(body) or items(source.heading) or items(source.document))

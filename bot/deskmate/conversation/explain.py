@@ -7,6 +7,7 @@ from contextlib import aclosing
 from deskmate.conversation import wording
 from deskmate.conversation.budget import Prompt, fit
 from deskmate.conversation.check import as_statement, is_safe_in_general, supporting_source
+from deskmate.conversation.distortions import gives_part_for_whole
 from deskmate.conversation.follow_up import gist, leans_on_thread, standalone
 from deskmate.conversation.history import Turn, recalled, recent, topical
 from deskmate.conversation.intent import Intent
@@ -97,6 +98,7 @@ class Explainer:
                 follows_a_dropped_one = not is_supported and _NEEDS_THE_LAST.match(statement)
                 is_supported = (
                     not follows_a_dropped_one
+                    and not gives_part_for_whole(statement, query, "\n".join(quote.text for quote in quotes))
                     and (passed > 0 or await self._bears_on(query, statement, quotes))
                     and bool(await supporting_source(statement, query, prompt.sources, self._encoders))
                 )

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from deskmate.conversation.facts import figures, figures_backed_by, with_dates_in_words
 from deskmate.conversation.negation import is_negative
-from deskmate.knowledge.items import ITEM
+from deskmate.knowledge.items import ITEM, kinds_of_work
+from deskmate.knowledge.split import with_heading
 from deskmate.messages import Source
 from deskmate.models.calibration import Features, probability
 from deskmate.models.encoders import Encoders, Inference
@@ -15,7 +16,8 @@ YES_FROM, NO_BELOW = 0.7, 0.25
 _AUXILIARY = r"am|is|are|was|were|do|does|did|can|could|will|would|should|shall|must|may|has|have"
 _YES_OR_NO = re.compile(rf"(?i)(?:(.*),\s*)??\b({_AUXILIARY}) (.+?)\W*")
 _OPEN = re.compile(
-    r"(?i)\b(or not|tell me|explain|describe|give me|list|help me|show me|do you know (when|where|what|how))\b"
+    r"(?i)\b(or not|tell me|explain|describe|give me|list|summari[sz]e|clarify|outline"
+    r"|you provide|help me|show me|do you know (when|where|what|how))\b"
     r"|^\W*(when|where|what|which|who|why|how)\b(?![^,]*,)|\b(and|or) (what|when|where|how|why)\b"
 )
 _CHOICE = re.compile(
@@ -25,6 +27,10 @@ _CHOICE = re.compile(
 _SUPPORTED_FROM = 0.5
 _QUALIFIED = re.compile(r"(?i)\b(but|unless|except|only|if|more than|fewer than|less than|may include)\b")
 _DEMANDS = re.compile(r"(?i)\b(required?|mandatory|compulsory|must|need|have to|necessary)\b")
+_BINDS = re.compile(
+    r"(?i)requi|mandat|compulsory|\b(must|need|have to|necessary|expect|should|shall|responsib|due|important"
+    r"|you will|students? will)|\d ?%"
+)
 _ADVISES = re.compile(r"(?i)\b(recommended|optional|suggested|encouraged|references?)\b")
 _PERSON = {"i": "you", "we": "you", "my": "your", "our": "your", "me": "you", "us": "you", "am": "are"}
 _PRONOUN = re.compile(r"(?i)(I|we|you|there|it|they|he|she|students|this (course|class)|the (course|class)) ")
@@ -98,4 +104,14 @@ async def verdict(question: str, draft: str, is_checked: bool, quotes: Sequence[
     if not (claim := claim_in(question)):
         return ""
     features = await verdict_features(claim, draft, is_checked, quotes, encoders)
-    return word_for(features, probability("verdict", features))
+    word = word_for(features, probability("verdict", features))
+    return "" if word == "Yes." and _is_beside_the_point(claim, draft if is_checked else "", quotes) else word
+
+
+def _is_beside_the_point(claim: str, statement: str, quotes: Sequence[Source]) -> bool:
+    """A final project is no final exam, and what merely happens is not thereby required."""
+    text = "\n".join(with_heading(quote.heading, quote.text) for quote in quotes)
+    asked, offered = kinds_of_work(claim), kinds_of_work(statement or text)
+    return bool(asked and offered and asked.isdisjoint(offered)) or bool(
+        _DEMANDS.search(claim) and not _BINDS.search(text)
+    )

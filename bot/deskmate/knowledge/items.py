@@ -72,11 +72,11 @@ def names_another_item(question: str, source: Source) -> bool:
 def lacks_the_work(question: str, source: Source) -> bool:
     """Whether the source is silent on the project, say, when the project was asked about."""
     # Any graded work is an assignment.
-    asked = _kinds(re.sub(r"(?i)assignment", "", question))
-    return bool(asked) and asked.isdisjoint(_kinds(re.sub(r"(?i)\bfinal\b", "exam", _all_text(source))))
+    asked = kinds_of_work(re.sub(r"(?i)assignment", "", question))
+    return bool(asked) and asked.isdisjoint(kinds_of_work(re.sub(r"(?i)\bfinal\b", "exam", _all_text(source))))
 
 
-def _kinds(text: str) -> set[str]:
+def kinds_of_work(text: str) -> set[str]:
     return {kind for kind, nouns in _KINDS.items() if re.search(rf"(?i)(?<![a-z])({nouns})s?(?![a-z])", text)}
 
 
@@ -86,7 +86,7 @@ def _all_text(source: Source) -> str:
 
 def is_about_other_work(subject: str, text: str) -> bool:
     """Whether the text is on the final when the subject is the midterm, or on its review when it is the exam itself."""
-    ours, theirs = (_kinds(part) for part in (subject, text))
+    ours, theirs = (kinds_of_work(part) for part in (subject, text))
     is_other_kind = bool(ours and theirs) and ours.isdisjoint(theirs)
     return is_other_kind or is_other_exam(subject, text) or not side_matters(text) <= side_matters(subject)
 

@@ -57,7 +57,7 @@ class Case:
 
 def read_cases(data: bytes) -> list[Case]:
     """From JSON lines, or from a table saved as CSV."""
-    text = printable(decode(data))
+    text = re.sub(r"(?m)^```\w*$", "", printable(decode(data)))  # A list that was copied from a chat is fenced.
     rows = _json_rows(text) if text.lstrip().startswith("{") else _table_rows(text)
     cases = []
     for number, row in rows:
