@@ -12,7 +12,14 @@ from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 _POST = "chat.postMessage"
-_TIER_4 = ("auth.", "chat.postEphemeral", "files.get", "files.complete", "users.info", "views.")
+# Calls in so many seconds, by how a method's name starts.
+_LIMITS: dict[str | tuple[str, ...], tuple[int, float]] = {
+    _POST: (1, 1.1),
+    # These come in floods. Spread over the minute, they keep within Slack's 50 also across a restart.
+    ("chat.update", "chat.delete", "conversations.history", "conversations.replies"): (4, 5.3),
+    ("auth.", "chat.postEphemeral", "files.get", "files.complete", "users.info", "views."): (100, 61),
+    "": (50, 61),
+}
 _TRIES = 6
 _PASSING_ERRORS = {
     "ratelimited",
@@ -47,7 +54,7 @@ class PacedClient(AsyncWebClient):
     async def api_call(self, api_method: str, **request: Any) -> AsyncSlackResponse:
         """Posts are limited by the channel, and all else by the method."""
         allowance = self._allowances[api_method, request["json"]["channel"] if api_method == _POST else ""]
-        limit = (1, 1.1) if api_method == _POST else (100 if api_method.startswith(_TIER_4) else 50, 61)
+        limit = next(limit for start, limit in _LIMITS.items() if api_method.startswith(start))
         for _ in range(_TRIES - 1):
             await allowance.take(*limit)
             try:
