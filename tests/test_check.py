@@ -139,6 +139,7 @@ PREREQUISITES = "Prerequisites:\nECE 310\nCorequisites:\nECE 325"
         (PREREQUISITES, "ECE 310 is a prerequisite.", True),
         (PREREQUISITES, "ECE 310 and ECE 325 are prerequisites.", False),
         (SHOPPING, "A calculator is from the campus store.", False),
+        ("Homework is weighted at 40%.", "The exams are weighted at 40% and the homework is weighted at 40%.", False),
         ("Required texts\n1. Clouds", "The required texts are 1.", False),
     ],
 )

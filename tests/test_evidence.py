@@ -18,6 +18,12 @@ async def test_a_quote_is_the_lines_that_answer_and_not_their_whole_passage(stud
     assert (answer.outcome, answer.quote) == (Outcome.ANSWERED, "Homework 3 is due on October 29.")
 
 
+async def test_research_credits_are_not_the_courses_credits(app):
+    await add(app, "c", "rules.txt", "You can earn 4 research credits, which will increase your grade by 2 points.")
+    answer = await (await enrol(app, "c")).quote("How many credits will I earn from this course?")
+    assert answer.outcome is not Outcome.ANSWERED
+
+
 async def test_an_exception_is_quoted_with_its_rule(app):
     rules = "Bring a pen. Late essays are not accepted. However, a doctor's note buys you a week. Sit anywhere."
     await add(app, "c", "rules.txt", rules)

@@ -115,6 +115,7 @@ async def test_the_queue_groups_like_questions_reminds_and_keeps_private_things_
 
     await chat.sql("UPDATE tickets SET raised_at = now() - interval '13 hours' RETURNING id")
     [_, reminder] = await eventually(lambda: len(chat.tickets()) == 2 and chat.tickets())
+    await chat.idle()
     assert "Overdue" in reminder.text
     await chat.click("ta", reminder, "Answer", typing="The fee is $20.")
     for said in (first, second, third):

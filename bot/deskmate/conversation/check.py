@@ -16,7 +16,7 @@ from deskmate.conversation.facts import (
 )
 from deskmate.conversation.intent import COURSE_MATTER, Intent
 from deskmate.conversation.negation import overlooks_exception
-from deskmate.knowledge.items import ITEM, KIND, items
+from deskmate.knowledge.items import ITEM, KIND, items, lacks_the_work
 from deskmate.knowledge.split import with_heading
 from deskmate.messages import Source
 from deskmate.models.encoders import Encoders
@@ -133,6 +133,10 @@ def _holds_facts(premise: _Premise, statement: str) -> bool:
 def _agrees(source: Source, statement: str) -> bool:
     """The tests that take the whole passage, and so come out alike for all its premises."""
     if not _digits(statement) <= _digits(f"{source.document} {source.text}"):
+        return False
+    # A weight for the exams cannot come from a passage that is silent on exams.
+    weighed = (clause for clause in _clauses_on_work(statement) if any(fact.kind == "%" for fact in figures(clause)))
+    if any(lacks_the_work(clause, source) for clause in weighed):
         return False
     # Code is right only to the letter.
     if not all(code.strip("`") in source.text for code in _CODE.findall(statement)):

@@ -27,7 +27,7 @@ _ASKS_FIGURE = re.compile(
 )
 _UNDECIDED = re.compile(r"\bTB[ADC]\b|(?i:to be (announced|determined|confirmed))")
 _COURSE_CREDITS = re.compile(r"(?i)\bhow many credits\b")
-_EXTRA_CREDIT = re.compile(r"(?i)\b(extra|bonus)[ -](credit|point)")
+_EXTRA_CREDIT = re.compile(r"(?i)\b(extra|bonus)[ -](credit|point)|\bcredits?\b.{0,30}\b(increase|raise)s? your")
 _ASKS_PRICE = re.compile(
     r"(?i)\b(how much|what('s| is| are| does| will))\b[^?.]*\b(fees?|costs?|prices?|tuition|pay)\b|\bhow expensive\b"
 )
