@@ -24,10 +24,10 @@ def distorts(statement: str, text: str) -> bool:
 
 def _breaks_a_range(statement: str, text: str) -> bool:
     """An exam that is open from the 12th to the 14th is not "on the 14th", nor "on the 12th and 14th"."""
-    said = with_dates_in_words(statement)
+    said, written = with_dates_in_words(statement), with_dates_in_words(text)
     days, kept = set(re.findall(rf"(?i){_DATE}", said)), set(_RANGE.findall(re.sub(r"(?i)\bfrom ", "", said)))
-    ranges = set(_RANGE.findall(with_dates_in_words(text)))
-    alone = set(re.findall(rf"(?i){_DATE}", _RANGE.sub("", with_dates_in_words(text))))
+    ranges = set(_RANGE.findall(written))
+    alone = set(re.findall(rf"(?i){_DATE}", _RANGE.sub("", written)))
     touched = [ends for ends in ranges if (days - alone) & {*ends}]
     return bool(touched) and kept.isdisjoint(touched) and bool(kept or not _ONE_END.search(said))
 

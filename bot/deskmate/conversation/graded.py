@@ -56,11 +56,13 @@ def is_graded(passage: StoredPassage) -> bool:
 
 def problem_in(message: str, parts: Sequence[Evidence], turns: Sequence[Turn]) -> str | None:
     """The graded problem that the message wants solved, in the documents' words if they have it."""
-    asked = gist(message)
     if problem := next(filter(None, (_problem(message, part) for part in parts)), None):
         return problem
+    if not (turns and turns[-1].intent is Intent.GRADED):
+        return None
+    asked = gist(message)
     presses_on = (leans_on_thread(asked) or _PRESSING.search(asked)) and not _LOGISTICS.search(asked)
-    return gist(turns[-1].question) if turns and turns[-1].intent is Intent.GRADED and presses_on else None
+    return gist(turns[-1].question) if presses_on else None
 
 
 def _problem(message: str, evidence: Evidence) -> str | None:

@@ -69,9 +69,9 @@ class Channels:
         return list(bindings.values())
 
 
-async def channels_of(connection: Connection, course_id: int | None) -> list[Binding]:
-    rows = await fetch_all(connection, "SELECT * FROM channels WHERE course_id = %s ORDER BY 1, 2", [course_id])
-    return [Binding(**row) for row in rows]
+async def staff_channels(connection: Connection, course_id: int | None) -> list[Binding]:
+    query = "SELECT * FROM channels WHERE course_id = %s AND purpose = 'staff' ORDER BY 1, 2"
+    return [Binding(**row) for row in await fetch_all(connection, query, [course_id])]
 
 
 async def bind(connection: Connection, binding: Binding) -> None:

@@ -66,7 +66,7 @@ class Card:
     buttons: Sequence[Button] = ()
     has_thumbs: bool = False
     picture: bytes = b""
-    """A PNG, which is posted after the rest."""
+    """A PNG, for which the pieces are the caption."""
 
 
 @dataclass(frozen=True)

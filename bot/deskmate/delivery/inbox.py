@@ -9,7 +9,7 @@ from typing import Any
 
 from psycopg.types.json import Jsonb
 
-from deskmate.delivery.platform import Address, Attachment, Incoming
+from deskmate.delivery.platform import Attachment, Incoming
 from deskmate.messages import Identity
 from deskmate.store.database import Connection, fetch_all, fetch_one, fetch_value
 from deskmate.text import printable
@@ -59,8 +59,9 @@ class Received:
         return replace(cls(**{field.name: row[field.name] for field in fields(cls)}), files=files)
 
     @property
-    def address(self) -> Address:
-        return Address(self.channel, self.message, self.reply_thread)
+    def line(self) -> str:
+        """What its jobs take turns with."""
+        return self.thread if self.kind == Kind.QUESTION else self.home_channel or self.channel
 
     @property
     def sender(self) -> Identity:

@@ -48,7 +48,7 @@ async def announce(desk: Desk, inbox_id: int) -> None:
         await inbox.update(connection, message, text=None, **({"files": None} if message.documents else {}))
         if message.files or message.is_erased:
             queue = Queue.UPLOAD.on(message.platform)
-            await desk.jobs.defer(connection, queue, message.id, in_turn_with=message.home_channel)
+            await desk.jobs.defer(connection, queue, message.id, in_turn_with=message.line)
 
 
 def _blocks(text: str, message: Received, rules: Rules) -> list[Block]:

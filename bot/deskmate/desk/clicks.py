@@ -20,7 +20,7 @@ from deskmate.desk.ticket_cards import may_see
 from deskmate.errors import DeskmateError
 from deskmate.messages import Answer, Identity, Rating
 from deskmate.review import ratings, tickets
-from deskmate.review.rulings import RulingKind
+from deskmate.review.rulings import RulingKind, ruling_on
 from deskmate.review.tickets import Cause, Ticket
 from deskmate.store.database import Connection
 from deskmate.text import printable
@@ -146,7 +146,8 @@ async def _on_ticket(desk: Desk, connection: Connection, person: Identity, row: 
     person_id = await person_id_of(connection, person)
     match action:
         case Action.ANSWER:
-            proposal = await settling.proposal_for(connection, ticket, await settling.cases_in(connection, ticket, 1))
+            ruling = await ruling_on(connection, ticket.id)
+            proposal = settling.proposal_for(ruling, await settling.cases_in(connection, ticket, 1))
             readers = "this person alone" if ticket.is_personal else "everyone who asked this, in place of my answer"
             form = _form(action, row, "Answer", "Your answer", f"It goes to {readers}.")
             return replace(form, initial=proposal.text[:FORM_CHARACTERS] if proposal else "", is_required=True)

@@ -41,7 +41,7 @@ async def receive(desk: Desk, message: Incoming) -> None:
         )
         priority = -recent if received.kind == Kind.QUESTION else 0
         step = _first_step(received)
-        await desk.jobs.defer(connection, step, received.id, in_turn_with=_line_of(received), priority=priority)
+        await desk.jobs.defer(connection, step, received.id, in_turn_with=received.line, priority=priority)
 
 
 async def deleted(desk: Desk, platform: str, channel: str, message: str) -> None:
@@ -50,7 +50,7 @@ async def deleted(desk: Desk, platform: str, channel: str, message: str) -> None
         if received.kind == Kind.QUESTION:
             await erase_messages(desk, connection, [received])
         else:
-            await desk.jobs.defer(connection, _first_step(received), received.id, in_turn_with=_line_of(received))
+            await desk.jobs.defer(connection, _first_step(received), received.id, in_turn_with=received.line)
 
 
 async def emptied(desk: Desk, platform: str, channel: str) -> None:
@@ -65,10 +65,6 @@ def _first_step(message: Received) -> str:
     if message.kind == Kind.QUESTION:
         return Queue.ROUTE.on(message.platform) if message.is_direct or message.files else Queue.QUOTE
     return Queue.ANNOUNCE if message.kind == Kind.ANNOUNCEMENT else Queue.UPLOAD.on(message.platform)
-
-
-def _line_of(message: Received) -> str:
-    return message.thread if message.kind == Kind.QUESTION else message.home_channel or message.channel
 
 
 async def _kind_of(connection: Connection, message: Incoming, binding: Binding | None, is_staff: bool) -> Kind | None:

@@ -9,7 +9,7 @@ from deskmate.conversation.intent import Intent
 from deskmate.conversation.likeness import names_its_work
 from deskmate.conversation.records import StoredQuestion
 from deskmate.conversation.reuse import like_tickets, may_lean_on
-from deskmate.courses.channels import Purpose, channels_of
+from deskmate.courses.channels import staff_channels
 from deskmate.courses.people import person_id_of
 from deskmate.courses.rules import rules_of
 from deskmate.courses.staff import staff_of
@@ -112,16 +112,16 @@ async def _ticket_for(connection: Connection, referral: Referral) -> int:
         return int(own)
     rules, vector = await rules_of(connection, question.course_id), await records.load_vector(connection, question)
     stands_apart = bool(owner) or await _stands_apart(connection, question)
-    for alike in () if stands_apart else await like_tickets(connection, question, vector, rules):
-        return alike
+    if not stands_apart and (alike := await like_tickets(connection, question, vector, rules)):
+        return alike[0]
     return await tickets.new_ticket(connection, question.course_id or 0, owner, stands_apart=stands_apart)
 
 
 async def _stands_apart(connection: Connection, question: StoredQuestion) -> bool:
     """Whether what staff reply may be meant for staff, or hold only in its thread."""
     [message] = await inbox.find(connection, "question_id = %s", question.id)
-    channels = await channels_of(connection, question.course_id)
-    is_among_staff = any((c.channel, c.purpose) == (message.home_channel, Purpose.STAFF) for c in channels)
+    channels = await staff_channels(connection, question.course_id)
+    is_among_staff = any(place.channel == message.home_channel for place in channels)
     is_in_thread = not message.is_direct and not message.thread.endswith(message.message)
     query = "SELECT cardinality(turn_ids) > 0 FROM answers WHERE question_id = %s"
     return (
@@ -135,9 +135,7 @@ async def _stands_apart(connection: Connection, question: StoredQuestion) -> boo
 async def places_for(connection: Connection, ticket: Ticket) -> list[Outgoing]:
     """The staff channels. A personal matter goes to the instructors, and so does all while there is no such channel."""
     key = f"{ticket.id}:{ticket.round}"
-    channels = [
-        channel for channel in await channels_of(connection, ticket.course_id) if channel.purpose == Purpose.STAFF
-    ]
+    channels = await staff_channels(connection, ticket.course_id)
     if channels and not ticket.is_personal:
         return [
             Outgoing(f"ticket:{key}:{place.channel}", Saying.TICKET, place.platform, place.channel, ticket_id=ticket.id)

@@ -75,8 +75,8 @@ async def _cases(connection: Connection, messages: Sequence[Received]) -> list[C
     return cases
 
 
-async def proposal_for(connection: Connection, ticket: Ticket, cases: Sequence[Case]) -> Proposal | None:
-    if (ruling := await ruling_on(connection, ticket.id)) and not is_news_to(ruling, cases):
+def proposal_for(ruling: Ruling | None, cases: Sequence[Case]) -> Proposal | None:
+    if ruling and not is_news_to(ruling, cases):
         is_void = ruling.has_lapsed or ruling.kind == RulingKind.RETRACTED
         return None if is_void else Proposal(ruling.text, ruling.sources, ruling.as_of)
     if not cases or (answer := cases[0].answer).is_overruled or not answer.finished:
@@ -91,7 +91,7 @@ async def approve(desk: Desk, connection: Connection, ticket: Ticket, person_id:
     cases = await cases_in(connection, ticket)
     if not ticket.is_open:
         raise DeskmateError("This one is settled already.")
-    if not (proposal := await proposal_for(connection, ticket, cases)):
+    if not (proposal := proposal_for(await ruling_on(connection, ticket.id), cases)):
         raise DeskmateError("There is nothing to approve, since its source has changed. Please write the answer.")
     await _rule(desk, connection, ticket, person_id, RulingKind.APPROVED, proposal, cases)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from deskmate.courses.channels import Purpose, channels_of
+from deskmate.courses.channels import staff_channels
 from deskmate.courses.people import identity_of
 from deskmate.courses.rules import Rules, rules_of
 from deskmate.courses.staff import courses_run_by
@@ -46,7 +46,6 @@ async def ticket_card(desk: Desk, row: Outgoing) -> Card | None:
         rules = await rules_of(connection, ticket.course_id)
         cases, referrals = await cases_in(connection, ticket), await tickets.referrals_in(connection, ticket.id)
         ruling = await ruling_on(connection, ticket.id)
-        can_approve = await proposal_for(connection, ticket, cases) is not None
         people = [
             await identity_of(connection, p)
             for p in (ticket.person_id, ticket.claimed_by, ruling.person_id if ruling else None)
@@ -66,14 +65,14 @@ async def ticket_card(desk: Desk, row: Outgoing) -> Card | None:
         ]
     if ticket.claimed_by:
         pieces.append(SmallPrint(f"Claimed by {claimant}"))
-    return Card(pieces, _buttons(ticket, cases, ruling, can_approve=can_approve))
+    return Card(pieces, _buttons(ticket, cases, ruling))
 
 
 async def _belongs_at(connection: Connection, ticket: Ticket, row: Outgoing) -> bool:
     if row.recipient:
         return await may_see(connection, Identity(row.platform, row.recipient), ticket)
-    channels = await channels_of(connection, ticket.course_id)
-    return any((c.platform, c.channel, c.purpose) == (row.platform, row.channel, Purpose.STAFF) for c in channels)
+    channels = await staff_channels(connection, ticket.course_id)
+    return any((place.platform, place.channel) == (row.platform, row.channel) for place in channels)
 
 
 def _title(ticket: Ticket, referrals: Sequence[Referral], askers: int, rules: Rules, ruling: Ruling | None) -> str:
@@ -106,14 +105,14 @@ def _ruled(ticket: Ticket, ruling: Ruling, ruler: str) -> list[Piece]:
     return [*pieces, SmallPrint(f"I give this answer {given}.")]
 
 
-def _buttons(ticket: Ticket, cases: Sequence[Case], ruling: Ruling | None, *, can_approve: bool) -> list[Button]:
+def _buttons(ticket: Ticket, cases: Sequence[Case], ruling: Ruling | None) -> list[Button]:
     is_out = ruling.kind != RulingKind.RETRACTED if ruling else any(case.was_answered for case in cases)
     offers_reuse = ruling and is_out and not (ticket.is_personal or ruling.has_lapsed)
     link = next((case.message.link for case in cases if not case.message.is_direct), None)
     offered = [
         (ticket.is_open and not ticket.claimed_by, Button("Claim", Action.CLAIM)),
         (ticket.is_open and ticket.claimed_by, Button("Release", Action.RELEASE)),
-        (ticket.is_open and can_approve, Button("Approve", Action.APPROVE)),
+        (ticket.is_open and proposal_for(ruling, cases), Button("Approve", Action.APPROVE)),
         (True, Button("Correct" if is_out else "Answer", Action.ANSWER)),
         (is_out, Button("Retract", Action.RETRACT)),
         (ticket.is_open, Button("Close", Action.CLOSE)),

@@ -22,7 +22,7 @@ from deskmate.desk.captions import CONFIRMED, Caption, course_named_in, read_cap
 from deskmate.desk.parts import Desk
 from deskmate.errors import DeskmateError
 from deskmate.knowledge.files import named_files
-from deskmate.knowledge.formats import MAX_FILE_BYTES
+from deskmate.knowledge.formats import check_size
 from deskmate.knowledge.library import Added, Labels, Upload
 from deskmate.knowledge.secrecy import may_be_unreleased
 from deskmate.messages import Audience, Identity
@@ -95,8 +95,7 @@ async def _add(
     results: list[Added | str] = []
     with tempfile.TemporaryDirectory() as folder:
         try:
-            if file.size > MAX_FILE_BYTES:
-                raise DeskmateError(f"it is larger than {MAX_FILE_BYTES >> 20} MB; split or compress it")
+            check_size(file.size)
             path = Path(folder, "chat", re.sub(r"[/\\]|^\.+", "_", file.name)[-120:] or "file")
             path.parent.mkdir()
             await asyncio.to_thread(path.write_bytes, await desk.platforms[message.platform].download(file))
@@ -193,7 +192,7 @@ async def on_button(desk: Desk, person: Identity, row: Outgoing, action: Action)
             await inbox.update(connection, message, text=caption)
             await desk.outbox.put(connection, replace(row, notice="Reading it…", buttons=()))
             queue = Queue.UPLOAD.on(message.platform)
-            await desk.jobs.defer(connection, queue, message.id, in_turn_with=message.home_channel or message.channel)
+            await desk.jobs.defer(connection, queue, message.id, in_turn_with=message.line)
             return None
     if action is Action.REMOVE:
         await desk.library.remove(message.course_id, message.documents)

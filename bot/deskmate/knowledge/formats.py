@@ -60,5 +60,9 @@ def check_readable(name: str, size: int) -> None:
     """What can be refused without opening the file."""
     if not is_supported(name):
         raise DeskmateError("its format is not supported; save it as PDF, DOCX, PPTX, XLSX, HTML or text")
+    check_size(size)
+
+
+def check_size(size: int) -> None:
     if size > MAX_FILE_BYTES:
         raise DeskmateError(f"it is larger than {MAX_FILE_BYTES >> 20} MB; split or compress it")

@@ -19,7 +19,7 @@ from deskmate.adapters.slack.setup import Installation
 from deskmate.delivery.cards import Card
 from deskmate.delivery.platform import Address, Attachment, Incoming, Part, Post, Undeliverable
 from deskmate.errors import DeskmateError
-from deskmate.knowledge.formats import MAX_FILE_BYTES
+from deskmate.knowledge.formats import check_size
 
 _FILE_HOST = URL("https://files.slack.com")
 _THREADS_WATCHED = timedelta(days=7)  # A channel's history lists only the first message of each thread.
@@ -101,8 +101,7 @@ class Workspace:
             data = bytearray()
             async for chunk in reply.content.iter_any():
                 data += chunk
-                if len(data) > MAX_FILE_BYTES:
-                    raise DeskmateError(f"it is larger than {MAX_FILE_BYTES >> 20} MB; split or compress it")
+                check_size(len(data))
         is_login_page = reply.content_type == "text/html" and len(data) != file.size
         if reply.status != 200 or is_login_page:
             raise DeskmateError("Slack would not hand it over; the operator can check why with: deskmate connect slack")
