@@ -104,6 +104,7 @@ def test_settings_are_changed_and_checked_on_the_command_line(deskmate):
         ("Who can take the makeup exam?", "Who has to take the makeup exam?", False),
         ("What is heap sort?", "What is a heap?", False),
         ("Do we have to do problem 2a?", "Do we have to do problem 2?", False),
+        ("Is part B before part C?", "Is part C before part B?", False),
         ("What is P(A|B)?", "What is P(B|A)?", False),
         ("Should the loop stop at x <= 5?", "Should the loop stop at x >= 5?", False),
         ("When is assignment 2 due?", "When is problem set 2 due?", False),

@@ -88,7 +88,7 @@ def _swaps_roles(ours: list[tuple[str, str]], theirs: list[tuple[str, str]]) -> 
     )
     is_across_a_word = len(moved) == 2 and abs(first.index(moved[0][0]) - first.index(moved[1][0])) > 1
     is_same_frame = [role for _, role in ours] == [role for _, role in theirs]
-    numbers = [[term for term in terms if re.search(r"\d|^letter ", term)] for terms in (first, second)]
+    numbers = [[term for term in terms if re.search(r"\d|^letter.x", term)] for terms in (first, second)]
     is_directed = not {*map(stem, _DIRECTED)}.isdisjoint(first)
     return is_crossed or numbers[0] != numbers[1] or bool(moved and is_directed) or (is_across_a_word and is_same_frame)
 
