@@ -67,15 +67,15 @@ def list_staff(course: Course = None, as_json: Json = False) -> None:
 @staff.command("remove")
 def remove_staff(person: Person, course: Course = None) -> None:
     """Take somebody off a course's staff."""
-    from deskmate.courses.staff import dismiss
+    from deskmate.courses.staff import dismiss, staff_of
     from deskmate.desk.referring import show_all
     from deskmate.serving import open_desk
 
     async def dismissed(app: "App") -> None:
         chosen = await _course(app, course)
         async with open_desk(app) as desk, app.pool.connection() as connection:
-            for identity in _identities(person)[:1]:
-                await dismiss(connection, chosen, identity)
+            members, meant = {member.identity for member in await staff_of(connection, chosen)}, _identities(person)
+            await dismiss(connection, chosen, next((identity for identity in meant if identity in members), meant[0]))
             await show_all(desk, connection, chosen)
 
     run(dismissed)
