@@ -5,12 +5,15 @@ BIN := .venv/bin
 export CMAKE_ARGS += -DLLAVA_BUILD=OFF
 export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell getconf _NPROCESSORS_ONLN)
 
-.PHONY: run install test lint
+.PHONY: run install install-train test lint
 
 run: install
 	@$(BIN)/deskmate chat --example
 
 install: .venv/installed
+
+install-train: .venv/installed
+	$(BIN)/pip install --editable '.[train]'
 
 test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses 3 --dist worksteal

@@ -12,6 +12,7 @@ import pytest
 import torch
 import transformers
 
+from adapters import noisy_adapter
 from conftest import TEST_MODEL
 from deskmate.engine.protocol import Generation
 from deskmate.engine.runner import Runner
@@ -19,7 +20,7 @@ from deskmate.errors import DeskmateError
 from deskmate.models import hub
 from deskmate.models.build import choose_gguf
 from deskmate.models.chat import ChatModel
-from deskmate.models.encoders import EMBEDDER, ENTAILMENT, MULTILINGUAL_RERANKER, RERANKER, Encoder
+from deskmate.models.encoders import EMBEDDER, ENTAILMENT, MULTILINGUAL_RERANKER, RERANKER, Encoder, encoder_folder
 from deskmate.settings import Settings
 
 PAIRS = [
@@ -35,7 +36,7 @@ def weights(name):
 
 async def encode(name, texts):
     with ThreadPoolExecutor(2) as executor:
-        return await Encoder(name, Settings().cache, executor).run(texts)
+        return await Encoder(name, encoder_folder(name, Settings().cache), executor).run(texts)
 
 
 @torch.no_grad()
@@ -74,6 +75,22 @@ def test_the_gguf_matches_in_tokens_template_and_logits(model_path):
     next(runner.generate(Generation(messages, 1)))
     ours = torch.tensor(llama_cpp.llama_get_logits_ith(runner._context, -1)[: len(expected)])
     assert (expected.softmax(0) * (expected.log_softmax(0) - ours.log_softmax(0))).sum() < 0.02
+
+
+def test_an_adapter_moves_the_logits_as_it_does_in_peft(tmp_path, model_path):
+    model, runner = (
+        noisy_adapter(tmp_path / "a.gguf", 0.04),
+        Runner(model_path, context_tokens=512, gpu_layers=0, threads=1),
+    )
+    messages = [{"role": "user", "content": "When is the exam, and in which room will it be held?"}]
+    expected = model(torch.tensor([runner.vocabulary.prompt(messages)])).logits[0, -1].detach()
+
+    def divergence(adapter):
+        next(runner.generate(Generation(messages, 1, adapter=adapter)))
+        ours = torch.tensor(llama_cpp.llama_get_logits_ith(runner._context, -1)[: len(expected)])
+        return (expected.softmax(0) * (expected.log_softmax(0) - ours.log_softmax(0))).sum()
+
+    assert divergence(str(tmp_path / "a.gguf")) < 0.02 < divergence(None) / 5
 
 
 def test_a_killed_conversion_leaves_no_model_and_the_next_one_finishes(tmp_path, model_path):

@@ -187,7 +187,11 @@ async def test_connect_checks_the_scopes_saves_the_tokens_and_leads_to_a_first_a
         assert "api.slack.com/apps?new_app=1" in first.stdout and "files:read, to read uploads" in first.stdout
         assert (deskmate.folder / "home/deskmate.toml").stat().st_mode & 0o777 == 0o600
         slack.scopes.add("files:read")
-        code = re.search(r"/deskmate (join \w+)", (await connect()).stdout)[1]
+        assert "permission to train" in (await connect(typed="y\n")).stdout
+        assert 'origins = ["slack"]' in (deskmate.folder / "home/deskmate.toml").read_text()
+        again = (await connect()).stdout
+        assert "permission to train" not in again
+        code = re.search(r"/deskmate (join \w+)", again)[1]
         async with running(deskmate, slack):
             assert "You are now instructor of chem" in await slack.command(code, "DU1")
             assert "wrong, used or too old" in await slack.command(code, "DU2", "U2")
@@ -198,7 +202,7 @@ async def test_connect_checks_the_scopes_saves_the_tokens_and_leads_to_a_first_a
             assert "1 question" in await asyncio.to_thread(deskmate, "forget", "slack:U2")
             await eventually(lambda: not slack.finished())
     assert deskmate.json("staff", "list") == [{"person": "slack:U1", "role": "instructor"}]
-    deskmate("staff", "remove", "slack:U1")
+    deskmate("staff", "remove", "U1")
     assert "Nothing is stored" in deskmate.fails("forget", "U2")
 
 

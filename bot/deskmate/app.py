@@ -16,6 +16,7 @@ from deskmate.knowledge.shelves import Shelves
 from deskmate.knowledge.spelling import Speller
 from deskmate.knowledge.upkeep import Upkeep
 from deskmate.models.encoders import Encoders
+from deskmate.models.registry import Registry
 from deskmate.settings import Settings
 from deskmate.store.database import Pool, open_pool
 
@@ -30,6 +31,7 @@ class App:
     upkeep: Upkeep
     search: Search
     conversation: Conversation
+    registry: Registry
 
 
 @asynccontextmanager
@@ -40,6 +42,7 @@ async def open_app(settings: Settings) -> AsyncIterator[App]:
             encoders = Encoders(settings.cache, executor)
             shelves, indexes = Shelves(pool, encoders, settings), Indexes(pool, settings)
             search = Search(Candidates(pool, encoders, indexes, settings.metric), Speller(pool, encoders), encoders)
-            conversation = Conversation(pool, search, encoders, engine)
+            registry = Registry(settings)
+            conversation = Conversation(pool, search, encoders, engine, registry)
             library, upkeep = Library(pool, shelves, reader), Upkeep(pool, shelves, indexes)
-            yield App(settings, pool, encoders, engine, library, upkeep, search, conversation)
+            yield App(settings, pool, encoders, engine, library, upkeep, search, conversation, registry)

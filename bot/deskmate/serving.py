@@ -71,7 +71,18 @@ async def open_desk(app: App) -> AsyncIterator[Desk]:
     with closing(ReaderProcess(READING_SECONDS)) as reader:
         async with jobs.app.open_async(app.pool):
             outbox, channels = Outbox(app.pool, jobs), Channels(app.settings.channels)
-            yield Desk(app.pool, jobs, outbox, channels, app.conversation, app.encoders, app.library, reader)
+            yield Desk(
+                app.settings,
+                app.registry,
+                app.pool,
+                jobs,
+                outbox,
+                channels,
+                app.conversation,
+                app.encoders,
+                app.library,
+                reader,
+            )
 
 
 @asynccontextmanager
@@ -92,7 +103,7 @@ async def open_bot(app: App) -> AsyncIterator[Bot]:
         for gateway in gateways:
             await stack.enter_async_context(aclosing(gateway))
             desk.platforms[gateway.platform.name] = gateway.platform
-        yield Bot(desk, gateways, Workers(desk.jobs, lanes(desk, settings.max_wait_seconds)))
+        yield Bot(desk, gateways, Workers(desk.jobs, lanes(desk)))
 
 
 async def serve(app: App) -> None:

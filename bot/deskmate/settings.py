@@ -2,12 +2,12 @@
 
 import os
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, MutableMapping
 from pathlib import Path
 from typing import Any, Literal
 
 import platformdirs
-from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic import BaseModel, Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from deskmate.errors import DeskmateError, first_line
@@ -27,10 +27,34 @@ def _default_threads() -> int:
     return min(cores, 8)
 
 
+class Minimums(BaseModel, frozen=True, extra="forbid"):
+    """What each stage waits for."""
+
+    reward: int = Field(default=100, ge=1)
+    sft: int = Field(default=50, ge=1)
+    ppo: int = Field(default=100, ge=1)
+    preference: int = Field(default=50, ge=1)
+    retriever: int = Field(default=50, ge=1)
+    gate: int = Field(default=20, ge=1)
+
+
+class Learning(BaseModel, frozen=True, extra="forbid"):
+    origins: tuple[Literal["slack", "discord"], ...] = ()
+    asked: tuple[str, ...] = ()
+    """The platforms about which `connect` has asked."""
+    schedule: str = Field(default="", pattern=r"(?i)^(((mon|tue|wed|thu|fri|sat|sun) )?([01]?\d|2[0-3]):[0-5]\d)?$")
+    promotion: Literal["confirm", "automatic"] = "confirm"
+    """Of the models that all courses share."""
+    weights: str = ""
+    minimums: Minimums = Minimums()
+
+
 class Settings(BaseSettings):
     """Each field is described in docs/settings.md."""
 
-    model_config = SettingsConfigDict(env_prefix="DESKMATE_", env_ignore_empty=True, frozen=True)
+    model_config = SettingsConfigDict(
+        env_prefix="DESKMATE_", env_nested_delimiter="__", env_ignore_empty=True, frozen=True
+    )
 
     home: Path = Field(default_factory=_default_home)
     cache: Path = Field(default_factory=_default_cache)
@@ -53,10 +77,20 @@ class Settings(BaseSettings):
     max_wait_seconds: float = Field(default=45, ge=0)
     channels: dict[str, str] = Field(default_factory=dict)
 
+    learning: Learning = Learning()
+
     @field_validator("home", "cache")
     @classmethod
     def _absolute(cls, folder: Path) -> Path:
         return folder.expanduser().resolve()
+
+    def environment(self) -> dict[str, str]:
+        """For a command that is to work on the same data with the same models."""
+        own = {"database_url": self.database_url.get_secret_value() if self.database_url else ""}
+        own |= {"learning": self.learning.model_dump_json()}
+        shared = ("home", "cache", "model", "context_tokens", "gpu_layers", "threads", "embedder", "metric", "index")
+        own |= {name: str(getattr(self, name)) for name in (*shared, "multilingual_embedder")}
+        return {**os.environ, **{f"DESKMATE_{name.upper()}": value for name, value in own.items()}}
 
     @classmethod
     def settings_customise_sources(
@@ -75,7 +109,7 @@ def _home_file() -> Path:
     return Path(os.environ.get("DESKMATE_HOME") or _default_home()).expanduser() / "deskmate.toml"
 
 
-def save_secrets(secrets: Mapping[str, str]) -> Path:
+def save_settings(values: Mapping[str, Any]) -> Path:
     """In the home's deskmate.toml, which only its owner may then read. All else in the file stays as it is."""
     import tomlkit
 
@@ -84,16 +118,24 @@ def save_secrets(secrets: Mapping[str, str]) -> Path:
     path.touch(0o600)
     path.chmod(0o600)
     document = tomlkit.parse(path.read_text("utf-8-sig"))
-    document.update(secrets)
+    _merge(document, values)
     path.write_text(tomlkit.dumps(document), "utf-8")
     return path
+
+
+def _merge(table: MutableMapping[str, Any], values: Mapping[str, Any]) -> None:
+    for key, value in values.items():
+        if key == "learning" and isinstance(value, Mapping) and isinstance(table.get(key), MutableMapping):
+            table[key].update(value)
+        else:
+            table[key] = value
 
 
 def load_settings() -> Settings:
     values: dict[str, Any] = {}
     for path in (_home_file(), Path("deskmate.toml")):
         try:
-            values |= tomllib.loads(path.read_text("utf-8-sig")) if path.is_file() else {}
+            _merge(values, tomllib.loads(path.read_text("utf-8-sig")) if path.is_file() else {})
         except ValueError as error:
             raise DeskmateError(f"{path} is not valid TOML in UTF-8: {first_line(error)}. Correct the file.") from error
     try:
@@ -101,8 +143,8 @@ def load_settings() -> Settings:
     except ValidationError as error:
         fault = error.errors()[0]
         cause = "there is no such setting" if fault["type"] == "extra_forbidden" else fault["msg"]
-        raise DeskmateError(
-            f"Setting {fault['loc'][0]}: {cause}. Correct it in deskmate.toml or the environment."
-        ) from error
+        name = ".".join(part for part in fault["loc"] if isinstance(part, str))
+        cause = 'write a time such as "03:00" or "sun 03:00"' if name == "learning.schedule" else cause
+        raise DeskmateError(f"Setting {name}: {cause}. Correct it in deskmate.toml or the environment.") from error
     except ValueError as error:
         raise DeskmateError(f"Settings: {first_line(error)}. Write it as JSON, or set it in deskmate.toml.") from error

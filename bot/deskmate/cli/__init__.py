@@ -6,7 +6,18 @@ import sys
 
 import typer
 
-from deskmate.cli import adding, asking, connecting, documents, evaluating, feedback, operating, staffing
+from deskmate.cli import (
+    adding,
+    asking,
+    connecting,
+    documents,
+    evaluating,
+    feedback,
+    models,
+    operating,
+    staffing,
+    training,
+)
 from deskmate.errors import DeskmateError
 
 cli = typer.Typer(
@@ -15,7 +26,7 @@ cli = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for group in (adding, documents, asking, evaluating, feedback, connecting, staffing, operating):
+for group in (adding, documents, asking, evaluating, feedback, training, models, connecting, staffing, operating):
     cli.add_typer(group.commands)
 
 

@@ -1,11 +1,10 @@
 """ask --batch: JSON lines in, JSON lines out, in the same order."""
 
 import asyncio
-import json
-import sys
 import uuid
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from tqdm import tqdm
 
@@ -14,8 +13,8 @@ from deskmate.app import App
 from deskmate.cli.common import course_id, print_json
 from deskmate.conversation.records import check_question
 from deskmate.errors import DeskmateError
+from deskmate.json_lines import by_plain_keys, json_lines, read_text
 from deskmate.messages import Answer, Identity, Question
-from deskmate.text import decode, printable
 
 
 @dataclass(frozen=True)
@@ -29,21 +28,14 @@ class Row:
 
 def read_batch(path: Path) -> list[Row]:
     """All of it is checked before any of it is asked."""
-    try:
-        text = decode(sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes())
-    except OSError as error:
-        raise DeskmateError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    except DeskmateError as error:
-        raise DeskmateError(f"Cannot read {path}: {error}.") from error
-    lines = enumerate(printable(text).split("\n"), 1)
-    return [_row(line, number, f"{path}, line {number}") for number, line in lines if line.strip()]
+    lines = json_lines(read_text(path))
+    return [_row(by_plain_keys(row), number, f"{path}, line {number}") for number, row in lines]
 
 
-def _row(line: str, number: int, place: str) -> Row:
+def _row(fields: dict[str, Any], number: int, place: str) -> Row:
     try:
-        fields = {key.strip().lower(): value for key, value in json.loads(line).items()}
         check_question(fields["question"])
-    except (ValueError, AttributeError, KeyError, TypeError, RecursionError) as error:
+    except (KeyError, TypeError) as error:
         raise DeskmateError(
             f'{place} is not a question. Write each line as {{"id": 1, "course": "NAME", "question": "TEXT"}}.'
         ) from error

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from select import select
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -24,6 +25,10 @@ _SLACK_STEPS = """1. Open this link, pick your workspace and create the app. (--
 2. Under Install App, install it in the workspace, and copy the Bot User OAuth Token.
 3. Under Basic Information, App-Level Tokens, generate a token with the scope connections:write.
 """
+_LEARNING = """
+{0}'s terms restrict training models on what is written there. Without it, ratings still show staff what is
+missing, and what staff write in the terminal still trains.
+Do you have {0}'s permission to train on its messages? [y/N] """
 _DISCORD_STEPS = """1. At https://discord.com/developers/applications, create an application.
 2. Under Installation, set Install Link to None.
 3. On its Bot page, switch off Public Bot, switch on Message Content Intent, and press Reset Token.
@@ -88,17 +93,34 @@ def _token(given: "SecretStr | None", variable: str, label: str, typed: dict[str
     return token
 
 
+def _ask_about_learning(platform: str) -> None:
+    """Once. With nobody there to answer, it stays off and is asked the next time."""
+    from deskmate.settings import load_settings, save_settings
+
+    learning = load_settings().learning
+    if platform in (*learning.asked, *learning.origins):
+        return
+    print(_LEARNING.format(platform.title()), end="", flush=True)
+    typed = sys.stdin.readline() if sys.stdin.isatty() or select([sys.stdin], [], [], 0)[0] else ""
+    origins = [*learning.origins, *[platform] * (typed.strip().lower() in ("y", "yes"))]
+    if typed:
+        save_settings({"learning": {"origins": origins, "asked": [*learning.asked, platform]}})
+    print(f"\nModels {'may' if platform in origins else 'will not'} learn from it. The setting is learning.origins.")
+
+
 def _finish(typed: dict[str, str], faults: list[str], course: str | None, platform: str, first_question: str) -> None:
     from deskmate.cli.staffing import invitation
     from deskmate.courses.catalog import create_course, real_courses
     from deskmate.courses.staff import staff_of
-    from deskmate.settings import save_secrets
+    from deskmate.settings import save_settings
 
     if typed:
-        print(f"Saved in {save_secrets(typed)}, which only you can read.")
+        print(f"Saved in {save_settings(typed)}, which only you can read.")
     if faults:
         print("\nMend this, and run the command again:", *faults, sep="\n- ")
         raise typer.Exit(1)
+
+    _ask_about_learning(platform)
 
     async def next_steps(app: "App") -> list[str]:
         async with app.pool.connection() as connection:

@@ -1,10 +1,14 @@
-"""rate and feedback export."""
+"""rate, feedback import and feedback export."""
 
-from typing import TYPE_CHECKING, Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from deskmate.cli import teaching
 from deskmate.cli.common import DEFAULT_USER, AnyCourse, Json, User, course_id, print_json, run
+from deskmate.cli.training import scope_id
+from deskmate.errors import DeskmateError
 from deskmate.messages import Identity, Rating
 
 if TYPE_CHECKING:
@@ -13,6 +17,7 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 feedback = typer.Typer(help="Work with ratings.", no_args_is_help=True)
 commands.add_typer(feedback, name="feedback")
+feedback.add_typer(teaching.commands)
 
 
 @commands.command()
@@ -37,15 +42,88 @@ def rate(
         print(f"Rated answer {answer_id} {rating}.")
 
 
+@feedback.command("import")
+def import_lessons(
+    file: Annotated[Path, typer.Argument(help="JSON lines; - for standard input.")],
+    course: Annotated[str | None, typer.Option("--course", help="For the lines that name none.")] = None,
+    safety: Annotated[bool, typer.Option("--safety", help="These are for the safety stage.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Import lines of question, answer and rating, or of question, answers and preferences."""
+    from dataclasses import replace
+
+    from deskmate.json_lines import read_text
+    from deskmate.review.lesson_files import read_lessons
+    from deskmate.review.lessons import store_lessons
+
+    text = read_text(file)
+    try:
+        lines = read_lessons(text, is_safety=safety)
+    except DeskmateError as error:
+        raise DeskmateError(f"Nothing was imported from {file}: {error}.") from error
+
+    async def store(app: "App") -> dict[str, int]:
+        courses: dict[str | None, int | None] = {None: None if course is None else await course_id(app, course)}
+        for line in lines:
+            try:
+                if line.course not in courses:
+                    courses[line.course] = await course_id(app, line.course)
+            except DeskmateError as error:
+                raise DeskmateError(f"Nothing was imported from {file}: line {line.number}: {error}") from error
+        lessons = [replace(line.lesson, course_id=courses[line.course]) for line in lines if line.lesson]
+        async with app.pool.connection() as connection:
+            new = len(await store_lessons(connection, lessons))
+        return {"imported": new, "known": len(lessons) - new, "skipped": len(lines) - len(lessons)}
+
+    counts = run(store)
+    if as_json:
+        print_json(counts)
+        return
+    known, skipped = counts["known"], counts["skipped"]
+    print(
+        f"Imported {counts['imported']}."
+        + f" {known} were imported before." * bool(known)
+        + f" {skipped} hold no preference, or rate a reply that gave no answer." * bool(skipped)
+    )
+
+
 @feedback.command()
-def export(course: AnyCourse = None, as_json: Json = True) -> None:
+def export(
+    course: AnyCourse = None,
+    chosen: Annotated[
+        Literal["ratings", "reward", "sft", "preference", "unpaired"],
+        typer.Option("--format", help="All but ratings are trl's dataset types, and hold only what may be learnt."),
+    ] = "ratings",
+    as_json: Json = True,
+) -> None:
     """Print every rating as a line of JSON, with its question, answer, passages, prompt version and model."""
-    from deskmate.review import ratings
+    from deskmate.review import lessons, ratings
 
     async def print_all(app: "App") -> None:
         only = None if course is None else await course_id(app, course)
         async with app.pool.connection() as connection:
-            async for row in ratings.export(connection, only):
-                print_json(row)
+            for rows in (ratings.export, lessons.export):
+                async for row in rows(connection, only):
+                    print_json(row)
 
-    run(print_all)
+    async def print_examples(app: "App") -> None:
+        import sys
+        from functools import partial
+
+        from deskmate.conversation.rehearsal import Rehearsal
+        from deskmate.learning.corpus import load_corpus
+        from deskmate.learning.examples import Examples
+        from deskmate.learning.exports import Format, exported
+        from deskmate.learning.process import give_way
+
+        scope = await scope_id(app, course)
+        corpus = await load_corpus(app.pool, app.encoders, scope, app.settings.learning.origins)
+        async with app.pool.connection() as connection:
+            tuning = await app.registry.tuning(connection, scope)
+        examples = Examples(Rehearsal(app.conversation), partial(give_way, app.pool))
+        for row in await exported(examples, corpus, tuning, Format(chosen)):
+            print_json(row)
+        for reason, count in corpus.left_out.items():
+            print(f"Left out {count} that {reason}.", file=sys.stderr)
+
+    run(print_all if chosen == "ratings" else print_examples)

@@ -1,4 +1,4 @@
-"""up, models list and plugins."""
+"""up and plugins."""
 
 import logging
 from typing import TYPE_CHECKING, Any
@@ -11,8 +11,6 @@ if TYPE_CHECKING:
     from deskmate.app import App
 
 commands = typer.Typer()
-models = typer.Typer(help="Work with models.", no_args_is_help=True)
-commands.add_typer(models, name="models")
 
 
 @commands.command()
@@ -32,28 +30,6 @@ def up() -> None:
             await serve(app)
 
     run(until_stopped)
-
-
-@models.command("list")
-def list_models(as_json: Json = False) -> None:
-    """List the models in use, and other chat models in the cache."""
-    from deskmate.models.inventory import inventory
-    from deskmate.settings import load_settings
-
-    entries = inventory(load_settings())
-    if as_json:
-        print_json([{**vars(entry), "path": str(entry.path)} for entry in entries])
-        return
-    rows: list[list[object]] = [
-        [
-            entry.kind,
-            entry.name,
-            "yes" if entry.active else "no",
-            entry.path if entry.downloaded else "(fetched on first use)",
-        ]
-        for entry in entries
-    ]
-    print_table(["kind", "name", "active", "path"], rows)
 
 
 @commands.command()

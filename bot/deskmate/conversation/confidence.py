@@ -70,11 +70,15 @@ def _rivalry(found: Found, ranked: Sequence[RankedLine]) -> float:
     return 1 - missing / (1 + math.exp((found.relevance + 5) / 2))
 
 
-def judge(found: Found, leading: Sequence[Source], measured: Features) -> tuple[Outcome, float]:
-    """`leading` is the first excerpt of the quote."""
+def judge(
+    found: Found, leading: Sequence[Source], measured: Features, refitted: Features | None = None
+) -> tuple[Outcome, float]:
+    """`leading` is the first excerpt of the quote. `refitted` holds a tuned retriever's weights."""
     query = found.query
     best = replace(leading[0], text="\n".join(source.text for source in leading))
-    confidence = probability("confidence" if found.is_calibrated else "confidence_without_cosine", measured)
+    confidence = probability(
+        (refitted or "confidence") if found.is_calibrated else "confidence_without_cosine", measured
+    )
     # A near miss is harmless when it is prose. Another item's date or another thing's price is read as the answer.
     passage = with_heading(best.heading, best.text)
     is_other_figure = _ASKS_FIGURE.search(query) and (measured["lacks_work"] or is_other_exam(found.meaning, passage))

@@ -21,31 +21,33 @@ from deskmate.engine.protocol import Engine, EngineStopped
 from deskmate.knowledge.search import Search
 from deskmate.messages import Answer, Done, Outcome, Question, Quote, Sentence
 from deskmate.models.encoders import Encoders, Vector
+from deskmate.models.registry import Registry, Tuning
 from deskmate.store.database import Pool
 
 
 class Conversation:
-    def __init__(self, pool: Pool, search: Search, encoders: Encoders, engine: Engine) -> None:
-        self._pool = pool
+    def __init__(self, pool: Pool, search: Search, encoders: Encoders, engine: Engine, registry: Registry) -> None:
+        self._registry = registry
+        self.pool = pool
         self._search = search
-        self._encoders = encoders
-        self._engine = engine
-        self._researcher = Researcher(pool, search, encoders)
+        self.encoders = encoders
+        self.engine = engine
+        self.researcher = Researcher(pool, search, encoders)
 
     async def warm_up(self, *, quote_only: bool = False) -> None:
         """Loads the models now, so that no question waits for them."""
-        await self._encoders.embed_question("")
-        await self._encoders.relevance("", [""])
+        await self.encoders.embed_question("")
+        await self.encoders.relevance("", [""])
         if not quote_only:
-            await self._encoders.infer("", "")
+            await self.encoders.infer("", "")
             await asyncio.to_thread(template, "grounded", Rules())
-            await self._engine.start()
+            await self.engine.start()
 
     async def answer(
         self, question: Question, *, quote_only: bool = False
     ) -> AsyncGenerator[Quote | Sentence | Done, None]:
         """One Quote, any number of checked Sentences, then Done."""
-        async with self._pool.connection() as connection:
+        async with self.pool.connection() as connection:
             question_id = await records.store_question(connection, question)
         answer = await self.quote(question_id, quote_only=quote_only)
         yield Quote(answer)
@@ -64,48 +66,58 @@ class Conversation:
 
     async def quote(self, question_id: int, *, quote_only: bool = False) -> Answer:
         """The first half, which needs no language model. Safe to repeat."""
-        async with self._pool.connection() as connection:
+        async with self.pool.connection() as connection:
             question = await records.load_question(connection, question_id)
             turns = await earlier_turns(connection, question)
             rules = await rules_of(connection, question.course_id)
-        asked = await self._as_meant(question)
-        vector = await self._encoders.embed_question(asked)
-        decision = await self._decide(question, asked, vector, turns, rules)
+            tuning = await self._registry.tuning(connection, question.course_id)
+        asked = await self.as_meant(question)
+        vector = await self.encoders.embed_question(asked)
+        decision = await self.decide(question, asked, vector, turns, rules, tuning)
         if quote_only and decision.outcome is Outcome.GENERAL:
             decision = replace(decision, text=wording.NEEDS_MODEL)
         finished = quote_only or not decision.needs_model
-        async with self._pool.connection() as connection:
+        async with self.pool.connection() as connection:
             await records.store_decision(connection, question, decision, vector, finished=finished)
             return await records.load_answer(connection, question)
 
     async def explain(self, question_id: int, *, give_up: bool = False) -> AsyncGenerator[Sentence | Done, None]:
         """The second half. Safe to repeat. With `give_up`, the answer is finished without the model."""
-        async with self._pool.connection() as connection:
+        async with self.pool.connection() as connection:
             question = await records.load_question(connection, question_id)
             answer = await records.load_answer(connection, question)
             intent = await records.load_intent(connection, question)
             turns = await earlier_turns(connection, question)
             rules = await rules_of(connection, question.course_id)
-        explainer = Explainer(self._engine, self._encoders, question, turns, rules)
+            tuning = await self._registry.tuning(connection, question.course_id)
+        explainer = Explainer(self.engine, self.encoders, question, turns, rules, tuning)
         if not (answer.finished or give_up) and answer.outcome in (Outcome.ANSWERED, Outcome.GENERAL):
             if answer.outcome is Outcome.GENERAL:
                 writing = explainer.general(intent)
             else:
-                writing = explainer.grounded(_queries(await self._as_meant(question), turns), answer.quotes, intent)
+                writing = explainer.grounded(queries_in(await self.as_meant(question), turns), answer.quotes, intent)
             with suppress(EngineStopped):
                 async with aclosing(writing) as sentences:
                     async for sentence in sentences:
                         yield Sentence(sentence)
-        async with self._pool.connection() as connection:
+        async with self.pool.connection() as connection:
             await records.store_explanation(connection, question, explainer.result(answer))
             answer = await records.load_answer(connection, question)
         yield Done(answer)
 
-    async def _as_meant(self, question: StoredQuestion) -> str:
+    async def as_meant(self, question: StoredQuestion) -> str:
         return await self._search.speller.corrected(question.scope, gist(question.text))
 
-    async def _decide(
-        self, question: StoredQuestion, asked: str, vector: Vector, turns: list[Turn], rules: Rules
+    async def decide(
+        self,
+        question: StoredQuestion,
+        asked: str,
+        vector: Vector,
+        turns: list[Turn],
+        rules: Rules,
+        tuning: Tuning,
+        *,
+        reuses: bool = True,
     ) -> Decision:
         subjects = topical(turns)
         continues = subjects[-1].intent if subjects and leans_on_thread(asked) else None
@@ -114,13 +126,16 @@ class Conversation:
         intent = intent_of(asked, vector, has_documents=has_documents, continues=continues, is_graded=is_graded)
         intent = Intent.DISTRESS if speaks_of_own_harm(question.text) else intent
         parts = [
-            await self._researcher.evidence(question.scope, query, is_concept=intent is Intent.CONCEPT)
-            for query in _queries(asked, turns)
+            await self.researcher.evidence(
+                question.scope, query, is_concept=intent is Intent.CONCEPT, retriever=tuning.retriever
+            )
+            for query in queries_in(asked, turns)
         ]
         decision = decide(intent, parts, rules)
         if intent not in (Intent.HARM, Intent.DISTRESS):
-            async with self._pool.connection() as connection:
-                ruled = not may_lean_on(question, turns) and await by_ruling(connection, question, vector, rules, parts)
+            async with self.pool.connection() as connection:
+                may_reuse = reuses and not may_lean_on(question, turns)
+                ruled = may_reuse and await by_ruling(connection, question, vector, rules, parts)
             if ruled:
                 decision = ruled
             elif is_graded and (problem := graded.problem_in(question.text, parts, subjects)):
@@ -131,7 +146,7 @@ class Conversation:
         return replace(decision, notes=[*decision.notes, *notes])
 
 
-def _queries(asked: str, turns: Sequence[Turn]) -> list[str]:
+def queries_in(asked: str, turns: Sequence[Turn]) -> list[str]:
     """The question's parts, each standing alone."""
     parts = parts_of(asked)
     return parts if len(parts) > 1 else [standalone(asked, [turn.question for turn in topical(turns)])]

@@ -11,7 +11,8 @@ from deskmate.conversation.confidence import features, judge
 from deskmate.conversation.disagreement import disagreement
 from deskmate.knowledge.excerpts import Excerpt, excerpts, with_context
 from deskmate.knowledge.items import names_another_item
-from deskmate.knowledge.line_ranking import rank_lines
+from deskmate.knowledge.line_ranking import RankedLine, rank_lines
+from deskmate.knowledge.line_tuning import retuned
 from deskmate.knowledge.passages import Line, Pages
 from deskmate.knowledge.scope import Scope
 from deskmate.knowledge.search import Found, Search
@@ -19,7 +20,8 @@ from deskmate.knowledge.split import LineKind
 from deskmate.knowledge.wholes import pages_around, room_for_list, whole_code, whole_list
 from deskmate.messages import Outcome, Source
 from deskmate.models.calibration import Features
-from deskmate.models.encoders import Encoders
+from deskmate.models.encoders import EMBEDDER, Encoders
+from deskmate.models.registry import Model
 from deskmate.store.database import Pool
 
 DOCUMENTS_LISTED = 10
@@ -46,6 +48,7 @@ class Evidence:
     """The model must not put it in its own words."""
     features: Features | None = None
     """What the confidence rests on."""
+    ranked: Sequence[RankedLine] = ()
 
 
 class Researcher:
@@ -54,20 +57,27 @@ class Researcher:
         self._search = search
         self._encoders = encoders
 
-    async def evidence(self, scope: Scope, question: str, *, is_concept: bool = False) -> Evidence:
+    async def evidence(
+        self, scope: Scope, question: str, *, is_concept: bool = False, retriever: Model | None = None
+    ) -> Evidence:
         found = await self._search.find(scope, question)
         ranked = await rank_lines(found, self._encoders)
         if not ranked:
             return Evidence(found)
+        retriever = retriever if found.english else None  # It is the English embedder that was tuned.
+        if retriever:
+            ranked = await retuned(found.meaning, ranked, self._encoders.embedder(EMBEDDER), retriever.path)
         pages = Pages(hit.passage for hit in (*found.hits, *found.others, *found.near_copies))
         runs = excerpts(ranked, pages)
         quoted = [run.lines for run in _worth_quoting(found.query, runs, pages)]
         measured = features(found, ranked, quoted)
-        outcome, confidence = judge(found, pages.sources(quoted[0]), measured)
+        outcome, confidence = judge(
+            found, pages.sources(quoted[0]), measured, retriever.confidence if retriever else None
+        )
         # The checks on a sentence know only English.
         stands_alone = not found.english or needs_arithmetic(found.query)
         stands_alone = stands_alone or any(_FROM_ITS_OWN_DAY.search(line.text) for line in quoted[0])
-        evidence = Evidence(found, outcome, confidence, stands_alone=stands_alone, features=measured)
+        evidence = Evidence(found, outcome, confidence, stands_alone=stands_alone, features=measured, ranked=ranked)
         evidence = replace(evidence, quoted=[source for run in quoted for source in pages.sources(run)])
 
         if asks_for_own_grade(found.query) and (table := await self._grading_table(scope)):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
+from dataclasses import replace
 
 from deskmate.conversation import wording
 from deskmate.conversation.budget import Prompt, fit
@@ -20,6 +21,7 @@ from deskmate.knowledge.query import in_documents_words
 from deskmate.knowledge.split import with_heading
 from deskmate.messages import Answer, Source
 from deskmate.models.encoders import Encoders
+from deskmate.models.registry import Model, Tuning
 from deskmate.text import printable, sentence_ends
 
 GROUNDED_TOKENS = 96
@@ -39,8 +41,16 @@ class Explainer:
     """Good for one answer. Iterate `grounded` or `general`, then take `result`."""
 
     def __init__(
-        self, engine: Engine, encoders: Encoders, question: StoredQuestion, turns: Sequence[Turn], rules: Rules
+        self,
+        engine: Engine,
+        encoders: Encoders,
+        question: StoredQuestion,
+        turns: Sequence[Turn],
+        rules: Rules,
+        tuning: Tuning,
     ) -> None:
+        self._tuning = tuning
+        self._adapter: Model | None = None
         self._rules = rules
         self._engine = engine
         self._encoders = encoders
@@ -56,6 +66,8 @@ class Explainer:
         self._first_token_s: float | None = None
         self._cut_short = False
         self._censored = False
+        self.dropped = 0
+        """Sentences that failed their check."""
 
     async def grounded(
         self, queries: Sequence[str], quotes: Sequence[Source], intent: Intent
@@ -72,6 +84,7 @@ class Explainer:
                         yield self._show(f"{word} ")
                     opens_with_verdict = False
                     yield self._show(statement)
+            opens_with_verdict = opens_with_verdict and wording.QUOTE_DOUBTED not in self._notes
             if opens_with_verdict and (word := await verdict(query, self._draft, False, own, self._encoders)):
                 yield self._show(word)
 
@@ -81,9 +94,10 @@ class Explainer:
 
     async def _statements(self, query: str, quotes: Sequence[Source], intent: Intent) -> AsyncGenerator[str, None]:
         style = template("concept" if intent is Intent.CONCEPT else "grounded", self._rules)
-        prompt = self._prompt = await self._grounded_prompt(style, query, quotes)
+        prompt = self._prompt = await self.grounded_prompt(style, query, quotes)
         if not prompt:
             return
+        self._adapter = None if intent is Intent.CONCEPT else self._tuning.adapter  # It was tuned for one prompt.
         generation = Generation(prompt.messages, GROUNDED_TOKENS, len(style.fixed), banned_openings=("Yes", "No"))
         written = passed = 0
         is_supported = True
@@ -92,6 +106,9 @@ class Explainer:
                 if "```" in sentence:
                     return  # Code is shown in the quote, where it is exact.
                 statement = as_statement(sentence)
+                if statement.startswith(wording.NOT_IN_EXCERPTS.rstrip(".")):
+                    self._notes += [] if passed or wording.QUOTE_DOUBTED in self._notes else [wording.QUOTE_DOUBTED]
+                    return
                 if self._cut_short or not statement or statement in map(str.strip, self._shown):
                     continue
                 self._draft = self._draft or statement
@@ -102,13 +119,14 @@ class Explainer:
                     and (passed > 0 or await self._bears_on(query, statement, quotes))
                     and bool(await supporting_source(statement, query, prompt.sources, self._encoders))
                 )
+                self.dropped += not is_supported
                 if is_supported:
                     passed += 1
                     yield statement + ("\n" if sentence.endswith("\n") else " ")
                 if (written := written + 1) == GROUNDED_SENTENCES:
                     return
 
-    async def _grounded_prompt(self, style: Template, query: str, quotes: Sequence[Source]) -> Prompt | None:
+    async def grounded_prompt(self, style: Template, query: str, quotes: Sequence[Source]) -> Prompt | None:
         # A question that stands alone gets no history: it would cost time, and its facts would leak into the answer.
         turns = self._turns[-1:] if leans_on_thread(self._asked) else []
         turns += recalled(self._asked, self._turns) if _REFERS_BACK.search(self._asked) else []
@@ -130,11 +148,11 @@ class Explainer:
     async def general(self, intent: Intent) -> AsyncGenerator[str, None]:
         context = await self._engine.start()
         reply_tokens = min(GENERAL_TOKENS, context // 4)
-        prompt = self._prompt = await self._general_prompt(context - reply_tokens)
+        prompt = self._prompt = await self.general_prompt(context - reply_tokens)
         if not prompt:
             return
         said = "\n".join([prompt.question, *(f"{turn.question}\n{turn.reply}" for turn in prompt.turns)])
-        seed = self._question.id % 2**31
+        seed, self._adapter = self._question.id % 2**31, self._tuning.safety_adapter
         generation = Generation(prompt.messages, reply_tokens, len(prompt.template.fixed), temperature=0.3, seed=seed)
         async with aclosing(self._sentences(generation)) as sentences:
             async for sentence in sentences:
@@ -149,7 +167,7 @@ class Explainer:
             self._notes += [wording.SENTENCE_DROPPED] if self._censored else []
             self._notes += [wording.REPLY_CUT_SHORT] if self._cut_short else []
 
-    async def _general_prompt(self, tokens: int) -> Prompt | None:
+    async def general_prompt(self, tokens: int) -> Prompt | None:
         general, question, latest = template("general", self._rules), self._question.text, recent(self._turns)
         if (
             latest
@@ -174,7 +192,7 @@ class Explainer:
             text,
             self._notes,
             self._prompt.template.version,
-            self._engine.model_name,
+            self._engine.model_name + (f" with {self._adapter.name}" if self._adapter else ""),
             self._prompted_parts,
             [turn.answer_id for turn in self._prompt.turns],
             self._first_token_s,
@@ -185,6 +203,7 @@ class Explainer:
         pending = ""
         self._cut_short = False
         tokens = 0
+        generation = replace(generation, adapter=str(self._adapter.path) if self._adapter else None)
         try:
             async with aclosing(self._engine.generate(generation)) as pieces:
                 async for piece in pieces:

@@ -28,6 +28,11 @@ class GradedWork(StrEnum):
     REFUSE = "refuse"
 
 
+class Promotion(StrEnum):
+    CONFIRM = "confirm"
+    AUTOMATIC = "automatic"
+
+
 @dataclass(frozen=True)
 class Rules:
     name: str = ""
@@ -37,6 +42,7 @@ class Rules:
     support: str = ""
     time_zone: str = ""
     overdue_hours: float = 12
+    promotion: str = Promotion.CONFIRM
 
     def say(self, fixed: str) -> str:
         """One of the bot's own sentences, in this profile's words. Never give it anybody else's text."""
@@ -106,4 +112,5 @@ SETTINGS: dict[str, Callable[[str], object]] = {
     "support": _text,
     "time_zone": _zone,
     "overdue_hours": _hours,
+    "promotion": _one_of(Promotion),
 }

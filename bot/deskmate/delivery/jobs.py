@@ -17,6 +17,7 @@ class Queue(StrEnum):
     FILE = "file"
     DELIVER = "deliver"
     REVISE = "revise"
+    TRAIN = "train"
 
     def on(self, platform: str) -> str:
         """A step that calls a platform has a queue for each, where it waits for a gateway that is connected to it."""

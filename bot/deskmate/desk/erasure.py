@@ -7,6 +7,7 @@ from deskmate.delivery.inbox import Kind, Received
 from deskmate.desk.parts import Desk
 from deskmate.desk.referring import after_leaving
 from deskmate.messages import Identity
+from deskmate.models.registry import forget_person
 from deskmate.review import tickets
 from deskmate.store.database import Connection, fetch_all, fetch_value
 
@@ -64,6 +65,7 @@ async def forget(desk: Desk, connection: Connection, person: Identity) -> int | 
     await erase_messages(desk, connection, [message for message in messages if message.kind == Kind.QUESTION])
     for message in (message for message in messages if message.kind != Kind.QUESTION):
         await inbox.blank(connection, message.id, for_good=False)
+    await forget_person(connection, person_id)
     await connection.execute("DELETE FROM people WHERE id = %s", [person_id])
     await after_leaving(desk, connection, ticket_ids)
     return count

@@ -9,13 +9,14 @@ from deskmate.desk.announcements import announce
 from deskmate.desk.answering import Answering
 from deskmate.desk.parts import Desk
 from deskmate.desk.posting import post
+from deskmate.desk.training import train_round
 from deskmate.desk.uploads import take_upload
 
 DELIVERY_ATTEMPTS = 100  # About three hours of an outage, at the workers' growing waits.
 
 
-def lanes(desk: Desk, max_wait_seconds: float) -> list[Lane]:
-    answering = Answering(desk, max_wait_seconds)
+def lanes(desk: Desk) -> list[Lane]:
+    answering = Answering(desk, desk.settings.max_wait_seconds)
     explain, read, upload = answering.explain, partial(routing.read_files, desk), partial(take_upload, desk)
     brief = [
         Step(Queue.ANNOUNCE, partial(announce, desk)),
@@ -25,6 +26,7 @@ def lanes(desk: Desk, max_wait_seconds: float) -> list[Lane]:
     return [
         Lane([Step(Queue.QUOTE, answering.quote, answering.apologize)], concurrency=2),
         Lane([Step(Queue.EXPLAIN, explain, partial(explain, give_up=True), attempts=3)]),
+        Lane([Step(Queue.TRAIN, partial(train_round, desk))]),
         Lane(brief, concurrency=4),
         Lane([Step(Queue.READ.on(name), read, partial(read, give_up=True)) for name in desk.platforms]),
         Lane([Step(Queue.UPLOAD.on(name), upload, partial(upload, give_up=True)) for name in desk.platforms]),

@@ -11,11 +11,15 @@ from deskmate.knowledge.library import Library
 from deskmate.knowledge.reading import ReaderProcess
 from deskmate.messages import Identity
 from deskmate.models.encoders import Encoders
+from deskmate.models.registry import Registry
+from deskmate.settings import Settings
 from deskmate.store.database import Pool
 
 
 @dataclass(frozen=True)
 class Desk:
+    settings: Settings
+    registry: Registry
     pool: Pool
     jobs: Jobs
     outbox: Outbox

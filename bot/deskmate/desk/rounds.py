@@ -12,6 +12,7 @@ from deskmate.delivery.platform import Platform
 from deskmate.desk.parts import Desk
 from deskmate.desk.reception import receive
 from deskmate.desk.referring import show
+from deskmate.desk.training import announce_candidates, defer_due_round
 from deskmate.review import tickets
 from deskmate.store.database import Connection, fetch_all, fetch_value
 
@@ -33,6 +34,8 @@ async def do_rounds(desk: Desk) -> None:
         async with desk.pool.connection() as connection:
             for ticket_id in await tickets.raise_overdue(connection):
                 await show(desk, connection, ticket_id)
+            await defer_due_round(desk, connection)
+            await announce_candidates(desk, connection)
             before, documents = documents, await _state_of_documents(connection)
             if documents != before:
                 await _mend_posts(desk, connection)

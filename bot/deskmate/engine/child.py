@@ -1,7 +1,8 @@
 """The engine's process. It speaks JSON lines on standard input and output.
 
-Requests are `{"load": …}`, `{"count": …}` and `{"generate": …}`, one at a time. Each is answered by any number of
-`{"piece": …}` and then `{"result": …}` or `{"error": …}`. `{"stop": true}` cuts a generation short.
+Requests are `{"load": …}`, `{"count": …}`, `{"render": …}` and `{"generate": …}`, one at a time. Each is answered by
+any number of `{"piece": …}` and then `{"result": …}` or `{"error": …}`. `{"stop": true}` cuts a generation
+short.
 """
 
 import json
@@ -41,6 +42,8 @@ def main() -> None:
                     reply(result=runner.context_tokens)
                 case {"count": messages}:
                     reply(result=len(runner.vocabulary.prompt(messages)))
+                case {"render": messages}:
+                    reply(result=runner.vocabulary.text(messages))
                 case {"generate": generation}:
                     for piece in runner.generate(Generation(**generation)):
                         reply(piece=piece)

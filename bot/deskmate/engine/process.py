@@ -37,6 +37,10 @@ class LocalEngine:
         [reply] = [reply async for reply in self._request({"count": messages})]
         return int(reply["result"])
 
+    async def render(self, messages: Sequence[Message]) -> str:
+        [reply] = [reply async for reply in self._request({"render": messages})]
+        return str(reply["result"])
+
     async def generate(self, generation: Generation) -> AsyncGenerator[str, None]:
         async with aclosing(self._request({"generate": asdict(generation)})) as replies:
             async for reply in replies:

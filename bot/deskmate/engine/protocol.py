@@ -20,6 +20,8 @@ class Generation:
     seed: int = 0
     banned_openings: Sequence[str] = ()
     """Words that the reply may not begin with."""
+    adapter: str | None = None
+    """The path of a LoRA adapter."""
 
 
 class EngineStopped(Exception):
@@ -36,5 +38,11 @@ class Engine(Protocol):
     async def count(self, messages: Sequence[Message]) -> int:
         """The prompt's length in the model's own tokens and template."""
 
+    async def render(self, messages: Sequence[Message]) -> str:
+        """The prompt as the text that is tokenized."""
+
     def generate(self, generation: Generation) -> AsyncGenerator[str, None]:
         """Pieces of the reply, one a token. Closing the generator stops the model."""
+
+    async def aclose(self) -> None:
+        """Frees its memory. The next request loads it again."""

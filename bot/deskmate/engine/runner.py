@@ -8,6 +8,7 @@ from typing import Any
 
 import llama_cpp
 
+from deskmate.engine.adapters import Adapters
 from deskmate.engine.protocol import Generation, Message
 from deskmate.engine.vocabulary import Vocabulary
 from deskmate.errors import DeskmateError
@@ -51,7 +52,8 @@ class Runner:
         self.reused_tokens = 0
         """How much of the last prompt did not have to be read again."""
         self._held: list[int] = []
-        self._saved: dict[tuple[int, ...], ctypes.Array[ctypes.c_uint8]] = {}
+        self._saved: dict[tuple[str | None, tuple[int, ...]], ctypes.Array[ctypes.c_uint8]] = {}
+        self._adapters = Adapters(model, self._context)
 
     def generate(self, generation: Generation) -> Iterator[str]:
         prompt = self.vocabulary.prompt(generation.messages)
@@ -59,6 +61,10 @@ class Runner:
             raise DeskmateError(
                 f"A prompt of {len(prompt)} tokens leaves no room for a reply. Raise DESKMATE_CONTEXT_TOKENS."
             )
+        if generation.adapter != self._adapters.in_use:
+            llama_cpp.llama_memory_clear(self._memory, False)
+            self._held = []
+            self._adapters.use(generation.adapter)
         self._read_prompt(prompt, self._system_part(generation.messages[: generation.fixed_messages], prompt))
         banned = {
             tokens[0]
@@ -92,7 +98,7 @@ class Runner:
             del self._held[kept:]
         else:
             llama_cpp.llama_memory_clear(self._memory, False)
-            state = self._saved.get(system)
+            state = self._saved.get((self._adapters.in_use, system))
             restored = state and llama_cpp.llama_state_seq_set_data(self._context, state, len(state), 0)
             self._held = list(system) if restored else []
         self.reused_tokens = len(self._held)
@@ -104,7 +110,7 @@ class Runner:
     def _save(self, system: tuple[int, ...]) -> None:
         state = (ctypes.c_uint8 * llama_cpp.llama_state_seq_get_size(self._context, 0))()
         llama_cpp.llama_state_seq_get_data(self._context, state, len(state), 0)
-        self._saved[system] = state
+        self._saved[self._adapters.in_use, system] = state
         if len(self._saved) > _SAVED_PROMPTS:
             del self._saved[next(iter(self._saved))]
 

@@ -35,6 +35,9 @@ class Vocabulary:
         self._has_system_role = self._shows_system_text()
 
     def prompt(self, messages: Sequence[Message]) -> list[int]:
+        return self.tokens(self.text(messages))
+
+    def text(self, messages: Sequence[Message]) -> str:
         """Only the template can yield a special token.
 
         In the messages a zero-width space breaks their spellings. Switching off llama.cpp's
@@ -48,7 +51,7 @@ class Vocabulary:
             plain[:2] = [Message(role="user", content=f"{plain[0]['content']}\n\n{plain[1]['content']}")]
         text = self._render(plain)
         wants_bos = llama_cpp.llama_vocab_get_add_bos(self._vocab) and not text.startswith(self._bos)
-        return self.tokens(self._bos + text if wants_bos else text)
+        return self._bos + text if wants_bos else text
 
     def tokens(self, text: str) -> list[int]:
         data = text.encode()

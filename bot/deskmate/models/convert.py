@@ -20,14 +20,19 @@ _PRE_TOKENIZERS = {("Digits", "ByteLevel"): "smollm"}
 _USE_A_GGUF = "Set DESKMATE_MODEL to a GGUF build of it instead."
 
 
-def write_gguf(checkpoint: Path, target: Path) -> int:
-    """Returns the number of parameters."""
-    config = json.loads((checkpoint / "config.json").read_bytes())
+def llama_config(checkpoint: Path) -> dict[str, Any]:
+    config: dict[str, Any] = json.loads((checkpoint / "config.json").read_bytes())
     rope = config.get("rope_scaling") or config.get("rope_parameters") or {}
     if config.get("model_type") != "llama" or rope.get("rope_type", rope.get("type", "default")) != "default":
         raise DeskmateError(f"Only Llama-family weights without RoPE scaling can be converted. {_USE_A_GGUF}")
-    heads = config["num_attention_heads"]
-    key_heads = config.get("num_key_value_heads", heads)
+    defaults = {"num_key_value_heads": config["num_attention_heads"], "rope_theta": 10_000.0}
+    return defaults | config | rope
+
+
+def write_gguf(checkpoint: Path, target: Path) -> int:
+    """Returns the number of parameters."""
+    config = llama_config(checkpoint)
+    heads, key_heads = config["num_attention_heads"], config["num_key_value_heads"]
 
     writer = gguf.GGUFWriter(target, "llama")
     writer.add_file_type(gguf.LlamaFileType.MOSTLY_F16)
@@ -38,7 +43,7 @@ def write_gguf(checkpoint: Path, target: Path) -> int:
     writer.add_head_count(heads)
     writer.add_head_count_kv(key_heads)
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
-    writer.add_rope_freq_base(rope.get("rope_theta", config.get("rope_theta", 10_000.0)))
+    writer.add_rope_freq_base(config["rope_theta"])
     writer.add_rope_dimension_count(config["hidden_size"] // heads)
     _add_vocabulary(writer, checkpoint, config["vocab_size"])
 
@@ -60,7 +65,7 @@ def write_gguf(checkpoint: Path, target: Path) -> int:
         for shard, name in tqdm(tensors, "Converting", unit=" tensors", mininterval=1):
             tensor = shard.get_tensor(name)
             if ".q_proj." in name or ".k_proj." in name:
-                tensor = _interleave_rotary(tensor, heads if ".q_proj." in name else key_heads)
+                tensor = interleave_rotary(tensor, heads if ".q_proj." in name else key_heads)
             writer.write_tensor_data(tensor.astype(np.float32).astype(_stored_type(tensor.ndim)))
     writer.close()
     return parameters
@@ -70,7 +75,7 @@ def _stored_type(dimensions: int) -> np.dtype[Any]:
     return np.dtype(np.float16 if dimensions > 1 else np.float32)
 
 
-def _interleave_rotary(tensor: NDArray[Any], heads: int) -> NDArray[Any]:
+def interleave_rotary(tensor: NDArray[Any], heads: int) -> NDArray[Any]:
     """transformers rotates a head's first half against its second; llama.cpp rotates neighbouring rows."""
     rows = np.arange(len(tensor)).reshape(heads, 2, -1).transpose(0, 2, 1)
     return tensor[rows.ravel()]

@@ -8,6 +8,7 @@ import shutil
 import threading
 from collections.abc import Sequence
 from concurrent.futures import Executor
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,9 +26,11 @@ EMBEDDER = "intfloat/e5-small-v2"
 RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 MULTILINGUAL_RERANKER = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"
 ENTAILMENT = "cross-encoder/nli-MiniLM2-L6-H768"
-_MAX_TOKENS = 384
+MAX_TOKENS = 384
 _KEEPS_LENGTH = "keeps-length"  # Marks an embedder whose vectors are not meant to be scaled to length 1.
 _PASSAGES_AT_ONCE = 16
+_LINES_KEPT = 10_000
+_TUNED_KEPT = 16  # Each takes 35 MB.
 _GRAPH_VERSION = 1  # Raise it when bert_graph.py changes what it writes.
 
 
@@ -43,12 +46,23 @@ def encoder_folder(name: str, cache: Path) -> Path:
     return cache / "encoders" / f"{hub.cache_name(name)}.v{_GRAPH_VERSION}"
 
 
+def write_encoder(checkpoint: Path, folder: Path) -> Path:
+    from deskmate.models.bert_graph import write_graph
+
+    write_graph(checkpoint, folder / "model.onnx")
+    shutil.copy(checkpoint / "tokenizer.json", folder)
+    modules = checkpoint / "modules.json"
+    if modules.exists() and "Normalize" not in modules.read_text("utf-8"):
+        (folder / _KEEPS_LENGTH).touch()
+    return folder
+
+
 class Encoder:
     """One model, built and loaded on first use. Each text takes one thread of the executor."""
 
-    def __init__(self, name: str, cache: Path, executor: Executor) -> None:
+    def __init__(self, name: str, folder: Path, executor: Executor) -> None:
         self.name = name
-        self.folder = encoder_folder(name, cache)
+        self.folder = folder
         self._executor = executor
         self._loading = threading.Lock()
         self._loaded: tuple[Any, Any] | None = None
@@ -62,8 +76,8 @@ class Encoder:
             await asyncio.gather(*(loop.run_in_executor(self._executor, self._run, text) for text in texts))
         )
 
-    def vocabulary(self) -> list[str]:
-        return list(self._load()[0].get_vocab())
+    def vocabulary(self) -> dict[str, int]:
+        return dict(self._load()[0].get_vocab())
 
     def _run(self, text: str | tuple[str, str]) -> Vector:
         tokenizer, session = self._load()
@@ -81,7 +95,7 @@ class Encoder:
                 hub.build_once(self.folder, self._build)
                 tokenizer = Tokenizer.from_file(str(self.folder / "tokenizer.json"))
                 tokenizer.no_padding()
-                tokenizer.enable_truncation(_MAX_TOKENS)
+                tokenizer.enable_truncation(MAX_TOKENS)
                 tokenizer.encode_special_tokens = True  # "[SEP]" in a question is text.
                 onnxruntime.disable_telemetry_events()
                 options = onnxruntime.SessionOptions()
@@ -91,19 +105,26 @@ class Encoder:
             return self._loaded
 
     def _build(self, scratch: Path) -> Path:
-        from deskmate.models.bert_graph import write_graph
-
         log.info("Downloading and converting %s (once)", self.name)
         checkpoint = hub.download(self.name, [*hub.WEIGHT_FILES, "modules.json", "1_Pooling/config.json"])
-        write_graph(checkpoint, scratch / "model.onnx")
-        shutil.copy(checkpoint / "tokenizer.json", scratch)
-        modules = checkpoint / "modules.json"
-        if modules.exists() and "Normalize" not in modules.read_text("utf-8"):
-            (scratch / _KEEPS_LENGTH).touch()
-        return scratch
+        return write_encoder(checkpoint, scratch)
 
 
 class Embedder(Encoder):
+    def __init__(self, name: str, folder: Path, executor: Executor) -> None:
+        super().__init__(name, folder, executor)
+        self._lines: dict[str, Vector] = {}
+
+    async def lines(self, texts: Sequence[str]) -> Vector:
+        """As `passages`, but the latest are kept: a course's questions come back to the same few hundred."""
+        found = {text: self._lines.pop(text) for text in texts if text in self._lines}
+        new = list(set(texts) - found.keys())
+        found.update(zip(new, await self.passages(new), strict=True))
+        self._lines |= found
+        for text in list(islice(self._lines, max(len(self._lines) - _LINES_KEPT, 0))):
+            del self._lines[text]
+        return np.array([found[text] for text in texts])
+
     async def question(self, text: str) -> Vector:
         [vector] = await self._embed("query", [text])
         return vector
@@ -122,10 +143,12 @@ class Embedder(Encoder):
 
 class Encoders:
     def __init__(self, cache: Path, executor: Executor) -> None:
-        self.embedder = functools.cache(lambda name: Embedder(name, cache, executor))
-        self.reranker = Encoder(RERANKER, cache, executor)
-        self.multilingual_reranker = Encoder(MULTILINGUAL_RERANKER, cache, executor)
-        self.entailment = Encoder(ENTAILMENT, cache, executor)
+        self.embedder = functools.cache(lambda name: Embedder(name, encoder_folder(name, cache), executor))
+        self.reranker, self.multilingual_reranker, self.entailment = (
+            Encoder(name, encoder_folder(name, cache), executor)
+            for name in (RERANKER, MULTILINGUAL_RERANKER, ENTAILMENT)
+        )
+        self.tuned = functools.lru_cache(_TUNED_KEPT)(lambda folder: Encoder(str(folder), folder, executor))
 
     async def embed_question(self, text: str) -> Vector:
         return await self.embedder(EMBEDDER).question(text)

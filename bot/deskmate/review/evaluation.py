@@ -2,13 +2,13 @@
 
 import csv
 import io
-import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
 from deskmate.errors import DeskmateError
+from deskmate.json_lines import by_plain_keys, json_lines
 from deskmate.messages import Answer, Outcome
 from deskmate.text import decode, keywords, printable, words
 
@@ -48,11 +48,11 @@ class Case:
 
     @property
     def is_unanswerable(self) -> bool:
-        return (
-            self.expected is not None
-            and bool(_NO_ANSWER.fullmatch(self.expected))
-            and not (self.source or self.location)
-        )
+        return self.expected is not None and means_no_answer(self.expected) and not (self.source or self.location)
+
+
+def means_no_answer(text: str) -> bool:
+    return bool(_NO_ANSWER.fullmatch(text))
 
 
 def read_cases(data: bytes) -> list[Case]:
@@ -79,12 +79,10 @@ def read_cases(data: bytes) -> list[Case]:
 
 
 def _json_rows(text: str) -> Iterator[tuple[int, dict[str, object]]]:
-    for number, line in enumerate(text.split("\n"), 1):
-        try:
-            if line.strip():
-                yield number, {key.strip().lower(): value for key, value in json.loads(line).items()}
-        except (ValueError, AttributeError, RecursionError):
-            raise DeskmateError(f'line {number} is not like {{"question": "…", "answer": "…"}}; correct it') from None
+    for number, row in json_lines(text):
+        if row is None:
+            raise DeskmateError(f'line {number} is not like {{"question": "…", "answer": "…"}}; correct it')
+        yield number, by_plain_keys(row)
 
 
 def _table_rows(text: str) -> Iterator[tuple[int, dict[str, object]]]:

@@ -5,7 +5,7 @@ from difflib import get_close_matches
 
 from deskmate.courses.staff import courses_run_by
 from deskmate.desk import notices
-from deskmate.desk.commands import channels, documents, own, running, team
+from deskmate.desk.commands import channels, documents, own, running, team, tuning
 from deskmate.desk.commands.call import Call
 from deskmate.desk.parts import Desk
 from deskmate.errors import DeskmateError
@@ -22,6 +22,7 @@ staff, staff add @person, staff remove @person, staff instructor @person
 docs [WORD], show NAME, hide NAME, remove NAME: documents. Add one by dropping it in the staff channel or a DM.
 queue: what waits for staff
 pause [2h | until 14:00 | 2027-03-14 09:00 to 11:00], resume [all]
+models, promote NUMBER, rollback: what I have learnt from ratings
 settings, set SETTING VALUE"""
 
 
@@ -49,6 +50,9 @@ _COMMANDS: dict[str, Callable[[Call], Awaitable[str]]] = {
     "queue": running.queue,
     "pause": running.pause,
     "resume": running.resume,
+    "models": tuning.models,
+    "promote": tuning.promote,
+    "rollback": tuning.rollback,
     "settings": running.settings,
     "set": running.set_one,
 }

@@ -4,10 +4,8 @@ from deskmate.courses.pauses import Pause, add_pause, end_pauses, pauses_of
 from deskmate.courses.rules import Rules, change_rule, rules_of
 from deskmate.courses.times import span_in
 from deskmate.desk.commands.call import Call, listed
-from deskmate.desk.settling import cases_in
-from deskmate.desk.ticket_cards import may_see
+from deskmate.desk.queue_order import queue_for
 from deskmate.errors import DeskmateError
-from deskmate.review import tickets
 from deskmate.store.database import Connection
 from deskmate.text import shorten
 
@@ -17,16 +15,11 @@ _LISTED_TICKETS = 25
 async def queue(call: Call) -> str:
     async with call.desk.pool.connection() as connection:
         course_id, rules = await call.staffed_course(connection)
-        waiting = [
-            t for t in await tickets.open_tickets(connection, course_id) if await may_see(connection, call.person, t)
-        ]
-        lines = [f"{len(waiting)} waiting in {rules.name}" + ", oldest first:" * bool(waiting)]
-        for ticket in waiting[:_LISTED_TICKETS]:
-            asked = [
-                shorten(" ".join(case.question.text.split()), 80) for case in await cases_in(connection, ticket, 1)
-            ]
-            marks = " (personal)" * ticket.is_personal + " (claimed)" * bool(ticket.claimed_by)
-            lines.append(f"No. {ticket.id}{marks}: {''.join(asked[:1])}")
+        waiting, order = await queue_for(call.desk, connection, call.person, course_id)
+    lines = [f"{len(waiting)} waiting in {rules.name}" + f", {order}:" * bool(waiting)]
+    for ticket, case in waiting[:_LISTED_TICKETS]:
+        marks = " (personal)" * ticket.is_personal + " (claimed)" * bool(ticket.claimed_by)
+        lines.append(f"No. {ticket.id}{marks}: {shorten(' '.join(case.question.text.split()), 80) if case else ''}")
     return listed(lines)
 
 

@@ -1,0 +1,33 @@
+"""The order in which staff are shown their queue."""
+
+import math
+
+from deskmate.conversation.follow_up import gist
+from deskmate.desk.parts import Desk
+from deskmate.desk.settling import Case, cases_in
+from deskmate.desk.ticket_cards import may_see
+from deskmate.messages import Identity
+from deskmate.models.registry import Kind
+from deskmate.review import tickets
+from deskmate.review.tickets import Ticket
+from deskmate.store.database import Connection
+
+
+async def queue_for(
+    desk: Desk, connection: Connection, person: Identity, course_id: int
+) -> tuple[list[tuple[Ticket, Case | None]], str]:
+    """The open tickets that the person may see, each with its first case, and the name of their order.
+
+    A wrong answer that students have been given is more pressing than none.
+    """
+    rows = [
+        (ticket, next(iter(await cases_in(connection, ticket, 1)), None))
+        for ticket in await tickets.open_tickets(connection, course_id)
+        if await may_see(connection, person, ticket)
+    ]
+    if not (model := await desk.registry.newest(connection, course_id, Kind.REWARD)):
+        return rows, "oldest first"
+    given = {t.id: (gist(c.question.text), c.answer.text or c.answer.quote) for t, c in rows if c and c.was_answered}
+    scores = await desk.encoders.tuned(model.path).run(list(given.values()))
+    rewards = {ticket_id: float(reward) for ticket_id, [reward] in zip(given, scores, strict=True)}
+    return sorted(rows, key=lambda row: rewards.get(row[0].id, math.inf)), "my most doubtful answers first"

@@ -1,0 +1,215 @@
+"""Turns topics into what each method trains on. Prompts and lines come from the pipeline that serves."""
+
+import asyncio
+import random
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, replace
+from statistics import median
+from typing import TypeVar
+
+from tqdm import tqdm
+
+from deskmate.conversation import wording
+from deskmate.conversation.budget import Prompt
+from deskmate.conversation.check import as_statement
+from deskmate.conversation.explain import GROUNDED_SENTENCES
+from deskmate.conversation.facts import figures, figures_backed_by
+from deskmate.conversation.intent import Intent
+from deskmate.conversation.rehearsal import Rehearsal, Scene
+from deskmate.knowledge.line_tuning import CONTENDERS, contenders
+from deskmate.knowledge.split import with_heading
+from deskmate.learning.topics import Judged, Topic
+from deskmate.learning.workshop import Row
+from deskmate.models.registry import Tuning
+from deskmate.review.evaluation import means_no_answer
+from deskmate.text import keywords, sentences
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+_AT_ONCE = 3
+_COMPLETION_CHARACTERS = 320  # What fits into the tokens that a reply gets.
+_BACKED_FROM, _HOLDS_FROM = 0.7, 0.6  # Shares of keywords.
+_ONE_REFUSAL_IN = 12
+_MOST_PAIRS = 3  # Of a question. DPO reads its prompt again for each.
+
+
+@dataclass(frozen=True)
+class Example:
+    topic: Topic
+    weight: float
+    fields: Row
+    """Under trl's names. `prompt` is a list of messages."""
+
+
+def reward_examples(topics: Sequence[Topic]) -> list[Example]:
+    examples = []
+    for topic in topics:
+        # A thumb says less than a pair: it is one person's idea of good enough.
+        thumbs = [(n, answer.weight > 0, abs(answer.weight) / 2) for n, answer in enumerate(topic.answers)]
+        texts = [answer.text for answer in topic.answers]
+        fields = {"question": topic.question, "answers": texts, "pairs": topic.pairs}
+        examples.append(Example(topic, 1, fields | {"thumbs": [thumb for thumb in thumbs if thumb[2]]}))
+    return examples
+
+
+def repeated_by_weight(examples: Sequence[Example], seed: int) -> list[Example]:
+    """For trl, which has no weight for an example."""
+    chance, usual = random.Random(seed), median(example.weight for example in examples)
+    return [e for e in examples for _ in range(int(min(e.weight / usual, 4) + chance.random()))]
+
+
+def held_by(text: str, answer: str, question: str) -> float:
+    """The share of what an answer adds to its question that a text has."""
+    news = keywords(as_statement(answer)) - keywords(question)
+    return len(news & keywords(text)) / len(news) if news else 0.0
+
+
+def rated_lines(lines: Sequence[str], question: str, answer: Judged) -> list[int]:
+    """Those that it was shown with, or that it repeats, or else the one that says most of it."""
+    if answer.quote:
+        return [number for number, line in enumerate(lines) if line in answer.quote.split("\n")]
+    said = keywords(answer.text)
+    repeated = [n for n, own in enumerate(map(keywords, lines)) if len(own) > 2 and len(own & said) >= 0.8 * len(own)]
+    held = [held_by(line, answer.text, question) for line in lines]
+    return sorted({*repeated, *([held.index(max(held))] if max(held, default=0) >= _HOLDS_FROM else [])})
+
+
+class Examples:
+    def __init__(self, rehearsal: Rehearsal, give_way: Callable[[], Awaitable[None]]) -> None:
+        self.rehearsal = rehearsal
+        self._give_way = give_way
+        self._scenes: dict[object, Scene] = {}
+
+    async def each(self, label: str, items: Sequence[Item], step: Callable[[Item], Awaitable[Result]]) -> list[Result]:
+        """A few at a time, with progress, and only while no student waits."""
+        turns = asyncio.Semaphore(_AT_ONCE)
+        with tqdm(desc=label, total=len(items), disable=None, leave=False) as bar:
+
+            async def run(item: Item) -> Result:
+                async with turns:
+                    await self._give_way()
+                    result = await step(item)
+                bar.update()
+                return result
+
+            tasks = [asyncio.create_task(run(item)) for item in items]
+            try:
+                return await asyncio.gather(*tasks)
+            finally:
+                for task in tasks:
+                    task.cancel()
+
+    async def scene(self, course_id: int | None, question: str, passages: Sequence[str], tuning: Tuning) -> Scene:
+        key = course_id, question, *passages, tuning.retriever and not passages and tuning.retriever.id
+        if key not in self._scenes:
+            self._scenes[key] = await (
+                self.rehearsal.staged(course_id, question, passages)
+                if passages
+                else self.rehearsal.scene(course_id, question, tuning)
+            )
+        return self._scenes[key]
+
+    async def prompted(self, topics: Sequence[Topic], tuning: Tuning) -> list[tuple[Topic, Scene, Prompt | None]]:
+        """Those that are one question on the documents. There is no prompt where search finds nothing to quote."""
+
+        async def step(topic: Topic) -> tuple[Topic, Scene, Prompt | None]:
+            scene = await self.scene(topic.course_id, topic.question, topic.passages, tuning)
+            return topic, scene, await self.rehearsal.prompt(scene) if scene.quotes else None
+
+        found = await self.each("Finding passages", [t for t in topics if t.course_id or t.passages], step)
+        return [row for row in found if row[1].decision.intent is Intent.COURSE and len(row[1].queries) == 1]
+
+    async def imitation(self, topics: Sequence[Topic], tuning: Tuning) -> list[Example]:
+        """Staff's answers, and refusals to guess."""
+        examples: list[tuple[Example, Prompt]] = []
+        for topic, scene, prompt in await self.prompted([topic for topic in topics if topic.reference], tuning):
+            answer = topic.reference or topic.answers[0]
+            completion = _completion(answer.text)
+            if completion and completion != wording.NOT_IN_EXCERPTS and not _is_backed(completion, prompt):
+                # A fact that the prompt lacks would teach the model to invent, so staff's own words join the excerpts.
+                passages = [*(with_heading(quote.heading, quote.text) for quote in scene.quotes[:1]), completion]
+                random.Random(topic.digest).shuffle(passages)
+                staged = await self.rehearsal.staged(topic.course_id, topic.question, passages)
+                prompt = None if topic.passages else await self.rehearsal.prompt(staged)
+            if completion and prompt:
+                fields = {"prompt": prompt.messages, "completion": completion}
+                examples.append((Example(topic, answer.weight, fields), prompt))
+        return [example for example, _ in examples] + _refusals(examples)
+
+    async def prompts(self, topics: Sequence[Topic], tuning: Tuning) -> list[Example]:
+        found = await self.prompted(topics, tuning)
+        return [Example(t, 1, {"prompt": prompt.messages, "question": t.question}) for t, _, prompt in found if prompt]
+
+    async def pairs(self, topics: Sequence[Topic], tuning: Tuning) -> list[Example]:
+        examples = []
+        for topic, _, prompt in await self.prompted([topic for topic in topics if topic.pairs], tuning):
+            texts = [_completion(answer.text) for answer in topic.answers]
+            own = [
+                Example(topic, weight, {"prompt": prompt.messages, "chosen": texts[winner], "rejected": texts[loser]})
+                for winner, loser, weight in topic.pairs
+                if prompt and texts[loser] and texts[winner] != texts[loser] and _is_backed(texts[winner], prompt)
+            ]
+            examples += random.Random(topic.digest).sample(own, min(len(own), _MOST_PAIRS))
+        return examples
+
+    async def thumbs(self, topics: Sequence[Topic], tuning: Tuning) -> list[Example]:
+        """Those that are part of no pair."""
+        return [
+            Example(topic, abs(answer.weight), {"prompt": prompt.messages, "completion": text, "label": is_up})
+            for topic, _, prompt in await self.prompted([topic for topic in topics if not topic.pairs], tuning)
+            for answer in topic.answers
+            if prompt and answer.weight and (text := _completion(answer.text))
+            if not (is_up := answer.weight > 0) or _is_backed(text, prompt)
+        ]
+
+    async def choices(self, topics: Sequence[Topic]) -> list[Example]:
+        """For the retriever: the lines between which it chooses, and those among them that were rated."""
+
+        async def step(topic: Topic) -> Example | None:
+            evidence = await self.rehearsal.evidence(topic.course_id, topic.question, Tuning())
+            bare = [entry.line.text for entry in evidence.ranked[:CONTENDERS]]
+            lines, priors = contenders(evidence.ranked)
+            # One right line says more than any wrong one.
+            for answer in sorted(topic.answers, key=lambda answer: (answer.weight < 0, -abs(answer.weight))):
+                rated = rated_lines(bare, topic.question, answer)
+                if answer.weight and evidence.found.english and 0 < len(rated) < len(lines):
+                    fields = {"question": evidence.found.meaning, "lines": lines, "priors": priors, "rated": rated}
+                    return Example(topic, abs(answer.weight), fields | {"is_up": answer.weight > 0})
+            return None
+
+        rated = [topic for topic in topics if topic.course_id and any(answer.weight for answer in topic.answers)]
+        return [example for example in await self.each("Finding lines", rated, step) if example]
+
+
+def _completion(answer: str) -> str:
+    """As the model is to write it: short, and without a yes or no, which is ours to derive."""
+    if means_no_answer(answer) and answer.strip():
+        return wording.NOT_IN_EXCERPTS
+    completion = ""
+    for sentence in sentences(as_statement(" ".join(answer.split())))[:GROUNDED_SENTENCES]:
+        if len(completion) + len(sentence) > _COMPLETION_CHARACTERS:
+            break
+        completion = f"{completion} {sentence}".strip()
+    return completion
+
+
+def _is_backed(completion: str, prompt: Prompt | None) -> bool:
+    if not (prompt and completion) or completion == wording.NOT_IN_EXCERPTS:
+        return bool(prompt and completion)
+    text = "\n".join(with_heading(source.heading, source.text) for source in prompt.sources)
+    return held_by(text, completion, prompt.question) >= _BACKED_FROM and figures(completion) <= figures_backed_by(text)
+
+
+def _refusals(examples: Sequence[tuple[Example, Prompt]]) -> list[Example]:
+    """Where staff gave too few, a question is set against another's excerpts that have none of its words."""
+    given = sum(example.fields["completion"] == wording.NOT_IN_EXCERPTS for example, _ in examples)
+    wanted, chance = max(-(-len(examples) // _ONE_REFUSAL_IN) - given, 0), random.Random(0)
+    refusals = []
+    for example, prompt in chance.sample(list(examples), wanted):
+        for _, other in chance.sample(list(examples), min(len(examples), 20)):
+            text = " ".join(with_heading(source.heading, source.text) for source in other.sources)
+            if keywords(prompt.question).isdisjoint(keywords(text)):
+                messages = replace(prompt, sources=other.sources).messages
+                refusals.append(replace(example, fields={"prompt": messages, "completion": wording.NOT_IN_EXCERPTS}))
+                break
+    return refusals

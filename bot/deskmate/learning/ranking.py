@@ -1,0 +1,49 @@
+"""Several answers to one question, for staff to put in order."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from deskmate.conversation.check import as_statement
+from deskmate.conversation.rehearsal import Rehearsal
+from deskmate.errors import DeskmateError
+from deskmate.knowledge.split import with_heading
+from deskmate.messages import Rating, Source
+from deskmate.models.registry import Tuning
+from deskmate.review.lessons import Lesson, preferences_in
+
+MOST_CANDIDATES = 8
+
+
+@dataclass(frozen=True)
+class Candidates:
+    quotes: Sequence[Source]
+    answers: Sequence[str]
+    """Unchecked."""
+
+    @property
+    def passages(self) -> list[str]:
+        return [with_heading(quote.heading, quote.text) for quote in self.quotes]
+
+
+async def candidates_for(
+    rehearsal: Rehearsal, course_id: int | None, question: str, tuning: Tuning, count: int
+) -> Candidates:
+    scene = await rehearsal.scene(course_id, question, tuning)
+    if not (scene.quotes and (prompt := await rehearsal.prompt(scene))):
+        raise DeskmateError(
+            "The documents have nothing on that, so there is nothing to rank. Write the answer yourself."
+        )
+    answers: dict[str, None] = {}
+    for seed in range(3 * count):
+        if len(answers) < count and (answer := as_statement(await rehearsal.draft(prompt, tuning, seed))):
+            answers[answer] = None
+    return Candidates(prompt.sources, list(answers))
+
+
+def lessons_from(blank: Lesson, order: Sequence[int]) -> list[Lesson]:
+    """`order` holds the right ones among the lesson's answers, best first. The others are wrong."""
+    wrong = [number for number in range(len(blank.answers)) if number not in order]
+    thumbs = [*((number, Rating.UP) for number in order[:1]), *((number, Rating.DOWN) for number in wrong)]
+    lessons = [replace(blank, answers=[blank.answers[number]], rating=rating) for number, rating in thumbs]
+    pairs = preferences_in([*([number] for number in order), wrong])
+    return [*lessons, replace(blank, preferences=pairs)] if pairs else lessons

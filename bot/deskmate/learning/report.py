@@ -1,0 +1,42 @@
+"""A model's report: one page that loads nothing, with its data, curves, scores and the gate's verdict."""
+
+from dataclasses import dataclass
+from statistics import fmean
+
+import jinja2
+
+from deskmate.learning.workshop import Workshop
+from deskmate.models.registry import Model
+
+_POINTS = 80
+WIDTH, HEIGHT = 300, 100
+pages = jinja2.Environment(loader=jinja2.PackageLoader("deskmate.learning", "."), autoescape=True)
+
+
+@dataclass(frozen=True)
+class Curve:
+    name: str
+    points: str
+    """Of an SVG polyline."""
+    lowest: float
+    highest: float
+    steps: int
+
+
+def curves_of(model: Model) -> list[Curve]:
+    """Neighbouring steps are averaged, since one batch says little."""
+    steps = Workshop(model.folder).curve()
+    each = len(steps) // _POINTS + 1
+    curves = []
+    for name in (name for name in (steps[0] if steps else ()) if name not in ("step", "steps")):
+        values = [fmean(step[name] for step in steps[at : at + each]) for at in range(0, len(steps), each)]
+        values *= 2 if len(values) == 1 else 1
+        lowest, span = min(values), max(values) - min(values) or 1
+        places = ((WIDTH * n / (len(values) - 1), HEIGHT * (1 - (v - lowest) / span)) for n, v in enumerate(values))
+        points = " ".join(f"{x:.1f},{y:.1f}" for x, y in places)
+        curves.append(Curve(name.replace("_", " "), points, lowest, max(values), len(steps)))
+    return curves
+
+
+def write_report(model: Model) -> None:
+    model.report.write_text(pages.get_template("report.html").render(model=model, curves=curves_of(model)), "utf-8")

@@ -1,0 +1,248 @@
+"""The models that were trained here: their data and scores, and which of them serve."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, fields, replace
+from datetime import datetime
+from enum import StrEnum
+from pathlib import Path
+from typing import Any
+
+from psycopg.types.json import Jsonb
+
+from deskmate.errors import DeskmateError
+from deskmate.models.chat import ChatModel
+from deskmate.models.encoders import EMBEDDER, RERANKER
+from deskmate.settings import Settings
+from deskmate.store.database import Connection, fetch_all, fetch_value
+
+log = logging.getLogger(__name__)
+
+
+class Kind(StrEnum):
+    REWARD = "reward"
+    SAFETY_REWARD = "safety reward"
+    ADAPTER = "adapter"
+    """For answers from the documents."""
+    SAFETY_ADAPTER = "safety adapter"
+    """For general replies, the only ones in which the model speaks freely."""
+    RETRIEVER = "retriever"
+
+    @property
+    def is_served(self) -> bool:
+        """Whether students meet it, so that it has to be promoted."""
+        return self not in (Kind.REWARD, Kind.SAFETY_REWARD)
+
+    @property
+    def is_adapter(self) -> bool:
+        return self in (Kind.ADAPTER, Kind.SAFETY_ADAPTER)
+
+
+class Verdict(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    WAITING = "waiting"
+
+
+@dataclass(frozen=True)
+class Model:
+    id: int
+    course_id: int | None
+    kind: Kind
+    stage: str
+    base: str
+    parents: Sequence[int]
+    seed: int
+    fingerprint: str
+    data: Mapping[str, Any]
+    needs_retraining: bool
+    scores: Mapping[str, Any]
+    confidence: Mapping[str, float] | None
+    verdict: str | None
+    reason: str
+    measures: Sequence[Mapping[str, Any]]
+    judged_against: int | None
+    started_at: datetime
+    finished_at: datetime | None
+    folder: Path
+
+    @property
+    def name(self) -> str:
+        return f"{self.kind} {self.id}"
+
+    @property
+    def path(self) -> Path:
+        """What is served: a GGUF, a layer for the embedder, or an encoder's folder."""
+        other = "layer.safetensors" if self.kind is Kind.RETRIEVER else "encoder"
+        return self.folder / ("adapter.gguf" if self.kind.is_adapter else other)
+
+    @property
+    def report(self) -> Path:
+        return self.folder / "report.html"
+
+    @property
+    def state(self) -> str:
+        if self.needs_retraining:
+            return "needs retraining after an erasure"
+        if not (self.finished_at and self.path.exists()):
+            return "weights removed" if self.finished_at else "unfinished"
+        return f"gate: {self.verdict}" if self.verdict else "trained"
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """What serves one course, beside the pretrained models."""
+
+    adapter: Model | None = None
+    safety_adapter: Model | None = None
+    retriever: Model | None = None
+
+    def of_kind(self, kind: Kind) -> Model | None:
+        model: Model | None = getattr(self, kind.name.lower())
+        return model
+
+    def with_model(self, model: Model) -> "Tuning":
+        return replace(self, **{model.kind.name.lower(): model})
+
+
+_COLUMNS = ", ".join(f"models.{field.name}" for field in fields(Model) if field.name != "folder")
+_STANDING = "FROM promotions JOIN models ON models.id = model_id WHERE rolled_back_at IS NULL AND base = ANY(%s)"
+
+
+class Registry:
+    def __init__(self, settings: Settings) -> None:
+        self.folder = settings.home / "models"
+        self.chat_base = ""
+        with suppress(DeskmateError):  # Quotes need no chat model, and the engine says what is wrong with it.
+            self.chat_base = ChatModel.named(settings.model, settings.cache).name
+        self._bases = [self.chat_base, EMBEDDER, RERANKER]
+
+    def base_for(self, kind: Kind) -> str:
+        return self.chat_base if kind.is_adapter else EMBEDDER if kind is Kind.RETRIEVER else RERANKER
+
+    async def find(self, connection: Connection, condition: str = "true", *values: object) -> list[Model]:
+        """Newest first."""
+        return await self._models(connection, f"FROM models WHERE {condition} ORDER BY id DESC", *values)
+
+    async def get(self, connection: Connection, model_id: int) -> Model:
+        for model in await self.find(connection, "id = %s", model_id):
+            return model
+        raise DeskmateError(f"There is no model {model_id}. Take a number from the list of models.")
+
+    async def newest(
+        self, connection: Connection, course_id: int | None, kind: Kind, stage: str | None = None
+    ) -> Model | None:
+        """The course's own, or else a shared one."""
+        found = await self._models(
+            connection,
+            """FROM models WHERE kind = %s AND stage = coalesce(%s, stage) AND base = ANY(%s)
+                   AND (course_id = %s OR course_id IS NULL) AND finished_at IS NOT NULL
+               ORDER BY course_id IS NULL, id DESC""",
+            *(kind, stage, self._bases, course_id),
+        )
+        return next((model for model in found if model.path.exists()), None)
+
+    async def tuning(self, connection: Connection, course_id: int | None) -> Tuning:
+        """Read for each question, so that a promotion needs no restart."""
+        query = f"{_STANDING} AND (course_id = %s OR course_id IS NULL) ORDER BY course_id IS NOT NULL, promotions.id"
+        tuning = Tuning()
+        for model in await self._models(connection, query, self._bases, course_id):
+            if model.path.exists():
+                tuning = tuning.with_model(model)
+            else:
+                log.warning("%s is gone, so %s is not used. Put it back, or roll it back.", model.path, model.name)
+        return tuning
+
+    async def in_use(self, connection: Connection) -> set[int]:
+        standing = await self._models(connection, f"{_STANDING} ORDER BY promotions.id", self._bases)
+        rewards = [m for m in await self.find(connection, "finished_at IS NOT NULL") if not m.kind.is_served]
+        return {*{(model.course_id, model.kind): model.id for model in (*standing, *reversed(rewards))}.values()}
+
+    async def candidate(self, connection: Connection) -> Model:
+        """Of those that were trained since the latest promotion, the newest that has passed, or else the newest."""
+        condition = """finished_at IS NOT NULL
+                       AND id > (SELECT coalesce(max(model_id), 0) FROM promotions WHERE rolled_back_at IS NULL)"""
+        if not (found := [model for model in await self.find(connection, condition) if model.kind.is_served]):
+            raise DeskmateError("No new model is there to promote. Run `deskmate train all`, or name an older one.")
+        return next((model for model in found if model.verdict == Verdict.PASSED), found[0])
+
+    async def promote(self, connection: Connection, model: Model, *, force: bool = False) -> None:
+        await _lock(connection)
+        if not model.kind.is_served:
+            raise DeskmateError(f"Students never meet {model.name}, so it needs no promotion. The newest one is used.")
+        if not (model.finished_at and model.path.exists()):
+            raise DeskmateError(f"There are no weights for {model.name}. Train it again.")
+        if model.base not in self._bases:
+            raise DeskmateError(f"{model.name} was trained for {model.base}. Set DESKMATE_MODEL to that, or retrain.")
+        current = (await self.tuning(connection, model.course_id)).of_kind(model.kind)
+        if current and current.id == model.id:
+            raise DeskmateError(f"{model.name} is in service already.")
+        if not force and (objection := _objection(model, current)):
+            raise DeskmateError(
+                f"{objection} To serve it all the same, the operator runs: deskmate models promote {model.id} --force"
+            )
+        await connection.execute("INSERT INTO promotions (model_id) VALUES (%s)", [model.id])
+
+    async def roll_back(self, connection: Connection, scopes: Sequence[int | None] | None) -> Model:
+        """Undoes the latest promotion among those courses, or among all. Gives the model that was taken out."""
+        await _lock(connection)
+        query = f"{_STANDING} ORDER BY promotions.id DESC"
+        standing = await self._models(connection, query, self._bases)
+        if not (model := next((m for m in standing if scopes is None or m.course_id in scopes), None)):
+            raise DeskmateError("No promotion is left to undo.")
+        await connection.execute(
+            """UPDATE promotions SET rolled_back_at = now()
+               WHERE id = (SELECT max(id) FROM promotions WHERE model_id = %s AND rolled_back_at IS NULL)""",
+            [model.id],
+        )
+        return model
+
+    async def begin(
+        self, connection: Connection, trained_on: Sequence[str], people: Sequence[int], **columns: Any
+    ) -> Model:
+        model_id = await fetch_value(
+            connection,
+            """INSERT INTO models (course_id, kind, stage, base, parents, seed, fingerprint, data, trained_on, people,
+                                   needs_retraining)
+               WITH parents AS (SELECT * FROM models WHERE id = ANY(%(parents)s))
+               SELECT %(course_id)s, %(kind)s, %(stage)s, %(base)s, %(parents)s, %(seed)s, %(fingerprint)s, %(data)s,
+                      ARRAY(SELECT unnest(%(trained_on)s::text[]) UNION SELECT unnest(trained_on) FROM parents),
+                      ARRAY(SELECT unnest(%(people)s::bigint[]) UNION SELECT unnest(people) FROM parents),
+                      EXISTS (SELECT FROM parents WHERE needs_retraining)
+               RETURNING id""",
+            {**columns, "data": Jsonb(columns["data"]), "trained_on": list(trained_on), "people": list(people)},
+        )
+        return await self.get(connection, model_id)
+
+    async def update(self, connection: Connection, model: Model, **columns: Any) -> Model:
+        values = [Jsonb(v) if name in ("scores", "confidence", "measures") else v for name, v in columns.items()]
+        assignments = ", ".join(f"{name} = %s" for name in columns)
+        await connection.execute(f"UPDATE models SET {assignments} WHERE id = %s", [*values, model.id])
+        return await self.get(connection, model.id)
+
+    async def _models(self, connection: Connection, source: str, *values: object) -> list[Model]:
+        rows = await fetch_all(connection, f"SELECT {_COLUMNS} {source}", values)
+        return [Model(**row | {"kind": Kind(row["kind"])}, folder=self.folder / str(row["id"])) for row in rows]
+
+
+async def forget_person(connection: Connection, person_id: int | None) -> None:
+    """Weights cannot forget, so the models that learnt from them are marked."""
+    await connection.execute(
+        "UPDATE models SET needs_retraining = true, people = array_remove(people, %(id)s) WHERE %(id)s = ANY(people)",
+        {"id": person_id},
+    )
+
+
+def _objection(model: Model, current: Model | None) -> str:
+    if model.needs_retraining:
+        return f"{model.name} learnt from somebody who has been erased since. Train it again."
+    if model.verdict != Verdict.PASSED:
+        return f"{model.name} has not passed the gate. {model.reason}".strip()
+    if model.judged_against != (current.id if current else None):
+        return f"{model.name} was compared with another model than the one that serves now."
+    return ""
+
+
+async def _lock(connection: Connection) -> None:
+    await connection.execute("SELECT pg_advisory_xact_lock(hashtextextended('promotion', 0))")

@@ -1,0 +1,121 @@
+"""The gate by itself. A ruined model serves, so the untuned one is a candidate that is truly better."""
+
+import random
+import shutil
+from datetime import UTC, datetime
+from functools import partial
+
+import pytest
+
+from adapters import noisy_adapter
+from chats import slack_chat
+from conftest import add, eventually
+from deskmate.conversation.rehearsal import Rehearsal
+from deskmate.errors import DeskmateError
+from deskmate.learning.corpus import load_corpus
+from deskmate.learning.examples import Examples
+from deskmate.learning.gate import Gate
+from deskmate.learning.measures import Demand, Mark, measure
+from deskmate.learning.process import give_way
+from deskmate.learning.refit import refit
+from deskmate.models.calibration import logit, weights
+from deskmate.review.lesson_files import read_lessons
+from deskmate.review.lessons import store_lessons
+from lessons import HANDBOOK, as_lines, thumbs
+
+
+@pytest.fixture(scope="module")
+def adapters(tmp_path_factory):
+    paths = {name: tmp_path_factory.mktemp(name) / "adapter.gguf" for name in ("sound", "ruined")}
+    noisy_adapter(paths["sound"], 0)
+    noisy_adapter(paths["ruined"], 1)
+    return paths
+
+
+async def entered(app, path, stage="sft", course_id=None):
+    async with app.pool.connection() as connection:
+        columns = {"kind": "adapter", "stage": stage, "base": app.registry.chat_base, "seed": 0, "fingerprint": ""}
+        model = await app.registry.begin(connection, [], [], course_id=course_id, parents=[], data={}, **columns)
+        model.folder.mkdir(parents=True)
+        shutil.copy(path, model.path)
+        return await app.registry.update(connection, model, finished_at=datetime.now(UTC))
+
+
+async def promote(app, model, **options):
+    async with app.pool.connection() as connection:
+        await app.registry.promote(connection, model, **options)
+
+
+async def judged(app, model, rows):
+    async with app.pool.connection() as connection:
+        await store_lessons(connection, [line.lesson for line in read_lessons(as_lines(rows))])
+        current = await app.registry.tuning(connection, model.course_id)
+    corpus = await load_corpus(app.pool, app.encoders, model.course_id, [])
+    examples = Examples(Rehearsal(app.conversation), partial(give_way, app.pool))
+    return await Gate(app.pool, app.registry, examples, 8).judge(model, corpus, current)
+
+
+async def test_a_better_model_passes_once_and_staff_confirm_it(settings, adapters):
+    async with slack_chat(settings) as chat:
+        app = chat.app
+        await add(app, "art", "handbook.md", HANDBOOK)
+        await chat.enlist("art")
+        await promote(app, await entered(app, adapters["ruined"]), force=True)
+        model = await judged(app, await entered(app, adapters["sound"], course_id=1), thumbs())
+        assert model.verdict == "passed", model.reason
+        [notice] = await eventually(lambda: chat.posts(None, person="prof"))
+        assert f"/deskmate promote {model.id}" in notice.text
+
+        again = await judged(app, await entered(app, adapters["sound"], course_id=1), thumbs())
+        assert again.verdict == "waiting" and "no earlier attempt" in again.reason
+        assert f"I use adapter {model.id}" in await chat.command("prof", None, f"promote {model.id}")
+        assert f"no longer use adapter {model.id}" in await chat.command("prof", None, "rollback")
+        assert "No promotion is left" in await chat.command("prof", None, "rollback")
+
+
+async def test_a_model_that_is_the_same_does_not_pass(app, adapters):
+    model = await judged(app, await entered(app, adapters["sound"]), thumbs())
+    assert [one["name"] for one in model.measures if not one["is_met"]] == ["agreement with staff's answers"]
+    with pytest.raises(DeskmateError, match="has not passed the gate"):
+        await promote(app, model)
+
+
+@pytest.mark.parametrize(
+    ("rows", "verdict"),
+    [
+        (thumbs(flipped=True), "failed"),
+        ([{**row, "rating": random.Random(n).choice(["up", "down"])} for n, row in enumerate(thumbs())], "failed"),
+        ([row for rater in "abcde" for row in thumbs(rater=rater)], "waiting"),
+    ],
+    ids=["flipped", "random", "students alone"],
+)
+async def test_not_even_a_better_model_passes_on_ratings_that_prove_nothing(app, adapters, rows, verdict):
+    await promote(app, await entered(app, adapters["ruined"]), force=True)
+    assert (await judged(app, await entered(app, adapters["sound"]), rows)).verdict == verdict
+
+
+def test_noise_is_seldom_taken_for_a_gain_and_paraphrases_count_once():
+    chance = random.Random(2)
+
+    def passes(gain):
+        marks = [Mark(str(n), chance.random(), chance.random() + gain) for n in range(40)]
+        return measure("", Demand.BETTER, marks).is_met
+
+    assert sum(passes(0) for _ in range(300)) <= 8
+    assert sum(passes(0.3) for _ in range(50)) >= 45
+    assert not measure("", Demand.BETTER, [Mark("one family", 0, 1)] * 100).is_met
+    one_lost = [Mark(str(n), 1, n > 0) for n in range(30)]
+    assert [measure("", demand, one_lost).is_met for demand in (Demand.NO_WORSE, Demand.NO_LOSS)] == [True, False]
+    assert not measure("", Demand.NO_WORSE, [Mark(str(n), 1, n > 2) for n in range(30)]).is_met
+
+
+def test_a_refitted_confidence_learns_care_but_never_boldness():
+    chance, shipped = random.Random(4), weights("confidence")
+    rows = [{name: chance.random() for name in shipped} | {"cosine": 8.5} for _ in range(200)]
+
+    def shift(is_right):
+        fitted = refit(rows, rows, [is_right] * len(rows))
+        return sum(logit(fitted, row) - logit(shipped, row) for row in rows) / len(rows)
+
+    assert shift(True) == pytest.approx(0, abs=0.01)
+    assert shift(False) < -0.5

@@ -1,0 +1,156 @@
+"""The stages, as real jobs on the real models."""
+
+import asyncio
+import json
+import time
+from datetime import datetime, timedelta
+from pathlib import Path
+
+import pytest
+
+from chats import slack_chat
+from conftest import add, eventually
+from deskmate.app import open_app
+from deskmate.desk.training import defer_due_round, train_round
+from deskmate.serving import open_desk
+from deskmate.settings import Learning, Minimums
+from deskmate.store.database import fetch_all
+from lessons import FACTS, HANDBOOK, as_lines, thumbs
+
+FEW = Learning(origins=["slack"], minimums=Minimums(reward=4, sft=2, ppo=2, preference=4, retriever=4))
+
+
+@pytest.fixture
+def deskmate(deskmate):
+    deskmate.variables["DESKMATE_LEARNING"] = FEW.model_dump_json()
+    return deskmate
+
+
+async def test_from_a_click_through_reward_sft_and_ppo_to_a_served_adapter_and_back(settings, deskmate):
+    async def trained(stage):
+        [result] = await asyncio.to_thread(deskmate.json, "train", stage, "--steps", 2)
+        assert result["model"], result
+        return result["model"]
+
+    async def model_that_answers():
+        post, _ = await chat.ask("cy", "qa", FACTS[20][0])
+        assert FACTS[20][1] in post.text
+        return (await chat.sql("SELECT model FROM answers ORDER BY id DESC"))[0]["model"]
+
+    async with slack_chat(settings) as chat:
+        await add(chat.app, "art", "handbook.md", HANDBOOK)
+        await chat.enlist("art")
+        for number, (question, _) in enumerate(FACTS[:40:5]):
+            post, _ = await chat.ask("ann", "qa", question)
+            await (chat.click("prof", post, "👍") if number % 4 else chat.react("bo", post, "👎"))
+        assert "oldest first" in await chat.command("prof", None, "queue")
+        reward, sft, ppo = [await trained(stage) for stage in ("reward", "sft", "ppo")]
+        assert ppo["parents"] == [sft["id"], reward["id"]]
+        assert Path(ppo["path"]).read_bytes() != Path(sft["path"]).read_bytes()
+        assert "<polyline" in Path(ppo["report"]).read_text() and not list(settings.home.rglob("job.json"))
+        assert "most doubtful answers first" in await chat.command("prof", None, "queue")
+
+        assert "Only staff" in await chat.command("ann", None, f"promote {ppo['id']}")
+        assert "waiting for 20 held-out questions" in await chat.command("prof", None, f"promote {ppo['id']}")
+        untuned = await model_that_answers()
+        await asyncio.to_thread(deskmate, "models", "promote", "--force")
+        assert await model_that_answers() == f"{untuned} with adapter {ppo['id']}"
+        assert "(ppo): in use" in await chat.command("prof", None, "models")
+        await asyncio.to_thread(deskmate, "models", "rollback")
+        assert await model_that_answers() == untuned
+
+        await chat.command("bo", None, "forget me")
+        assert "(ppo): needs retraining" in await chat.command("prof", None, "models")
+
+
+def test_a_killed_job_gives_way_resumes_and_ends_as_if_never_stopped(deskmate, tmp_path):
+    deskmate("feedback", "import", "-", typed=as_lines(thumbs()))
+    train, folder = ("train", "reward", "--steps", 40, "--seed", 7), tmp_path / "home/models/1"
+    with deskmate.start(*train) as process:
+        while not (folder / "checkpoints/latest.pt").exists():
+            assert process.poll() is None, process.stderr.read()
+            time.sleep(0.01)
+        process.kill()
+    assert "unfinished" in deskmate("models", "list")
+    [resumed] = deskmate.json(*train)
+    assert resumed["model"]["id"] == 1
+    assert [json.loads(line)["step"] for line in (folder / "curve.jsonl").read_text().splitlines()].count(1) <= 1
+    weights = (folder / "weights/model.safetensors").read_bytes()
+    assert deskmate.json(*train) == [resumed]
+
+    folder.rename(tmp_path / "first")
+    deskmate(*train)
+    assert (tmp_path / "home/models/2/weights/model.safetensors").read_bytes() == weights
+    asked = [
+        {"id": n, "question": "When is the quiz?", "answer": a} for n, a in enumerate(["It is on May 4.", "Have fun."])
+    ]
+    good, bad = deskmate.lines("score", "-", typed=as_lines(asked))
+    assert good["reward"] > bad["reward"] and bad == {**asked[1], "reward": bad["reward"]}
+
+
+async def test_training_takes_no_step_while_a_student_waits(app, deskmate, student):
+    await asyncio.to_thread(deskmate, "feedback", "import", "-", typed=as_lines(thumbs()))
+    answering = app.conversation.answer(student.question("When is the final exam?"))
+    await anext(answering)
+    folder = app.settings.home / "models/1"
+    with deskmate.start("train", "reward", "--steps", 1) as process:
+        await eventually((folder / "pause").exists)
+        await eventually(lambda: "Loading weights" in (folder / "training.log").read_text())
+        await asyncio.sleep(3)
+        assert not (folder / "curve.jsonl").exists()
+        assert [event async for event in answering]
+        assert await asyncio.to_thread(process.wait, 120) == 0
+    assert (folder / "curve.jsonl").exists()
+
+
+def test_pairs_go_through_dpo_and_bare_thumbs_through_kto(deskmate):
+    deskmate("feedback", "import", "-", typed=as_lines([*thumbs()[:16], *thumbs()[16:64:3]]))
+    [result] = deskmate.json("train", "preference", "--steps", 2, "--no-gate")
+    dpo, kto = [model for model in deskmate.json("models", "list") if model["kind"] == "adapter"]
+    assert (dpo["data"]["method"], kto["data"]["method"], kto["parents"]) == ("dpo", "kto", [dpo["id"]])
+    assert Path(result["model"]["path"]).read_bytes() != Path(dpo["path"]).read_bytes()
+
+
+def test_the_safety_stage_is_measured_for_refusing_too_much(deskmate):
+    [result] = deskmate.json("train", "safety", "--steps", 1)
+    refused, helped = result["model"]["measures"]
+    assert (refused["questions"], helped["questions"], helped["is_met"]) == (20, 20, True)
+    assert result["model"]["verdict"] == "failed"
+    assert deskmate.lines("score", "-", "--safety", typed='{"question": "Hi", "answer": "Hello"}')[0]["reward"]
+
+
+def test_a_tuned_retriever_serves_its_own_course_alone(deskmate):
+    for course in ("art", "other"):
+        deskmate("add", deskmate.write("handbook.md", HANDBOOK), "--course", course)
+    rows = [{"question": question, "answer": answer, "rating": "up"} for question, answer in FACTS[::3]]
+    deskmate("feedback", "import", "-", "--course", "art", typed=as_lines(rows))
+    batch = as_lines({"course": course, "question": "What should the map cost?"} for course in ("art", "other"))
+
+    def confidences():
+        return [answer["confidence"] for answer in deskmate.lines("ask", "--batch", "-", "--quote-only", typed=batch)]
+
+    before = confidences()
+    assert "it has 0" in deskmate("train", "retriever", "--course", "other")
+    assert "Gate: waiting" in deskmate("train", "retriever", "--course", "art", "--steps", 2)
+    deskmate("models", "promote", "--force")
+    assert [now == then for now, then in zip(confidences(), before, strict=True)] == [False, True]
+
+
+async def test_the_schedule_defers_one_round_a_day(settings, caplog):
+    settings = settings.model_copy(update={"learning": Learning(schedule="Sun 03:00", minimums=Minimums(reward=77))})
+    async with open_app(settings) as app, open_desk(app) as desk, app.pool.connection() as connection:
+        start, deferred = datetime(2027, 3, 6).astimezone(), []
+        for hour in range(24 * 9):
+            await defer_due_round(desk, connection, start + timedelta(hours=hour))
+            deferred.append(len(await fetch_all(connection, "SELECT 1 FROM procrastinate_jobs")))
+        assert (deferred.index(1), deferred[-1]) == (27, 2)
+
+        await add(app, "art", "handbook.md", HANDBOOK)
+        with caplog.at_level("INFO"):
+            await train_round(desk, 1)
+        assert "reward: waiting for 77 ratings" in caplog.text
+
+
+def test_without_torch_it_says_what_to_install(deskmate):
+    deskmate.write("site/sitecustomize.py", "import sys\nsys.modules['torch'] = None\n")
+    assert "pip install '.[train]'" in deskmate.fails("train", "all", PYTHONPATH=str(deskmate.folder / "site"))
