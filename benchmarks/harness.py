@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 
@@ -22,7 +23,27 @@ def deskmate(home, *words):
     return subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
+def given_lines(home, rows, *words):
+    """Runs a command whose last word is a file of those rows, and gives the lines that it prints."""
+    with tempfile.NamedTemporaryFile(suffix=".jsonl") as file:
+        write_lines(file.name, rows)
+        return [json.loads(line) for line in deskmate(home, *words, file.name).split("\n") if line]
+
+
 def ask(home, questions, *options):
-    with tempfile.NamedTemporaryFile(suffix=".jsonl") as batch:
-        write_lines(batch.name, ({key: row[key] for key in ("id", "course", "question")} for row in questions))
-        return [json.loads(line) for line in deskmate(home, "ask", "--batch", batch.name, *options).split("\n") if line]
+    rows = ({key: row[key] for key in ("id", "course", "question")} for row in questions)
+    return given_lines(home, rows, "ask", *options, "--batch")
+
+
+def import_lessons(home, rows):
+    given_lines(home, rows, "feedback", "import", "--json")
+
+
+@contextmanager
+def served(home, model):
+    """Whatever the gate made of it."""
+    deskmate(home, "models", "promote", model["id"], "--force")
+    try:
+        yield
+    finally:
+        deskmate(home, "models", "rollback")

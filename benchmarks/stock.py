@@ -16,7 +16,7 @@ from langchain_core.vectorstores import InMemoryVectorStore
 from langchain_text_splitters import RecursiveCharacterTextSplitter
 from llama_cpp import Llama
 
-from deskmate.models.encoders import Encoder
+from deskmate.models.encoders import Encoder, encoder_folder
 from deskmate.settings import Settings
 
 PROMPT = PromptTemplate.from_template(
@@ -29,9 +29,8 @@ DECLINES = re.compile(r"(?i)\b(don't|do not) know\b|\b(context|text) does not (p
 
 class MiniLM(Embeddings):
     def __init__(self, settings):
-        self._encoder = Encoder(
-            "sentence-transformers/all-MiniLM-L6-v2", settings.cache, ThreadPoolExecutor(settings.threads)
-        )
+        name = "sentence-transformers/all-MiniLM-L6-v2"
+        self._encoder = Encoder(name, encoder_folder(name, settings.cache), ThreadPoolExecutor(settings.threads))
 
     def embed_documents(self, texts):
         return asyncio.run(self._encoder.run(texts)).tolist()

@@ -1,0 +1,55 @@
+"""Tunes the generator on SyllabusQA train by SFT and then PPO, and scores the served GGUF on val."""
+
+import json
+import random
+import runpy
+
+import syllabusqa
+from harness import ask, deskmate, import_lessons, read_lines, served
+
+TRAINED_ON, ASKED = 900, 200
+SHOWN = ("questions", "answer_f1", "explained", "yes_no_right", "yes_no_wrong", "invented_numbers")
+
+
+def taught(options, count):
+    """Train's questions with the annotator's answer, the passages that we quote, and another question's answer."""
+    train = read_lines(options.data / "train.jsonl")
+    syllabusqa.add_syllabi(options.data, options.home, train)
+    random.Random(0).shuffle(train)
+    chance = random.Random(0)
+    for row, answer in zip(train, ask(options.home, train[:count], "--quote-only", "--parallel", 3), strict=False):
+        if answer["outcome"] == "answered":
+            others = [o["answer"] for o in train if o["course"] == row["course"] and o["answerable"] and o is not row]
+            cited = [source for source in answer["sources"] if source["cited"]]
+            passages = ["\n".join(filter(None, [source["heading"], source["text"]])) for source in cited]
+            yield {"question": row["question"], "passages": passages}, row["answer"], chance.choice(others)
+
+
+def main(options):
+    score = runpy.run_path(options.scorer)["score"]
+    val = [row for row in read_lines(options.data / "val.jsonl") if row["answerable"]]
+    val = random.Random(0).sample(val, ASKED)
+    syllabusqa.add_syllabi(options.data, options.home, val)
+
+    def report(name, **fields):
+        scores = score(val, ask(options.home, val, "--parallel", 4))
+        print(json.dumps({name: {key: scores[key] for key in SHOWN} | fields}), flush=True)
+
+    report("untuned")
+    lessons = [
+        {**asked, "answer": answer, "rating": rating}
+        for asked, right, wrong in taught(options, TRAINED_ON)
+        for answer, rating in ((right, "up"), (wrong, "down"))
+    ]
+    import_lessons(options.home, lessons)
+    for stage in ("reward", "sft", "ppo"):
+        [result] = json.loads(deskmate(options.home, "train", stage, "--json", *["--no-gate"] * (stage == "ppo")))
+        model = result["model"]
+        print(json.dumps({key: model[key] for key in ("name", "data", "scores", "verdict", "measures")}), flush=True)
+        if stage != "reward":
+            with served(options.home, model):
+                report(stage)
+
+
+if __name__ == "__main__":
+    main(syllabusqa.arguments(__doc__).parse_args())
