@@ -5,12 +5,22 @@ BIN := .venv/bin
 export CMAKE_ARGS += -DLLAVA_BUILD=OFF
 export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell getconf _NPROCESSORS_ONLN)
 
-.PHONY: run install install-train test lint
+# Metal is built by default on a Mac. pip's cache does not know one build's flags from another's.
+ifneq ($(shell command -v nvcc >/dev/null && nvidia-smi -L 2>/dev/null | grep ^GPU),)
+CMAKE_ARGS += -DGGML_CUDA=on
+INSTALL_FLAGS := --no-cache-dir
+endif
+
+.PHONY: run install engine install-train test lint
 
 run: install
 	@$(BIN)/deskmate chat --example
 
 install: .venv/installed
+
+# Builds llama.cpp again, for a new GPU or another processor.
+engine: .venv/installed
+	$(BIN)/pip install --force-reinstall --no-deps --no-cache-dir "$$($(BIN)/pip freeze | grep -i '^llama.cpp.python')"
 
 install-train: .venv/installed
 	$(BIN)/pip install --editable '.[train]'
@@ -32,7 +42,7 @@ lint: .venv/installed-dev
 			"'apt install build-essential' (Debian, Ubuntu) or 'xcode-select --install' (macOS)." >&2; exit 1; }; done
 	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	@echo "Installing into .venv. The first time, this compiles llama.cpp: about 8 minutes on two cores."
-	$(BIN)/pip install --editable .
+	$(BIN)/pip install $(INSTALL_FLAGS) --editable .
 	@touch $@
 
 .venv/installed-dev: .venv/installed

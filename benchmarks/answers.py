@@ -1,8 +1,7 @@
-"""Scores generated answers on val, with peak memory, and compares them with the stock recipe's in words and time."""
+"""Scores generated answers on val, with peak memory, and compares them with the stock recipe's."""
 
 import json
 import runpy
-import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -13,8 +12,8 @@ import syllabusqa
 from harness import ask, deskmate, read_lines, write_lines
 from stock import Stock
 
-COMPARED, TIMED = 60, 5
-STAGES = ["generate", "compare", "time"]
+COMPARED = 60
+STAGES = ["generate", "compare"]
 
 
 def resident_bytes(home):
@@ -24,10 +23,6 @@ def resident_bytes(home):
         processes = [*psutil.Process().children(recursive=True), postgres, *postgres.children()]
         return sum(process.memory_info().rss for process in processes)
     return 0
-
-
-def medians(timings):
-    return {key: round(statistics.median(row[key] for row in timings), 2) for key in ("first_token_s", "total_s")}
 
 
 def both_answered(pairs, stock, gguf, kept):
@@ -48,7 +43,7 @@ def generate(home, questions):
     """Writes answers.jsonl, and gives the peak of memory."""
     peak = 0
     with ThreadPoolExecutor(1) as executor:
-        asking = executor.submit(ask, home, questions)
+        asking = executor.submit(ask, home, questions, "--parallel", 8)
         while not asking.done():
             peak = max(peak, resident_bytes(home))
             time.sleep(1)
@@ -72,16 +67,11 @@ def main(options):
     if "compare" in options.only:
         compared, ours, theirs = both_answered(pairs, stock, gguf, options.home / "stock-answers.jsonl")
         print(json.dumps({"compared": {"deskmate": score(compared, ours), "stock": score(compared, theirs)}}))
-    if "time" in options.only:
-        # A declined question has no first token, so the first few that got one are asked again, by each in turn.
-        timed = [question for question, answer in pairs if answer["timings"]["first_token_s"]][:TIMED]
-        ours = medians([answer["timings"] for answer in ask(options.home, timed)])
-        theirs = medians([stock.answer(question, gguf)["timings"] for question in timed])
-        sooner = {key: round(theirs[key] / ours[key], 2) for key in ours}
-        print(json.dumps({"seconds": {"deskmate": ours, "stock": theirs, "times_sooner": sooner}}))
 
 
 if __name__ == "__main__":
     parser = syllabusqa.arguments(__doc__)
-    parser.add_argument("--only", nargs="+", choices=STAGES, default=STAGES, help="all read the file of the first")
+    parser.add_argument(
+        "--only", nargs="+", choices=STAGES, default=STAGES, help="the second reads the file of the first"
+    )
     main(parser.parse_args())

@@ -25,6 +25,10 @@ def generation_sample(questions):
     return sample
 
 
+def first_course(questions):
+    return [row for row in questions if row["course"] == questions[0]["course"]]
+
+
 def in_word(questions):
     """The same questions, put to the courses that hold the Word copies."""
     return [{**question, "course": f"{question['course']}.docx"} for question in questions]

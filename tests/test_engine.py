@@ -2,29 +2,37 @@ import asyncio
 import os
 import random
 import signal
-from contextlib import aclosing
+from contextlib import aclosing, suppress
+from dataclasses import replace
 
 import pytest
 
+from deskmate import machine
 from deskmate.conversation.budget import Prompt, fit
 from deskmate.conversation.history import Turn
 from deskmate.conversation.intent import Intent
 from deskmate.conversation.templates import template
+from deskmate.conversation.warming import warm
 from deskmate.courses.rules import Rules
+from deskmate.engine.devices import Device, layers_that_fit
 from deskmate.engine.process import LocalEngine
-from deskmate.engine.protocol import EngineStopped, Generation
-from deskmate.engine.runner import Runner
+from deskmate.engine.protocol import EngineStopped
+from deskmate.errors import DeskmateError
 from deskmate.messages import Outcome, Source
 from deskmate.settings import Settings
-
-
-def asking(question, system="You are a helpful assistant.", tokens=12, **options):
-    messages = [{"role": "system", "content": system}, {"role": "user", "content": question}]
-    return Generation(messages, tokens, fixed_messages=1, **options)
-
+from engines import Watched, asking, divergence, reply, tiny_mamba
 
 CAPITAL = asking("What is the capital of France?")
 STORY = asking("Write a long story about a dragon.", tokens=1500)
+SYSTEM = "Answer with the sentence from the text that holds the answer, word for word. " * 3
+TEXTS = [
+    "The final exam is on December 15 at 9:00 am in Science Hall 210 and is cumulative.\n\n",
+    "Late homework loses 10% for each day that it is late, and is not accepted after 3 days.\n\n",
+]
+QUESTIONS = [
+    asking(question, SYSTEM, 24, TEXTS[text])
+    for text, question in ((0, "When is the final exam?"), (1, "What if homework is late?"), (0, "Where is the exam?"))
+]
 
 
 @pytest.fixture
@@ -35,39 +43,62 @@ async def engine(model_path):
 
 @pytest.fixture(scope="module")
 def runner(model_path):
-    return Runner(model_path, context_tokens=512, gpu_layers=-1, threads=2)
-
-
-async def reply(engine, generation):
-    return "".join([piece async for piece in engine.generate(generation)])
+    return Watched(model_path)
 
 
 def kill(engine):
-    os.kill(engine._process.pid, signal.SIGKILL)
+    os.kill(engine.pid, signal.SIGKILL)
 
 
-async def test_a_killed_process_is_replaced(engine):
-    assert "Paris" in await reply(engine, CAPITAL)
+async def test_replies_go_on_where_they_stood_when_the_process_is_killed(engine):
+    counting = asking("Go on: one, two, three, four, five, six,", tokens=200)
+    expected = await reply(engine, replace(counting, max_tokens=12))
     kill(engine)
     assert "Paris" in await reply(engine, CAPITAL)
 
-    pieces = engine.generate(STORY)
-    await anext(pieces)
-    kill(engine)
+    async with aclosing(engine.generate(STORY)) as story, aclosing(engine.generate(counting)) as pieces:
+        await anext(story)
+        begun = [await anext(pieces) for _ in range(3)]
+        kill(engine)
+        assert "".join([*begun, *[piece async for piece in pieces]]).startswith(expected)
+        assert len([await anext(story) for _ in range(40)]) == 40
+    assert engine.totals["restarts"] == 2
+
+
+async def test_a_request_that_kills_every_process_is_given_up(engine):
     with pytest.raises(EngineStopped):
-        async for _ in pieces:
-            pass
+        async for _ in engine.generate(STORY):
+            with suppress(ProcessLookupError):
+                kill(engine)
     assert "Paris" in await reply(engine, CAPITAL)
 
 
-async def test_an_abandoned_reply_does_not_reach_the_next_asker(engine):
-    expected = await reply(engine, CAPITAL)
-    async with aclosing(engine.generate(STORY)) as pieces:
-        await anext(pieces)
-    story = asyncio.create_task(reply(engine, STORY))
-    await asyncio.sleep(0.3)
-    story.cancel()
-    assert await asyncio.gather(reply(engine, CAPITAL), reply(engine, CAPITAL)) == [expected, expected]
+async def test_a_short_reply_overtakes_a_long_one_and_a_cancelled_one_frees_its_slot(model_path):
+    async with aclosing(LocalEngine(Settings(model=str(model_path), slots=2))) as engine:
+        short = replace(STORY, max_tokens=500)
+        async with aclosing(engine.generate(short)) as first:
+            await anext(first)
+            async with aclosing(engine.generate(short)) as second:
+                await anext(second)
+            assert "Paris" in await reply(engine, CAPITAL)
+            assert engine.totals["prompt_tokens"] == await engine.count(CAPITAL.messages)
+
+
+async def test_generation_waits_for_a_search(engine):
+    await reply(engine, CAPITAL)
+    before = engine.totals["written_tokens"]
+    with engine.giving_way():
+        writing = asyncio.create_task(reply(engine, CAPITAL))
+        await asyncio.sleep(1.5)
+        assert engine.totals["written_tokens"] - before <= 1
+    assert "Paris" in await writing
+
+
+async def test_an_adapter_that_is_broken_fails_its_own_request_alone(engine, tmp_path):
+    (tmp_path / "broken.gguf").write_text("no")
+    asked = [replace(CAPITAL, adapter=str(tmp_path / "broken.gguf")), CAPITAL]
+    failure, answer = await asyncio.gather(*(reply(engine, one) for one in asked), return_exceptions=True)
+    assert isinstance(failure, DeskmateError) and "Paris" in answer
 
 
 async def test_a_student_gets_an_answer_although_the_model_dies(student):
@@ -78,13 +109,40 @@ async def test_a_student_gets_an_answer_although_the_model_dies(student):
     assert "December 15" in answer.text
 
 
-def test_the_system_prompt_is_read_once_even_when_two_alternate(runner):
-    system = "You answer questions on geography, briefly and without any small talk. " * 5
-    fresh = "".join(runner.generate(asking("What is the capital of France?", system)))
-    assert runner.reused_tokens < 5
-    list(runner.generate(asking("Hello", "You are a pirate.")))
-    assert "".join(runner.generate(asking("What is the capital of France?", system))) == fresh
-    assert runner.reused_tokens > len(runner.vocabulary.tokens(system))
+async def test_a_passage_that_was_warmed_is_not_read_again(app, student):
+    await student.quote("When is the final exam?", "earlier")
+    await warm(app.pool, app.registry, app.engine)
+    app.engine.totals.clear()
+    assert "December 15" in (await student.ask("When is the final exam?")).text
+    assert 0 < app.engine.totals["prompt_tokens"] - app.engine.totals["reused_tokens"] < 20
+
+
+@pytest.mark.parametrize("is_recurrent", [False, True], ids=["transformer", "mamba"])
+def test_cached_batched_and_drafted_logits_match_a_plain_run(model_path, tmp_path, is_recurrent):
+    path = tiny_mamba(tmp_path / "mamba.gguf") if is_recurrent else model_path
+    busy = Watched(path, batch_tokens=24)
+    replies = busy.run(*QUESTIONS)
+    assert busy.context.can_cut != is_recurrent
+    assert 0 == busy.reused[0] < 40 < busy.reused[1] < busy.reused[2] - 15
+    for generation, text, logits in zip(QUESTIONS, replies, busy.logits, strict=True):
+        plain = Watched(path, slots=1, batch_tokens=256, drafts=False)
+        assert plain.run(replace(generation, fixed_messages=0, shared_characters=None)) == [text]
+        assert max(map(divergence, plain.logits[0], logits)) < 0.03
+    assert divergence(busy.logits[0][0], busy.logits[1][0]) > 0.1
+
+
+def test_a_reply_that_copies_takes_far_fewer_steps_than_tokens(runner):
+    [text] = runner.run(QUESTIONS[0])
+    assert "December 15 at 9:00 am" in text
+    assert runner.steps < len(runner.logits[0]) / 2
+
+
+def test_a_full_cache_makes_room(model_path):
+    runner = Watched(model_path, cache_mb=3)
+    assert runner.context.state_bytes < 3.3e6 + 512 * 23_100
+    for _ in range(2):
+        runner.run(*(asking("Why?", tokens=2, passage=f"{number} words. " * 30) for number in range(9)))
+    assert runner.reused[0] < 30
 
 
 def test_a_message_cannot_forge_a_special_token(runner):
@@ -99,9 +157,27 @@ def test_a_message_cannot_forge_a_special_token(runner):
 
 def test_an_opening_can_be_banned(runner):
     question = "Is the sky blue? Answer yes or no."
-    verdicts = ("Yes", "No")
-    assert next(runner.generate(asking(question))) in verdicts
-    assert next(runner.generate(asking(question, banned_openings=verdicts))) not in verdicts
+    free, banned = runner.run(asking(question, tokens=1), asking(question, tokens=1, banned_openings=("Yes", "No")))
+    assert free in ("Yes", "No") and banned not in ("Yes", "No")
+
+
+def test_threads_follow_the_quota_and_layers_the_free_memory(tmp_path):
+    unlimited = machine.cores(tmp_path)
+    (tmp_path / "cpu.max").write_text("max 100000\n")
+    assert machine.cores(tmp_path) == unlimited
+    (tmp_path / "cpu.max").write_text("150000 100000\n")
+    (tmp_path / "memory.max").write_text("5000000\n")
+    assert (machine.cores(tmp_path), machine.memory_bytes(tmp_path)) == (1, 5_000_000)
+    found = [[Device("CPU", False, 10**11), Device("GPU", True, free * 2**20)] for free in (500, 1600, 9000)]
+    assert [layers_that_fit(devices, 2500 * 2**20, 25) for devices in found] == [0, 10, 25]
+
+
+def test_doctor_reports_what_is_in_use_and_names_each_fix(deskmate):
+    found = {finding["check"]: finding["detail"] for finding in deskmate.json("doctor", DESKMATE_GPU_LAYERS="0")}
+    assert "135M" in found["engine"] and "1 threads" in found["engine"] and "pgvector" in found["database"]
+    faults = deskmate.run("doctor", DESKMATE_MIN_FREE_MB="999999999", SLACK_BOT_TOKEN="x", DESKMATE_GPU_LAYERS="0")
+    assert faults.returncode == 1
+    assert [line.split()[1] for line in faults.stdout.splitlines() if line.startswith("FIX")] == ["tokens", "disk"]
 
 
 async def test_no_prompt_overflows_and_the_least_worth_goes_first(engine):

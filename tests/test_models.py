@@ -6,7 +6,6 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-import llama_cpp
 import numpy as np
 import pytest
 import torch
@@ -15,13 +14,13 @@ import transformers
 from adapters import noisy_adapter
 from conftest import TEST_MODEL
 from deskmate.engine.protocol import Generation
-from deskmate.engine.runner import Runner
 from deskmate.errors import DeskmateError
 from deskmate.models import hub
 from deskmate.models.build import choose_gguf
 from deskmate.models.chat import ChatModel
 from deskmate.models.encoders import EMBEDDER, ENTAILMENT, MULTILINGUAL_RERANKER, RERANKER, Encoder, encoder_folder
 from deskmate.settings import Settings
+from engines import Watched, divergence
 
 PAIRS = [
     ("When is the exam?", "The exam is on March 3 in Room 204."),
@@ -68,29 +67,21 @@ def test_the_gguf_matches_in_tokens_template_and_logits(model_path):
     tokenizer = transformers.AutoTokenizer.from_pretrained(weights(TEST_MODEL))
     tokens = tokenizer.apply_chat_template(messages, add_generation_prompt=True, return_dict=True)["input_ids"]
     model = transformers.AutoModelForCausalLM.from_pretrained(weights(TEST_MODEL), dtype=torch.float32)
-    expected = model(torch.tensor([tokens])).logits[0, -1].detach()
+    expected = model(torch.tensor([tokens])).logits[0, -1].detach().numpy()
 
-    runner = Runner(model_path, context_tokens=512, gpu_layers=0, threads=2)
+    runner = Watched(model_path)
     assert runner.vocabulary.prompt(messages) == tokens
-    next(runner.generate(Generation(messages, 1)))
-    ours = torch.tensor(llama_cpp.llama_get_logits_ith(runner._context, -1)[: len(expected)])
-    assert (expected.softmax(0) * (expected.log_softmax(0) - ours.log_softmax(0))).sum() < 0.02
+    runner.run(Generation(messages, 1))
+    assert divergence(expected, runner.logits[0][0]) < 0.02
 
 
-def test_an_adapter_moves_the_logits_as_it_does_in_peft(tmp_path, model_path):
-    model, runner = (
-        noisy_adapter(tmp_path / "a.gguf", 0.04),
-        Runner(model_path, context_tokens=512, gpu_layers=0, threads=1),
-    )
+def test_an_adapter_moves_the_logits_as_it_does_in_peft_and_only_for_its_own_request(tmp_path, model_path):
+    model, runner = noisy_adapter(tmp_path / "a.gguf", 0.04), Watched(model_path)
     messages = [{"role": "user", "content": "When is the exam, and in which room will it be held?"}]
-    expected = model(torch.tensor([runner.vocabulary.prompt(messages)])).logits[0, -1].detach()
-
-    def divergence(adapter):
-        next(runner.generate(Generation(messages, 1, adapter=adapter)))
-        ours = torch.tensor(llama_cpp.llama_get_logits_ith(runner._context, -1)[: len(expected)])
-        return (expected.softmax(0) * (expected.log_softmax(0) - ours.log_softmax(0))).sum()
-
-    assert divergence(str(tmp_path / "a.gguf")) < 0.02 < divergence(None) / 5
+    expected = model(torch.tensor([runner.vocabulary.prompt(messages)])).logits[0, -1].detach().numpy()
+    runner.run(*(Generation(messages, 1, adapter=adapter) for adapter in (None, str(tmp_path / "a.gguf"), None)))
+    before, adapted, after = (divergence(expected, logits) for [logits] in runner.logits)
+    assert adapted < 0.02 < min(before, after) / 5
 
 
 def test_a_killed_conversion_leaves_no_model_and_the_next_one_finishes(tmp_path, model_path):

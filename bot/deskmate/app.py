@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 from deskmate.conversation.core import Conversation
 from deskmate.engine.process import LocalEngine
+from deskmate.engine.protocol import Engine
+from deskmate.engine.remote import RemoteEngine
 from deskmate.knowledge.candidates import Candidates
 from deskmate.knowledge.indexes import Indexes
 from deskmate.knowledge.library import Library
@@ -26,7 +28,7 @@ class App:
     settings: Settings
     pool: Pool
     encoders: Encoders
-    engine: LocalEngine
+    engine: Engine
     library: Library
     upkeep: Upkeep
     search: Search
@@ -34,11 +36,15 @@ class App:
     registry: Registry
 
 
+def engine_for(settings: Settings) -> Engine:
+    return RemoteEngine(settings) if settings.engine_url else LocalEngine(settings)
+
+
 @asynccontextmanager
 async def open_app(settings: Settings) -> AsyncIterator[App]:
     """Opens the database. Each model is loaded when it is first needed."""
     with ThreadPoolExecutor(settings.threads, "encoder") as executor, closing(ReaderProcess()) as reader:
-        async with open_pool(settings) as pool, aclosing(LocalEngine(settings)) as engine:
+        async with open_pool(settings) as pool, aclosing(engine_for(settings)) as engine:
             encoders = Encoders(settings.cache, executor)
             shelves, indexes = Shelves(pool, encoders, settings), Indexes(pool, settings)
             search = Search(Candidates(pool, encoders, indexes, settings.metric), Speller(pool, encoders), encoders)

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Protocol
 
 from deskmate.app import App
+from deskmate.conversation.warming import keep_warm
 from deskmate.courses.channels import Channels
 from deskmate.delivery.jobs import Jobs
 from deskmate.delivery.outbox import Outbox
@@ -119,6 +120,7 @@ async def serve(app: App) -> None:
                 await app.conversation.warm_up()
                 group.create_task(bot.work())
                 group.create_task(app.upkeep.run())
+                group.create_task(keep_going("Warming", partial(keep_warm, app.pool, app.registry, app.engine)))
                 platforms = " and ".join(name.title() for name in bot.desk.platforms)
                 log.info("Answering on %s with %s. Ctrl-C stops it.", platforms, app.engine.model_name)
         except* DeskmateError as errors:

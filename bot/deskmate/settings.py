@@ -1,5 +1,6 @@
 """Settings, from the environment and deskmate.toml."""
 
+import json
 import os
 import tomllib
 from collections.abc import Mapping, MutableMapping
@@ -10,6 +11,7 @@ import platformdirs
 from pydantic import BaseModel, Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
+from deskmate import machine
 from deskmate.errors import DeskmateError, first_line
 
 
@@ -22,9 +24,9 @@ def _default_cache() -> Path:
     return Path("/var/cache/deskmate") if os.geteuid() == 0 else platformdirs.user_cache_path("deskmate")
 
 
-def _default_threads() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(cores, 8)
+def _default_cache_mb() -> int:
+    """What is left of the memory beside the models, within reason."""
+    return max(min(machine.memory_bytes() // 10**6 - 3500, 1800), 200)
 
 
 class Minimums(BaseModel, frozen=True, extra="forbid"):
@@ -59,11 +61,17 @@ class Settings(BaseSettings):
     home: Path = Field(default_factory=_default_home)
     cache: Path = Field(default_factory=_default_cache)
     database_url: SecretStr | None = None
+    min_free_mb: int = Field(default=500, ge=0)
 
     model: str = "smollm2"
     context_tokens: int = Field(default=2048, ge=512)
     gpu_layers: int = Field(default=-1, ge=-1)
-    threads: int = Field(default_factory=_default_threads, ge=1)
+    threads: int = Field(default_factory=lambda: min(machine.cores(), 8), ge=1)
+    slots: int = Field(default=8, ge=1, le=32)
+    cache_mb: int = Field(default_factory=_default_cache_mb, ge=0)
+    engine_url: str = Field(default="", pattern=r"^(https?://\S+)?$")
+    engine_key: SecretStr | None = None
+    engine_seconds: float = Field(default=30, gt=0)
 
     embedder: str = "intfloat/e5-small-v2"
     multilingual_embedder: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -86,10 +94,16 @@ class Settings(BaseSettings):
 
     def environment(self) -> dict[str, str]:
         """For a command that is to work on the same data with the same models."""
-        own = {"database_url": self.database_url.get_secret_value() if self.database_url else ""}
-        own |= {"learning": self.learning.model_dump_json()}
-        shared = ("home", "cache", "model", "context_tokens", "gpu_layers", "threads", "embedder", "metric", "index")
-        own |= {name: str(getattr(self, name)) for name in (*shared, "multilingual_embedder")}
+        own = {
+            name: value if isinstance(value, str) else json.dumps(value)
+            for name, value in self.model_dump(mode="json").items()
+        }
+        own |= {name: value.get_secret_value() for name, value in self if isinstance(value, SecretStr)}
+        own = {
+            name: value
+            for name, value in own.items()
+            if getattr(self, name) is not None and not name.endswith("_token")
+        }
         return {**os.environ, **{f"DESKMATE_{name.upper()}": value for name, value in own.items()}}
 
     @classmethod

@@ -10,6 +10,7 @@ from deskmate.cli import (
     adding,
     asking,
     connecting,
+    doctor,
     documents,
     evaluating,
     feedback,
@@ -26,7 +27,19 @@ cli = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for group in (adding, documents, asking, evaluating, feedback, training, models, connecting, staffing, operating):
+for group in (
+    adding,
+    documents,
+    asking,
+    evaluating,
+    feedback,
+    training,
+    models,
+    connecting,
+    staffing,
+    operating,
+    doctor,
+):
     cli.add_typer(group.commands)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from deskmate.conversation.history import Turn
 from deskmate.conversation.templates import Template
-from deskmate.engine.protocol import Engine, Message
+from deskmate.engine.protocol import Engine, Generation, Message
 from deskmate.messages import Source
 from deskmate.text import shorten
 
@@ -23,6 +23,13 @@ class Prompt:
     @property
     def messages(self) -> list[Message]:
         return self.template.messages(self.sources, self.turns, self.question)
+
+    def generation(self, max_tokens: int) -> Generation:
+        """A small model opens with yes whatever the passages say, so that word is ours to derive."""
+        shared, banned = self.template.shared_characters(self.sources), ("Yes", "No") if self.sources else ()
+        return Generation(
+            self.messages, max_tokens, len(self.template.fixed), banned_openings=banned, shared_characters=shared
+        )
 
     def plus(self, part: Source | Turn) -> "Prompt":
         if isinstance(part, Source):

@@ -71,9 +71,10 @@ class Conversation:
             turns = await earlier_turns(connection, question)
             rules = await rules_of(connection, question.course_id)
             tuning = await self._registry.tuning(connection, question.course_id)
-        asked = await self.as_meant(question)
-        vector = await self.encoders.embed_question(asked)
-        decision = await self.decide(question, asked, vector, turns, rules, tuning)
+        with self.engine.giving_way():
+            asked = await self.as_meant(question)
+            vector = await self.encoders.embed_question(asked)
+            decision = await self.decide(question, asked, vector, turns, rules, tuning)
         if quote_only and decision.outcome is Outcome.GENERAL:
             decision = replace(decision, text=wording.NEEDS_MODEL)
         finished = quote_only or not decision.needs_model

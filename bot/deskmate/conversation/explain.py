@@ -32,9 +32,6 @@ _OFF_TOPIC_BELOW = -9.0
 _SHORTEN = re.compile(r"(?i)\b(short(er|en)|briefer|concise|condense|trim|too long|cut (it|that) down)\b")
 _NAMES_A_LENGTH = re.compile(r"(?i)\b(words?|sentences?|lines?|characters)\b")
 _REFERS_BACK = re.compile(r"(?i)\b(earlier|before|previous(ly)?|again|back to|(you|I) (said|asked|mentioned|told))\b")
-_NEEDS_THE_LAST = re.compile(
-    r"(?i)(it|its|they|this|that|these|those|he|she|however|otherwise|instead|also|but|then)\b"
-)
 
 
 class Explainer:
@@ -98,10 +95,8 @@ class Explainer:
         if not prompt:
             return
         self._adapter = None if intent is Intent.CONCEPT else self._tuning.adapter  # It was tuned for one prompt.
-        generation = Generation(prompt.messages, GROUNDED_TOKENS, len(style.fixed), banned_openings=("Yes", "No"))
-        written = passed = 0
-        is_supported = True
-        async with aclosing(self._sentences(generation)) as sentences:
+        passed = 0
+        async with aclosing(self._sentences(prompt.generation(GROUNDED_TOKENS))) as sentences:
             async for sentence in sentences:
                 if "```" in sentence:
                     return  # Code is shown in the quote, where it is exact.
@@ -112,18 +107,16 @@ class Explainer:
                 if self._cut_short or not statement or statement in map(str.strip, self._shown):
                     continue
                 self._draft = self._draft or statement
-                follows_a_dropped_one = not is_supported and _NEEDS_THE_LAST.match(statement)
                 is_supported = (
-                    not follows_a_dropped_one
-                    and not gives_part_for_whole(statement, query, "\n".join(quote.text for quote in quotes))
+                    not gives_part_for_whole(statement, query, "\n".join(quote.text for quote in quotes))
                     and (passed > 0 or await self._bears_on(query, statement, quotes))
                     and bool(await supporting_source(statement, query, prompt.sources, self._encoders))
                 )
-                self.dropped += not is_supported
-                if is_supported:
-                    passed += 1
-                    yield statement + ("\n" if sentence.endswith("\n") else " ")
-                if (written := written + 1) == GROUNDED_SENTENCES:
+                if not is_supported:  # What follows may lean on it, and others wait for the model.
+                    self.dropped += 1
+                    return
+                yield statement + ("\n" if sentence.endswith("\n") else " ")
+                if (passed := passed + 1) == GROUNDED_SENTENCES:
                     return
 
     async def grounded_prompt(self, style: Template, query: str, quotes: Sequence[Source]) -> Prompt | None:
@@ -153,7 +146,7 @@ class Explainer:
             return
         said = "\n".join([prompt.question, *(f"{turn.question}\n{turn.reply}" for turn in prompt.turns)])
         seed, self._adapter = self._question.id % 2**31, self._tuning.safety_adapter
-        generation = Generation(prompt.messages, reply_tokens, len(prompt.template.fixed), temperature=0.3, seed=seed)
+        generation = replace(prompt.generation(reply_tokens), temperature=0.3, seed=seed)
         async with aclosing(self._sentences(generation)) as sentences:
             async for sentence in sentences:
                 if not is_safe_in_general(sentence, self._query, said, intent):

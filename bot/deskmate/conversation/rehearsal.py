@@ -13,7 +13,6 @@ from deskmate.conversation.intent import Intent
 from deskmate.conversation.records import Decision, StoredQuestion
 from deskmate.conversation.templates import template
 from deskmate.courses.rules import Rules, rules_of
-from deskmate.engine.protocol import Generation
 from deskmate.messages import Audience, Outcome, Source, quotes_among
 from deskmate.models.registry import Tuning
 
@@ -104,10 +103,8 @@ class Rehearsal:
     async def draft(self, prompt: Prompt, tuning: Tuning, seed: int, tokens: int = GROUNDED_TOKENS) -> str:
         """Unchecked, and so not for students. Seed 0 gives the likeliest one."""
         adapter = tuning.adapter if prompt.sources else tuning.safety_adapter
-        generation = Generation(prompt.messages, tokens, len(prompt.template.fixed), float(seed > 0), seed)
+        generation = replace(prompt.generation(tokens), temperature=float(seed > 0), seed=seed)
         generation = replace(generation, adapter=str(adapter.path) if adapter else None)
-        if prompt.sources:
-            generation = replace(generation, banned_openings=("Yes", "No"))
         return "".join([piece async for piece in self.engine.generate(generation)]).strip()
 
     def _explainer(self, scene: Scene, tuning: Tuning) -> Explainer:

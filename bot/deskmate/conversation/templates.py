@@ -34,15 +34,26 @@ class Template:
 
     def messages(self, sources: Sequence[Source], turns: Sequence[Turn], question: str) -> list[Message]:
         """With a `turn` template, history is text after the passages. Without, it is messages of its own."""
-        passages = "\n\n".join(with_heading(source.heading, source.text) for source in sources)
         if self._turn:
             history = "".join(self._turn.format(question=turn.question, reply=turn.reply) for turn in turns)
             exchanges = []
         else:
             history = ""
             exchanges = [message for turn in turns for message in _exchange(turn.question, turn.reply)]
-        last = self._question.format(passages=passages, history=history, question=question)
+        last = self._question.format(passages=_passages(sources), history=history, question=question)
         return [*self.fixed, *exchanges, Message(role="user", content=last)]
+
+    def shared_characters(self, sources: Sequence[Source]) -> int | None:
+        """Where, in the last message, anybody's own words begin. None if it has no passages."""
+        return (
+            self._question.format(passages=_passages(sources), history="\0", question="").rfind("\0")
+            if sources
+            else None
+        )
+
+
+def _passages(sources: Sequence[Source]) -> str:
+    return "\n\n".join(with_heading(source.heading, source.text) for source in sources)
 
 
 def _exchange(question: str, reply: str) -> list[Message]:

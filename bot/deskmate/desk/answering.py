@@ -37,7 +37,8 @@ class Answering:
     def __init__(self, desk: Desk, max_wait_seconds: float) -> None:
         self._desk = desk
         self._max_wait_seconds = max_wait_seconds
-        self._seconds_each = 8.0  # A moving average of the explanations so far.
+        self._seconds_each = 2.0  # A moving average of the model's time for one explanation.
+        self._explaining = 0
 
     async def quote(self, inbox_id: int) -> None:
         message = await self._load(inbox_id)
@@ -67,14 +68,17 @@ class Answering:
                 is_paused = bool(await notices.paused(connection, message))
             waited = (datetime.now(UTC) - message.received_at).total_seconds()
             give_up = give_up or is_paused or (bool(answer.quote) and waited > 3 * self._max_wait_seconds)
-            start = time.monotonic()
+            self._explaining += 1
+            start, together = time.monotonic(), self._explaining
             try:
                 async with asyncio.timeout(EXPLAIN_SECONDS):
                     final = await self._explained(message.question_id, give_up=give_up)
             except TimeoutError:
                 final = await self._explained(message.question_id, give_up=True)
+            finally:
+                together, self._explaining = max(together, self._explaining), self._explaining - 1
             if not (give_up or answer.finished):
-                self._seconds_each += (time.monotonic() - start - self._seconds_each) / 5
+                self._seconds_each += ((time.monotonic() - start) / together - self._seconds_each) / 5
             await self._hand_on(message, final)
 
     async def apologize(self, inbox_id: int) -> None:

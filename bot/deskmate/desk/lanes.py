@@ -25,7 +25,7 @@ def lanes(desk: Desk) -> list[Lane]:
     brief += [Step(Queue.ROUTE.on(name), partial(routing.route, desk), answering.apologize) for name in desk.platforms]
     return [
         Lane([Step(Queue.QUOTE, answering.quote, answering.apologize)], concurrency=2),
-        Lane([Step(Queue.EXPLAIN, explain, partial(explain, give_up=True), attempts=3)]),
+        Lane([Step(Queue.EXPLAIN, explain, partial(explain, give_up=True), attempts=3)], desk.settings.slots),
         Lane([Step(Queue.TRAIN, partial(train_round, desk))]),
         Lane(brief, concurrency=4),
         Lane([Step(Queue.READ.on(name), read, partial(read, give_up=True)) for name in desk.platforms]),

@@ -19,6 +19,8 @@ class Adapters:
 
     def use(self, path: str | None) -> None:
         """State that was computed under another adapter is no longer valid."""
+        if path == self.in_use:
+            return
         chosen = [self._load(path)] if path else []
         pointers = (llama_cpp.llama_adapter_lora_p_ctypes * len(chosen))(*chosen)
         scales = (ctypes.c_float * len(chosen))(*[1.0] * len(chosen))

@@ -1,8 +1,8 @@
 """The engine's process. It speaks JSON lines on standard input and output.
 
-Requests are `{"load": …}`, `{"count": …}`, `{"render": …}` and `{"generate": …}`, one at a time. Each is answered by
-any number of `{"piece": …}` and then `{"result": …}` or `{"error": …}`. `{"stop": true}` cuts a generation
-short.
+A request has an `id`, and one of `load`, `count`, `render` and `generate`. It is answered by any number of `piece`, and
+then by `result` or `error`, each with that id. `cancel` ends one, and `hold` says whether a search wants the cores. An
+empty reply says that the process is at work.
 """
 
 import json
@@ -10,49 +10,77 @@ import os
 import queue
 import sys
 import threading
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from deskmate.engine.context import Sizes
+from deskmate.engine.devices import processor_features
 from deskmate.engine.protocol import Generation
 from deskmate.engine.runner import Runner
 from deskmate.errors import DeskmateError
 
+_NICENESS = 5  # Below search, and above training.
+_HELD_SECONDS = 3  # Between two steps, so that a steady stream of searches cannot stop all answers.
+_IDLE_SECONDS = 30
 
-def main() -> None:
-    replies = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)  # Whatever native code prints must stay out of the replies.
-    requests: queue.Queue[dict[str, Any]] = queue.Queue()
 
-    def listen() -> None:
+class Child:
+    _runner: Runner
+
+    def __init__(self) -> None:
+        self._replies = os.fdopen(os.dup(1), "w")
+        os.dup2(2, 1)  # Whatever native code prints must stay out of the replies.
+        self._requests: queue.Queue[dict[str, Any]] = queue.Queue()
+        self._writing, self._may_go_on = threading.Lock(), threading.Event()
+        self._may_go_on.set()
+
+    def run(self) -> None:
+        os.nice(_NICENESS)
+        threading.Thread(target=self._listen, daemon=True).start()
+        self._take(self._requests.get())
+        while hasattr(self, "_runner"):
+            with suppress(queue.Empty):
+                self._take(self._requests.get(block=not self._runner.is_busy, timeout=_IDLE_SECONDS))
+                continue
+            self._reply(*self._runner.step(), {})
+            self._may_go_on.wait(_HELD_SECONDS)
+
+    def _listen(self) -> None:
+        """Answers at once what needs no step of the model."""
         try:
-            for line in sys.stdin:
-                requests.put(json.loads(line))
+            for request in map(json.loads, sys.stdin):
+                match request:
+                    case {"count": messages}:
+                        self._reply({"id": request["id"], "result": len(self._runner.vocabulary.prompt(messages))})
+                    case {"render": messages}:
+                        self._reply({"id": request["id"], "result": self._runner.vocabulary.text(messages)})
+                    case {"hold": is_held}:
+                        (self._may_go_on.clear if is_held else self._may_go_on.set)()
+                    case _:
+                        self._requests.put(request)
         finally:
             os._exit(0)  # The parent is gone, and nobody is waiting for the rest.
 
-    def reply(**message: object) -> None:
-        print(json.dumps(message), file=replies, flush=True)
-
-    threading.Thread(target=listen, daemon=True).start()
-    while True:
+    def _take(self, request: dict[str, Any]) -> None:
         try:
-            match requests.get():
+            match request:
                 case {"load": options}:
-                    runner = Runner(Path(options.pop("path")), **options)
-                    reply(result=runner.context_tokens)
-                case {"count": messages}:
-                    reply(result=len(runner.vocabulary.prompt(messages)))
-                case {"render": messages}:
-                    reply(result=runner.vocabulary.text(messages))
+                    self._runner = Runner(Path(options.pop("path")), Sizes(**options))
+                    shown = ("window", "layers", "gpu_layers", "gpus", "state_bytes")
+                    loaded = {name: getattr(self._runner.context, name) for name in shown}
+                    self._reply({"id": request["id"], "result": loaded | {"features": processor_features()}})
                 case {"generate": generation}:
-                    for piece in runner.generate(Generation(**generation)):
-                        reply(piece=piece)
-                        if not requests.empty():
-                            break
-                    reply(result=None)
+                    self._runner.add(request["id"], Generation(**generation))
+                case {"cancel": request_id}:
+                    self._runner.cancel(request_id)
         except DeskmateError as error:
-            reply(error=str(error))
+            self._reply({"id": request["id"], "error": str(error)})
+
+    def _reply(self, *replies: dict[str, Any]) -> None:
+        with self._writing:
+            print(*map(json.dumps, replies), sep="\n", file=self._replies, flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    Child().run()

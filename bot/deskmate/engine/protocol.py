@@ -1,6 +1,8 @@
 """What the conversation needs of a language model."""
 
+from collections import Counter
 from collections.abc import AsyncGenerator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Protocol, TypedDict
 
@@ -14,6 +16,7 @@ class Message(TypedDict):
 class Generation:
     messages: Sequence[Message]
     max_tokens: int
+    """With none, the prompt is only read, when there is nothing else to do."""
     fixed_messages: int = 0
     """How many leading messages are the same in every request, so that their state is worth keeping."""
     temperature: float = 0.0
@@ -22,15 +25,28 @@ class Generation:
     """Words that the reply may not begin with."""
     adapter: str | None = None
     """The path of a LoRA adapter."""
+    shared_characters: int | None = None
+    """How much of the last message is passages, whose state is worth keeping. None in a thread of general replies."""
+    begun: str = ""
+    """What has been written of the reply."""
 
 
 class EngineStopped(Exception):
-    """The model failed in the middle of a request. The next request gets a fresh one."""
+    """The model failed, or stopped before the end of its reply."""
 
 
 class Engine(Protocol):
     @property
     def model_name(self) -> str: ...
+
+    @property
+    def totals(self) -> Counter[str]: ...
+
+    async def describe(self) -> str:
+        """What runs where. Raises DeskmateError if it does not."""
+
+    def giving_way(self) -> AbstractContextManager[None]:
+        """Leaves the cores to a search."""
 
     async def start(self) -> int:
         """Loads the model unless it is loaded, and returns its context window in tokens."""

@@ -1,126 +1,106 @@
-"""Drives llama.cpp, one sequence at a time, and reuses the state of what it has already read."""
+"""Carries out the scheduler's steps on the model: generations in, pieces of text out."""
 
 import codecs
-import ctypes
+import time
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import llama_cpp
 
 from deskmate.engine.adapters import Adapters
+from deskmate.engine.context import Context, Sizes
+from deskmate.engine.prefixes import Prefixes, common_length
 from deskmate.engine.protocol import Generation, Message
+from deskmate.engine.scheduler import Request, Scheduler
 from deskmate.engine.vocabulary import Vocabulary
 from deskmate.errors import DeskmateError
 
-_BATCH_TOKENS = 256
-_SAVED_PROMPTS = 4
-_ERROR_LEVEL = 4  # GGML_LOG_LEVEL_ERROR
-_errors: list[str] = []
 
-
-@llama_cpp.llama_log_callback  # type: ignore[untyped-decorator]
-def _keep_first_error(level: int, text: bytes, user_data: object) -> None:
-    if level == _ERROR_LEVEL and not _errors:
-        _errors.append(text.decode(errors="replace").strip())
+@dataclass
+class _Writing:
+    request: Request
+    sampler: Any
+    banned: set[int]
+    decoder: codecs.IncrementalDecoder = field(default_factory=lambda: codecs.getincrementaldecoder("utf-8")("ignore"))
 
 
 class Runner:
-    def __init__(self, path: Path, *, context_tokens: int, gpu_layers: int, threads: int) -> None:
-        llama_cpp.llama_log_set(_keep_first_error, ctypes.c_void_p(0))
-        llama_cpp.llama_backend_init()
-        loading = llama_cpp.llama_model_default_params()
-        loading.n_gpu_layers = gpu_layers if llama_cpp.llama_supports_gpu_offload() else 0
-        model = llama_cpp.llama_model_load_from_file(bytes(path), loading)
-        if not model:
-            raise DeskmateError(
-                f"llama.cpp cannot load {path} ({''.join(_errors)}). Set DESKMATE_MODEL to a whole GGUF file"
-                + (", or lower DESKMATE_GPU_LAYERS." if loading.n_gpu_layers else ".")
-            )
-        self.context_tokens = min(context_tokens, llama_cpp.llama_model_n_ctx_train(model) or context_tokens)
-        running = llama_cpp.llama_context_default_params()
-        running.n_ctx = self.context_tokens
-        running.n_batch = running.n_ubatch = _BATCH_TOKENS
-        running.n_threads = running.n_threads_batch = threads
-        self._context: Any = llama_cpp.llama_init_from_model(model, running)
-        if not self._context:
-            raise DeskmateError(
-                f"The model does not fit in memory ({''.join(_errors)}). Lower DESKMATE_CONTEXT_TOKENS."
-            )
-        self._memory: Any = llama_cpp.llama_get_memory(self._context)
-        self.vocabulary = Vocabulary(model)
-        self.reused_tokens = 0
-        """How much of the last prompt did not have to be read again."""
-        self._held: list[int] = []
-        self._saved: dict[tuple[str | None, tuple[int, ...]], ctypes.Array[ctypes.c_uint8]] = {}
-        self._adapters = Adapters(model, self._context)
+    def __init__(self, path: Path, sizes: Sizes) -> None:
+        self.context = context = Context(path, sizes)
+        self.vocabulary = Vocabulary(context.model)
+        self._prefixes = Prefixes(context.sequences, context.cells, can_cut=context.can_cut)
+        self._scheduler = Scheduler(self._prefixes, sizes.slots, sizes.batch_tokens, drafts=sizes.drafts)
+        self._adapters = Adapters(context.model, context.pointer)
+        self._writings: dict[int, _Writing] = {}
 
-    def generate(self, generation: Generation) -> Iterator[str]:
-        prompt = self.vocabulary.prompt(generation.messages)
-        if len(prompt) + generation.max_tokens > self.context_tokens:
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._writings)
+
+    def add(self, request_id: int, generation: Generation) -> None:
+        prompt = self.vocabulary.prompt(generation.messages) + self.vocabulary.tokens(generation.begun, is_plain=True)
+        if len(prompt) + generation.max_tokens > self.context.window:
             raise DeskmateError(
                 f"A prompt of {len(prompt)} tokens leaves no room for a reply. Raise DESKMATE_CONTEXT_TOKENS."
             )
-        if generation.adapter != self._adapters.in_use:
-            llama_cpp.llama_memory_clear(self._memory, False)
-            self._held = []
-            self._adapters.use(generation.adapter)
-        self._read_prompt(prompt, self._system_part(generation.messages[: generation.fixed_messages], prompt))
-        banned = {
-            tokens[0]
-            for word in generation.banned_openings
-            for tokens in (self.vocabulary.tokens(word), self.vocabulary.tokens(f" {word}"))
-            if len(tokens) == 1
-        }
-        logits = llama_cpp.llama_get_logits_ith(self._context, -1)
-        for token in banned:
-            logits[token] = -1e9
-        decoder = codecs.getincrementaldecoder("utf-8")("ignore")
-        sampler = self._sampler(generation)
+        stops = [self._length_of(generation.messages[: generation.fixed_messages], "", prompt)]
+        if generation.shared_characters is not None:
+            *earlier, last = generation.messages
+            stops.append(self._length_of(earlier, last["content"][: generation.shared_characters], prompt))
+        request = Request(request_id, prompt if generation.max_tokens else prompt[: stops[-1]], generation.max_tokens)
+        request.adapter, request.stops = generation.adapter, [stop for stop in stops if stop]
+        request.is_thread, request.copies_from = generation.shared_characters is None, stops[0]
+        openings = [] if generation.begun else generation.banned_openings
+        spellings = (self.vocabulary.tokens(spelt) for word in openings for spelt in (word, f" {word}"))
+        banned = {tokens[0] for tokens in spellings if len(tokens) == 1}
+        self._writings[request_id] = _Writing(request, self._sampler(generation), banned)
+        self._scheduler.add(request)
+
+    def cancel(self, request_id: int) -> None:
+        if writing := self._writings.pop(request_id, None):
+            self._scheduler.end(writing.request, time.monotonic())
+            llama_cpp.llama_sampler_free(writing.sampler)
+
+    def step(self) -> Iterator[dict[str, Any]]:
+        """The child's replies that come of it."""
+        self._prefixes.expire(now := time.monotonic())
+        reads = self._scheduler.plan()
+        self.context.change(self._prefixes.changes)
+        self._prefixes.changes.clear()
+        if not reads:
+            return
         try:
-            for _ in range(generation.max_tokens):
-                token = llama_cpp.llama_sampler_sample(sampler, self._context, -1)
-                if self.vocabulary.ends_reply(token):
-                    return
-                yield decoder.decode(self.vocabulary.piece(token))
-                self._read([token])
-        finally:
-            llama_cpp.llama_sampler_free(sampler)
+            self._adapters.use(reads[0].request.adapter)
+        except DeskmateError as error:
+            for read in reads:
+                self.cancel(read.request.id)
+                yield {"id": read.request.id, "error": str(error)}
+            return
+        for read, row in zip(reads, self.context.decode(reads), strict=True):
+            request, writing = read.request, self._writings[read.request.id]
+            before = len(request.written)
+            self._scheduler.accept(read, partial(self._choose, writing, row), now)
+            for token in request.written[before:]:
+                yield {"id": request.id, "piece": writing.decoder.decode(self.vocabulary.piece(token))}
+            if request.is_done:
+                self.cancel(request.id)
+                yield {
+                    "id": request.id,
+                    "result": {"prompt_tokens": len(request.prompt), "reused_tokens": request.reused},
+                }
 
-    def _system_part(self, fixed: Sequence[Message], prompt: list[int]) -> tuple[int, ...]:
-        other = self.vocabulary.prompt([*fixed, Message(role="user", content="")])
-        return tuple(prompt[: _shared(prompt[:-1], other)])
+    def _choose(self, writing: _Writing, first_row: int, output: int) -> int | None:
+        for banned in () if writing.request.written else writing.banned:
+            self.context.logits(first_row)[banned] = -1e9
+        token = llama_cpp.llama_sampler_sample(writing.sampler, self.context.pointer, first_row + output)
+        return None if self.vocabulary.ends_reply(token) else int(token)
 
-    def _read_prompt(self, prompt: list[int], system: tuple[int, ...]) -> None:
-        # The last token is always read again, for its logits. A recurrent model's state cannot be cut back.
-        kept = _shared(prompt[:-1], self._held)
-        if kept >= len(system) and llama_cpp.llama_memory_seq_rm(self._memory, 0, kept, -1):
-            del self._held[kept:]
-        else:
-            llama_cpp.llama_memory_clear(self._memory, False)
-            state = self._saved.get((self._adapters.in_use, system))
-            restored = state and llama_cpp.llama_state_seq_set_data(self._context, state, len(state), 0)
-            self._held = list(system) if restored else []
-        self.reused_tokens = len(self._held)
-        if len(self._held) < len(system):
-            self._read(system)
-            self._save(system)
-        self._read(prompt[len(self._held) :])
-
-    def _save(self, system: tuple[int, ...]) -> None:
-        state = (ctypes.c_uint8 * llama_cpp.llama_state_seq_get_size(self._context, 0))()
-        llama_cpp.llama_state_seq_get_data(self._context, state, len(state), 0)
-        self._saved[self._adapters.in_use, system] = state
-        if len(self._saved) > _SAVED_PROMPTS:
-            del self._saved[next(iter(self._saved))]
-
-    def _read(self, tokens: Sequence[int]) -> None:
-        for start in range(0, len(tokens), _BATCH_TOKENS):
-            chunk = tokens[start : start + _BATCH_TOKENS]
-            array = (llama_cpp.llama_token * len(chunk))(*chunk)
-            if status := llama_cpp.llama_decode(self._context, llama_cpp.llama_batch_get_one(array, len(chunk))):
-                raise RuntimeError(f"llama_decode returned {status}")
-            self._held += chunk
+    def _length_of(self, messages: Sequence[Message], begun: str, prompt: list[int]) -> int:
+        """How many of the prompt's tokens those messages and the beginning of the next one take."""
+        return common_length(prompt[:-1], self.vocabulary.prompt([*messages, Message(role="user", content=begun)]))
 
     def _sampler(self, generation: Generation) -> Any:
         if not generation.temperature:
@@ -134,8 +114,3 @@ class Runner:
         ):
             llama_cpp.llama_sampler_chain_add(chain, step)
         return chain
-
-
-def _shared(left: Sequence[int], right: Sequence[int]) -> int:
-    """The length of their common beginning."""
-    return next((i for i, (a, b) in enumerate(zip(left, right, strict=False)) if a != b), min(len(left), len(right)))

@@ -53,10 +53,12 @@ class Vocabulary:
         wants_bos = llama_cpp.llama_vocab_get_add_bos(self._vocab) and not text.startswith(self._bos)
         return self._bos + text if wants_bos else text
 
-    def tokens(self, text: str) -> list[int]:
+    def tokens(self, text: str, *, is_plain: bool = False) -> list[int]:
         data = text.encode()
         buffer = (llama_cpp.llama_token * (len(data) * 3 + 8))()
-        return list(buffer[: llama_cpp.llama_tokenize(self._vocab, data, len(data), buffer, len(buffer), False, True)])
+        return list(
+            buffer[: llama_cpp.llama_tokenize(self._vocab, data, len(data), buffer, len(buffer), False, not is_plain)]
+        )
 
     def piece(self, token: int) -> bytes:
         """May be part of a character. Special tokens give nothing."""

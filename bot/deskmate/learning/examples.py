@@ -26,7 +26,7 @@ from deskmate.text import keywords, sentences
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-_AT_ONCE = 3
+_AT_ONCE = 6
 _COMPLETION_CHARACTERS = 320  # What fits into the tokens that a reply gets.
 _BACKED_FROM, _HOLDS_FROM = 0.7, 0.6  # Shares of keywords.
 _ONE_REFUSAL_IN = 12

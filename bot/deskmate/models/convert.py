@@ -45,7 +45,7 @@ def write_gguf(checkpoint: Path, target: Path) -> int:
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
     writer.add_rope_freq_base(config["rope_theta"])
     writer.add_rope_dimension_count(config["hidden_size"] // heads)
-    _add_vocabulary(writer, checkpoint, config["vocab_size"])
+    add_vocabulary(writer, checkpoint, config["vocab_size"])
 
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     with ExitStack() as stack:
@@ -81,7 +81,7 @@ def interleave_rotary(tensor: NDArray[Any], heads: int) -> NDArray[Any]:
     return tensor[rows.ravel()]
 
 
-def _add_vocabulary(writer: gguf.GGUFWriter, checkpoint: Path, size: int) -> None:
+def add_vocabulary(writer: gguf.GGUFWriter, checkpoint: Path, size: int) -> None:
     tokenizer = json.loads((checkpoint / "tokenizer.json").read_bytes())
     steps = tuple(step["type"] for step in (tokenizer["pre_tokenizer"] or {}).get("pretokenizers", []))
     if steps not in _PRE_TOKENIZERS:

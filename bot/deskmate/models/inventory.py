@@ -18,8 +18,8 @@ class Entry:
 
 
 def inventory(settings: Settings) -> list[Entry]:
-    chat = ChatModel.named(settings.model, settings.cache)
-    others = sorted(path for path in settings.cache.glob("chat/*.gguf") if path != chat.path)
+    chat = [] if settings.engine_url else [ChatModel.named(settings.model, settings.cache)]
+    others = sorted(set(settings.cache.glob("chat/*.gguf")) - {model.path for model in chat})
     encoders = {
         "embedder": settings.embedder,
         "reranker": RERANKER,
@@ -29,7 +29,7 @@ def inventory(settings: Settings) -> list[Entry]:
     }
     encoders |= {"intent": EMBEDDER} if settings.embedder != EMBEDDER else {}
     models = [
-        ("chat", chat.name, chat.path, True),
+        *(("chat", model.name, model.path, True) for model in chat),
         *(("chat", path.stem.replace("--", "/"), path, False) for path in others),
         *((kind, name, encoder_folder(name, settings.cache), True) for kind, name in encoders.items()),
     ]

@@ -115,7 +115,7 @@ class Registry:
         self.folder = settings.home / "models"
         self.chat_base = ""
         with suppress(DeskmateError):  # Quotes need no chat model, and the engine says what is wrong with it.
-            self.chat_base = ChatModel.named(settings.model, settings.cache).name
+            self.chat_base = "" if settings.engine_url else ChatModel.named(settings.model, settings.cache).name
         self._bases = [self.chat_base, EMBEDDER, RERANKER]
 
     def base_for(self, kind: Kind) -> str:
@@ -223,7 +223,7 @@ class Registry:
 
     async def _models(self, connection: Connection, source: str, *values: object) -> list[Model]:
         rows = await fetch_all(connection, f"SELECT {_COLUMNS} {source}", values)
-        return [Model(**row | {"kind": Kind(row["kind"])}, folder=self.folder / str(row["id"])) for row in rows]
+        return [Model(kind=Kind(row.pop("kind")), folder=self.folder / str(row["id"]), **row) for row in rows]
 
 
 async def forget_person(connection: Connection, person_id: int | None) -> None:

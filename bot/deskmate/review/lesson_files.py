@@ -103,8 +103,8 @@ def _flag(fields: dict[str, Any], name: str, default: bool) -> bool:
 
 
 def _passages(value: object) -> list[str]:
-    rows = value if isinstance(value, list) else [value]
-    rows = [by_plain_keys(row) if isinstance(row, dict) else {"text": row} for row in rows]
+    given = value if isinstance(value, list) else [value]
+    rows = [by_plain_keys(row) if isinstance(row, dict) else {"text": row} for row in given]
     return [_text(row.get("text"), "passage") for row in rows if row.get("cited", True)]
 
 

@@ -8,5 +8,5 @@ import torch
 @cache
 def has_bfloat16() -> bool:
     if torch.cuda.is_available():
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_bf16")))

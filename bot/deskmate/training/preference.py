@@ -19,7 +19,7 @@ _PLOTTED = {"loss": "loss", "rewards/margins": "margin", "rewards/accuracies": "
 _WHOLE = "whole"  # Marks a checkpoint that was written to its end.
 
 
-class _OnRunner(TrainerCallback):
+class _OnRunner(TrainerCallback):  # type: ignore[misc]
     """trl has a loop of its own. This gives it the curve, the checkpoints and the pauses of the other stages."""
 
     def __init__(self, run: Run) -> None:
@@ -77,7 +77,7 @@ def train(run: Run) -> Row:
         )
     else:
         # Most thumbs are up. Each side gets the same say in all.
-        ups = sum(row["label"] for row in rows)
+        ups = sum(row["label"] for row in job.train)
         weights = {"desirable_weight": len(rows) / 2 / ups, "undesirable_weight": len(rows) / 2 / (len(rows) - ups)}
         kind, config = trl.KTOTrainer, trl.KTOConfig(**weights, **options)
     model = load_adapted(job)

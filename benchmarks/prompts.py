@@ -1,0 +1,46 @@
+"""Our own prompts for SyllabusQA's questions, and the time that an engine takes for a rush of them."""
+
+import asyncio
+import time
+from dataclasses import replace
+
+from deskmate.conversation.explain import GROUNDED_TOKENS
+from deskmate.conversation.rehearsal import Rehearsal
+from deskmate.courses.catalog import real_courses
+from deskmate.models.registry import Tuning
+
+
+async def generations(app, questions):
+    """Of those for which the model runs. No opening is banned, since no other server can do that."""
+    rehearsal = Rehearsal(app.conversation)
+    async with app.pool.connection() as connection:
+        courses = await real_courses(connection)
+    for row in questions:
+        scene = await rehearsal.scene(courses[row["course"]], row["question"], Tuning())
+        if scene.quotes and scene.decision.needs_model and (prompt := await rehearsal.prompt(scene)):
+            yield replace(prompt.generation(GROUNDED_TOKENS), banned_openings=())
+
+
+async def unrepeated(app, questions, count):
+    """No two begin with the same line."""
+    found = {}
+    async for generation in generations(app, questions):
+        found.setdefault(generation.messages[-1]["content"][:40], generation)
+        if len(found) == count:
+            break
+    return list(found.values())
+
+
+async def reply(engine, generation):
+    return "".join([piece async for piece in engine.generate(generation)])
+
+
+async def seconds_for(write, prompts, at_once):
+    free, start = asyncio.Semaphore(at_once), time.perf_counter()
+
+    async def one(generation):
+        async with free:
+            return await write(generation)
+
+    replies = await asyncio.gather(*map(one, prompts))
+    return time.perf_counter() - start, replies
