@@ -64,6 +64,12 @@ async def app(settings):
         yield app
 
 
+@pytest.fixture
+def bot_settings(settings):
+    """For the fixture `bot` that plugins' authors get, which would otherwise start a Postgres for each test."""
+    return settings
+
+
 class Student:
     """Asks in one thread of one course."""
 

@@ -67,6 +67,7 @@ class LoopbackSlack:
         app = web.Application(client_max_size=2**25)
         app.router.add_route("*", "/api/{method}", self._call)
         app.router.add_route("*", "/files/{id}", self._file)
+        app.router.add_post("/respond", self._respond)
         app.router.add_get("/socket", self._connect)
         self._runner = web.AppRunner(app, shutdown_timeout=0.1)
         await self._runner.setup()
@@ -142,9 +143,15 @@ class LoopbackSlack:
 
     async def command(self, text, channel="C1", user="U1"):
         payload = {"command": "/deskmate", "text": text, "user_id": user, "channel_id": channel, "team_id": "T1"}
-        reply = await self._envelope("slash_commands", payload)
+        self._late = asyncio.get_running_loop().create_future()
+        reply = await self._envelope("slash_commands", {**payload, "response_url": f"http://{self._address}/respond"})
+        reply = await asyncio.wait_for(self._late, 120) if text_of(reply) == "Working on it…" else reply
         self._check(reply)
         return text_of(reply)
+
+    async def _respond(self, request):
+        self._late.set_result(await request.json())
+        return web.Response(text="ok")
 
     async def react(self, post, reaction, user="U1", kind="reaction_added"):
         item = {"type": "message", "channel": post["channel"], "ts": post["ts"]}

@@ -6,9 +6,13 @@ from contextlib import aclosing, asynccontextmanager, closing
 from dataclasses import dataclass
 
 from deskmate.conversation.core import Conversation
+from deskmate.delivery.jobs import Jobs
+from deskmate.delivery.outbox import Outbox
 from deskmate.engine.process import LocalEngine
 from deskmate.engine.protocol import Engine
 from deskmate.engine.remote import RemoteEngine
+from deskmate.extensions.context import Services
+from deskmate.extensions.host import Host
 from deskmate.knowledge.candidates import Candidates
 from deskmate.knowledge.indexes import Indexes
 from deskmate.knowledge.library import Library
@@ -34,6 +38,9 @@ class App:
     search: Search
     conversation: Conversation
     registry: Registry
+    jobs: Jobs
+    outbox: Outbox
+    extensions: Host
 
 
 def engine_for(settings: Settings) -> Engine:
@@ -49,6 +56,22 @@ async def open_app(settings: Settings) -> AsyncIterator[App]:
             shelves, indexes = Shelves(pool, encoders, settings), Indexes(pool, settings)
             search = Search(Candidates(pool, encoders, indexes, settings.metric), Speller(pool, encoders), encoders)
             registry = Registry(settings)
-            conversation = Conversation(pool, search, encoders, engine, registry)
             library, upkeep = Library(pool, shelves, reader), Upkeep(pool, shelves, indexes)
-            yield App(settings, pool, encoders, engine, library, upkeep, search, conversation, registry)
+            outbox = Outbox(pool, jobs := Jobs())
+            host = Host(settings, Services(pool, search, engine, library, outbox), encoders)
+            conversation = Conversation(pool, search, encoders, engine, registry, host)
+            async with jobs.app.open_async(pool):
+                yield App(
+                    settings,
+                    pool,
+                    encoders,
+                    engine,
+                    library,
+                    upkeep,
+                    search,
+                    conversation,
+                    registry,
+                    jobs,
+                    outbox,
+                    host,
+                )

@@ -13,6 +13,7 @@ import psycopg
 from deskmate import machine
 from deskmate.app import engine_for
 from deskmate.errors import DeskmateError, first_line
+from deskmate.extensions.switches import all_loaded
 from deskmate.models.inventory import inventory
 from deskmate.plugin_host import installed_plugins
 from deskmate.settings import Settings
@@ -120,7 +121,7 @@ async def _disk(settings: Settings) -> str:
 
 
 async def _plugins(settings: Settings) -> str:
-    if broken := [f"{plugin.name}: {plugin.error}" for plugin in installed_plugins() if plugin.error]:
+    if broken := [f"{plugin.name}: {plugin.error}" for plugin in await all_loaded() if plugin.error]:
         raise DeskmateError(f"{'; '.join(broken)}. Update or uninstall it.")
     return ", ".join(plugin.name for plugin in installed_plugins())
 

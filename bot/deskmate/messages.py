@@ -34,6 +34,10 @@ class Identity:
     platform: str
     user: str
 
+    @property
+    def id(self) -> str:
+        return f"{self.platform}:{self.user}"
+
 
 @dataclass(frozen=True)
 class Question:

@@ -1,70 +1,125 @@
-"""Finds installed plugins and collects what they offer. One that fails is named and left out."""
+"""Finds installed plugins and collects what they offer. One that fails or hangs is named and left out."""
 
+import asyncio
+import inspect
 import logging
-from dataclasses import dataclass
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
-from typing import TypeVar
+from typing import Any
 
 import pluggy
 
 from deskmate.errors import first_line
-from deskmate.plugin import IndexKind, Reader
+from deskmate.plugin import Adapter, Check, Command, IndexKind, Job, Reader, Source
+from deskmate.schedule import Schedule
 
 log = logging.getLogger(__name__)
 
-Offer = TypeVar("Offer")
+LOADING_SECONDS = 20
 
 
-class _Hooks:
-    @pluggy.HookspecMarker("deskmate")
-    def deskmate_readers(self) -> list[Reader]:
-        """Document formats that the plugin reads."""
-        raise NotImplementedError
+def _is_tool(offer: Any) -> bool:
+    """A small model fills in arguments badly, so a tool gets the question as it is."""
+    from langchain_core.tools import BaseTool
 
-    @pluggy.HookspecMarker("deskmate")
-    def deskmate_indexes(self) -> list[IndexKind]:
-        """Kinds of vector index that the plugin builds."""
-        raise NotImplementedError
+    return isinstance(offer, BaseTool) and [field.get("type") for field in offer.args.values()] == ["string"]
 
 
-@dataclass(frozen=True)
+def _is_settings(offer: Any) -> bool:
+    from pydantic import BaseModel
+
+    return isinstance(offer, type) and issubclass(offer, BaseModel)
+
+
+def _instances(kind: type) -> tuple[str, Callable[[Any], bool]]:
+    return kind.__name__, lambda offer: isinstance(offer, kind)
+
+
+HOOKS: dict[str, tuple[str, Callable[[Any], bool]]] = {
+    "readers": _instances(Reader),
+    "indexes": _instances(IndexKind),
+    "commands": _instances(Command),
+    "tools": ("LangChain tools whose only argument, but for an injected context, is a str", _is_tool),
+    "jobs": ("Job", lambda offer: isinstance(offer, Job) and bool(Schedule.of(offer.when))),
+    "checks": _instances(Check),
+    "sources": _instances(Source),
+    "adapters": _instances(Adapter),
+    "erasures": ("functions", callable),
+    "settings": ("one pydantic model", _is_settings),
+}
+
+
+def in_thread(function: Callable[..., Any], *arguments: object) -> Future[Any]:
+    """A daemon's, so that one that hangs keeps no command from ending."""
+    future: Future[Any] = Future()
+    future.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            result = function(*arguments)
+            future.set_result(asyncio.run(result) if inspect.iscoroutine(result) else result)
+        except BaseException as error:
+            future.set_exception(error if isinstance(error, Exception) else RuntimeError(type(error).__name__))
+
+    threading.Thread(target=run, daemon=True).start()
+    return future
+
+
 class Plugin:
-    name: str
-    readers: tuple[Reader, ...] = ()
-    indexes: tuple[IndexKind, ...] = ()
-    error: str | None = None
+    """Each hook is called when its kind is first needed, since some take a second to import."""
+
+    def __init__(self, entry: EntryPoint) -> None:
+        self.name = entry.name
+        self.error: str | None = None
+        self._offers: dict[str, tuple[Any, ...]] = {}
+        # A manager each, because in pluggy one plugin's exception aborts the hook call for all.
+        self._manager = pluggy.PluginManager("deskmate")
+        self._guarded(self._register, entry)
+
+    def offers(self, kind: str) -> tuple[Any, ...]:
+        if kind not in self._offers and not self.error:
+            self._offers[kind] = self._guarded(self._collect, kind)
+        return () if self.error else self._offers[kind]
+
+    def load_all(self) -> "Plugin":
+        for kind in HOOKS:
+            self.offers(kind)
+        return self
+
+    def _register(self, entry: EntryPoint) -> None:
+        self._manager.register(entry.load(), entry.name)
+        if unknown := set(vars(self._manager.hook)) - {f"deskmate_{kind}" for kind in HOOKS}:
+            raise TypeError(f"there is no hook {min(unknown)}")
+
+    def _collect(self, kind: str) -> tuple[Any, ...]:
+        hook, (described, is_valid) = getattr(self._manager.hook, f"deskmate_{kind}", list), HOOKS[kind]
+        offered = [offers if isinstance(offers, list | tuple) else [offers] for offers in hook()]
+        if not all(is_valid(offer) for offers in offered for offer in offers):
+            raise TypeError(f"deskmate_{kind} must return a list of {described}")
+        return tuple(offer for offers in offered for offer in offers)
+
+    def _guarded(self, function: Callable[..., Any], argument: object) -> Any:
+        try:
+            return in_thread(function, argument).result(LOADING_SECONDS)
+        except Exception as error:
+            is_late = isinstance(error, TimeoutError) and not error.args
+            self.error = (
+                f"it took more than {LOADING_SECONDS} seconds to load"
+                if is_late
+                else f"{type(error).__name__}: {first_line(error)}"
+            )
+            return ()
 
 
 @cache
 def installed_plugins() -> tuple[Plugin, ...]:
-    return tuple(_load(entry) for entry in sorted(entry_points(group="deskmate"), key=lambda entry: entry.name))
+    return tuple(map(Plugin, sorted(entry_points(group="deskmate"), key=lambda entry: entry.name)))
 
 
 def warn_of_failures() -> None:
     for plugin in installed_plugins():
         if plugin.error:
             log.warning("Plugin %s is off: %s. Repair or uninstall it.", plugin.name, plugin.error)
-
-
-def _load(entry: EntryPoint) -> Plugin:
-    # A manager each, because in pluggy one plugin's exception aborts the hook call for all.
-    manager = pluggy.PluginManager("deskmate")
-    manager.add_hookspecs(_Hooks)
-    try:
-        manager.register(entry.load(), entry.name)
-        manager.check_pending()
-        return Plugin(
-            entry.name,
-            _offered(manager.hook.deskmate_readers, Reader),
-            _offered(manager.hook.deskmate_indexes, IndexKind),
-        )
-    except (Exception, SystemExit) as error:
-        return Plugin(entry.name, error=f"{type(error).__name__}: {first_line(error)}")
-
-
-def _offered(hook: pluggy.HookCaller, kind: type[Offer]) -> tuple[Offer, ...]:
-    offers = tuple(offer for offered in hook() for offer in offered)
-    if not all(isinstance(offer, kind) for offer in offers):
-        raise TypeError(f"{hook.name} must return a list of {kind.__name__}")
-    return offers

@@ -8,19 +8,20 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
 
+from deskmate.adapters.plugged import plugged_adapters
 from deskmate.app import App
 from deskmate.conversation.warming import keep_warm
 from deskmate.courses.channels import Channels
-from deskmate.delivery.jobs import Jobs
-from deskmate.delivery.outbox import Outbox
 from deskmate.delivery.platform import Platform
 from deskmate.delivery.workers import Workers, keep_going
 from deskmate.desk.lanes import lanes
 from deskmate.desk.parts import Desk
-from deskmate.desk.rounds import do_rounds, keep_up
+from deskmate.desk.rounds import do_rounds, keep_schedule, keep_up
 from deskmate.desk.routing import READING_SECONDS
 from deskmate.errors import DeskmateError
+from deskmate.extensions.switches import all_loaded
 from deskmate.knowledge.reading import ReaderProcess
+from deskmate.plugin_host import warn_of_failures
 from deskmate.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -50,6 +51,9 @@ class Bot:
         async with asyncio.TaskGroup() as group:
             group.create_task(self.workers.run())
             group.create_task(keep_going("The round of reminders", partial(do_rounds, self.desk)))
+            group.create_task(keep_going("The schedule", partial(keep_schedule, self.desk)))
+            for adapter in await plugged_adapters(self.desk):
+                group.create_task(adapter)
             for gateway in self.gateways:
                 group.create_task(keep_going("Catching up", partial(keep_up, self.desk, gateway.platform)))
 
@@ -68,22 +72,10 @@ def check_tokens(settings: Settings) -> None:
 @asynccontextmanager
 async def open_desk(app: App) -> AsyncIterator[Desk]:
     """With no platform yet. What it puts in the outbox waits for a bot that has one."""
-    jobs = Jobs()
     with closing(ReaderProcess(READING_SECONDS)) as reader:
-        async with jobs.app.open_async(app.pool):
-            outbox, channels = Outbox(app.pool, jobs), Channels(app.settings.channels)
-            yield Desk(
-                app.settings,
-                app.registry,
-                app.pool,
-                jobs,
-                outbox,
-                channels,
-                app.conversation,
-                app.encoders,
-                app.library,
-                reader,
-            )
+        channels = Channels(app.settings.channels)
+        parts = app.pool, app.jobs, app.outbox, channels, app.conversation, app.encoders, app.library
+        yield Desk(app.settings, app.registry, app.extensions, *parts, reader)
 
 
 @asynccontextmanager
@@ -109,6 +101,8 @@ async def open_bot(app: App) -> AsyncIterator[Bot]:
 
 async def serve(app: App) -> None:
     """Until cancelled."""
+    await all_loaded()
+    warn_of_failures()
     async with open_bot(app) as bot:
         for gateway in bot.gateways:
             await gateway.log_in()

@@ -86,6 +86,7 @@ class Settings(BaseSettings):
     channels: dict[str, str] = Field(default_factory=dict)
 
     learning: Learning = Learning()
+    plugins: dict[str, dict[str, Any]] = Field(default_factory=dict)
 
     @field_validator("home", "cache")
     @classmethod

@@ -16,6 +16,7 @@ from deskmate.cli import (
     feedback,
     models,
     operating,
+    plugins,
     staffing,
     training,
 )
@@ -38,6 +39,7 @@ for group in (
     connecting,
     staffing,
     operating,
+    plugins,
     doctor,
 ):
     cli.add_typer(group.commands)

@@ -57,6 +57,23 @@ async def course_id(app: "App", name: str | None) -> int | None:
         return await named_or_only_course(connection, name)
 
 
+async def scope_id(app: "App", name: str | None) -> int | None:
+    """The named course, or the only one, or else None for all."""
+    from deskmate.courses.catalog import find_course, real_courses
+
+    async with app.pool.connection() as connection:
+        if name is not None:
+            return await find_course(connection, name)
+        courses = await real_courses(connection)
+    return next(iter(courses.values())) if len(courses) == 1 else None
+
+
+async def existing_course(app: "App", name: str | None) -> int:
+    if chosen := await course_id(app, name):
+        return chosen
+    raise DeskmateError("There is no course yet. Create one with `deskmate add FILE --course NAME`.")
+
+
 def moment(text: str) -> datetime:
     """Only ISO dates, since 03/04 is March in one country and April in another."""
     try:

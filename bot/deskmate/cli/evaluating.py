@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from deskmate.cli.asking import QuoteOnly
-from deskmate.cli.common import Course, Json, course_id, print_json, run
+from deskmate.cli.common import Course, Json, existing_course, print_json, run
 from deskmate.errors import DeskmateError
 from deskmate.messages import Answer, Identity, Question
 
@@ -38,8 +38,7 @@ def evaluate(
         raise DeskmateError(f"Cannot use {file}: {error.strerror if isinstance(error, OSError) else error}.") from error
 
     async def ask_all(app: "App") -> list[Answer]:
-        if not (chosen := await course_id(app, course)):
-            raise DeskmateError("There is no course yet. Create one with `deskmate add FILE --course NAME`.")
+        chosen = await existing_course(app, course)
         asker = Identity(terminal.PLATFORM, _USER)
         return [
             await app.conversation.final_answer(

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from deskmate.cli import teaching
-from deskmate.cli.common import DEFAULT_USER, AnyCourse, Json, User, course_id, print_json, run
-from deskmate.cli.training import scope_id
+from deskmate.cli.common import DEFAULT_USER, AnyCourse, Json, User, course_id, print_json, run, scope_id
 from deskmate.errors import DeskmateError
 from deskmate.messages import Identity, Rating
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from deskmate.cli.common import Course, Json, course_id, print_json, print_table, run
+from deskmate.cli.common import Course, Json, existing_course, print_json, print_table, run
 from deskmate.errors import DeskmateError
 from deskmate.messages import Identity
 
@@ -35,7 +35,7 @@ def invite(course: Course = None) -> None:
     from deskmate.courses.rules import rules_of
 
     async def invited(app: "App") -> str:
-        only = None if course else await _course(app, None)
+        only = None if course else await existing_course(app, None)
         async with app.pool.connection() as connection:
             chosen = only or await create_course(connection, course or "")
             return await invitation(connection, (await rules_of(connection, chosen)).name, chosen)
@@ -49,7 +49,7 @@ def list_staff(course: Course = None, as_json: Json = False) -> None:
     from deskmate.courses.staff import staff_of
 
     async def listed(app: "App") -> list[dict[str, object]]:
-        chosen = await _course(app, course)
+        chosen = await existing_course(app, course)
         async with app.pool.connection() as connection:
             members = await staff_of(connection, chosen)
         return [
@@ -72,7 +72,7 @@ def remove_staff(person: Person, course: Course = None) -> None:
     from deskmate.serving import open_desk
 
     async def dismissed(app: "App") -> None:
-        chosen = await _course(app, course)
+        chosen = await existing_course(app, course)
         async with open_desk(app) as desk, app.pool.connection() as connection:
             members, meant = {member.identity for member in await staff_of(connection, chosen)}, _identities(person)
             await dismiss(connection, chosen, next((identity for identity in meant if identity in members), meant[0]))
@@ -96,7 +96,7 @@ def course_settings(
         raise DeskmateError(f"Give the new value too: deskmate course {setting} VALUE")
 
     async def settled(app: "App") -> Rules:
-        chosen = await _course(app, course)
+        chosen = await existing_course(app, course)
         async with app.pool.connection() as connection:
             if setting:
                 await change_rule(connection, chosen, setting, value or "")
@@ -116,8 +116,12 @@ def forget(user: Person, as_json: Json = False) -> None:
     from deskmate.serving import open_desk
 
     async def erased(app: "App") -> int:
-        async with open_desk(app) as desk, app.pool.connection() as connection:
-            counts = [await erasure.forget(desk, connection, identity) for identity in _identities(user)]
+        async with open_desk(app) as desk:
+            counts, failed = zip(*[await erasure.forget(desk, identity) for identity in _identities(user)], strict=True)
+        if names := sorted({name for own in failed for name in own}):
+            raise DeskmateError(
+                f"{user} is erased, but for what the plugin {names[0]} holds. Repair it, and run this again."
+            )
         if all(count is None for count in counts):
             raise DeskmateError(f"Nothing is stored of {user}. Give the platform's id for them, not their name.")
         return sum(count or 0 for count in counts)
@@ -132,10 +136,8 @@ def forget(user: Person, as_json: Json = False) -> None:
 def _identities(person: str) -> list[Identity]:
     """Each that it may mean."""
     platform, _, user = person.partition(":")
-    return [Identity(platform, user)] if platform in _PLATFORMS and user else [Identity(p, person) for p in _PLATFORMS]
-
-
-async def _course(app: "App", name: str | None) -> int:
-    if chosen := await course_id(app, name):
-        return chosen
-    raise DeskmateError("There is no course yet. Create one with `deskmate add FILE --course NAME`.")
+    return (
+        [Identity(platform, user)]
+        if platform in _PLATFORMS and user
+        else [*(Identity(p, person) for p in _PLATFORMS), *[Identity(platform, user)] * bool(user)]
+    )

@@ -12,7 +12,7 @@ from deskmate.messages import Rating
 
 if TYPE_CHECKING:
     from deskmate.app import App
-    from deskmate.learning.gaps import Gap
+    from deskmate.insights.gaps import Gap
 
 commands = typer.Typer()
 
@@ -20,7 +20,7 @@ commands = typer.Typer()
 @commands.command()
 def gaps(course: Course = None, as_json: Json = False) -> None:
     """List what was declined or rated down, by how many people asked."""
-    from deskmate.learning.gaps import gaps_in
+    from deskmate.insights.gaps import gaps_in
     from deskmate.text import shorten
 
     async def find(app: "App") -> list["Gap"]:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from deskmate.cli.common import Json, print_json, run
+from deskmate.cli.common import Json, print_json, run, scope_id
 from deskmate.errors import DeskmateError
 
 if TYPE_CHECKING:
@@ -15,16 +15,6 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 Scope = Annotated[str | None, typer.Option("--course", help="Without it: the only course, or else all together.")]
 _SCORED_AT_ONCE = 64
-
-
-async def scope_id(app: "App", name: str | None) -> int | None:
-    from deskmate.courses.catalog import find_course, real_courses
-
-    async with app.pool.connection() as connection:
-        if name is not None:
-            return await find_course(connection, name)
-        courses = await real_courses(connection)
-    return next(iter(courses.values())) if len(courses) == 1 else None
 
 
 @commands.command()

@@ -9,6 +9,7 @@ from deskmate.conversation import graded, records, wording
 from deskmate.conversation.decision import decide
 from deskmate.conversation.evidence import Researcher
 from deskmate.conversation.explain import Explainer
+from deskmate.conversation.extensions import Extensions
 from deskmate.conversation.follow_up import GIST_CHARACTERS, gist, leans_on_thread, standalone
 from deskmate.conversation.history import Turn, earlier_turns, topical
 from deskmate.conversation.intent import Intent, intent_of, speaks_of_own_harm
@@ -19,14 +20,17 @@ from deskmate.conversation.templates import template
 from deskmate.courses.rules import Profile, Rules, rules_of
 from deskmate.engine.protocol import Engine, EngineStopped
 from deskmate.knowledge.search import Search
-from deskmate.messages import Answer, Done, Outcome, Question, Quote, Sentence
+from deskmate.messages import Answer, Done, Outcome, Question, Quote, Sentence, quotes_among
 from deskmate.models.encoders import Encoders, Vector
 from deskmate.models.registry import Registry, Tuning
 from deskmate.store.database import Pool
 
 
 class Conversation:
-    def __init__(self, pool: Pool, search: Search, encoders: Encoders, engine: Engine, registry: Registry) -> None:
+    def __init__(
+        self, pool: Pool, search: Search, encoders: Encoders, engine: Engine, registry: Registry, extensions: Extensions
+    ) -> None:
+        self._extensions = extensions
         self._registry = registry
         self.pool = pool
         self._search = search
@@ -75,6 +79,7 @@ class Conversation:
             asked = await self.as_meant(question)
             vector = await self.encoders.embed_question(asked)
             decision = await self.decide(question, asked, vector, turns, rules, tuning)
+        decision = await self._extended(question, decision)
         if quote_only and decision.outcome is Outcome.GENERAL:
             decision = replace(decision, text=wording.NEEDS_MODEL)
         finished = quote_only or not decision.needs_model
@@ -92,6 +97,7 @@ class Conversation:
             rules = await rules_of(connection, question.course_id)
             tuning = await self._registry.tuning(connection, question.course_id)
         explainer = Explainer(self.engine, self.encoders, question, turns, rules, tuning)
+        is_checked_whole = await self._extensions.checks_answers(question)
         if not (answer.finished or give_up) and answer.outcome in (Outcome.ANSWERED, Outcome.GENERAL):
             if answer.outcome is Outcome.GENERAL:
                 writing = explainer.general(intent)
@@ -100,11 +106,31 @@ class Conversation:
             with suppress(EngineStopped):
                 async with aclosing(writing) as sentences:
                     async for sentence in sentences:
-                        yield Sentence(sentence)
+                        if not is_checked_whole:
+                            yield Sentence(sentence)
+        explanation = explainer.result(answer)
+        if is_checked_whole and explanation.text:
+            if objection := await self._extensions.objection(question, explanation.text):
+                explanation = replace(explanation, text=objection, notes=())
+            else:
+                yield Sentence(explanation.text)
         async with self.pool.connection() as connection:
-            await records.store_explanation(connection, question, explainer.result(answer))
+            await records.store_explanation(connection, question, explanation)
             answer = await records.load_answer(connection, question)
         yield Done(answer)
+
+    async def _extended(self, question: StoredQuestion, decision: Decision) -> Decision:
+        """No plugin can keep support from somebody in distress, and no tool does graded work."""
+        if decision.intent is Intent.DISTRESS:
+            return decision
+        objection = await self._extensions.objection(question)
+        takes_tools = not (objection or decision.outcome is Outcome.REFUSED or decision.intent is Intent.GRADED)
+        if takes_tools and (result := await self._extensions.tool_result(question, gist(question.text))):
+            notes, tool = [wording.FROM_TOOL.format(result.plugin)], [result.plugin, result.tool]
+            decision = Decision(Intent.COURSE, Outcome.ANSWERED, 1.0, [], result.text, notes, tool=tool)
+        shown = "\n".join([decision.text, *(quote.text for quote in quotes_among(decision.sources))]).strip()
+        objection = objection or (await self._extensions.objection(question, shown) if shown else None)
+        return Decision(decision.intent, Outcome.REFUSED, 0.0, [], objection) if objection else decision
 
     async def as_meant(self, question: StoredQuestion) -> str:
         return await self._search.speller.corrected(question.scope, gist(question.text))

@@ -61,6 +61,8 @@ class Decision:
     notes: Sequence[str] = ()
     needs_model: bool = False
     ruling_id: int | None = None
+    tool: Sequence[str] | None = None
+    """The plugin and the tool whose result the text is."""
 
 
 @dataclass(frozen=True)
@@ -118,12 +120,12 @@ async def store_decision(
     answer_id = await fetch_value(
         connection,
         """INSERT INTO answers (question_id, intent, outcome, confidence, text, notes, embedder, question_embedding,
-                                quote_s, total_s, ruling_id)
-           VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s) ON CONFLICT DO NOTHING RETURNING id""",
+                                quote_s, total_s, ruling_id, tool)
+           VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s) ON CONFLICT DO NOTHING RETURNING id""",
         [
             *(question.id, decision.intent, decision.outcome, decision.confidence, decision.text),
             list(decision.notes),
-            *(EMBEDDER, vector, age, age if finished else None, decision.ruling_id),
+            *(EMBEDDER, vector, age, age if finished else None, decision.ruling_id, decision.tool),
         ],
     )
     if answer_id:
@@ -167,13 +169,14 @@ async def load_answer(connection: Connection, question: StoredQuestion) -> Answe
     if not row:
         raise Erased(question.id)
     cited = await load_citations(connection, "answer", row["id"], question.audience)
+    results = [Source(0, row["tool"][0], row["tool"][1], "", row["text"], cited=True)] if row["tool"] else []
     answer = Answer(
         row["id"],
         question.id,
         Outcome(row["outcome"]),
         row["text"],
         row["confidence"],
-        cited.sources,
+        (*results, *cited.sources),
         finished=row["total_s"] is not None,
         timings=Timings(row["quote_s"], row["first_token_s"], row["total_s"]),
         notes=tuple(row["notes"]),

@@ -38,6 +38,7 @@ MODEL_FAILED = "I couldn't write a reply just now. Please try again."
 NEEDS_MODEL = "That isn't a question about the documents, so there is nothing to quote."
 
 GENERAL_LABEL = "General reply, not from the course documents."
+FROM_TOOL = "From the plugin {}."
 PART_MISSING = "I couldn't find this part in the documents, so please ask staff: “{}”"
 NO_ARITHMETIC = "I don't do the arithmetic, since I could get it wrong. These are the figures to work from."
 NOT_IN_EXCERPTS = "The excerpts do not say."  # What a tuned model writes in place of a guess. It is never shown.

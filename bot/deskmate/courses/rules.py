@@ -8,6 +8,8 @@ from enum import StrEnum
 from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
 
+from tzlocal import get_localzone
+
 from deskmate.errors import DeskmateError
 from deskmate.store.database import Connection, fetch_one
 from deskmate.text import printable
@@ -49,9 +51,8 @@ class Rules:
         return _COURSE_WORD.sub(lambda word: _TEAM_WORDS[word[0]], fixed) if self.profile == Profile.TEAM else fixed
 
     @property
-    def zone(self) -> tzinfo | None:
-        """None for the machine's."""
-        return ZoneInfo(self.time_zone) if self.time_zone else None
+    def zone(self) -> tzinfo:
+        return ZoneInfo(self.time_zone) if self.time_zone else get_localzone()
 
     def described(self) -> list[str]:
         return [f"{name.replace('_', '-')}: {getattr(self, name) or 'none'}" for name in SETTINGS]

@@ -18,6 +18,7 @@ class Queue(StrEnum):
     DELIVER = "deliver"
     REVISE = "revise"
     TRAIN = "train"
+    PLUGIN = "plugin"
 
     def on(self, platform: str) -> str:
         """A step that calls a platform has a queue for each, where it waits for a gateway that is connected to it."""

@@ -43,8 +43,15 @@ async def erase_messages(desk: Desk, connection: Connection, messages: Sequence[
     await erase_questions(desk, connection, [message.question_id for message in messages])
 
 
-async def forget(desk: Desk, connection: Connection, person: Identity) -> int | None:
-    """How many questions went, or None if the person is not known. What they gave a course as staff stays."""
+async def forget(desk: Desk, person: Identity) -> tuple[int | None, list[str]]:
+    """How many questions went, or None if the person is not known; and the plugins that failed to erase them."""
+    async with desk.pool.connection() as connection:
+        count = await _forget(desk, connection, person)
+    return count, await desk.extensions.erased(person)
+
+
+async def _forget(desk: Desk, connection: Connection, person: Identity) -> int | None:
+    """What they gave a course as staff stays."""
     key = person.platform, person.user
     messages = await inbox.find(connection, "platform = %s AND author = %s", *key)
     query = "SELECT person_id FROM identities WHERE platform = %s AND platform_user = %s"

@@ -11,6 +11,7 @@ from deskmate.desk.parts import Desk
 from deskmate.desk.posting import post
 from deskmate.desk.training import train_round
 from deskmate.desk.uploads import take_upload
+from deskmate.extensions.jobs import run_deferred
 
 DELIVERY_ATTEMPTS = 100  # About three hours of an outage, at the workers' growing waits.
 
@@ -27,6 +28,7 @@ def lanes(desk: Desk) -> list[Lane]:
         Lane([Step(Queue.QUOTE, answering.quote, answering.apologize)], concurrency=2),
         Lane([Step(Queue.EXPLAIN, explain, partial(explain, give_up=True), attempts=3)], desk.settings.slots),
         Lane([Step(Queue.TRAIN, partial(train_round, desk))]),
+        Lane([Step(Queue.PLUGIN, partial(run_deferred, desk.pool, desk.extensions))], concurrency=3),
         Lane(brief, concurrency=4),
         Lane([Step(Queue.READ.on(name), read, partial(read, give_up=True)) for name in desk.platforms]),
         Lane([Step(Queue.UPLOAD.on(name), upload, partial(upload, give_up=True)) for name in desk.platforms]),

@@ -7,6 +7,7 @@ from deskmate.courses.channels import Channels
 from deskmate.delivery.jobs import Jobs
 from deskmate.delivery.outbox import Outbox
 from deskmate.delivery.platform import Platform
+from deskmate.extensions.host import Host
 from deskmate.knowledge.library import Library
 from deskmate.knowledge.reading import ReaderProcess
 from deskmate.messages import Identity
@@ -20,6 +21,7 @@ from deskmate.store.database import Pool
 class Desk:
     settings: Settings
     registry: Registry
+    extensions: Host
     pool: Pool
     jobs: Jobs
     outbox: Outbox

@@ -13,6 +13,7 @@ from deskmate.desk.parts import Desk
 from deskmate.desk.reception import receive
 from deskmate.desk.referring import show
 from deskmate.desk.training import announce_candidates, defer_due_round
+from deskmate.extensions.jobs import defer_due_jobs
 from deskmate.review import tickets
 from deskmate.store.database import Connection, fetch_all, fetch_value
 
@@ -25,6 +26,7 @@ _OVERLAP = timedelta(minutes=2)  # A connection can be dead for a while before t
 _ASLEEP_SECONDS = 30
 _RETRY_SECONDS = 30
 _PURGE_SECONDS = 3600
+_SCHEDULE_SECONDS = 20
 
 
 async def do_rounds(desk: Desk) -> None:
@@ -34,7 +36,6 @@ async def do_rounds(desk: Desk) -> None:
         async with desk.pool.connection() as connection:
             for ticket_id in await tickets.raise_overdue(connection):
                 await show(desk, connection, ticket_id)
-            await defer_due_round(desk, connection)
             await announce_candidates(desk, connection)
             before, documents = documents, await _state_of_documents(connection)
             if documents != before:
@@ -43,6 +44,15 @@ async def do_rounds(desk: Desk) -> None:
                 purged = time.monotonic()
                 await inbox.purge_blanks(connection)
         await asyncio.sleep(ROUND_SECONDS)
+
+
+async def keep_schedule(desk: Desk) -> None:
+    """Until cancelled."""
+    while True:
+        async with desk.pool.connection() as connection:
+            await defer_due_round(desk, connection)
+            await defer_due_jobs(connection, desk.jobs)
+        await asyncio.sleep(_SCHEDULE_SECONDS)
 
 
 async def _state_of_documents(connection: Connection) -> object:

@@ -5,7 +5,7 @@ import logging
 import sys
 from datetime import UTC, datetime, timedelta
 
-from apscheduler.triggers.cron import CronTrigger
+from tzlocal import get_localzone
 
 from deskmate.courses.catalog import real_courses
 from deskmate.courses.rules import rules_of
@@ -13,6 +13,7 @@ from deskmate.courses.staff import staff_of
 from deskmate.delivery.jobs import Queue
 from deskmate.delivery.outbox import Outgoing, Saying
 from deskmate.desk.parts import Desk
+from deskmate.schedule import Schedule
 from deskmate.store.database import Connection, fetch_value
 
 log = logging.getLogger(__name__)
@@ -24,14 +25,9 @@ async def defer_due_round(desk: Desk, connection: Connection, now: datetime | No
     """Once for each day, across restarts and changes of the clock."""
     if not (schedule := desk.settings.learning.schedule):
         return
-    day, _, time = schedule.lower().rpartition(" ")
-    hour, minute = map(int, time.split(":"))
-    now = now or datetime.now(UTC)
-    due = CronTrigger(day_of_week=day or None, hour=hour, minute=minute).get_next_fire_time(
-        None, now - _LATE_BY_AT_MOST
-    )
+    due = Schedule.of(schedule).due(now or datetime.now(UTC), get_localzone(), _LATE_BY_AT_MOST)
     query = "INSERT INTO training_rounds (local_day) VALUES (%s) ON CONFLICT DO NOTHING RETURNING id"
-    if due <= now and (round_id := await fetch_value(connection, query, [due.date()])):
+    if due and (round_id := await fetch_value(connection, query, [due.date()])):
         await desk.jobs.defer(connection, Queue.TRAIN, round_id, in_turn_with="all")
 
 

@@ -24,7 +24,6 @@ from deskmate.errors import DeskmateError
 from deskmate.knowledge.files import named_files
 from deskmate.knowledge.formats import check_size
 from deskmate.knowledge.library import Added, Labels, Upload
-from deskmate.knowledge.secrecy import may_be_unreleased
 from deskmate.messages import Audience, Identity
 from deskmate.store.database import Connection, fetch_all
 
@@ -66,7 +65,7 @@ async def _take(desk: Desk, message: Received) -> None:
     present = {document.document.lower() for document in await desk.library.documents(message.course_id)}
     if caption.replaces and (caption.replaces.lower() not in present or len(files) > 1):
         raise DeskmateError("I added nothing. To replace a document, drop one file, and name one from /deskmate docs.")
-    results = [result for file in files for result in await _add(desk, message, file, caption, rules, present)]
+    results = [result for file in files for result in await _add(desk, message, file, caption, rules)]
     added = [result for result in results if isinstance(result, Added)]
     # What failed or was held back comes first, so that a long report is not cut before it.
     results.sort(key=lambda result: isinstance(result, Added) and not result.held_back)
@@ -88,9 +87,7 @@ async def _course_for(connection: Connection, message: Received) -> int:
     raise DeskmateError(f"You are staff in {', '.join(theirs)}. Send it again with the words: for NAME")
 
 
-async def _add(
-    desk: Desk, message: Received, file: Attachment, caption: Caption, rules: Rules, present: set[str]
-) -> list[Added | str]:
+async def _add(desk: Desk, message: Received, file: Attachment, caption: Caption, rules: Rules) -> list[Added | str]:
     """For each document in the file, what became of it or why nothing did."""
     results: list[Added | str] = []
     with tempfile.TemporaryDirectory() as folder:
@@ -108,14 +105,8 @@ async def _add(
                 if caption.replaces and PurePath(caption.replaces).suffix.lower() != PurePath(name).suffix.lower():
                     raise DeskmateError(f"it is in another format than {caption.replaces}; add it, and remove that")
                 name, labels = caption.replaces or name, caption.labels
-                holds = not (labels.audience or labels.release_at or name.lower() in present) and may_be_unreleased(
-                    name
-                )
                 upload = Upload(name, await asyncio.to_thread(document.read), document.folder, message.written_at)
-                added = await desk.library.add(
-                    rules.name, upload, replace(labels, audience=Audience.STAFF) if holds else labels
-                )
-                results.append(replace(added, held_back=added.held_back or holds))
+                results.append(await desk.library.add(rules.name, upload, labels, is_unreviewed=True))
             except DeskmateError as error:
                 results.append(f"{name} was not added: {str(error).rstrip('.')}.")
     return results

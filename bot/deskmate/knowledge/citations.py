@@ -28,7 +28,7 @@ async def store_citations(connection: Connection, owner: Owner, owner_id: int, s
                     %(lines)s::int4range, %(cited)s, %(part)s, %(superseded)s)""",
         [
             {**vars(source), "id": owner_id, "rank": rank, "lines": f"[{source.lines.start},{source.lines.stop})"}
-            for rank, source in enumerate(sources)
+            for rank, source in enumerate(source for source in sources if source.lines)  # A tool's result has none.
         ],
     )
 

@@ -35,7 +35,7 @@ def readers_by_suffix() -> dict[str, Reader]:
     readers += [
         Reader(reader.suffixes, partial(_read_by_plugin, reader))
         for plugin in installed_plugins()
-        for reader in plugin.readers
+        for reader in plugin.offers("readers")
     ]
     return {suffix: reader for reader in readers for suffix in reader.suffixes}
 

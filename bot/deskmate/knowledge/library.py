@@ -16,6 +16,7 @@ from deskmate.knowledge import lineage
 from deskmate.knowledge.language import ENGLISH
 from deskmate.knowledge.preparation import Prepared, prepare
 from deskmate.knowledge.reading import READING, ReaderProcess
+from deskmate.knowledge.secrecy import may_be_unreleased
 from deskmate.knowledge.shelves import Shelves, lock_course
 from deskmate.knowledge.versions import Version, retire_version, store_version
 from deskmate.messages import Audience
@@ -100,12 +101,21 @@ class Library:
         self._shelves = shelves
         self._reader = reader
 
-    async def add(self, course: str, upload: Upload, labels: Labels | None = None) -> Added:
+    async def add(
+        self, course: str, upload: Upload, labels: Labels | None = None, *, is_unreviewed: bool = False
+    ) -> Added:
         """Creates the course if need be. Nothing changes until the new version is complete.
 
-        Without an audience, a staff-only document stays so, and one that looks like solutions becomes so.
+        Without an audience, a staff-only document stays so, and one that looks like solutions becomes so. So does
+        a new file that is named like an exam, if it `is_unreviewed`: it came by chat or from a plugin.
         """
         labels = labels or Labels()
+        if is_unreviewed and not (labels.audience or labels.release_at) and may_be_unreleased(upload.name):
+            async with self._pool.connection() as connection:
+                query = "SELECT 1 FROM documents WHERE course_id = %s AND lower(name) = lower(%s)"
+                is_known = await fetch_value(connection, query, [await course_id_of(connection, course), upload.name])
+            if not is_known:
+                return replace(await self.add(course, upload, replace(labels, audience=Audience.STAFF)), held_back=True)
         if unchanged := await self._if_unchanged(course, upload, labels):
             return unchanged
         blocks = upload.blocks or await self._reader.read(upload.name, upload.data)

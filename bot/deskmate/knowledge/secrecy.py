@@ -64,7 +64,9 @@ def looks_secret(path: PurePath, lines: Sequence[str]) -> bool:
 def may_be_unreleased(name: str) -> bool:
     """An exam paper or a draft, by its name. Staff pass such files around in chat without meaning to publish them."""
     spaced = _spaced(name)
-    return bool(_UNRELEASED.search(spaced)) and ("draft" in spaced or not _FOR_STUDY.search(spaced))
+    return bool(_UNRELEASED.search(spaced)) and (
+        "draft" in spaced or not _FOR_STUDY.search(_spaced(PurePath(name).name))
+    )
 
 
 def _has_worked_answers(lines: Sequence[str]) -> bool:

@@ -28,8 +28,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 _AT_ONCE = 6
 _COMPLETION_CHARACTERS = 320  # What fits into the tokens that a reply gets.
-_BACKED_FROM, _HOLDS_FROM = 0.7, 0.6  # Shares of keywords.
-_ONE_REFUSAL_IN = 12
+_BACKED_FROM, _HOLDS_FROM, _SAYS_FROM = 0.7, 0.6, 0.3  # Shares of keywords.
+_ONE_REFUSAL_IN = 12  # With many more, a small model learns to refuse whatever is hard.
 _MOST_PAIRS = 3  # Of a question. DPO reads its prompt again for each.
 
 
@@ -126,6 +126,8 @@ class Examples:
             answer = topic.reference or topic.answers[0]
             completion = _completion(answer.text)
             if completion and completion != wording.NOT_IN_EXCERPTS and not _is_backed(completion, prompt):
+                completion = _line_saying(completion, prompt) or completion
+            if completion and completion != wording.NOT_IN_EXCERPTS and not _is_backed(completion, prompt):
                 # A fact that the prompt lacks would teach the model to invent, so staff's own words join the excerpts.
                 passages = [*(with_heading(quote.heading, quote.text) for quote in scene.quotes[:1]), completion]
                 random.Random(topic.digest).shuffle(passages)
@@ -134,7 +136,10 @@ class Examples:
             if completion and prompt:
                 fields = {"prompt": prompt.messages, "completion": completion}
                 examples.append((Example(topic, answer.weight, fields), prompt))
-        return [example for example, _ in examples] + _refusals(examples)
+        answers = [example for example, _ in examples if example.fields["completion"] != wording.NOT_IN_EXCERPTS]
+        given = [example for example, _ in examples if example.fields["completion"] == wording.NOT_IN_EXCERPTS]
+        wanted = -(-len(examples) // _ONE_REFUSAL_IN)
+        return [*answers, *given[-wanted:], *_refusals(examples, max(wanted - len(given), 0))]
 
     async def prompts(self, topics: Sequence[Topic], tuning: Tuning) -> list[Example]:
         found = await self.prompted(topics, tuning)
@@ -200,11 +205,17 @@ def _is_backed(completion: str, prompt: Prompt | None) -> bool:
     return held_by(text, completion, prompt.question) >= _BACKED_FROM and figures(completion) <= figures_backed_by(text)
 
 
-def _refusals(examples: Sequence[tuple[Example, Prompt]]) -> list[Example]:
+def _line_saying(completion: str, prompt: Prompt | None) -> str:
+    """Where staff put it in other words, the excerpts' own are learnt, which the sentence check lets through."""
+    lines = [line for source in (prompt.sources if prompt else ()) for line in source.text.split("\n")]
+    held = {line: held_by(line, completion, prompt.question) for line in lines if prompt and len(line.split()) > 2}
+    best = max(held, key=held.__getitem__, default="")
+    return _completion(best) if best and held[best] >= _SAYS_FROM else ""
+
+
+def _refusals(examples: Sequence[tuple[Example, Prompt]], wanted: int) -> list[Example]:
     """Where staff gave too few, a question is set against another's excerpts that have none of its words."""
-    given = sum(example.fields["completion"] == wording.NOT_IN_EXCERPTS for example, _ in examples)
-    wanted, chance = max(-(-len(examples) // _ONE_REFUSAL_IN) - given, 0), random.Random(0)
-    refusals = []
+    chance, refusals = random.Random(0), []
     for example, prompt in chance.sample(list(examples), wanted):
         for _, other in chance.sample(list(examples), min(len(examples), 20)):
             text = " ".join(with_heading(source.heading, source.text) for source in other.sources)

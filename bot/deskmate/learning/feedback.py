@@ -20,7 +20,7 @@ STAFF_ONLY = "hold staff-only or unreleased text"
 _OUTDATED = "rest on text that has been changed, removed or hidden"
 _PERSONAL = "are personal, or not for other students"
 _IN_THREAD = "make sense only in their thread"
-_DECLINED = "are on a reply that gave no answer"
+_DECLINED = "are on a reply that gave no answer, or a plugin's"
 _UNWELCOME = "are students' thumbs-down on a rule that says no"
 SAYS_NO = re.compile(
     r"(?i)\b(no|not|never|cannot|zero|penal\w+|los(e|es|ing)|deduct\w+|prohibit\w+|forbid\w+|mandatory|must)\b|n['’]t\b"
@@ -48,13 +48,16 @@ class Feedback:
 
 _ASKED = """
     questions.course_id, questions.text AS question, questions.person_id AS asker, questions.platform, audience,
-    asked_at, answers.id AS answer_id, answers.text AS answer, outcome, intent, question_embedding,
+    asked_at, answers.id AS answer_id, answers.text AS answer, outcome, intent, tool, question_embedding,
     EXISTS (SELECT FROM questions earlier WHERE (earlier.platform, earlier.thread) = (questions.platform,
             questions.thread) AND earlier.id < questions.id) AS has_earlier,
     EXISTS (SELECT FROM referrals JOIN tickets its ON its.id = referrals.ticket_id
             WHERE referrals.question_id = questions.id AND its.person_id IS NOT NULL) AS is_confided
 """
-_IN_SCOPE = "(%(course_id)s::bigint IS NULL OR course_id = %(course_id)s)"
+
+
+def _in_scope(table: str) -> str:
+    return f"(%(course_id)s::bigint IS NULL OR {table}.course_id = %(course_id)s)"
 
 
 async def gather(
@@ -82,7 +85,7 @@ def _objection(record: Feedback, admitted: Sequence[str]) -> str | None:
 async def _lessons(connection: Connection, course_id: int | None, is_safety: bool) -> list[Feedback]:
     rows = await fetch_all(
         connection,
-        f"""SELECT * FROM lessons WHERE ({_IN_SCOPE} OR course_id IS NULL) AND is_safety = %(is_safety)s
+        f"""SELECT * FROM lessons WHERE ({_in_scope("lessons")} OR course_id IS NULL) AND is_safety = %(is_safety)s
             ORDER BY id DESC LIMIT {MAX_RECORDS}""",
         {"course_id": course_id, "is_safety": is_safety},
     )
@@ -107,7 +110,7 @@ async def _thumbs(connection: Connection, course_id: int | None) -> list[Feedbac
                    EXISTS (SELECT FROM staff WHERE (staff.course_id, staff.person_id) =
                            (questions.course_id, ratings.person_id)) AS is_staff
             FROM ratings JOIN answers ON answers.id = ratings.answer_id JOIN questions ON questions.id = question_id
-            WHERE {_IN_SCOPE} AND total_s IS NOT NULL
+            WHERE {_in_scope("ratings")} AND total_s IS NOT NULL
             ORDER BY answers.id DESC, ratings.person_id DESC LIMIT {MAX_RECORDS}""",
         {"course_id": course_id},
     )
@@ -135,7 +138,8 @@ async def _rulings(connection: Connection, course_id: int | None) -> list[Feedba
         f"""SELECT DISTINCT ON (tickets.id) {_ASKED}, rulings.id AS ruling_id, rulings.person_id AS rater, is_reusable,
                    answers.is_overruled,
                    ARRAY(SELECT platform FROM identities WHERE person_id = rulings.person_id) AS origins
-            FROM (SELECT * FROM tickets WHERE {_IN_SCOPE}) tickets JOIN rulings ON rulings.ticket_id = tickets.id
+            FROM (SELECT * FROM tickets WHERE {_in_scope("tickets")}) tickets
+                JOIN rulings ON rulings.ticket_id = tickets.id
                 JOIN referrals ON referrals.ticket_id = tickets.id
                 JOIN questions ON questions.id = referrals.question_id
                 JOIN answers ON answers.question_id = questions.id
@@ -168,7 +172,7 @@ def _unfit(row: dict[str, Any]) -> str | None:
 
 async def _shown(connection: Connection, row: dict[str, Any]) -> Feedback | str:
     """A thumb down on "I don't know" would teach guessing."""
-    if row["outcome"] not in (Outcome.ANSWERED, Outcome.GENERAL) or row["intent"] == "graded":
+    if row["outcome"] not in (Outcome.ANSWERED, Outcome.GENERAL) or row["intent"] == "graded" or row["tool"]:
         return _DECLINED
     cited = await load_citations(connection, "answer", row["answer_id"], Audience.STUDENTS)
     quote = _quote(cited.sources)

@@ -12,7 +12,9 @@ from deskmate.store.database import Connection, fetch_value
 async def rate(connection: Connection, answer_id: int, rater: Identity, rating: Rating) -> None:
     stored = await fetch_value(
         connection,
-        """INSERT INTO ratings (answer_id, person_id, rating, origin) SELECT id, %s, %s, %s FROM answers WHERE id = %s
+        """INSERT INTO ratings (answer_id, course_id, person_id, rating, origin)
+           SELECT answers.id, course_id, %s, %s, %s FROM answers JOIN questions ON questions.id = question_id
+           WHERE answers.id = %s
            ON CONFLICT (answer_id, person_id) DO UPDATE SET rating = excluded.rating, rated_at = now(),
                reason = CASE WHEN ratings.rating = excluded.rating THEN ratings.reason ELSE '' END
            RETURNING answer_id""",

@@ -113,8 +113,9 @@ class Policy(torch.nn.Module):
     def _step(self, tokens: Tensor, seen: Tensor, cache: Any) -> Tensor:
         positions = (seen.cumsum(1) - 1)[:, -tokens.shape[1] :]
         decoder = self.model.get_base_model().model
-        states: Tensor = decoder(tokens, seen, positions, cache, use_cache=True).last_hidden_state
-        return states
+        with torch.autocast(tokens.device.type, torch.bfloat16, enabled=decoder.dtype == torch.bfloat16):
+            states: Tensor = decoder(tokens, seen, positions, cache, use_cache=True).last_hidden_state
+        return states.to(decoder.dtype)
 
     def _padded(self, rows: Sequence[Tokens], side: str) -> tuple[Tensor, Tensor]:
         tokens = pad_sequence([torch.tensor(row) for row in rows], True, -1, side).to(self.model.device)

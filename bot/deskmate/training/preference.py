@@ -11,6 +11,7 @@ from transformers import TrainerCallback
 from deskmate.learning.workshop import Method, Row
 from deskmate.training.loop import Run
 from deskmate.training.policy import as_text, load_adapted, load_tokenizer, save_adapter
+from deskmate.training.precision import has_bfloat16
 
 ROWS_A_STEP = 2  # KTO needs two, to estimate its divergence from the other's completion.
 LEARNING_RATE, IMITATING_RATE = 5e-5, 4e-4
@@ -61,7 +62,7 @@ def train(run: Run) -> Row:
         "learning_rate": IMITATING_RATE if job.imitates else LEARNING_RATE,
         "seed": job.seed,
         "max_length": None,  # The default would cut the reply off a long prompt.
-        "bf16": run.accelerator.mixed_precision == "bf16",
+        "bf16": has_bfloat16() and run.accelerator.mixed_precision != "fp16",
         "fp16": run.accelerator.mixed_precision == "fp16",
         "use_cpu": run.accelerator.device.type == "cpu",
         "gradient_checkpointing": False,

@@ -13,7 +13,7 @@ from deskmate.training.policy import Policy, save_adapter
 
 ROWS_A_STEP = 4
 LEARNING_RATE = 5e-4
-_ROWS_READ, _MOST_EPOCHS = 400, 3
+_ROWS_READ, _MOST_EPOCHS = 300, 3
 _HELD_OUT_ROWS = 32
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import re
+from collections.abc import Awaitable, Coroutine
 from contextlib import suppress
 from typing import Any
 
@@ -10,6 +11,7 @@ import aiohttp
 from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncAck, AsyncApp
 from slack_sdk.errors import SlackApiError
+from slack_sdk.webhook.async_client import AsyncWebhookClient
 
 from deskmate.adapters.slack import blocks
 from deskmate.adapters.slack.client import PacedClient
@@ -26,6 +28,7 @@ from deskmate.messages import Identity, Rating
 log = logging.getLogger(__name__)
 
 _SOCKET_URL_SECONDS = 60
+_ACKNOWLEDGE_SECONDS = 2  # Slack allows three.
 
 
 class SlackGateway:
@@ -90,9 +93,12 @@ class SlackGateway:
             response = await clicks.click(self._desk, person, post, Action(name))
         await ack()
         if response:  # The acknowledgement goes out only when this listener returns.
-            task = asyncio.create_task(self._respond(body, response))
-            self._responding.add(task)
-            task.add_done_callback(self._responding.discard)
+            self._go_on_with(self._respond(body, response))
+
+    def _go_on_with(self, work: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(work)
+        self._responding.add(task)
+        task.add_done_callback(self._responding.discard)
 
     async def _respond(self, click: dict[str, Any], response: Form | str) -> None:
         with suppress(SlackApiError, aiohttp.ClientError, TimeoutError):  # What the click did is done.
@@ -112,6 +118,14 @@ class SlackGateway:
     async def _on_command(self, ack: AsyncAck, command: dict[str, Any]) -> None:
         person, channel = Identity(PLATFORM, command["user_id"]), command["channel_id"]
         text = command_text(command.get("text", ""))
-        await ack(
-            **blocks.private_reply(await run_command(self._desk, person, None if is_direct(channel) else channel, text))
-        )
+        running = asyncio.create_task(run_command(self._desk, person, None if is_direct(channel) else channel, text))
+        await asyncio.wait([running], timeout=_ACKNOWLEDGE_SECONDS)
+        if not (is_done := running.done()):
+            self._go_on_with(self._reply_late(running, command))
+        await ack(**blocks.private_reply(running.result() if is_done else "Working on it…"))
+
+    async def _reply_late(self, running: Awaitable[str], command: dict[str, Any]) -> None:
+        """A command can be typed where the bot is no member, so it takes the address that came with it."""
+        reply = blocks.private_reply(await running)
+        with suppress(aiohttp.ClientError, TimeoutError):
+            await AsyncWebhookClient(command["response_url"]).send_dict({**reply, "response_type": "ephemeral"})

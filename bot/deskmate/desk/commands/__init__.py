@@ -5,7 +5,7 @@ from difflib import get_close_matches
 
 from deskmate.courses.staff import courses_run_by
 from deskmate.desk import notices
-from deskmate.desk.commands import channels, documents, own, running, team, tuning
+from deskmate.desk.commands import channels, documents, own, plugins, running, team, tuning
 from deskmate.desk.commands.call import Call
 from deskmate.desk.parts import Desk
 from deskmate.errors import DeskmateError
@@ -23,6 +23,7 @@ docs [WORD], show NAME, hide NAME, remove NAME: documents. Add one by dropping i
 queue: what waits for staff
 pause [2h | until 14:00 | 2027-03-14 09:00 to 11:00], resume [all]
 models, promote NUMBER, rollback: what I have learnt from ratings
+plugins, plugins on NAME, plugins off NAME
 settings, set SETTING VALUE"""
 
 
@@ -30,7 +31,8 @@ async def _help(call: Call) -> str:
     async with call.desk.pool.connection() as connection:
         is_staff = await courses_run_by(connection, call.person)
     say = (await call.rules()).say
-    return "\n\n".join([say(notices.HELP.rpartition(" /")[0]), say(_FOR_ALL), *([_FOR_STAFF] if is_staff else [])])
+    for_all = "\n".join([say(_FOR_ALL), *await plugins.help_lines(call, is_staff=bool(is_staff))])
+    return "\n\n".join([say(notices.HELP.rpartition(" /")[0]), for_all, *([_FOR_STAFF] if is_staff else [])])
 
 
 _COMMANDS: dict[str, Callable[[Call], Awaitable[str]]] = {
@@ -53,6 +55,7 @@ _COMMANDS: dict[str, Callable[[Call], Awaitable[str]]] = {
     "models": tuning.models,
     "promote": tuning.promote,
     "rollback": tuning.rollback,
+    "plugins": plugins.plugins,
     "settings": running.settings,
     "set": running.set_one,
 }
@@ -61,10 +64,12 @@ _COMMANDS: dict[str, Callable[[Call], Awaitable[str]]] = {
 async def run_command(desk: Desk, person: Identity, channel: str | None, text: str) -> str:
     """`channel` is None in a direct message. People are written in `text` as <@id>."""
     word, *rest = printable(text).split(maxsplit=1) or ["help"]
-    if not (command := _COMMANDS.get(word.lower())):
-        close = "".join(f" Did you mean {name}?" for name in get_close_matches(word.lower(), _COMMANDS, 1))
-        return f"I have no such command.{close} /deskmate help lists them. To ask a question, mention me."
+    call = Call(desk, person, channel, "".join(rest).strip())
     try:
-        return await command(Call(desk, person, channel, "".join(rest).strip()))
+        command = _COMMANDS.get(word.lower())
+        if (reply := await (command(call) if command else plugins.run_plugins_command(call, word))) is not None:
+            return reply
     except DeskmateError as error:
         return str(error)
+    close = "".join(f" Did you mean {name}?" for name in get_close_matches(word.lower(), _COMMANDS, 1))
+    return f"I have no such command.{close} /deskmate help lists them. To ask a question, mention me."

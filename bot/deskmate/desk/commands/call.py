@@ -27,12 +27,19 @@ class Call:
     words: str
     """All after the command's name."""
 
-    async def rules(self) -> Rules:
+    async def course_id(self) -> int | None:
+        """The channel's or the only one, or else the person's latest."""
         async with self.desk.pool.connection() as connection:
-            course_id = next(iter(await courses_seen_in(connection, self.person)), None)
+            own = [*await courses_seen_in(connection, self.person), *await courses_run_by(connection, self.person)]
+            course_id = next(iter(own), None)
             with suppress(DeskmateError):
                 binding = await self.desk.channels.in_effect(connection, self.person.platform, self.channel or "")
                 course_id = binding.course_id
+        return course_id
+
+    async def rules(self) -> Rules:
+        course_id = await self.course_id()
+        async with self.desk.pool.connection() as connection:
             return await rules_of(connection, course_id)
 
     async def staffed_course(self, connection: Connection) -> tuple[int, Rules]:

@@ -34,6 +34,10 @@ async def forget_me(call: Call) -> str:
             "This erases your questions, my answers to them, your ratings and any role as staff, for good. "
             "To go ahead, type: /deskmate forget me"
         )
-    async with call.desk.pool.connection() as connection:
-        count = await forget(call.desk, connection, call.person) or 0
+    erased, failed = await forget(call.desk, call.person)
+    if failed:
+        return (
+            f"I have erased what I had of you, but the plugin {failed[0]} could not. Tell staff, and try again later."
+        )
+    count = erased or 0
     return f"Done. I have erased all that I had of you: {count} question{'s' * (count != 1)}, and what went with them."

@@ -22,7 +22,7 @@ class Gap:
     last_asked_at: datetime
 
 
-async def gaps_in(connection: Connection, course_id: int | None) -> list[Gap]:
+async def gaps_in(connection: Connection, course_id: int | None, days: int = 3650) -> list[Gap]:
     rows = await fetch_all(
         connection,
         f"""SELECT questions.text, questions.person_id, asked_at, question_embedding,
@@ -31,13 +31,13 @@ async def gaps_in(connection: Connection, course_id: int | None) -> list[Gap]:
                    NOT EXISTS (SELECT FROM inbox WHERE question_id = questions.id AND home_channel IS NULL)
                        OR EXISTS (SELECT FROM referrals WHERE question_id = questions.id) AS is_open
             FROM questions JOIN answers ON question_id = questions.id
-            WHERE course_id = %s AND intent IN ('course', 'concept')
+            WHERE course_id = %s AND asked_at > now() - %s * interval '1 day' AND intent IN ('course', 'concept')
               AND (outcome IN ('not_found', 'unsure')
                    OR EXISTS (SELECT FROM ratings WHERE answer_id = answers.id AND rating = 'down'))
               AND NOT EXISTS (SELECT FROM referrals LEFT JOIN tickets ON tickets.id = ticket_id
                               WHERE question_id = questions.id AND (is_personal OR tickets.person_id IS NOT NULL))
             ORDER BY questions.id DESC LIMIT {QUESTIONS_READ}""",
-        [course_id],
+        [course_id, days],
     )
     rows = [row for row in rows if not is_personal(row["text"], row["question_embedding"].to_numpy())]
     vectors = np.array([row["question_embedding"].to_numpy() for row in rows])

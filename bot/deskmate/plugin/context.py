@@ -1,0 +1,108 @@
+"""What a plugin is given."""
+
+from collections.abc import Iterable, Mapping, MutableMapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
+from typing import Any, Protocol, runtime_checkable
+
+from deskmate.plugin.blocks import Block
+
+
+@dataclass(frozen=True)
+class Person:
+    id: str
+    """As in "slack:U123"."""
+    is_staff: bool = False
+    is_operator: bool = False
+    """At the server's own terminal, and so free to name its files."""
+
+
+@dataclass(frozen=True)
+class Passage:
+    text: str
+    document: str
+    location: str
+    heading: str
+
+
+@dataclass(frozen=True)
+class Document:
+    name: str
+    date: datetime
+    version: str
+    """Changes whenever what students can read of it does."""
+
+
+@dataclass(frozen=True)
+class File:
+    name: str
+    data: bytes
+    staff_only: bool = False
+    """If it is not, what looks like solutions or an exam is still kept from students."""
+    release_at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """It names nobody, and quotes no personal matter and no direct message that was not sent on."""
+
+    outcomes: Mapping[str, int]
+    topics: Mapping[str, int]
+    gaps: Sequence[tuple[str | None, int]]
+    """Questions that were declined, and how many people asked each."""
+    rated_down: Sequence[tuple[str | None, int]]
+
+
+@runtime_checkable  # LangChain checks the type of what is injected into a tool.
+class Context(Protocol):
+    """For one course and one asker. It reads only what students may, whoever asks."""
+
+    course: str
+    asker: Person | None
+    """None in a job."""
+    zone: tzinfo
+    settings: Any
+    storage: MutableMapping[str, Any]
+    """The plugin's own for this course. Values are JSON."""
+
+    def storage_of(self, person: str) -> MutableMapping[str, Any]:
+        """It is erased with the person."""
+
+    def people(self) -> list[str]:
+        """Those of whom the plugin has stored something."""
+
+    def now(self) -> datetime: ...
+    def search(self, query: str, limit: int = 5) -> list[Passage]: ...
+    def documents(self) -> list[Document]: ...
+    def read(self, name: str) -> list[Block]: ...
+    def can_read(self, name: str) -> bool: ...
+    def fetch(self, address: str) -> Iterable[File]: ...
+    def add_document(self, file: File) -> bool:
+        """Whether it is open to students, now or at its release."""
+
+    def remove_document(self, name: str) -> None: ...
+    def generate(self, prompt: str, max_tokens: int = 200) -> str:
+        """Unchecked."""
+
+    def send(self, text: str, to: str = "staff", once: str | None = None) -> bool:
+        """To staff or to a person's id. False if it cannot be, or if one with the same `once` was sent there."""
+
+    def ask_staff(self, comment: str) -> None: ...
+    def statistics(self, days: int = 7) -> Statistics: ...
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    """With its quotes and their sources."""
+    answer_id: int | None = None
+
+
+class Chat(Protocol):
+    """For an adapter. `user` is its platform's id, and `course` may be left out if there is only one."""
+
+    settings: Any
+
+    def ask(self, text: str, user: str, thread: str, course: str | None = None) -> Reply: ...
+    def command(self, text: str, user: str) -> str: ...
+    def rate(self, answer_id: int, user: str, is_up: bool) -> None: ...

@@ -1,0 +1,77 @@
+"""What a plugin can hand to the host. Each function runs in a thread of its own, and may be plain or async."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deskmate.plugin.blocks import Block
+from deskmate.plugin.context import Chat, Context, File
+
+Metric = Literal["cosine", "l2", "dot"]
+Vectors = NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class Command:
+    name: str
+    help: str
+    run: Callable[[Context, str], Any]
+    """Takes the words after its name, and gives a text that the asker alone sees."""
+    for_staff: bool = False
+    seconds: float = 30
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    when: str
+    """As "08:00" or "mon 08:00" by the course's clock, or as "every 5 minutes"."""
+    run: Callable[[Context], Any]
+    seconds: float = 600
+
+
+@dataclass(frozen=True)
+class Check:
+    """Each gives None to let it pass, or else what the asker is told in place of the answer."""
+
+    before: Callable[[Context, str], Any] | None = None
+    """Takes the question."""
+    after: Callable[[Context, str, str], Any] | None = None
+    """Takes the question, and what is about to be shown."""
+    seconds: float = 5
+
+
+@dataclass(frozen=True)
+class Source:
+    accepts: Callable[[str], bool]
+    fetch: Callable[[Context, str], Iterable[File]]
+    """All that is at an address. It raises rather than leave something out, which would count as deleted."""
+
+
+@dataclass(frozen=True)
+class Adapter:
+    name: str
+    """Of its platform."""
+    run: Callable[[Chat], Any]
+    """Runs as long as `deskmate up` does, and is started again if it raises."""
+
+
+@dataclass(frozen=True)
+class Reader:
+    suffixes: tuple[str, ...]
+    """Lower case, with the dot."""
+    read: Callable[[bytes], Iterable[Block]]
+    """Runs in a child process with a deadline. Raise DeskmateError("cause; fix") to refuse the file."""
+
+
+@dataclass(frozen=True)
+class IndexKind:
+    name: str
+    """As the `index` setting names it."""
+    build: Callable[[Vectors, Metric], bytes]
+    """From a matrix with a row for each passage. The host stores the result."""
+    load: Callable[[bytes], Callable[[Vectors, int], Sequence[int]]]
+    """Gives a function from a vector and a count to the numbers of that many near rows."""

@@ -1,0 +1,113 @@
+"""The pytest fixture `bot`, for authors of plugins. pytest loads this in every run, so its imports wait."""
+
+import asyncio
+from collections.abc import Coroutine, Iterator
+from contextlib import AsyncExitStack
+from importlib.resources import files
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import pytest
+
+if TYPE_CHECKING:
+    from deskmate.messages import Answer
+    from deskmate.settings import Settings
+
+Result = TypeVar("Result")
+COURSE, INSTRUCTOR = "weather", "instructor"
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+_PLATFORM = "slack"  # People are treated as if they were there. Nothing is connected.
+
+
+class Bot:
+    """A real one, with the example course on weather."""
+
+    def __init__(self, settings: "Settings") -> None:
+        from deskmate.app import open_app
+        from deskmate.courses.staff import appoint
+        from deskmate.serving import open_desk
+
+        self._loop, self._stack = asyncio.Runner(), AsyncExitStack()
+        self.app = self._run(self._stack.enter_async_context(open_app(settings)))
+        self._desk = self._run(self._stack.enter_async_context(open_desk(self.app)))
+        self.add("syllabus.md", files("deskmate.example").joinpath("syllabus.md").read_bytes())
+        self._course_id = self._sql("SELECT id FROM courses")[0]["id"]
+        self._transaction(appoint, self._course_id, self._person(INSTRUCTOR), is_instructor=True)
+
+    def add(self, name: str, content: str | bytes, *, staff_only: bool = False) -> None:
+        from deskmate.knowledge.library import Labels, Upload
+        from deskmate.messages import Audience
+
+        upload = Upload(name, content.encode() if isinstance(content, str) else content)
+        self._run(self.app.library.add(COURSE, upload, Labels(Audience.STAFF if staff_only else None)))
+
+    def switch_on(self, plugin: str, **settings: object) -> None:
+        from deskmate.extensions.switches import change_setting, switch
+
+        self._transaction(switch, self._course_id, plugin, is_on=True)
+        for key, value in settings.items():
+            self._transaction(change_setting, self.app.settings, self._course_id, plugin, key, str(value))
+
+    def ask(self, text: str, user: str = "student", *, quote_only: bool = True) -> "Answer":
+        from deskmate.messages import Question
+
+        question = Question(text, self._person(user), self._course_id, f"{user} {text}"[:200])
+        return self._run(self.app.conversation.final_answer(question, quote_only=quote_only))
+
+    def command(self, text: str, user: str = "student") -> str:
+        """The user "instructor" is staff."""
+        from deskmate.desk.commands import run_command
+
+        return self._run(run_command(self._desk, self._person(user), None, text))
+
+    def run_job(self, name: str) -> None:
+        from deskmate.extensions.jobs import run_job
+
+        self._run(run_job(self.app.extensions, self._course_id, name))
+
+    def sent(self) -> list[tuple[str, str]]:
+        """Each message's recipient and text."""
+        return [
+            (row["recipient"], row["notice"])
+            for row in self._sql("SELECT * FROM outbox WHERE NOT is_withdrawn ORDER BY id")
+        ]
+
+    def close(self) -> None:
+        self._run(self._stack.aclose())
+        self._loop.close()
+
+    def _person(self, user: str) -> Any:
+        from deskmate.messages import Identity
+
+        return Identity(_PLATFORM, user)
+
+    def _sql(self, query: str) -> Any:
+        from deskmate.store.database import fetch_all
+
+        return self._transaction(fetch_all, query)
+
+    def _transaction(self, work: Any, *arguments: object, **options: object) -> Any:
+        async def run() -> Any:
+            async with self.app.pool.connection() as connection:
+                return await work(connection, *arguments, **options)
+
+        return self._run(run())
+
+    def _run(self, work: Coroutine[Any, Any, Result]) -> Result:
+        return self._loop.run(work)
+
+
+@pytest.fixture
+def bot_settings(tmp_path: Path) -> "Settings":
+    """Apart from the cache, nothing is taken from the environment, where a real bot may be set up."""
+    from deskmate.settings import Settings
+
+    return Settings.model_construct(home=tmp_path / "deskmate", cache=Settings().cache, model=MODEL, cache_mb=50)
+
+
+@pytest.fixture
+def bot(bot_settings: "Settings", caplog: pytest.LogCaptureFixture) -> Iterator[Bot]:
+    caplog.set_level("DEBUG", "deskmate.extensions")  # Shows a plugin's traceback beside a test that fails.
+    running = Bot(bot_settings)
+    yield running
+    running.close()

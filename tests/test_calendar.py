@@ -1,0 +1,147 @@
+import random
+from datetime import UTC, date, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from deskmate.knowledge.formats import readers_by_suffix
+from deskmate.plugin import Document
+from deskmate_calendar import Settings
+from deskmate_calendar.finding import deadlines_in
+from deskmate_calendar.periods import period_in
+
+WEDNESDAY = date(2027, 3, 10)
+ICS = """BEGIN:VCALENDAR
+BEGIN:VEVENT
+SUMMARY:Essay
+DTSTART:20270316T035900Z
+END:VEVENT
+BEGIN:VEVENT
+SUMMARY:Quiz
+DTSTART;TZID=America/New_York:20270305T090000
+RRULE:FREQ=WEEKLY;UNTIL=20270320T000000Z
+EXDATE;TZID=America/New_York:20270312T090000
+END:VEVENT
+BEGIN:VEVENT
+SUMMARY:Lecture
+DTSTART:20270301T150000Z
+RRULE:FREQ=DAILY
+END:VEVENT
+BEGIN:VEVENT
+SUMMARY:Poster
+DTSTART;VALUE=DATE:20270401
+STATUS:CANCELLED
+END:VEVENT
+END:VCALENDAR
+"""
+
+
+def found(suffix, text, **settings):
+    blocks = list(readers_by_suffix()[suffix].read(text.encode()))
+    document = Document("file", datetime(2027, 1, 5, tzinfo=UTC), "1")
+    deadlines, problems = deadlines_in(document, blocks, ZoneInfo("America/New_York"), Settings(**settings))
+    return [f"{d.title} {d.day} {d.clock or ''}".strip().removesuffix(":00") for d in deadlines], problems
+
+
+@pytest.mark.parametrize(
+    ("suffix", "text", "expected"),
+    [
+        (".md", "Homework 1 is due on Feb. 3 at 11:59 pm. It is graded by March 1.", ["Homework 1 2027-02-03 23:59"]),
+        (".md", "The essay is due May 3, and the poster is due May 9.", ["Essay 2027-05-03", "Poster 2027-05-09"]),
+        (".md", "The first midterm is on 8 March and covers weeks 1 to 5.", ["First midterm 2027-03-08"]),
+        (".md", "- Mar 3: Lab 2 due\n- Mar 4: Exam review\n- Mar 5: Exam 1", ["Lab 2 2027-03-03", "Exam 1 2027-03-05"]),
+        (".md", "# Project\n\nDue: Friday, April 2 at noon", ["Project 2027-04-02 12:00"]),
+        (".md", "Class is cancelled due to snow on March 3. The exam covers all up to March 5.", []),
+        (".csv", "Task;Due date\nEssay;14.03.2027\nPoster;02.04.2027", ["Essay 2027-03-14", "Poster 2027-04-02"]),
+        (".csv", "date,title,deadline\n3/14/27,Essay,5 PM\n3/4/27,Lecture,", ["Essay 2027-03-14 17:00"]),
+        (".csv", "date,topic,notes\nMar 1,The t-test,HW 1 Due/ HW 2 Assigned", ["HW 1 2027-03-01"]),
+        (
+            ".csv",
+            "dow,date,notes\nW,Aug 28,A due\nF,Sep 6,B due\nF,Jan 10,C due",
+            ["A 2024-08-28", "B 2024-09-06", "C 2025-01-10"],
+        ),
+        (".ics", ICS, ["Essay 2027-03-15 23:59", "Quiz 2027-03-05 09:00", "Quiz 2027-03-19 09:00"]),
+    ],
+)
+def test_deadlines_are_found(suffix, text, expected):
+    assert found(suffix, text) == (expected, [])
+
+
+@pytest.mark.parametrize(
+    ("text", "problem"),
+    [
+        ("The essay is due on 03/04/2027.", "“03/04/2027” for Essay could be read in two ways"),
+        ("The essay is due on Monday, March 2.", "is a Tuesday in 2027"),
+        ("The essay is due on February 30.", "is no date"),
+        ("The essay is due March 3-5.", "spans several days"),
+    ],
+)
+def test_an_ambiguous_date_is_named_and_not_guessed(text, problem):
+    deadlines, [said] = found(".md", text)
+    assert not deadlines and problem in said
+
+
+def test_every_spelling_of_a_date_gives_that_day():
+    chance = random.Random(1)
+    spellings = ["%Y-%m-%d", "%B %-d, %Y", "%-d %b %Y", "%d-%b-%y", "%a, %b %d %Y", "%d/%m/%Y", "%Y-%m-%d 00:00:00"]
+    for _ in range(200):
+        day = WEDNESDAY + timedelta(chance.randrange(700))
+        text = f'title,due\nEssay,"{day:{chance.choice(spellings)}}"\nPoster,"{day}"'
+        assert (
+            found(".csv", chance.choice([text, text.upper()]), date_order="day-first")[0][0].lower() == f"essay {day}"
+        )
+
+
+@pytest.mark.parametrize(
+    ("question", "days"),
+    [
+        ("What is due next week?", (15, 21)),
+        ("anything due this week", (8, 14)),
+        ("What do I have to hand in by Friday?", (10, 12)),
+        ("what's due monday", (15, 15)),
+        ("What is due next Friday?", (12, 19)),
+        ("deadlines this weekend?", (13, 14)),
+        ("Anything due today or tomorrow?", (10, 11)),
+        ("What is due in the next two weeks?", (10, 24)),
+        ("What's due on March 30?", (30, 30)),
+        ("What is due in March?", (1, 31)),
+        ("When is homework 3 due?", None),
+        ("Is the essay due next week?", None),
+        ("What happens if I submit late tomorrow?", None),
+        ("What is due in week 5?", None),
+    ],
+)
+def test_a_period_is_worked_out_by_date_arithmetic(question, days):
+    period = period_in(question, WEDNESDAY)
+    assert (period and (period.first.day, period.last.day)) == days
+
+
+def test_only_what_staff_confirmed_and_still_stands_is_given_or_reminded_of(bot):
+    bot.command("set time-zone Pacific/Kiritimati", "instructor")
+    bot.command("remove syllabus.md", "instructor")
+    today = datetime.now(ZoneInfo("Pacific/Kiritimati")).date()
+    tomorrow, later = today + timedelta(1), today + timedelta(40)
+    bot.add("plan.csv", f"title,due\nEssay,{tomorrow} 11:59 PM\nPoster,{later}\n")
+    bot.add("hidden.csv", f"title,due\nSurprise,{tomorrow}\nOther,{later}\n", staff_only=True)
+    bot.switch_on("calendar", remind_hours=49)
+    assert "plugin" not in " ".join(bot.ask("What is due tomorrow?").notes)
+    assert "Only staff" in bot.command("deadlines confirm all")
+    assert "List them first" in bot.command("deadlines confirm all", "instructor")
+    assert "Surprise" not in bot.command("deadlines", "instructor")
+    assert "Deadlines that stand: 2" in bot.command("deadlines confirm all", "instructor")
+    answer = bot.ask("What is due tomorrow?")
+    assert f"Essay: {tomorrow:%a %B} {tomorrow.day}, {tomorrow.year} at 23:59" in answer.text
+    assert "Poster" not in answer.text and answer.sources[0].text == answer.text
+
+    bot.command("remind on", "ann")
+    bot.command("due", "bo")
+    for _ in range(2):
+        bot.run_job("remind")
+    assert [(person, "Essay" in text) for person, text in bot.sent()] == [("ann", True)]
+
+    bot.add("news.md", f"The essay is now due on {later:%B} {later.day}, {later.year}.")
+    assert "Essay" not in (unsure := bot.command("due tomorrow")) and "yet to confirm" in unsure
+    bot.run_job("unconfirmed")
+    assert "wait for your word: 1" in bot.sent()[-1][1]
+    bot.command("hide plan.csv", "instructor")
+    assert "Poster" not in bot.command("due")
