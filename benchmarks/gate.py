@@ -12,7 +12,7 @@ from deskmate.learning.topics import digest_of
 from harness import deskmate, import_lessons
 from tuning import taught
 
-QUESTIONS = 300
+QUESTIONS = 170
 
 
 def rated(asked, answer, is_up, **fields):
@@ -50,7 +50,7 @@ def unwelcome(rows):
 
 
 def main(options):
-    rows = list(taught(options, QUESTIONS))
+    rows = taught(options)[:QUESTIONS]
     os.environ["DESKMATE_LEARNING"] = json.dumps({"minimums": {"sft": 1, "preference": 1, "gate": 10}})
     for ratings, stage in (
         (flipped, "preference"),
@@ -67,5 +67,5 @@ def main(options):
 
 if __name__ == "__main__":
     parser = syllabusqa.arguments(__doc__)
-    parser.add_argument("--steps", type=int, default=30)
+    parser.add_argument("--steps", type=int, default=8)
     main(parser.parse_args())

@@ -22,20 +22,22 @@ def main(options):
         scores = score(val, ask(options.home, val, "--quote-only", "--parallel", 3))
         print(json.dumps(fields | {name: scores[name] for name in SHOWN}), flush=True)
 
-    report(ratings=0)
     for count in options.ratings:
+        if not count:
+            report(ratings=0)
+            continue
         # Staff answer with the annotator's span.
         ratings = [{**row, "answer": " ".join(row["spans"]), "rating": "up"} for row in train[:count]]
         import_lessons(options.home, ratings)
-        [result] = json.loads(deskmate(options.home, "train", "retriever", "--json"))
+        [result] = json.loads(deskmate(options.home, "train", "retriever", "--no-gate", "--json"))
         if not (model := result["model"]):
             print(json.dumps({"ratings": count, "waiting_for": result["waiting_for"]}), flush=True)
             continue
         with served(options.home, model):
-            report(ratings=count, gate=model["verdict"], reason=model["reason"])
+            report(ratings=count)
 
 
 if __name__ == "__main__":
     parser = syllabusqa.arguments(__doc__)
-    parser.add_argument("--ratings", nargs="+", type=int, default=[100, 300, 1000])
+    parser.add_argument("--ratings", nargs="+", type=int, default=[0, 100, 300, 1000])
     main(parser.parse_args())

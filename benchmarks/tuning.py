@@ -5,13 +5,20 @@ import random
 import runpy
 
 import syllabusqa
-from harness import ask, deskmate, import_lessons, read_lines, served
+from harness import ask, deskmate, import_lessons, read_lines, served, write_lines
 
-TRAINED_ON, ASKED = 900, 200
+TRAINED_ON, ASKED, PPO_STEPS = 900, 200, 12
 SHOWN = ("questions", "answer_f1", "explained", "yes_no_right", "yes_no_wrong", "invented_numbers")
 
 
-def taught(options, count):
+def taught(options):
+    """Kept in a file, which gate.py reads too."""
+    if not (kept := options.home / "taught.jsonl").exists():
+        write_lines(kept, list(_taught(options, TRAINED_ON)))
+    return read_lines(kept)
+
+
+def _taught(options, count):
     """Train's questions with the annotator's answer, the passages that we quote, and another question's answer."""
     train = read_lines(options.data / "train.jsonl")
     syllabusqa.add_syllabi(options.data, options.home, train)
@@ -38,12 +45,14 @@ def main(options):
     report("untuned")
     lessons = [
         {**asked, "answer": answer, "rating": rating}
-        for asked, right, wrong in taught(options, TRAINED_ON)
+        for asked, right, wrong in taught(options)
         for answer, rating in ((right, "up"), (wrong, "down"))
     ]
     import_lessons(options.home, lessons)
     for stage in ("reward", "sft", "ppo"):
-        [result] = json.loads(deskmate(options.home, "train", stage, "--json", *["--no-gate"] * (stage == "ppo")))
+        [result] = json.loads(
+            deskmate(options.home, "train", stage, "--json", *["--no-gate", "--steps", PPO_STEPS] * (stage == "ppo"))
+        )
         model = result["model"]
         print(json.dumps({key: model[key] for key in ("name", "data", "scores", "verdict", "measures")}), flush=True)
         if stage != "reward":

@@ -29,7 +29,7 @@ for variable in list(os.environ):
     if variable.upper().startswith(("DESKMATE_", "SLACK_", "DISCORD_")) and variable != "DESKMATE_CACHE":
         del os.environ[variable]
 # Tests run side by side, and llama.cpp's threads spin while they wait for each other.
-os.environ |= {"DESKMATE_THREADS": "1", "OMP_NUM_THREADS": "1", "DESKMATE_CACHE_MB": "50"}
+os.environ |= {"DESKMATE_THREADS": "1", "OMP_NUM_THREADS": "1", "DESKMATE_CACHE_MB": "50", "DESKMATE_PORT": "0"}
 
 
 @pytest.fixture(scope="session")

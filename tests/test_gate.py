@@ -10,6 +10,7 @@ import pytest
 from adapters import noisy_adapter
 from chats import slack_chat
 from conftest import add, eventually
+from deskmate.conversation.confidence import judge
 from deskmate.conversation.rehearsal import Rehearsal
 from deskmate.errors import DeskmateError
 from deskmate.learning.corpus import load_corpus
@@ -18,7 +19,8 @@ from deskmate.learning.gate import Gate
 from deskmate.learning.measures import Demand, Mark, measure
 from deskmate.learning.process import give_way
 from deskmate.learning.refit import refit
-from deskmate.models.calibration import logit, weights
+from deskmate.models.calibration import logit
+from deskmate.models.registry import Tuning
 from deskmate.review.lesson_files import read_lessons
 from deskmate.review.lessons import store_lessons
 from lessons import HANDBOOK, as_lines, thumbs
@@ -109,13 +111,9 @@ def test_noise_is_seldom_taken_for_a_gain_and_paraphrases_count_once():
     assert not measure("", Demand.NO_WORSE, [Mark(str(n), 1, n > 2) for n in range(30)]).is_met
 
 
-def test_a_refitted_confidence_learns_care_but_never_boldness():
-    chance, shipped = random.Random(4), weights("confidence")
-    rows = [{name: chance.random() for name in shipped} | {"cosine": 8.5} for _ in range(200)]
-
-    def shift(is_right):
-        fitted = refit(rows, rows, [is_right] * len(rows))
-        return sum(logit(fitted, row) - logit(shipped, row) for row in rows) / len(rows)
-
-    assert shift(True) == pytest.approx(0, abs=0.01)
-    assert shift(False) < -0.5
+async def test_a_refitted_confidence_learns_care_but_never_boldness(app, student):
+    evidence = await Rehearsal(app.conversation).evidence(student.course_id, "Is there a fee for the lab?", Tuning())
+    refits = [refit([evidence.features] * 100, [is_right] * 100) for is_right in (True, False)]
+    bolder, warier = (judge(evidence.found, evidence.quoted, evidence.features, weights)[1] for weights in refits)
+    assert logit(refits[0], evidence.features) > 1
+    assert warier < bolder == evidence.confidence

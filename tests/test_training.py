@@ -126,14 +126,14 @@ def test_a_tuned_retriever_serves_its_own_course_alone(deskmate):
     deskmate("feedback", "import", "-", "--course", "art", typed=as_lines(rows))
     batch = as_lines({"course": course, "question": "What should the map cost?"} for course in ("art", "other"))
 
-    def confidences():
-        return [answer["confidence"] for answer in deskmate.lines("ask", "--batch", "-", "--quote-only", typed=batch)]
+    def orders():
+        return [answer["sources"] for answer in deskmate.lines("ask", "--batch", "-", "--quote-only", typed=batch)]
 
-    before = confidences()
+    before = orders()
     assert "it has 0" in deskmate("train", "retriever", "--course", "other")
     assert "Gate: waiting" in deskmate("train", "retriever", "--course", "art", "--steps", 2)
     deskmate("models", "promote", "--force")
-    assert [now == then for now, then in zip(confidences(), before, strict=True)] == [False, True]
+    assert [now == then for now, then in zip(orders(), before, strict=True)] == [False, True]
 
 
 async def test_the_schedule_defers_one_round_a_day(settings, caplog):

@@ -26,6 +26,8 @@ from deskmate.settings import Settings
 
 log = logging.getLogger(__name__)
 
+_NO_PLATFORM = "the console alone (`deskmate connect slack` or `deskmate connect discord` adds a chat)"
+
 
 class Gateway(Protocol):
     @property
@@ -62,11 +64,6 @@ def check_tokens(settings: Settings) -> None:
     if bool(settings.slack_bot_token) != bool(settings.slack_app_token):
         missing = "SLACK_APP_TOKEN" if settings.slack_bot_token else "SLACK_BOT_TOKEN"
         raise DeskmateError(f"Slack needs two tokens, and {missing} is not set. Run `deskmate connect slack`.")
-    if not (settings.slack_bot_token or settings.discord_token):
-        raise DeskmateError(
-            "No chat platform is set up. Run `deskmate connect slack` or `deskmate connect discord`, "
-            "or set SLACK_BOT_TOKEN and SLACK_APP_TOKEN, or DISCORD_TOKEN."
-        )
 
 
 @asynccontextmanager
@@ -101,8 +98,11 @@ async def open_bot(app: App) -> AsyncIterator[Bot]:
 
 async def serve(app: App) -> None:
     """Until cancelled."""
+    from deskmate.console.server import listening_socket, serve_console  # Slow, and other commands open a desk too.
+
     await all_loaded()
     warn_of_failures()
+    listener = listening_socket(app.settings)
     async with open_bot(app) as bot:
         for gateway in bot.gateways:
             await gateway.log_in()
@@ -111,11 +111,15 @@ async def serve(app: App) -> None:
                 # Listening comes first: questions are stored while the models load.
                 for gateway in bot.gateways:
                     group.create_task(gateway.listen())
+                if listener:
+                    group.create_task(serve_console(bot.desk, listener))
+                    address = app.settings.public_url or f"http://localhost:{listener.getsockname()[1]}"
+                    log.info("The console is at %s. `deskmate login` prints a link to sign in.", address)
                 await app.conversation.warm_up()
                 group.create_task(bot.work())
                 group.create_task(app.upkeep.run())
                 group.create_task(keep_going("Warming", partial(keep_warm, app.pool, app.registry, app.engine)))
-                platforms = " and ".join(name.title() for name in bot.desk.platforms)
+                platforms = " and ".join(name.title() for name in bot.desk.platforms) or _NO_PLATFORM
                 log.info("Answering on %s with %s. Ctrl-C stops it.", platforms, app.engine.model_name)
         except* DeskmateError as errors:
             raise errors.exceptions[0] from None

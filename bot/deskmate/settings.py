@@ -85,6 +85,11 @@ class Settings(BaseSettings):
     max_wait_seconds: float = Field(default=45, ge=0)
     channels: dict[str, str] = Field(default_factory=dict)
 
+    host: str = "127.0.0.1"
+    port: int = Field(default=8750, ge=0, le=65535)
+    public_url: str = Field(default="", pattern=r"^(https?://[^\s/]+/?)?$")
+    keep_days: int = Field(default=365, ge=0, le=36500)
+
     learning: Learning = Learning()
     plugins: dict[str, dict[str, Any]] = Field(default_factory=dict)
 
@@ -92,6 +97,9 @@ class Settings(BaseSettings):
     @classmethod
     def _absolute(cls, folder: Path) -> Path:
         return folder.expanduser().resolve()
+
+    def sign_in_link(self, token: str) -> str:
+        return f"{self.public_url.rstrip('/') or f'http://localhost:{self.port}'}/sign-in?token={token}"
 
     def environment(self) -> dict[str, str]:
         """For a command that is to work on the same data with the same models."""
@@ -160,6 +168,7 @@ def load_settings() -> Settings:
         cause = "there is no such setting" if fault["type"] == "extra_forbidden" else fault["msg"]
         name = ".".join(part for part in fault["loc"] if isinstance(part, str))
         cause = 'write a time such as "03:00" or "sun 03:00"' if name == "learning.schedule" else cause
+        cause = "write it as https://host, with no path" if name == "public_url" else cause
         raise DeskmateError(f"Setting {name}: {cause}. Correct it in deskmate.toml or the environment.") from error
     except ValueError as error:
         raise DeskmateError(f"Settings: {first_line(error)}. Write it as JSON, or set it in deskmate.toml.") from error

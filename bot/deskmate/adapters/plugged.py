@@ -24,10 +24,11 @@ RESTART_SECONDS = 10
 PAUSED = "Staff have paused me. Please ask again later."
 
 
-def as_text(answer: Answer) -> str:
+def trailer_of(answer: Answer) -> list[str]:
+    """What follows its text, in plain words."""
     quotes = [f"“{quote.text}”\n{caption(quote)}" for quote in answer.quotes]
     labels = [GENERAL_LABEL] * (answer.outcome is Outcome.GENERAL)
-    return "\n\n".join(filter(None, [answer.text, *quotes, *labels, *answer.notes]))
+    return [*quotes, *labels, *answer.notes]
 
 
 class PluggedChat:
@@ -57,7 +58,7 @@ class PluggedChat:
             answer = await self._desk.conversation.final_answer(Question(text, asker, course_id, thread))
         except DeskmateError as error:
             return Reply(str(error))
-        return Reply(as_text(answer), answer.id)
+        return Reply("\n\n".join([answer.text, *trailer_of(answer)]).strip(), answer.id)
 
 
 async def plugged_adapters(desk: Desk) -> list[Coroutine[Any, Any, None]]:

@@ -7,6 +7,7 @@ import sys
 import typer
 
 from deskmate.cli import (
+    access,
     adding,
     asking,
     connecting,
@@ -39,6 +40,7 @@ for group in (
     connecting,
     staffing,
     operating,
+    access,
     plugins,
     doctor,
 ):

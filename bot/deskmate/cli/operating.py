@@ -15,7 +15,7 @@ commands = typer.Typer()
 
 @commands.command()
 def up() -> None:
-    """Run the bot on every chat platform that has tokens."""
+    """Run the console, and the bot on every chat platform that has tokens."""
     import asyncio
     from contextlib import suppress
 

@@ -18,7 +18,7 @@ staff = typer.Typer(help="Say who runs a course in chat.", no_args_is_help=True)
 commands.add_typer(staff, name="staff")
 
 Person = Annotated[str, typer.Argument(help="As slack:U012AB3CD or discord:123456789012345678.")]
-_PLATFORMS = ("slack", "discord", "terminal")
+_PLATFORMS = ("slack", "discord", "terminal", "api")
 
 
 async def invitation(connection: "Connection", name: str, course: int) -> str:
@@ -131,6 +131,18 @@ def forget(user: Person, as_json: Json = False) -> None:
         print_json({"user": user, "questions": count})
     else:
         print(f"Erased {user}, with {count} question{'s' * (count != 1)}.")
+
+
+@commands.command()
+def export(user: Person, as_json: Json = True) -> None:
+    """Print all that is stored of a person, as JSON."""
+    from deskmate.desk.own_data import stored_of
+
+    async def stored(app: "App") -> dict[str, object]:
+        async with app.pool.connection() as connection:
+            return {one.id: found for one in _identities(user) if (found := await stored_of(connection, one))}
+
+    print_json(run(stored))
 
 
 def _identities(person: str) -> list[Identity]:

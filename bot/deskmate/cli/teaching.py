@@ -1,13 +1,11 @@
 """feedback gaps, teach, rank and remove: what staff give the bot to learn from, in their own words."""
 
-import re
 import sys
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from deskmate.cli.common import Course, Json, course_id, print_json, print_table, run
-from deskmate.errors import DeskmateError
 from deskmate.messages import Rating
 
 if TYPE_CHECKING:
@@ -70,7 +68,7 @@ def rank(
     """Have the model draft several answers, and put them in order."""
     from deskmate.adapters.terminal import show_source
     from deskmate.conversation.rehearsal import Rehearsal
-    from deskmate.learning.ranking import Candidates, candidates_for, lessons_from
+    from deskmate.learning.ranking import Candidates, candidates_for, lessons_from, order_in
     from deskmate.review.lessons import Lesson, lesson_text, store_lessons
 
     asked = lesson_text(question, "question")
@@ -86,7 +84,7 @@ def rank(
         show_source(quote)
     print(*(f"{number}. {answer}" for number, answer in enumerate(candidates.answers, 1)), sep="\n")
     print('Type the numbers of the right ones, best first, or "none": ', end="", flush=True)
-    order = _order(sys.stdin.readline(), len(candidates.answers))
+    order = order_in(sys.stdin.readline(), len(candidates.answers))
     lessons = lessons_from(Lesson(chosen, asked, candidates.answers, passages=candidates.passages), order)
 
     async def store(app: "App") -> None:
@@ -95,14 +93,6 @@ def rank(
 
     run(store)
     print("Saved.")
-
-
-def _order(typed: str, count: int) -> list[int]:
-    order = [int(digit) - 1 for digit in re.findall("[0-9]", typed)]
-    is_sound = order and len(set(order)) == len(order) and all(0 <= number < count for number in order)
-    if not (is_sound or typed.strip().lower() == "none"):
-        raise DeskmateError(f'Nothing was saved. Type numbers from 1 to {count}, each at most once, or "none".')
-    return order
 
 
 @commands.command()

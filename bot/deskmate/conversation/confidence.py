@@ -76,9 +76,10 @@ def judge(
     """`leading` is the first excerpt of the quote. `refitted` holds a tuned retriever's weights."""
     query = found.query
     best = replace(leading[0], text="\n".join(source.text for source in leading))
-    confidence = probability(
-        (refitted or "confidence") if found.is_calibrated else "confidence_without_cosine", measured
-    )
+    confidence = probability("confidence" if found.is_calibrated else "confidence_without_cosine", measured)
+    if refitted and found.is_calibrated:
+        # Rated questions are mostly those that have an answer, so they can teach care, and never boldness.
+        confidence = min(confidence, probability(refitted, measured))
     # A near miss is harmless when it is prose. Another item's date or another thing's price is read as the answer.
     passage = with_heading(best.heading, best.text)
     is_other_figure = _ASKS_FIGURE.search(query) and (measured["lacks_work"] or is_other_exam(found.meaning, passage))

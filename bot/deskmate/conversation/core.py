@@ -11,7 +11,7 @@ from deskmate.conversation.evidence import Researcher
 from deskmate.conversation.explain import Explainer
 from deskmate.conversation.extensions import Extensions
 from deskmate.conversation.follow_up import GIST_CHARACTERS, gist, leans_on_thread, standalone
-from deskmate.conversation.history import Turn, earlier_turns, topical
+from deskmate.conversation.history import TURN_CHARACTERS, Turn, earlier_turns, topical
 from deskmate.conversation.intent import Intent, intent_of, speaks_of_own_harm
 from deskmate.conversation.parts import parts_of
 from deskmate.conversation.records import Decision, StoredQuestion
@@ -24,13 +24,14 @@ from deskmate.messages import Answer, Done, Outcome, Question, Quote, Sentence, 
 from deskmate.models.encoders import Encoders, Vector
 from deskmate.models.registry import Registry, Tuning
 from deskmate.store.database import Pool
+from deskmate.text import printable, shorten
 
 
 class Conversation:
     def __init__(
         self, pool: Pool, search: Search, encoders: Encoders, engine: Engine, registry: Registry, extensions: Extensions
     ) -> None:
-        self._extensions = extensions
+        self.extensions = extensions
         self._registry = registry
         self.pool = pool
         self._search = search
@@ -48,19 +49,28 @@ class Conversation:
             await self.engine.start()
 
     async def answer(
-        self, question: Question, *, quote_only: bool = False
+        self, question: Question, *, quote_only: bool = False, earlier: Sequence[tuple[str, str]] = ()
     ) -> AsyncGenerator[Quote | Sentence | Done, None]:
-        """One Quote, any number of checked Sentences, then Done."""
+        """One Quote, any number of checked Sentences, then Done. `earlier` are turns that only the asker has kept."""
+        given = [await self._as_turn(number - len(earlier), *turn) for number, turn in enumerate(earlier)]
         async with self.pool.connection() as connection:
             question_id = await records.store_question(connection, question)
-        answer = await self.quote(question_id, quote_only=quote_only)
+        answer = await self.quote(question_id, quote_only=quote_only, given=given)
         yield Quote(answer)
         if answer.finished:
             yield Done(answer)
             return
-        async with aclosing(self.explain(question_id)) as events:
+        async with aclosing(self.explain(question_id, given=given)) as events:
             async for event in events:
                 yield event
+
+    async def _as_turn(self, number: int, asked: str, reply: str) -> Turn:
+        """One that would have been refused lends the model nothing."""
+        asked, reply = (shorten(printable(text), TURN_CHARACTERS) for text in (asked, reply))
+        intent = intent_of(gist(asked), await self.encoders.embed_question(gist(asked)), has_documents=True)
+        return (
+            Turn(number, Intent.COURSE, asked, "") if intent in wording.REFUSED else Turn(number, intent, asked, reply)
+        )
 
     async def final_answer(self, question: Question, *, quote_only: bool = False) -> Answer:
         [final] = [
@@ -68,18 +78,18 @@ class Conversation:
         ]
         return final
 
-    async def quote(self, question_id: int, *, quote_only: bool = False) -> Answer:
+    async def quote(self, question_id: int, *, quote_only: bool = False, given: Sequence[Turn] = ()) -> Answer:
         """The first half, which needs no language model. Safe to repeat."""
         async with self.pool.connection() as connection:
             question = await records.load_question(connection, question_id)
-            turns = await earlier_turns(connection, question)
+            turns = [*given, *await earlier_turns(connection, question)]
             rules = await rules_of(connection, question.course_id)
             tuning = await self._registry.tuning(connection, question.course_id)
         with self.engine.giving_way():
             asked = await self.as_meant(question)
             vector = await self.encoders.embed_question(asked)
             decision = await self.decide(question, asked, vector, turns, rules, tuning)
-        decision = await self._extended(question, decision)
+        decision = await self.extended(question, decision)
         if quote_only and decision.outcome is Outcome.GENERAL:
             decision = replace(decision, text=wording.NEEDS_MODEL)
         finished = quote_only or not decision.needs_model
@@ -87,17 +97,19 @@ class Conversation:
             await records.store_decision(connection, question, decision, vector, finished=finished)
             return await records.load_answer(connection, question)
 
-    async def explain(self, question_id: int, *, give_up: bool = False) -> AsyncGenerator[Sentence | Done, None]:
+    async def explain(
+        self, question_id: int, *, give_up: bool = False, given: Sequence[Turn] = ()
+    ) -> AsyncGenerator[Sentence | Done, None]:
         """The second half. Safe to repeat. With `give_up`, the answer is finished without the model."""
         async with self.pool.connection() as connection:
             question = await records.load_question(connection, question_id)
             answer = await records.load_answer(connection, question)
             intent = await records.load_intent(connection, question)
-            turns = await earlier_turns(connection, question)
+            turns = [*given, *await earlier_turns(connection, question)]
             rules = await rules_of(connection, question.course_id)
             tuning = await self._registry.tuning(connection, question.course_id)
         explainer = Explainer(self.engine, self.encoders, question, turns, rules, tuning)
-        is_checked_whole = await self._extensions.checks_answers(question)
+        is_checked_whole = await self.extensions.checks_answers(question)
         if not (answer.finished or give_up) and answer.outcome in (Outcome.ANSWERED, Outcome.GENERAL):
             if answer.outcome is Outcome.GENERAL:
                 writing = explainer.general(intent)
@@ -110,7 +122,7 @@ class Conversation:
                             yield Sentence(sentence)
         explanation = explainer.result(answer)
         if is_checked_whole and explanation.text:
-            if objection := await self._extensions.objection(question, explanation.text):
+            if objection := await self.extensions.objection(question, explanation.text):
                 explanation = replace(explanation, text=objection, notes=())
             else:
                 yield Sentence(explanation.text)
@@ -119,17 +131,17 @@ class Conversation:
             answer = await records.load_answer(connection, question)
         yield Done(answer)
 
-    async def _extended(self, question: StoredQuestion, decision: Decision) -> Decision:
+    async def extended(self, question: StoredQuestion, decision: Decision) -> Decision:
         """No plugin can keep support from somebody in distress, and no tool does graded work."""
         if decision.intent is Intent.DISTRESS:
             return decision
-        objection = await self._extensions.objection(question)
+        objection = await self.extensions.objection(question)
         takes_tools = not (objection or decision.outcome is Outcome.REFUSED or decision.intent is Intent.GRADED)
-        if takes_tools and (result := await self._extensions.tool_result(question, gist(question.text))):
+        if takes_tools and (result := await self.extensions.tool_result(question, gist(question.text))):
             notes, tool = [wording.FROM_TOOL.format(result.plugin)], [result.plugin, result.tool]
             decision = Decision(Intent.COURSE, Outcome.ANSWERED, 1.0, [], result.text, notes, tool=tool)
         shown = "\n".join([decision.text, *(quote.text for quote in quotes_among(decision.sources))]).strip()
-        objection = objection or (await self._extensions.objection(question, shown) if shown else None)
+        objection = objection or (await self.extensions.objection(question, shown) if shown else None)
         return Decision(decision.intent, Outcome.REFUSED, 0.0, [], objection) if objection else decision
 
     async def as_meant(self, question: StoredQuestion) -> str:

@@ -65,12 +65,13 @@ class Researcher:
         if not ranked:
             return Evidence(found)
         retriever = retriever if found.english else None  # It is the English embedder that was tuned.
+        untuned = ranked  # A tuned retriever is sure of something even where the documents have nothing.
         if retriever:
             ranked = await retuned(found.meaning, ranked, self._encoders.embedder(EMBEDDER), retriever.path)
         pages = Pages(hit.passage for hit in (*found.hits, *found.others, *found.near_copies))
         runs = excerpts(ranked, pages)
         quoted = [run.lines for run in _worth_quoting(found.query, runs, pages)]
-        measured = features(found, ranked, quoted)
+        measured = features(found, untuned, quoted)
         outcome, confidence = judge(
             found, pages.sources(quoted[0]), measured, retriever.confidence if retriever else None
         )

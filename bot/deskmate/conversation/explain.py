@@ -55,15 +55,15 @@ class Explainer:
         self._asked = gist(question.text)
         self._query = standalone(self._asked, [turn.question for turn in topical(turns)])
         self._turns = [turn for turn in turns if turn.reply]
-        self._prompt: Prompt | None = None
+        self.prompt: Prompt | None = None
         self._shown: list[str] = []
         self._prompted_parts: list[int] = []
         self._draft = ""
-        self._notes: list[str] = []
+        self.notes: list[str] = []
         self._first_token_s: float | None = None
         self._cut_short = False
         self._censored = False
-        self.dropped = 0
+        self.dropped: list[str] = []
         """Sentences that failed their check."""
 
     async def grounded(
@@ -81,7 +81,7 @@ class Explainer:
                         yield self._show(f"{word} ")
                     opens_with_verdict = False
                     yield self._show(statement)
-            opens_with_verdict = opens_with_verdict and wording.QUOTE_DOUBTED not in self._notes
+            opens_with_verdict = opens_with_verdict and wording.QUOTE_DOUBTED not in self.notes
             if opens_with_verdict and (word := await verdict(query, self._draft, False, own, self._encoders)):
                 yield self._show(word)
 
@@ -91,7 +91,7 @@ class Explainer:
 
     async def _statements(self, query: str, quotes: Sequence[Source], intent: Intent) -> AsyncGenerator[str, None]:
         style = template("concept" if intent is Intent.CONCEPT else "grounded", self._rules)
-        prompt = self._prompt = await self.grounded_prompt(style, query, quotes)
+        prompt = self.prompt = await self.grounded_prompt(style, query, quotes)
         if not prompt:
             return
         self._adapter = None if intent is Intent.CONCEPT else self._tuning.adapter  # It was tuned for one prompt.
@@ -102,7 +102,7 @@ class Explainer:
                     return  # Code is shown in the quote, where it is exact.
                 statement = as_statement(sentence)
                 if statement.startswith(wording.NOT_IN_EXCERPTS.rstrip(".")):
-                    self._notes += [] if passed or wording.QUOTE_DOUBTED in self._notes else [wording.QUOTE_DOUBTED]
+                    self.notes += [] if passed or wording.QUOTE_DOUBTED in self.notes else [wording.QUOTE_DOUBTED]
                     return
                 if self._cut_short or not statement or statement in map(str.strip, self._shown):
                     continue
@@ -113,7 +113,7 @@ class Explainer:
                     and bool(await supporting_source(statement, query, prompt.sources, self._encoders))
                 )
                 if not is_supported:  # What follows may lean on it, and others wait for the model.
-                    self.dropped += 1
+                    self.dropped.append(statement)
                     return
                 yield statement + ("\n" if sentence.endswith("\n") else " ")
                 if (passed := passed + 1) == GROUNDED_SENTENCES:
@@ -141,7 +141,7 @@ class Explainer:
     async def general(self, intent: Intent) -> AsyncGenerator[str, None]:
         context = await self._engine.start()
         reply_tokens = min(GENERAL_TOKENS, context // 4)
-        prompt = self._prompt = await self.general_prompt(context - reply_tokens)
+        prompt = self.prompt = await self.general_prompt(context - reply_tokens)
         if not prompt:
             return
         said = "\n".join([prompt.question, *(f"{turn.question}\n{turn.reply}" for turn in prompt.turns)])
@@ -151,14 +151,15 @@ class Explainer:
             async for sentence in sentences:
                 if not is_safe_in_general(sentence, self._query, said, intent):
                     self._censored = True
+                    self.dropped.append(sentence.strip())
                     ends_a_line = self._shown and "\n" not in self._shown[-1]
                     sentence = sentence[len(sentence.rstrip()) :].lstrip(" ") if ends_a_line else ""
                 if sentence.strip() or (sentence and self._shown):
                     self._shown.append(sentence)
                     yield sentence
         if self._shown:
-            self._notes += [wording.SENTENCE_DROPPED] if self._censored else []
-            self._notes += [wording.REPLY_CUT_SHORT] if self._cut_short else []
+            self.notes += [wording.SENTENCE_DROPPED] if self._censored else []
+            self.notes += [wording.REPLY_CUT_SHORT] if self._cut_short else []
 
     async def general_prompt(self, tokens: int) -> Prompt | None:
         general, question, latest = template("general", self._rules), self._question.text, recent(self._turns)
@@ -172,22 +173,22 @@ class Explainer:
         extras = [*latest[:1], *recalled(self._asked, self._turns), *latest[1:]]
         prompt = await fit(self._engine, Prompt(general, question), extras, tokens)
         if prompt and prompt.question != question:
-            self._notes.append(wording.QUESTION_SHORTENED)
+            self.notes.append(wording.QUESTION_SHORTENED)
         return prompt
 
     def result(self, answer: Answer) -> Explanation:
         """If nothing was shown, the quote stands alone; without a quote, we say why."""
         excuse = "" if answer.quote else wording.NOTHING_SAFE if self._censored else wording.MODEL_FAILED
         text = "".join(self._shown).strip() or self._rules.say(excuse)
-        if not self._prompt:
+        if not self.prompt:
             return Explanation(text)
         return Explanation(
             text,
-            self._notes,
-            self._prompt.template.version,
+            self.notes,
+            self.prompt.template.version,
             self._engine.model_name + (f" with {self._adapter.name}" if self._adapter else ""),
             self._prompted_parts,
-            [turn.answer_id for turn in self._prompt.turns],
+            [turn.answer_id for turn in self.prompt.turns],
             self._first_token_s,
         )
 

@@ -42,8 +42,10 @@ class Reply:
     scene: Scene
     text: str
     """What a student would read besides the quote."""
-    dropped: int = 0
+    dropped: Sequence[str] = ()
     """Sentences that failed their check."""
+    notes: Sequence[str] = ()
+    prompt: Prompt | None = None
 
     @property
     def outcome(self) -> Outcome:
@@ -51,18 +53,18 @@ class Reply:
 
 
 class Rehearsal:
-    """It always asks as a student, in a new thread, and repeats no answer of staff's."""
+    """It always asks as a student, in a new thread."""
 
     def __init__(self, conversation: Conversation) -> None:
         self._conversation = conversation
         self.engine = conversation.engine
         self.encoders = conversation.encoders
 
-    async def scene(self, course_id: int | None, text: str, tuning: Tuning) -> Scene:
+    async def scene(self, course_id: int | None, text: str, tuning: Tuning, *, reuses: bool = False) -> Scene:
         question = _question(course_id, text)
         rules, asked = await self._rules(course_id), await self._conversation.as_meant(question)
         vector = await self.encoders.embed_question(asked)
-        decision = await self._conversation.decide(question, asked, vector, [], rules, tuning, reuses=False)
+        decision = await self._conversation.decide(question, asked, vector, [], rules, tuning, reuses=reuses)
         return Scene(question, rules, queries_in(asked, []), decision)
 
     async def staged(self, course_id: int | None, text: str, passages: Sequence[str]) -> Scene:
@@ -79,7 +81,7 @@ class Rehearsal:
         asked = await self._conversation.as_meant(question)
         return await self._conversation.researcher.evidence(question.scope, asked, retriever=tuning.retriever)
 
-    async def reply(self, scene: Scene, tuning: Tuning) -> Reply:
+    async def reply(self, scene: Scene, tuning: Tuning, *, whole: bool = False) -> Reply:
         if not scene.decision.needs_model:
             return Reply(scene, scene.decision.text)
         explainer, shown = self._explainer(scene, tuning), []
@@ -89,9 +91,9 @@ class Rehearsal:
         async with aclosing(writing) as sentences:
             async for sentence in sentences:
                 shown.append(sentence)
-                if is_general and len(shown) == GENERAL_SENTENCES:
+                if is_general and not whole and len(shown) == GENERAL_SENTENCES:
                     break
-        return Reply(scene, "".join(shown).strip(), explainer.dropped)
+        return Reply(scene, "".join(shown).strip(), explainer.dropped, explainer.notes, explainer.prompt)
 
     async def prompt(self, scene: Scene) -> Prompt | None:
         """The very one that is served. None if the passages do not fit."""

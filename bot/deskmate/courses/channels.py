@@ -70,7 +70,11 @@ class Channels:
 
 
 async def staff_channels(connection: Connection, course_id: int | None) -> list[Binding]:
-    query = "SELECT * FROM channels WHERE course_id = %s AND purpose = 'staff' ORDER BY 1, 2"
+    return [binding for binding in await channels_of(connection, course_id) if binding.purpose == Purpose.STAFF]
+
+
+async def channels_of(connection: Connection, course_id: int | None) -> list[Binding]:
+    query = "SELECT * FROM channels WHERE course_id = %s ORDER BY 1, 2"
     return [Binding(**row) for row in await fetch_all(connection, query, [course_id])]
 
 

@@ -1,9 +1,9 @@
 """Who runs a course. Nobody does by being an admin of the chat, since anyone can be admin of a server of their own."""
 
-import hashlib
 import secrets
 from dataclasses import dataclass
 
+from deskmate.courses.credentials import digest
 from deskmate.courses.people import person_id_of
 from deskmate.errors import DeskmateError
 from deskmate.messages import Identity
@@ -81,4 +81,4 @@ async def accept_invitation(connection: Connection, code: str, identity: Identit
 
 
 def _digest(code: str) -> bytes:
-    return hashlib.sha256(code.strip().lower().encode()).digest()
+    return digest(code.strip().lower())

@@ -1,5 +1,6 @@
 """The queues. Jobs are kept and logged, so they carry only the id of a row."""
 
+import zlib
 from enum import StrEnum
 
 import procrastinate
@@ -33,7 +34,8 @@ class Jobs:
         self, connection: Connection, queue: str, row_id: int, *, in_turn_with: object = None, priority: int = 0
     ) -> None:
         """In the caller's transaction, so that the job exists exactly if its rows do."""
-        lock = None if in_turn_with is None else f"{queue}:{in_turn_with}"
+        # What jobs take turns on may be a person's id. Two that share a checksum merely wait for each other.
+        lock = None if in_turn_with is None else f"{queue}:{zlib.crc32(str(in_turn_with).encode()):x}"
         job = self.app.configure_task(queue, queue=queue, lock=lock, priority=priority, connection=connection)
         await job.defer_async(row_id=row_id)
 

@@ -96,12 +96,16 @@ class Workers:
 
 
 async def keep_going(name: str, work: Callable[[], Awaitable[None]]) -> None:
-    """A database outage ends a worker, by an error or by a quiet return."""
+    """A database outage ends a worker, by an error or by a quiet return. No fault of one part stops the others."""
     while True:
         try:
             await work()
-        except (procrastinate.exceptions.ProcrastinateException, psycopg.Error):
+            cause = "lost the database"
+        except Exception as error:
+            is_outage = isinstance(error, procrastinate.exceptions.ProcrastinateException | psycopg.OperationalError)
+            cause = "lost the database" if is_outage else f"failed ({type(error).__name__})"
+            log.debug("Its traceback", exc_info=True)
             if (task := asyncio.current_task()) and task.cancelling():
                 raise asyncio.CancelledError from None
-        log.warning("%s lost the database; starting it again.", name)
+        log.warning("%s %s; starting it again.", name, cause)
         await asyncio.sleep(2)

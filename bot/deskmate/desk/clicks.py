@@ -8,6 +8,7 @@ from deskmate.conversation.wording import THANKS
 from deskmate.courses.people import person_id_of
 from deskmate.courses.rules import rules_of
 from deskmate.courses.staff import staff_of
+from deskmate.courses.staff_log import log_action
 from deskmate.delivery import inbox, outbox
 from deskmate.delivery.cards import FORM_CHARACTERS, Action, Form
 from deskmate.delivery.inbox import Received
@@ -78,6 +79,7 @@ async def submit(desk: Desk, person: Identity, form_id: str, text: str) -> str:
                     raise DeskmateError("The answer was empty, so I sent nothing.")
                 kind = RulingKind.WRITTEN if action == Action.ANSWER else RulingKind.RETRACTED
                 await settling.overrule(desk, connection, ticket, await person_id_of(connection, person), kind, text)
+                await log_action(connection, ticket.course_id, person, f"{action} on no. {ticket.id}")
                 return "Done. I'm telling everyone concerned."
             message, answer = await _answer_in(connection, row)
             if action == Action.ASK_STAFF:
@@ -163,5 +165,6 @@ async def _on_ticket(desk: Desk, connection: Connection, person: Identity, row: 
             await tickets.set_claim(connection, ticket.id, person_id if action is Action.CLAIM else None)
         case Action.CLOSE:
             await tickets.close(connection, ticket.id)
+    await log_action(connection, ticket.course_id, person, f"{action} on no. {ticket.id}")
     await referring.show(desk, connection, ticket.id)
     return None

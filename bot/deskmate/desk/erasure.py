@@ -47,6 +47,8 @@ async def forget(desk: Desk, person: Identity) -> tuple[int | None, list[str]]:
     """How many questions went, or None if the person is not known; and the plugins that failed to erase them."""
     async with desk.pool.connection() as connection:
         count = await _forget(desk, connection, person)
+    for training_set in desk.registry.folder.glob("*/job.json") if count is not None else ():
+        training_set.unlink(missing_ok=True)  # Of a job that runs, or was killed.
     return count, await desk.extensions.erased(person)
 
 
@@ -69,6 +71,10 @@ async def _forget(desk: Desk, connection: Connection, person: Identity) -> int |
     ticket_ids = [row["id"] for row in touched]
     await desk.outbox.refresh(connection, "ticket_id = ANY(%s)", ticket_ids)
     await desk.outbox.withdraw(connection, "platform = %s AND recipient = %s", *key)
+    # Taking a post down needs no name.
+    query = "UPDATE outbox SET recipient = NULL, key = 'erased:' || id WHERE platform = %s AND recipient = %s"
+    await connection.execute(query, key)
+    await connection.execute("DELETE FROM lessons WHERE rater = %s", [person.id])
     await erase_messages(desk, connection, [message for message in messages if message.kind == Kind.QUESTION])
     for message in (message for message in messages if message.kind != Kind.QUESTION):
         await inbox.blank(connection, message.id, for_good=False)

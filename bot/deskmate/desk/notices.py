@@ -15,7 +15,8 @@ PRIVACY = (
     "apart from staff's announcements.\n"
     "Staff see a question from a channel if I can't answer it, or if somebody sends it on or rates it down. I show "
     "them a direct message only if you send it on. Personal matters go to the instructor alone.\n"
-    "Delete a question, and I erase it with its answer. /deskmate forget erases all that I have of you."
+    "Delete a question, and I erase it with its answer. /deskmate export shows all that I have of you, and "
+    "/deskmate forget erases it."
 )
 HELP = (
     "I'm a bot that answers from the course documents and shows where it says so. Mention me with a question, or send "

@@ -5,8 +5,6 @@ import math
 from deskmate.conversation.follow_up import gist
 from deskmate.desk.parts import Desk
 from deskmate.desk.settling import Case, cases_in
-from deskmate.desk.ticket_cards import may_see
-from deskmate.messages import Identity
 from deskmate.models.registry import Kind
 from deskmate.review import tickets
 from deskmate.review.tickets import Ticket
@@ -14,16 +12,16 @@ from deskmate.store.database import Connection
 
 
 async def queue_for(
-    desk: Desk, connection: Connection, person: Identity, course_id: int
+    desk: Desk, connection: Connection, course_id: int, *, is_instructor: bool
 ) -> tuple[list[tuple[Ticket, Case | None]], str]:
-    """The open tickets that the person may see, each with its first case, and the name of their order.
+    """The open tickets, each with its first case, and the name of their order.
 
     A wrong answer that students have been given is more pressing than none.
     """
     rows = [
         (ticket, next(iter(await cases_in(connection, ticket, 1)), None))
         for ticket in await tickets.open_tickets(connection, course_id)
-        if await may_see(connection, person, ticket)
+        if is_instructor or not ticket.is_personal
     ]
     if not (model := await desk.registry.newest(connection, course_id, Kind.REWARD)):
         return rows, "oldest first"

@@ -9,6 +9,7 @@ from deskmate.courses.access import STANDING_PASSAGE
 from deskmate.courses.channels import Purpose
 from deskmate.delivery import inbox
 from deskmate.delivery.platform import Platform
+from deskmate.desk.own_data import expire_chats
 from deskmate.desk.parts import Desk
 from deskmate.desk.reception import receive
 from deskmate.desk.referring import show
@@ -43,6 +44,7 @@ async def do_rounds(desk: Desk) -> None:
             if time.monotonic() - purged >= _PURGE_SECONDS:
                 purged = time.monotonic()
                 await inbox.purge_blanks(connection)
+                await expire_chats(desk, connection)
         await asyncio.sleep(ROUND_SECONDS)
 
 

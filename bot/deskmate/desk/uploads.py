@@ -11,6 +11,7 @@ from pathlib import Path, PurePath
 from deskmate.courses.catalog import real_courses
 from deskmate.courses.rules import Rules, rules_of
 from deskmate.courses.staff import courses_run_by
+from deskmate.courses.staff_log import log_action
 from deskmate.delivery import inbox
 from deskmate.delivery.cards import Action
 from deskmate.delivery.inbox import Kind, Received
@@ -67,6 +68,11 @@ async def _take(desk: Desk, message: Received) -> None:
         raise DeskmateError("I added nothing. To replace a document, drop one file, and name one from /deskmate docs.")
     results = [result for file in files for result in await _add(desk, message, file, caption, rules)]
     added = [result for result in results if isinstance(result, Added)]
+    async with desk.pool.connection() as connection:
+        for one in added:
+            await log_action(
+                connection, message.course_id or 0, message.sender, f"added {one.document}, for {one.audience}"
+            )
     # What failed or was held back comes first, so that a long report is not cut before it.
     results.sort(key=lambda result: isinstance(result, Added) and not result.held_back)
     lines = [_report(result, rules) if isinstance(result, Added) else result for result in results[:_REPORTED]]

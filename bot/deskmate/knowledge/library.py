@@ -25,6 +25,7 @@ from deskmate.store.database import Connection, Pool, fetch_all, fetch_one, fetc
 
 _DOCUMENTS = """
     SELECT courses.name AS course, documents.name AS document, audience, added_at, release_at, author, category,
+           documents.id,
            dated_at AS date, language, (SELECT count(*) FROM passages WHERE version_id = versions.id) AS passages,
            ARRAY(SELECT DISTINCT staff_only FROM passages
                  WHERE version_id = versions.id AND staff_only <> '' AND NOT shows_hidden ORDER BY 1) AS staff_only
@@ -77,6 +78,7 @@ class Document:
     category: str | None
     date: datetime
     language: str
+    id: int
 
 
 @dataclass(frozen=True)

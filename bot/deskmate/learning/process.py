@@ -72,7 +72,7 @@ async def run_job(job: Job, workshop: Workshop, pool: Pool, threads: int) -> Non
     finally:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)
-        workshop.job_file.unlink()
+        workshop.job_file.unlink(missing_ok=True)
         workshop.pause_file.unlink(missing_ok=True)
         await process.wait()
     if not workshop.scores_file.exists():

@@ -1,5 +1,6 @@
 """Several answers to one question, for staff to put in order."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -38,6 +39,14 @@ async def candidates_for(
         if len(answers) < count and (answer := as_statement(await rehearsal.draft(prompt, tuning, seed))):
             answers[answer] = None
     return Candidates(prompt.sources, list(answers))
+
+
+def order_in(typed: str, count: int) -> list[int]:
+    order = [int(digit) - 1 for digit in re.findall("[0-9]", typed)]
+    is_sound = order and len(set(order)) == len(order) and all(0 <= number < count for number in order)
+    if not (is_sound or typed.strip().lower() == "none"):
+        raise DeskmateError(f'Nothing was saved. Type numbers from 1 to {count}, each at most once, or "none".')
+    return order
 
 
 def lessons_from(blank: Lesson, order: Sequence[int]) -> list[Lesson]:

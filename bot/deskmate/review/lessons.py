@@ -30,6 +30,8 @@ class Lesson:
     is_staff: bool = True
     origins: Sequence[str] = ()
     is_safety: bool = False
+    question_id: int | None = None
+    """If the question is a student's."""
 
 
 def lesson_text(typed: str, name: str) -> str:
@@ -52,9 +54,9 @@ async def store_lessons(connection: Connection, lessons: Sequence[Lesson]) -> li
             await fetch_value(
                 connection,
                 """INSERT INTO lessons (course_id, digest, question, answers, rating, preferences, passages, rater,
-                                        is_staff, origins, is_safety)
+                                        is_staff, origins, is_safety, question_id)
                    VALUES (%(course_id)s, %(digest)s, %(question)s, %(answers)s, %(rating)s, %(preferences)s,
-                           %(passages)s, %(rater)s, %(is_staff)s, %(origins)s, %(is_safety)s)
+                           %(passages)s, %(rater)s, %(is_staff)s, %(origins)s, %(is_safety)s, %(question_id)s)
                    ON CONFLICT DO NOTHING RETURNING id""",
                 {
                     **asdict(lesson),

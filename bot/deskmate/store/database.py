@@ -62,7 +62,7 @@ async def open_pool(settings: Settings) -> AsyncIterator[Pool]:
             conninfo,
             kwargs={"row_factory": dict_row},
             min_size=1,
-            max_size=10,
+            max_size=16,
             configure=register_vector_async,
             check=AsyncConnectionPool.check_connection,
             open=False,

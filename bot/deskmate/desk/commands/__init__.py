@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from difflib import get_close_matches
 
 from deskmate.courses.staff import courses_run_by
+from deskmate.courses.staff_log import log_action
 from deskmate.desk import notices
 from deskmate.desk.commands import channels, documents, own, plugins, running, team, tuning
 from deskmate.desk.commands.call import Call
@@ -14,6 +15,7 @@ from deskmate.text import printable
 
 _FOR_ALL = """/deskmate privacy: what I store
 /deskmate course [NAME]: which course your direct messages are for
+/deskmate export: send you all that I have of you
 /deskmate forget: erase all that I have of you"""
 _FOR_STAFF = """For staff, each after /deskmate:
 bind COURSE [staff | announcements], unbind: say what this channel is for
@@ -21,6 +23,7 @@ mode mentions | all | drafts: when I answer in this channel
 staff, staff add @person, staff remove @person, staff instructor @person
 docs [WORD], show NAME, hide NAME, remove NAME: documents. Add one by dropping it in the staff channel or a DM.
 queue: what waits for staff
+console: a link to the web console
 pause [2h | until 14:00 | 2027-03-14 09:00 to 11:00], resume [all]
 models, promote NUMBER, rollback: what I have learnt from ratings
 plugins, plugins on NAME, plugins off NAME
@@ -35,11 +38,15 @@ async def _help(call: Call) -> str:
     return "\n\n".join([say(notices.HELP.rpartition(" /")[0]), for_all, *([_FOR_STAFF] if is_staff else [])])
 
 
+_CHANGING = ("unbind", "pause", "resume", "rollback")  # Even with no words after them.
+_READING = ("help", "privacy", "course", "docs", "forget", "export")
 _COMMANDS: dict[str, Callable[[Call], Awaitable[str]]] = {
     "help": _help,
     "privacy": own.privacy,
     "course": own.choose_course,
     "forget": own.forget_me,
+    "export": own.export,
+    "console": team.console,
     "join": team.join,
     "staff": team.staff,
     "bind": channels.bind_here,
@@ -61,13 +68,22 @@ _COMMANDS: dict[str, Callable[[Call], Awaitable[str]]] = {
 }
 
 
+async def _log(call: Call, name: str, course_id: int | None) -> None:
+    """Only its name, since its words may name a person."""
+    changes = name in _CHANGING or (call.words and name not in _READING)
+    async with call.desk.pool.connection() as connection:
+        if course_id and changes and course_id in await courses_run_by(connection, call.person):
+            await log_action(connection, course_id, call.person, f"/deskmate {name}")
+
+
 async def run_command(desk: Desk, person: Identity, channel: str | None, text: str) -> str:
     """`channel` is None in a direct message. People are written in `text` as <@id>."""
     word, *rest = printable(text).split(maxsplit=1) or ["help"]
     call = Call(desk, person, channel, "".join(rest).strip())
     try:
-        command = _COMMANDS.get(word.lower())
+        command, course_id = _COMMANDS.get(word.lower()), await call.course_id()
         if (reply := await (command(call) if command else plugins.run_plugins_command(call, word))) is not None:
+            await _log(call, word.lower(), course_id)
             return reply
     except DeskmateError as error:
         return str(error)

@@ -1,15 +1,40 @@
 """Commands for anyone, about themselves."""
 
+import json
+from datetime import UTC, datetime
+
 from deskmate.courses.people import courses_seen_in, note_membership, person_id_of
+from deskmate.delivery.outbox import Outgoing, Saying
 from deskmate.desk import notices
 from deskmate.desk.commands.call import Call
 from deskmate.desk.erasure import forget
+from deskmate.desk.own_data import stored_of
 from deskmate.desk.routing import courses_of
 from deskmate.errors import DeskmateError
 
+_MESSAGE_CHARACTERS, _EXPORTED_CHARACTERS = 5000, 500_000
+
 
 async def privacy(call: Call) -> str:
-    return (await call.rules()).say(notices.PRIVACY)
+    days = call.desk.settings.keep_days
+    return (await call.rules()).say(notices.PRIVACY) + f" Anything that is {days} days old goes by itself." * bool(days)
+
+
+async def export(call: Call) -> str:
+    """As direct messages, since the reply to a command holds little. Once an hour, as each is paced."""
+    async with call.desk.pool.connection() as connection:
+        if not (stored := await stored_of(connection, call.person)):
+            return "I have nothing of you."
+        text = "\n".join(
+            json.dumps({name: row}, default=str, ensure_ascii=False) for name, rows in stored.items() for row in rows
+        )
+        for start in range(0, min(len(text), _EXPORTED_CHARACTERS), _MESSAGE_CHARACTERS):
+            key, notice = f"export {datetime.now(UTC):%F %H} {start}", text[start : start + _MESSAGE_CHARACTERS]
+            await call.desk.outbox.put(
+                connection, Outgoing.to(call.person, Saying.NOTICE, key, notice=notice), priority=-100
+            )
+    rest = " It is long, so ask the operator for the rest." * (len(text) > _EXPORTED_CHARACTERS)
+    return f"I'm sending you all that I have of you, as a direct message.{rest}"
 
 
 async def choose_course(call: Call) -> str:

@@ -2,6 +2,7 @@
 
 from deskmate.courses.pauses import Pause, add_pause, end_pauses, pauses_of
 from deskmate.courses.rules import Rules, change_rule, rules_of
+from deskmate.courses.staff import courses_run_by
 from deskmate.courses.times import span_in
 from deskmate.desk.commands.call import Call, listed
 from deskmate.desk.queue_order import queue_for
@@ -15,7 +16,8 @@ _LISTED_TICKETS = 25
 async def queue(call: Call) -> str:
     async with call.desk.pool.connection() as connection:
         course_id, rules = await call.staffed_course(connection)
-        waiting, order = await queue_for(call.desk, connection, call.person, course_id)
+        is_instructor = (await courses_run_by(connection, call.person))[course_id]
+        waiting, order = await queue_for(call.desk, connection, course_id, is_instructor=is_instructor)
     lines = [f"{len(waiting)} waiting in {rules.name}" + f", {order}:" * bool(waiting)]
     for ticket, case in waiting[:_LISTED_TICKETS]:
         marks = " (personal)" * ticket.is_personal + " (claimed)" * bool(ticket.claimed_by)

@@ -1,0 +1,56 @@
+"""What is stored of a person, for them to see, and the end of every chat's time."""
+
+from typing import Any
+
+from deskmate.desk.parts import Desk
+from deskmate.desk.referring import after_leaving
+from deskmate.insights.tallies import fold
+from deskmate.messages import Identity
+from deskmate.review import tickets
+from deskmate.store.database import Connection, fetch_all
+
+_EXPIRED_AT_ONCE = 5000
+_OWN = "person_id = (SELECT person_id FROM identities WHERE platform = %s AND platform_user = %s)"
+_STORED = {
+    "questions": f"""SELECT asked_at AS at, name AS course, questions.text AS question, outcome, answers.text AS answer
+                     FROM questions LEFT JOIN answers ON question_id = questions.id
+                         LEFT JOIN courses ON courses.id = course_id WHERE {_OWN} ORDER BY questions.id""",
+    "ratings": f"SELECT rated_at AS at, answer_id, rating, reason FROM ratings WHERE {_OWN} ORDER BY 1",
+    "comments to staff": f"SELECT comment FROM referrals WHERE comment <> '' AND {_OWN} ORDER BY id",
+    "answers given as staff": f"SELECT ruled_at AS at, kind, text FROM rulings WHERE {_OWN} ORDER BY id",
+    "courses": f"SELECT name AS course FROM memberships JOIN courses ON id = course_id WHERE {_OWN}",
+    "roles": f"SELECT name AS course, is_instructor FROM staff JOIN courses ON id = course_id WHERE {_OWN}",
+    "plugins": f"SELECT plugin, key, value FROM plugin_data WHERE {_OWN} ORDER BY 1, 2",
+}
+
+
+async def stored_of(connection: Connection, person: Identity) -> dict[str, list[dict[str, Any]]]:
+    found = {
+        name: await fetch_all(connection, query, [person.platform, person.user]) for name, query in _STORED.items()
+    }
+    return {name: rows for name, rows in found.items() if rows}
+
+
+async def expire_chats(desk: Desk, connection: Connection) -> None:
+    """Their counts stay in the insights, and the bot's posts in the chat."""
+    if not (days := desk.settings.keep_days):
+        return
+    old = f"now() - interval '{days} days'"
+    rows = await fetch_all(
+        connection, f"SELECT id, course_id FROM questions WHERE asked_at < {old} LIMIT {_EXPIRED_AT_ONCE}"
+    )
+    for course_id in sorted({row["course_id"] for row in rows} - {None}):
+        await tickets.lock_queue(connection, course_id)
+        await fold(connection, course_id)
+    left = await tickets.tickets_on(connection, ids := [row["id"] for row in rows])
+    await connection.execute(
+        f"""DELETE FROM inbox WHERE question_id = ANY(%s)
+                OR question_id IS NULL AND kind = 'question' AND received_at < {old}""",
+        [ids],
+    )
+    await connection.execute("DELETE FROM questions WHERE id = ANY(%s)", [ids])
+    await connection.execute(f"DELETE FROM outbox WHERE kind = 'notice' AND created_at < {old}")
+    await connection.execute(
+        "DELETE FROM outbox WHERE starts_with(key, 'notice:export ') AND created_at < now() - interval '1 day'"
+    )
+    await after_leaving(desk, connection, left)
