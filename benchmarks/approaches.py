@@ -52,7 +52,7 @@ async def memorized(settings, taught, folder):
     base, workshop = hub.download(settings.model, hub.WEIGHT_FILES), Workshop(folder)
     async with open_app(settings) as app:
         rows = [{"prompt": await app.engine.render(messages(q)), "completion": a, "weight": 1} for q, a in taught]
-        await run_job(Job("sft", str(base), rows), workshop, app.pool, settings.threads)
+        await run_job(Job("sft", str(base), rows), workshop, app.pool, settings)
     write_adapter(workshop.weights, base, folder / "adapter.gguf")
     return str(folder / "adapter.gguf")
 

@@ -12,8 +12,8 @@ from deskmate.settings import Settings
 from harness import read_lines
 from prompts import reply, seconds_for, unrepeated
 
-ALONE, RUSH = 5, 16
-CHANGES = [{}, {"drafts": False}, {"slots": 4}, {"batch_tokens": 64}, {"batch_tokens": 256}, {"state_type": "Q8_0"}]
+ALONE, RUSH = 4, 12
+CHANGES = [{}, {"drafts": False}, {"slots": 4}, {"batch_tokens": 256}, {"state_type": "Q8_0"}]
 
 
 async def main(options, questions):

@@ -7,7 +7,8 @@ import runpy
 import syllabusqa
 from harness import ask, deskmate, import_lessons, read_lines, served, write_lines
 
-TRAINED_ON, ASKED, PPO_STEPS = 900, 200, 12
+TRAINED_ON, ASKED, PPO_STEPS = 900, 200, 8
+STAGES = ("reward", "sft", "ppo")
 SHOWN = ("questions", "answer_f1", "explained", "yes_no_right", "yes_no_wrong", "invented_numbers")
 
 
@@ -42,23 +43,26 @@ def main(options):
         scores = score(val, ask(options.home, val, "--parallel", 4))
         print(json.dumps({name: {key: scores[key] for key in SHOWN} | fields}), flush=True)
 
-    report("untuned")
+    if "untuned" in options.only:
+        report("untuned")
     lessons = [
         {**asked, "answer": answer, "rating": rating}
         for asked, right, wrong in taught(options)
         for answer, rating in ((right, "up"), (wrong, "down"))
     ]
     import_lessons(options.home, lessons)
-    for stage in ("reward", "sft", "ppo"):
+    for stage in (stage for stage in STAGES if stage in options.only):
         [result] = json.loads(
-            deskmate(options.home, "train", stage, "--json", *["--no-gate", "--steps", PPO_STEPS] * (stage == "ppo"))
+            deskmate(options.home, "train", stage, "--json", "--no-gate", *["--steps", PPO_STEPS] * (stage == "ppo"))
         )
         model = result["model"]
-        print(json.dumps({key: model[key] for key in ("name", "data", "scores", "verdict", "measures")}), flush=True)
+        print(json.dumps({key: model[key] for key in ("name", "data", "scores")}), flush=True)
         if stage != "reward":
             with served(options.home, model):
                 report(stage)
 
 
 if __name__ == "__main__":
-    main(syllabusqa.arguments(__doc__).parse_args())
+    parser = syllabusqa.arguments(__doc__)
+    parser.add_argument("--only", nargs="+", default=["untuned", *STAGES])
+    main(parser.parse_args())

@@ -57,7 +57,7 @@ class LoopbackSlack:
         """For the next posts: "429", or "lost" to post and then drop the connection."""
         self.violations = []
         """What the bot did that Slack forbids: sizes, pings, and calls after it was told to wait."""
-        self.throttled = 0
+        self.throttled = self.cut_downloads = 0
         self.socket = None
         self._acks, self._files, self._triggers, self._barred = {}, {}, {}, {}
         self._calls = defaultdict(deque)
@@ -209,6 +209,12 @@ class LoopbackSlack:
             return web.Response(text="OK")
         if request.headers.get("Authorization") != f"Bearer {BOT_TOKEN}" or "files:read" not in self.scopes:
             return web.Response(text="<html>Sign in to Slack</html>", content_type="text/html")
+        if self.cut_downloads:
+            self.cut_downloads -= 1
+            await (response := web.StreamResponse(headers={"Content-Length": str(len(file["data"]))})).prepare(request)
+            await response.write(file["data"][: len(file["data"]) // 2])
+            request.transport.close()
+            return response
         return web.Response(body=file["data"], content_type="application/force-download")
 
     # The Web API

@@ -56,7 +56,7 @@ async def open_app(settings: Settings) -> AsyncIterator[App]:
             shelves, indexes = Shelves(pool, encoders, settings), Indexes(pool, settings)
             search = Search(Candidates(pool, encoders, indexes, settings.metric), Speller(pool, encoders), encoders)
             registry = Registry(settings)
-            library, upkeep = Library(pool, shelves, reader), Upkeep(pool, shelves, indexes)
+            library, upkeep = Library(pool, shelves, reader, settings), Upkeep(pool, shelves, indexes)
             outbox = Outbox(pool, jobs := Jobs())
             host = Host(settings, Services(pool, search, engine, library, outbox), encoders)
             conversation = Conversation(pool, search, encoders, engine, registry, host)

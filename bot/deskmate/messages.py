@@ -22,6 +22,14 @@ class Outcome(StrEnum):
         return self in (Outcome.ANSWERED, Outcome.UNSURE)
 
 
+class Role(StrEnum):
+    """A part of `deskmate up`. They meet only in Postgres."""
+
+    GATEWAY = "gateway"
+    ANSWERS = "answers"
+    BACKGROUND = "background"
+
+
 class Rating(StrEnum):
     UP = "up"
     DOWN = "down"

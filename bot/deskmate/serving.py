@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Sequence, Set
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, closing
 from dataclasses import dataclass
 from functools import partial
@@ -12,6 +12,7 @@ from deskmate.adapters.plugged import plugged_adapters
 from deskmate.app import App
 from deskmate.conversation.warming import keep_warm
 from deskmate.courses.channels import Channels
+from deskmate.delivery import sole_gateway
 from deskmate.delivery.platform import Platform
 from deskmate.delivery.workers import Workers, keep_going
 from deskmate.desk.lanes import lanes
@@ -21,11 +22,13 @@ from deskmate.desk.routing import READING_SECONDS
 from deskmate.errors import DeskmateError
 from deskmate.extensions.switches import all_loaded
 from deskmate.knowledge.reading import ReaderProcess
+from deskmate.messages import Role
 from deskmate.plugin_host import warn_of_failures
 from deskmate.settings import Settings
 
 log = logging.getLogger(__name__)
 
+_ALL = frozenset(Role)
 _NO_PLATFORM = "the console alone (`deskmate connect slack` or `deskmate connect discord` adds a chat)"
 
 
@@ -47,15 +50,18 @@ class Bot:
     desk: Desk
     gateways: Sequence[Gateway]
     workers: Workers
+    roles: Set[Role]
 
     async def work(self) -> None:
         """All but listening, until cancelled."""
         async with asyncio.TaskGroup() as group:
             group.create_task(self.workers.run())
-            group.create_task(keep_going("The round of reminders", partial(do_rounds, self.desk)))
-            group.create_task(keep_going("The schedule", partial(keep_schedule, self.desk)))
-            for adapter in await plugged_adapters(self.desk):
-                group.create_task(adapter)
+            if Role.BACKGROUND in self.roles:
+                group.create_task(keep_going("The schedule", partial(keep_schedule, self.desk)))
+            if Role.GATEWAY in self.roles:
+                group.create_task(keep_going("The round of reminders", partial(do_rounds, self.desk)))
+                for adapter in await plugged_adapters(self.desk):
+                    group.create_task(adapter)
             for gateway in self.gateways:
                 group.create_task(keep_going("Catching up", partial(keep_up, self.desk, gateway.platform)))
 
@@ -76,50 +82,68 @@ async def open_desk(app: App) -> AsyncIterator[Desk]:
 
 
 @asynccontextmanager
-async def open_bot(app: App) -> AsyncIterator[Bot]:
-    """With a gateway for each platform that has tokens, not yet logged in."""
+async def open_bot(app: App, roles: Set[Role] = _ALL) -> AsyncIterator[Bot]:
+    """As the gateway, with one for each platform that has tokens, not yet logged in."""
     settings = app.settings
     async with open_desk(app) as desk, AsyncExitStack() as stack:
         gateways: list[Gateway] = []
-        if settings.slack_bot_token and settings.slack_app_token:
+        if Role.GATEWAY in roles and settings.slack_bot_token and settings.slack_app_token:
             from deskmate.adapters.slack.gateway import SlackGateway
 
             tokens = settings.slack_bot_token.get_secret_value(), settings.slack_app_token.get_secret_value()
             gateways.append(SlackGateway(desk, *tokens, settings.slack_api_url))
-        if settings.discord_token:
+        if Role.GATEWAY in roles and settings.discord_token:
             from deskmate.adapters.discord.gateway import DiscordGateway
 
             gateways.append(DiscordGateway(desk, settings.discord_token.get_secret_value()))
         for gateway in gateways:
             await stack.enter_async_context(aclosing(gateway))
             desk.platforms[gateway.platform.name] = gateway.platform
-        yield Bot(desk, gateways, Workers(desk.jobs, lanes(desk)))
+        by_role = lanes(desk)
+        yield Bot(desk, gateways, Workers(desk.jobs, [lane for role in roles for lane in by_role[role]]), roles)
 
 
-async def serve(app: App) -> None:
+async def serve(app: App, roles: Set[Role] = _ALL) -> None:
     """Until cancelled."""
-    from deskmate.console.server import listening_socket, serve_console  # Slow, and other commands open a desk too.
-
     await all_loaded()
     warn_of_failures()
-    listener = listening_socket(app.settings)
-    async with open_bot(app) as bot:
-        for gateway in bot.gateways:
-            await gateway.log_in()
+    async with open_bot(app, roles) as bot, AsyncExitStack() as stack:
         try:
             async with asyncio.TaskGroup() as group:
                 # Listening comes first: questions are stored while the models load.
-                for gateway in bot.gateways:
-                    group.create_task(gateway.listen())
-                if listener:
-                    group.create_task(serve_console(bot.desk, listener))
-                    address = app.settings.public_url or f"http://localhost:{listener.getsockname()[1]}"
-                    log.info("The console is at %s. `deskmate login` prints a link to sign in.", address)
-                await app.conversation.warm_up()
+                if Role.GATEWAY in roles:
+                    await _listen(bot, group, stack)
+                if Role.ANSWERS in roles:
+                    await app.conversation.warm_up()
+                    group.create_task(keep_going("Warming", partial(keep_warm, app.pool, app.registry, app.engine)))
+                if Role.BACKGROUND in roles:
+                    group.create_task(app.upkeep.run())
                 group.create_task(bot.work())
-                group.create_task(app.upkeep.run())
-                group.create_task(keep_going("Warming", partial(keep_warm, app.pool, app.registry, app.engine)))
                 platforms = " and ".join(name.title() for name in bot.desk.platforms) or _NO_PLATFORM
-                log.info("Answering on %s with %s. Ctrl-C stops it.", platforms, app.engine.model_name)
+                doing = (
+                    f"Answering on {platforms} with {app.engine.model_name}"
+                    if roles == _ALL
+                    else f"Running as {' and '.join(sorted(roles))}"
+                )
+                log.info("%s. Ctrl-C stops it.", doing)
         except* DeskmateError as errors:
             raise errors.exceptions[0] from None
+
+
+async def _listen(bot: Bot, group: asyncio.TaskGroup, stack: AsyncExitStack) -> None:
+    from deskmate.console.server import listening_socket, serve_console  # Slow, and other commands open a desk too.
+
+    pool, settings = bot.desk.pool, bot.desk.settings
+    secrets = {"Slack": settings.slack_bot_token, "Discord": settings.discord_token}
+    tokens = {platform: secret.get_secret_value() for platform, secret in secrets.items() if secret}
+    claim = await stack.enter_async_context(sole_gateway.claimed(pool, tokens))
+    group.create_task(sole_gateway.keep_claim(pool, tokens, claim))
+    for gateway in bot.gateways:
+        await gateway.log_in()
+    listener = listening_socket(settings)
+    for gateway in bot.gateways:
+        group.create_task(gateway.listen())
+    if listener:
+        group.create_task(serve_console(bot.desk, listener))
+        address = settings.public_url or f"http://localhost:{listener.getsockname()[1]}"
+        log.info("The console is at %s. `deskmate login` prints a link to sign in.", address)

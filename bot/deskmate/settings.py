@@ -88,6 +88,8 @@ class Settings(BaseSettings):
     host: str = "127.0.0.1"
     port: int = Field(default=8750, ge=0, le=65535)
     public_url: str = Field(default="", pattern=r"^(https?://[^\s/]+/?)?$")
+    metrics_key: SecretStr | None = None
+    log_format: Literal["text", "json"] = "text"
     keep_days: int = Field(default=365, ge=0, le=36500)
 
     learning: Learning = Learning()

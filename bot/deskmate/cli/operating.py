@@ -1,11 +1,14 @@
 """up."""
 
+import json
 import logging
-from typing import TYPE_CHECKING
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from deskmate.cli.common import run
+from deskmate.messages import Role
 
 if TYPE_CHECKING:
     from deskmate.app import App
@@ -13,8 +16,16 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 
+class _AsJson(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        time = datetime.fromtimestamp(record.created, UTC).isoformat()
+        return json.dumps(
+            {"time": time, "level": record.levelname.lower(), "logger": record.name, "message": record.getMessage()}
+        )
+
+
 @commands.command()
-def up() -> None:
+def up(role: Annotated[list[Role] | None, typer.Option(help="Only this part. May be repeated.")] = None) -> None:
     """Run the console, and the bot on every chat platform that has tokens."""
     import asyncio
     from contextlib import suppress
@@ -22,11 +33,13 @@ def up() -> None:
     from deskmate.serving import check_tokens, serve
     from deskmate.settings import load_settings
 
-    check_tokens(load_settings())
-    logging.basicConfig(format="%(asctime)s %(message)s", level=logging.ERROR, force=True)
+    check_tokens(settings := load_settings())
+    handler = logging.StreamHandler()
+    handler.setFormatter(_AsJson() if settings.log_format == "json" else logging.Formatter("%(asctime)s %(message)s"))
+    logging.basicConfig(handlers=[handler], level=logging.ERROR, force=True)
 
     async def until_stopped(app: "App") -> None:
         with suppress(asyncio.CancelledError):
-            await serve(app)
+            await serve(app, frozenset(role or Role))
 
     run(until_stopped)

@@ -15,7 +15,7 @@ from fastapi.responses import JSONResponse, PlainTextResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
-from deskmate.console import api, documents, entrance, insights, models, review, settings, trying
+from deskmate.console import api, documents, entrance, insights, metrics, models, review, settings, trying
 from deskmate.console.visits import page
 from deskmate.desk.parts import Desk
 from deskmate.errors import DeskmateError
@@ -30,7 +30,7 @@ HEADERS = {
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
-ROUTERS = [part.router for part in (entrance, documents, trying, review, insights, models, settings, api)]
+ROUTERS = [part.router for part in (entrance, documents, trying, review, insights, models, settings, api, metrics)]
 
 
 def web_app(desk: Desk) -> FastAPI:

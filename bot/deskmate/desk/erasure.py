@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from deskmate.courses.erased import note_erasure
 from deskmate.delivery import inbox
 from deskmate.delivery.inbox import Kind, Received
 from deskmate.desk.parts import Desk
@@ -46,13 +47,15 @@ async def erase_messages(desk: Desk, connection: Connection, messages: Sequence[
 async def forget(desk: Desk, person: Identity) -> tuple[int | None, list[str]]:
     """How many questions went, or None if the person is not known; and the plugins that failed to erase them."""
     async with desk.pool.connection() as connection:
-        count = await _forget(desk, connection, person)
+        count = await erase_person(desk, connection, person)
+        if count is not None:
+            await note_erasure(connection, desk.settings.home, person)
     for training_set in desk.registry.folder.glob("*/job.json") if count is not None else ():
         training_set.unlink(missing_ok=True)  # Of a job that runs, or was killed.
     return count, await desk.extensions.erased(person)
 
 
-async def _forget(desk: Desk, connection: Connection, person: Identity) -> int | None:
+async def erase_person(desk: Desk, connection: Connection, person: Identity) -> int | None:
     """What they gave a course as staff stays."""
     key = person.platform, person.user
     messages = await inbox.find(connection, "platform = %s AND author = %s", *key)

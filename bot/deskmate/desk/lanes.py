@@ -1,4 +1,4 @@
-"""Which step serves which queue, and which queues share a worker."""
+"""Which step serves which queue, which queues share a worker, and which role runs that."""
 
 from functools import partial
 
@@ -12,11 +12,12 @@ from deskmate.desk.posting import post
 from deskmate.desk.training import train_round
 from deskmate.desk.uploads import take_upload
 from deskmate.extensions.jobs import run_deferred
+from deskmate.messages import Role
 
 DELIVERY_ATTEMPTS = 100  # About three hours of an outage, at the workers' growing waits.
 
 
-def lanes(desk: Desk) -> list[Lane]:
+def lanes(desk: Desk) -> dict[Role, list[Lane]]:
     answering = Answering(desk, desk.settings.max_wait_seconds)
     explain, read, upload = answering.explain, partial(routing.read_files, desk), partial(take_upload, desk)
     brief = [
@@ -24,11 +25,7 @@ def lanes(desk: Desk) -> list[Lane]:
         Step(Queue.FILE, partial(referring.file, desk), attempts=20),
     ]
     brief += [Step(Queue.ROUTE.on(name), partial(routing.route, desk), answering.apologize) for name in desk.platforms]
-    return [
-        Lane([Step(Queue.QUOTE, answering.quote, answering.apologize)], concurrency=2),
-        Lane([Step(Queue.EXPLAIN, explain, partial(explain, give_up=True), attempts=3)], desk.settings.slots),
-        Lane([Step(Queue.TRAIN, partial(train_round, desk))]),
-        Lane([Step(Queue.PLUGIN, partial(run_deferred, desk.pool, desk.extensions))], concurrency=3),
+    gateway = [
         Lane(brief, concurrency=4),
         Lane([Step(Queue.READ.on(name), read, partial(read, give_up=True)) for name in desk.platforms]),
         Lane([Step(Queue.UPLOAD.on(name), upload, partial(upload, give_up=True)) for name in desk.platforms]),
@@ -39,3 +36,14 @@ def lanes(desk: Desk) -> list[Lane]:
             for queue in (Queue.DELIVER, Queue.REVISE)
         ),
     ]
+    return {
+        Role.GATEWAY: [lane for lane in gateway if lane.steps],
+        Role.ANSWERS: [
+            Lane([Step(Queue.QUOTE, answering.quote, answering.apologize)], concurrency=max(desk.settings.threads, 2)),
+            Lane([Step(Queue.EXPLAIN, explain, partial(explain, give_up=True), attempts=3)], desk.settings.slots),
+        ],
+        Role.BACKGROUND: [
+            Lane([Step(Queue.TRAIN, partial(train_round, desk))]),
+            Lane([Step(Queue.PLUGIN, partial(run_deferred, desk.pool, desk.extensions))], concurrency=3),
+        ],
+    }

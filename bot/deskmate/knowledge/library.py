@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import PurePath
 from typing import Any, Literal
 
+from deskmate import machine
 from deskmate.courses.catalog import course_id_of, create_course
 from deskmate.errors import DeskmateError
 from deskmate.knowledge import lineage
@@ -21,8 +22,10 @@ from deskmate.knowledge.shelves import Shelves, lock_course
 from deskmate.knowledge.versions import Version, retire_version, store_version
 from deskmate.messages import Audience
 from deskmate.plugin import Block
+from deskmate.settings import Settings
 from deskmate.store.database import Connection, Pool, fetch_all, fetch_one, fetch_value
 
+_STORED_TIMES = 3  # With the log of its writing, its passages and their vectors.
 _DOCUMENTS = """
     SELECT courses.name AS course, documents.name AS document, audience, added_at, release_at, author, category,
            documents.id,
@@ -98,7 +101,8 @@ class Upload:
 
 
 class Library:
-    def __init__(self, pool: Pool, shelves: Shelves, reader: ReaderProcess) -> None:
+    def __init__(self, pool: Pool, shelves: Shelves, reader: ReaderProcess, settings: Settings) -> None:
+        self._settings = settings
         self._pool = pool
         self._shelves = shelves
         self._reader = reader
@@ -120,6 +124,8 @@ class Library:
                 return replace(await self.add(course, upload, replace(labels, audience=Audience.STAFF)), held_back=True)
         if unchanged := await self._if_unchanged(course, upload, labels):
             return unchanged
+        if not upload.blocks:  # An announcement is small, and may be what tells students of a change.
+            machine.check_room(self._settings.home, self._settings.min_free_mb, _STORED_TIMES * len(upload.data))
         blocks = upload.blocks or await self._reader.read(upload.name, upload.data)
         prepared = await asyncio.to_thread(prepare, PurePath(upload.folder, upload.name), blocks)
         async with self._pool.connection() as connection:

@@ -15,21 +15,23 @@ from deskmate.conversation.check import as_statement
 from deskmate.conversation.explain import GROUNDED_SENTENCES
 from deskmate.conversation.facts import figures, figures_backed_by
 from deskmate.conversation.intent import Intent
+from deskmate.conversation.negation import is_negative
 from deskmate.conversation.rehearsal import Rehearsal, Scene
+from deskmate.conversation.verdict import claim_in
 from deskmate.knowledge.line_tuning import CONTENDERS, contenders
 from deskmate.knowledge.split import with_heading
 from deskmate.learning.topics import Judged, Topic
 from deskmate.learning.workshop import Row
 from deskmate.models.registry import Tuning
 from deskmate.review.evaluation import means_no_answer
-from deskmate.text import keywords, sentences
+from deskmate.text import keywords, sentences, words
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 _AT_ONCE = 6
 _COMPLETION_CHARACTERS = 320  # What fits into the tokens that a reply gets.
 _BACKED_FROM, _HOLDS_FROM, _SAYS_FROM = 0.7, 0.6, 0.3  # Shares of keywords.
-_ONE_REFUSAL_IN = 12  # With many more, a small model learns to refuse whatever is hard.
+_ONE_REFUSAL_IN = 25  # With many more, a small model learns to refuse whatever is hard.
 _MOST_PAIRS = 3  # Of a question. DPO reads its prompt again for each.
 
 
@@ -125,6 +127,11 @@ class Examples:
         for topic, scene, prompt in await self.prompted([topic for topic in topics if topic.reference], tuning):
             answer = topic.reference or topic.answers[0]
             completion = _completion(answer.text)
+            if prompt and (stated := _spelt_out(answer.text, prompt)):
+                examples.append(
+                    (Example(topic, answer.weight, {"prompt": prompt.messages, "completion": stated}), prompt)
+                )
+                continue
             if completion and completion != wording.NOT_IN_EXCERPTS and not _is_backed(completion, prompt):
                 completion = _line_saying(completion, prompt) or completion
             if completion and completion != wording.NOT_IN_EXCERPTS and not _is_backed(completion, prompt):
@@ -203,6 +210,20 @@ def _is_backed(completion: str, prompt: Prompt | None) -> bool:
         return bool(prompt and completion)
     text = "\n".join(with_heading(source.heading, source.text) for source in prompt.sources)
     return held_by(text, completion, prompt.question) >= _BACKED_FROM and figures(completion) <= figures_backed_by(text)
+
+
+def _spelt_out(answer: str, prompt: Prompt) -> str:
+    """Of a bare yes, the question's claim; of a bare no, the line that denies it. Only if the excerpts bear on it."""
+    asked, lines = keywords(prompt.question), [line for source in prompt.sources for line in source.text.split("\n")]
+    text, claim = "\n".join(with_heading(s.heading, s.text) for s in prompt.sources), claim_in(prompt.question)
+    if not claim or len(asked & keywords(text)) < _SAYS_FROM * len(asked):
+        return ""
+    if words(answer) == ["yes"] and figures(claim) <= figures_backed_by(text):
+        return claim
+    denials = (
+        [line for line in lines if is_negative(line) and asked & keywords(line)] if words(answer) == ["no"] else []
+    )
+    return _completion(min(denials, key=len)) if denials else ""
 
 
 def _line_saying(completion: str, prompt: Prompt | None) -> str:

@@ -11,12 +11,15 @@ from importlib.util import find_spec
 
 from tqdm import tqdm
 
+from deskmate import machine
 from deskmate.errors import DeskmateError
 from deskmate.learning.workshop import Job, Workshop
+from deskmate.settings import Settings
 from deskmate.store.database import Pool, fetch_value
 
 LOWEST_PRIORITY = 19
 _LOOK_SECONDS = 0.25
+_CHECKPOINT_BYTES = 300 * 10**6
 _ENVIRONMENT = {
     "PYTHONSAFEPATH": "1",
     "HF_HUB_OFFLINE": "1",
@@ -52,7 +55,7 @@ async def give_way(pool: Pool) -> None:
         await asyncio.sleep(_LOOK_SECONDS)
 
 
-async def run_job(job: Job, workshop: Workshop, pool: Pool, threads: int) -> None:
+async def run_job(job: Job, workshop: Workshop, pool: Pool, settings: Settings) -> None:
     """Goes on from the workshop's checkpoint. People's words lie on the disk only while it runs."""
     workshop.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     workshop.job_file.write_text(json.dumps(asdict(job)), "utf-8")
@@ -60,7 +63,7 @@ async def run_job(job: Job, workshop: Workshop, pool: Pool, threads: int) -> Non
     with workshop.log_file.open("wb") as log:
         process = await asyncio.create_subprocess_exec(
             *(sys.executable, *launch),
-            env={**os.environ, "OMP_NUM_THREADS": str(threads), **_ENVIRONMENT},
+            env={**os.environ, "OMP_NUM_THREADS": str(settings.threads), **_ENVIRONMENT},
             stdin=asyncio.subprocess.PIPE,
             stdout=log,
             stderr=log,
@@ -68,7 +71,7 @@ async def run_job(job: Job, workshop: Workshop, pool: Pool, threads: int) -> Non
         )
     try:
         os.setpriority(os.PRIO_PGRP, process.pid, LOWEST_PRIORITY)
-        await _follow(process, job, workshop, pool)
+        await _follow(process, job, workshop, pool, settings.min_free_mb)
     finally:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)
@@ -82,9 +85,10 @@ async def run_job(job: Job, workshop: Workshop, pool: Pool, threads: int) -> Non
         )
 
 
-async def _follow(process: asyncio.subprocess.Process, job: Job, workshop: Workshop, pool: Pool) -> None:
+async def _follow(process: asyncio.subprocess.Process, job: Job, workshop: Workshop, pool: Pool, floor_mb: int) -> None:
     with tqdm(desc=f"Training ({job.method})", unit=" steps", disable=None, leave=False) as bar:
         while process.returncode is None:
+            machine.check_room(workshop.folder, floor_mb, _CHECKPOINT_BYTES)
             if is_paused := await students_wait(pool):
                 workshop.pause_file.touch()
             else:

@@ -64,7 +64,7 @@ class Runner:
             return model
         if not workshop.scores_file.exists():
             await self.engine.aclose()  # Its memory is needed.
-            await run_job(job, workshop, self.pool, self.settings.threads)
+            await run_job(job, workshop, self.pool, self.settings)
         await asyncio.to_thread(hub.build_once, model.path, lambda scratch: _converted(model, weights, scratch))
         async with self.pool.connection() as connection:
             scores = json.loads(workshop.scores_file.read_bytes())

@@ -57,7 +57,7 @@ async def open_pool(settings: Settings) -> AsyncIterator[Pool]:
             fix = "Check DESKMATE_DATABASE_URL and that its server runs" if settings.database_url else "Try again"
             raise DeskmateError(f"Cannot reach the database: {first_line(error)}. {fix}.") from error
         async with first:
-            await migrate(first)
+            await migrate(first, settings)
         pool: Pool = AsyncConnectionPool(
             conninfo,
             kwargs={"row_factory": dict_row},
@@ -68,6 +68,14 @@ async def open_pool(settings: Settings) -> AsyncIterator[Pool]:
             open=False,
         )
         yield await stack.enter_async_context(pool)
+
+
+@asynccontextmanager
+async def plain_connection(pool: Pool) -> AsyncIterator[psycopg.AsyncConnection]:
+    """To the pool's database, but one's own: with rows as tuples, and no transaction unless one is begun."""
+    address: Any = pool.conninfo
+    async with await psycopg.AsyncConnection.connect(await address(), autocommit=True) as connection:
+        yield connection
 
 
 def _parse(url: str) -> str:

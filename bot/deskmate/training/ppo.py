@@ -23,7 +23,7 @@ LEARNING_RATE = 1e-4
 MOST_STEPS = 40
 MOST_KL = 8.0  # Nats a reply. Past it, a step follows the penalty alone, and so goes back towards the reference.
 _FLAW = 2.0  # What a reply loses if it never ends, or has a figure of its own. The reward model sees no passage.
-_HELD_OUT_ROWS = 32
+_HELD_OUT_ROWS = 24
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Supervised fine-tuning. A row holds a `prompt`, a `completion` and a `weight`; only the completion is learnt."""
 
 import math
+import random
 from collections.abc import Sequence
 from statistics import fmean
 
@@ -13,8 +14,9 @@ from deskmate.training.policy import Policy, save_adapter
 
 ROWS_A_STEP = 4
 LEARNING_RATE = 5e-4
-_ROWS_READ, _MOST_EPOCHS = 300, 3
-_HELD_OUT_ROWS = 32
+_ROWS_READ, _MOST_EPOCHS = 240, 3
+_HELD_OUT_ROWS = 16
+_SORTED_STEPS = 8
 
 
 class Imitating(Objective):
@@ -35,10 +37,17 @@ def train(run: Run) -> Row:
     objective = Imitating(Policy(run.job)).to(run.accelerator.device)
     before = _held_out_loss(run, objective)
     epochs = min(math.ceil(_ROWS_READ / len(run.job.train)), _MOST_EPOCHS)
-    run.fit(objective, run.batches(ROWS_A_STEP, epochs), LEARNING_RATE)
+    # Rows of like length go together, since padding costs as much as text.
+    rows = [row for batch in run.batches(ROWS_A_STEP * _SORTED_STEPS, epochs) for row in sorted(batch, key=_length)]
+    batches = [rows[start : start + ROWS_A_STEP] for start in range(0, len(rows), ROWS_A_STEP)]
+    run.fit(objective, random.Random(run.job.seed).sample(batches, len(batches)), LEARNING_RATE)
     if run.accelerator.is_main_process:
         save_adapter(objective.policy.model, run.workshop.weights)
     return {"held_out_loss_before": before, "held_out_loss": _held_out_loss(run, objective)}
+
+
+def _length(row: Row) -> int:
+    return len(row["prompt"])
 
 
 @torch.no_grad()
