@@ -60,6 +60,7 @@ def found(suffix, text, **settings):
             "dow,date,notes\nW,Aug 28,A due\nF,Sep 6,B due\nF,Jan 10,C due",
             ["A 2024-08-28", "B 2024-09-06", "C 2025-01-10"],
         ),
+        (".csv", "title,due\nEssay,46460\nPoster,46461", ["Essay 2027-03-14", "Poster 2027-03-15"]),
         (".ics", ICS, ["Essay 2027-03-15 23:59", "Quiz 2027-03-05 09:00", "Quiz 2027-03-19 09:00"]),
     ],
 )

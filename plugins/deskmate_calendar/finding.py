@@ -181,6 +181,7 @@ def _in_row(block: Block) -> Iterator[_Mention]:
     cells = [
         (head, text) if text else ("", head) for head, _, text in (c.partition(": ") for c in block.text.split(" | "))
     ]
+    cells = [(head, _from_serial(head, text)) for head, text in cells]
     dated = [
         (head, text, found[0])
         for head, text in cells
@@ -231,6 +232,12 @@ def _in_row(block: Block) -> Iterator[_Mention]:
     ):
         titles[_title(name)] = None, ""
     yield from (_Mention(title, written, clock, block.location) for title, clock in titles.items() if title)
+
+
+def _from_serial(head: str, text: str) -> str:
+    """A spreadsheet's date that has lost its format is a count of days."""
+    is_serial = re.search("(?i)date|due|deadline", head) and re.fullmatch(r"[45][0-9]{4}(\.0+)?", text)
+    return str(date(1899, 12, 30) + timedelta(int(text[:5]))) if is_serial else text
 
 
 def _titles_in(cell: str) -> list[str]:

@@ -45,7 +45,7 @@ def _moments(entry: Any, start: date) -> list[date]:
     first = start if isinstance(start, datetime) else datetime(start.year, start.month, start.day)
     rule = entry["RRULE"].copy()
     until = rule.pop("UNTIL", [None])[0]
-    repeats = islice(rrulestr(icalendar.vRecur(rule).to_ical().decode(), dtstart=first), MAX_REPEATS)
+    repeats = islice(rrulestr(type(entry["RRULE"])(rule).to_ical().decode(), dtstart=first), MAX_REPEATS)
     excepted = entry.get("EXDATE", [])
     skipped = {one.dt for group in (excepted if isinstance(excepted, list) else [excepted]) for one in group.dts}
     moments = [moment for moment in repeats if not until or _is_by(moment, until)]

@@ -74,7 +74,7 @@ def _bring_in_step(context: Context, address: str) -> str:
 
 def _mirror(context: Context, address: str) -> str:
     """Its documents are named under a folder of their own, so that none replaces one that staff have uploaded."""
-    folder, present, changed, faults, held = _folder_for(context, address), set(), 0, [], []
+    folder, present, changed, faults, held = _folder_for(context, address), set(), 0, [], list[str]()
     for file in context.fetch(address):
         present.add(key := f"file {folder}/{file.name}".lower())
         name, before = f"{folder}/{file.name}", context.storage.get(key, {})

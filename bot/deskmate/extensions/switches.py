@@ -127,7 +127,7 @@ async def described(connection: Connection, settings: Settings, course_id: int |
                 "last_fault": faults.get(plugin.name),
             }
         )
-    blank = dict.fromkeys(("reads", "indexes", "commands", "tools", "jobs", "adapters"), ()) | {
+    blank: dict[str, Any] = dict.fromkeys(("reads", "indexes", "commands", "tools", "jobs", "adapters"), ()) | {
         "settings": {},
         "last_fault": None,
     }

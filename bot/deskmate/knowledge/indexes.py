@@ -44,7 +44,9 @@ class _Loaded:
 
 
 def plugin_kind(name: str) -> IndexKind:
-    kinds = {kind.name: kind for plugin in installed_plugins() for kind in plugin.offers("indexes")}
+    kinds: dict[str, IndexKind] = {
+        kind.name: kind for plugin in installed_plugins() for kind in plugin.offers("indexes")
+    }
     if name not in kinds:
         choices = ", ".join([*_BUILT_IN, *kinds])
         raise DeskmateError(f"Setting index: there is no kind named {name!r}. Choose from {choices}.")
