@@ -11,7 +11,7 @@ from deskmate.learning.corpus import Corpus
 from deskmate.learning.examples import Example, Examples, repeated_by_weight, reward_examples
 from deskmate.learning.refit import refitted_confidence
 from deskmate.learning.runner import Plan, Runner
-from deskmate.learning.topics import Topic
+from deskmate.learning.topics import STUDENT_CAP, Topic
 from deskmate.learning.workshop import Method
 from deskmate.models.registry import Kind, Model, Tuning
 
@@ -144,4 +144,5 @@ def _require(topics: Sequence[Topic], minimum: int, what: str, corpus: Corpus) -
         reasons += [f"{len(corpus.held_out)} questions are held out"] * (
             bool(corpus.held_out) and topics is not corpus.topics
         )
+        reasons += [f"a student's ratings beyond {STUDENT_CAP}"] * any(topic.count < 1 for topic in topics)
         raise Waiting(f"{minimum} {what}; it has {count}" + f". Not counted: {'; '.join(reasons)}" * bool(reasons))
