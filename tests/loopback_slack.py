@@ -306,9 +306,12 @@ class LoopbackSlack:
 
     def _conversations_history(self, channel, oldest, **paging):
         there = [message for message in self.messages if message["channel"] == channel]
-        latest = {message.get("thread_ts"): message["ts"] for message in there}
+        threads = {}
+        for reply in there:
+            thread = threads.setdefault(reply.get("thread_ts"), {"reply_users": []})
+            thread.update(latest_reply=reply["ts"], reply_users=[*{*thread["reply_users"], reply.get("user")}])
         firsts = [
-            message | ({"latest_reply": latest[message["ts"]]} if message["ts"] in latest else {})
+            message | threads.get(message["ts"], {})
             for message in there
             if not message.get("thread_ts") and float(message["ts"]) > float(oldest)
         ]

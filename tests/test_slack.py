@@ -5,6 +5,7 @@ import json
 import re
 from contextlib import asynccontextmanager
 from functools import partial
+from unittest.mock import Mock
 
 import psutil
 import psycopg
@@ -159,6 +160,24 @@ async def test_a_general_reply_that_must_wait_says_so(settings):
         await chat.idle()
         assert len(chat.slack.finished()) == len(chat.slack.posts) == 3
         assert any("Writing a short answer" in text_of(post["versions"][0]) for post in chat.slack.posts)
+
+
+async def test_after_a_gap_new_questions_come_before_threads_and_the_bots_own_are_not_read(settings):
+    async with slack_chat(settings) as chat:
+        await add(chat.app, "weather", "syllabus.md", SYLLABUS)
+        await chat.ask("cy", "other", "When is the first midterm?")
+        _, thread = await chat.ask("ann", "qa", "When is the first midterm?")
+        await chat.ask("bo", "qa", "When is the first midterm?")
+        chat.slack._conversations_replies = replies = Mock(wraps=chat.slack._conversations_replies)
+        async with chat.unheard():
+            await chat.say("ann", thread, "and the second one?", wait=False)
+            await chat.say("cy", "other", "When is the final exam?", mention=True, wait=False)
+        await eventually(lambda: len(chat.slack.finished()) == 5)
+        asked = await chat.sql(
+            "SELECT questions.text FROM inbox JOIN questions ON questions.id = question_id ORDER BY inbox.id"
+        )
+        assert [row["text"] for row in asked[3:]] == ["When is the final exam?", "and the second one?"]
+        assert replies.call_count == 1
 
 
 async def test_the_token_goes_to_no_other_host_than_slacks(settings):

@@ -145,25 +145,39 @@ class Workspace:
         joined = []
         with suppress(Undeliverable), _delivering():
             joined = await self._conversations(types="public_channel,private_channel,im")
-        for channel in dict.fromkeys([*(channel for channel in known if not channel.isdigit()), *joined]):
-            messages = []
-            with suppress(Undeliverable), _delivering():
-                messages = await self._messages(channel, _ts(since - _THREADS_WATCHED))
-                for first in [
-                    message for message in messages if float(message.get("latest_reply", 0)) > since.timestamp()
-                ]:
-                    messages += await self._messages(channel, _ts(since), first["ts"])
-            for raw in sorted(messages, key=lambda message: float(message["ts"])):
-                if (message := self.read(raw, channel)) and (
-                    at := max(message.revision, float(raw["ts"]))
-                ) > since.timestamp():
-                    yield replace(message, written_at=datetime.fromtimestamp(at, UTC))
+        channels = dict.fromkeys([*(channel for channel in known if not channel.isdigit()), *joined])
+        for are_announcements in (True, False):
+            async for message in self._missed_in([c for c in channels if (c in reread) == are_announcements], since):
+                yield message
 
-    async def _messages(self, channel: str, oldest: str, thread: str | None = None) -> list[dict[str, Any]]:
+    async def _missed_in(self, channels: Sequence[str], since: datetime) -> AsyncIterator[Incoming]:
+        threads = []
+        for channel in channels:
+            firsts = await self._messages(channel, since - _THREADS_WATCHED)
+            threads += [(channel, first["ts"]) for first in firsts if self._has_new_replies(first, since)]
+            for message in self._written_since(since, channel, firsts):
+                yield message
+        # Each thread takes a call, of 50 a minute. After a rush, the last channel would wait many minutes for them.
+        for channel, thread in threads:
+            for message in self._written_since(since, channel, await self._messages(channel, since, thread)):
+                yield message
+
+    def _has_new_replies(self, first: dict[str, Any], since: datetime) -> bool:
+        is_ours_alone = first.get("reply_users") == [self.installation.bot_user]
+        return not is_ours_alone and float(first.get("latest_reply", 0)) > since.timestamp()
+
+    def _written_since(self, since: datetime, channel: str, messages: list[dict[str, Any]]) -> Iterator[Incoming]:
+        for raw in sorted(messages, key=lambda message: float(message["ts"])):
+            message = self.read(raw, channel)
+            if message and (at := max(message.revision, float(raw["ts"]))) > since.timestamp():
+                yield replace(message, written_at=datetime.fromtimestamp(at, UTC))
+
+    async def _messages(self, channel: str, since: datetime, thread: str | None = None) -> list[dict[str, Any]]:
         method, place = ("conversations.replies", {"ts": thread}) if thread else ("conversations.history", {})
-        return [
-            entry async for entry in self.client.listing(method, "messages", channel=channel, oldest=oldest, **place)
-        ]
+        with suppress(Undeliverable), _delivering():
+            listing = self.client.listing(method, "messages", channel=channel, oldest=_ts(since), **place)
+            return [entry async for entry in listing]
+        return []
 
     async def _conversations(self, **which: str) -> list[str]:
         listing = self.client.listing("users.conversations", "channels", exclude_archived="true", **which)
