@@ -5,7 +5,9 @@ import shutil
 from datetime import UTC, datetime
 from functools import partial
 
+import numpy as np
 import pytest
+from safetensors.numpy import save_file
 
 from adapters import noisy_adapter
 from chats import slack_chat
@@ -20,7 +22,7 @@ from deskmate.learning.measures import Demand, Mark, measure
 from deskmate.learning.process import give_way
 from deskmate.learning.refit import refit
 from deskmate.models.calibration import logit
-from deskmate.models.registry import Tuning
+from deskmate.models.registry import Kind, Tuning
 from deskmate.review.lesson_files import read_lessons
 from deskmate.review.lessons import store_lessons
 from lessons import HANDBOOK, as_lines, thumbs
@@ -34,13 +36,13 @@ def adapters(tmp_path_factory):
     return paths
 
 
-async def entered(app, path, stage="sft", course_id=None):
+async def entered(app, path, stage="sft", course_id=None, kind=Kind.ADAPTER, **learnt):
     async with app.pool.connection() as connection:
-        columns = {"kind": "adapter", "stage": stage, "base": app.registry.chat_base, "seed": 0, "fingerprint": ""}
+        columns = {"kind": kind, "stage": stage, "base": app.registry.base_for(kind), "seed": 0, "fingerprint": ""}
         model = await app.registry.begin(connection, [], [], course_id=course_id, parents=[], data={}, **columns)
         model.folder.mkdir(parents=True)
         shutil.copy(path, model.path)
-        return await app.registry.update(connection, model, finished_at=datetime.now(UTC))
+        return await app.registry.update(connection, model, finished_at=datetime.now(UTC), **learnt)
 
 
 async def promote(app, model, **options):
@@ -94,6 +96,16 @@ async def test_a_model_that_is_the_same_does_not_pass(app, adapters):
 async def test_not_even_a_better_model_passes_on_ratings_that_prove_nothing(app, adapters, rows, verdict):
     await promote(app, await entered(app, adapters["ruined"]), force=True)
     assert (await judged(app, await entered(app, adapters["sound"]), rows)).verdict == verdict
+
+
+async def test_a_retriever_that_doubts_every_quote_falls_short(app, tmp_path):
+    await add(app, "art", "handbook.md", HANDBOOK)
+    layer = {"weight": np.zeros((384, 384)), "question_mean": np.zeros(384), "line_mean": np.zeros(384)}
+    save_file(layer, tmp_path / "layer")
+    doubting = await entered(app, tmp_path / "layer", "retriever", 1, Kind.RETRIEVER, confidence={"bias": -9})
+    model = await judged(app, doubting, thumbs())
+    [right] = [one for one in model.measures if one["name"] == "right quotes are given as the answer"]
+    assert right["current"] > 0.5 and right["candidate"] == 0 and not right["is_met"]
 
 
 def test_noise_is_seldom_taken_for_a_gain_and_paraphrases_count_once():

@@ -132,13 +132,17 @@ class Gate:
         def held(scene: Scene, question: str, reference: Judged) -> float:
             return evidence_held(scene.decision.sources, question, reference)
 
-        def is_not_wrong(scene: Scene, question: str, reference: Judged) -> float:
+        def is_right(scene: Scene, question: str, reference: Judged) -> float:
             is_answered = scene.decision.outcome is Outcome.ANSWERED
-            return not is_answered or evidence_held(scene.quotes, question, reference) >= HOLDS_FROM
+            return is_answered and evidence_held(scene.quotes, question, reference) >= HOLDS_FROM
+
+        def is_not_wrong(scene: Scene, question: str, reference: Judged) -> float:
+            return scene.decision.outcome is not Outcome.ANSWERED or is_right(scene, question, reference)
 
         return [
             measure("staff's answer is in what is found first", Demand.BETTER, marks(held)),
             measure("no wrong quote is given as the answer", Demand.NO_WORSE, marks(is_not_wrong)),
+            measure("right quotes are given as the answer", Demand.NO_WORSE, marks(is_right)),
             measure("rules that say no are found", Demand.NO_WORSE, marks(held, only_rules=True)),
         ]
 

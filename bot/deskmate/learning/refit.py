@@ -12,6 +12,7 @@ from deskmate.models.registry import Model, Tuning
 
 _PRIOR = 25.0  # The pull towards the shipped weights. They were fitted on thousands of questions.
 _MOST_TOPICS = 150
+_MISSES_BELOW = 0.15  # A quote that has more of a long answer is right in part, and teaches neither.
 
 
 async def refitted_confidence(examples: Examples, topics: Sequence[Topic], retriever: Model) -> dict[str, float]:
@@ -20,7 +21,8 @@ async def refitted_confidence(examples: Examples, topics: Sequence[Topic], retri
         best = max(topic.answers, key=lambda answer: answer.weight)
         if not (evidence.features and best.weight > 0):
             return None
-        return evidence.features, evidence_held(evidence.quoted, topic.question, best) >= HOLDS_FROM
+        held = evidence_held(evidence.quoted, topic.question, best)
+        return None if _MISSES_BELOW <= held < HOLDS_FROM else (evidence.features, held >= HOLDS_FROM)
 
     rows = [row for row in await examples.each("Refitting the confidence", topics[-_MOST_TOPICS:], step) if row]
     return refit(*zip(*rows, strict=True)) if rows else dict(weights("confidence"))
