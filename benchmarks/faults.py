@@ -1,7 +1,7 @@
 """500 questions to a gateway and two workers, while a worker, an engine, the gateway and Postgres are killed.
 
-Meanwhile a file is uploaded to a disk that is full, and another is cut short as it is downloaded. It needs root, to
-give Postgres a small disk of its own.
+Meanwhile a file is uploaded to a disk that is nearly full, the disk fills up during another, and a third is cut
+short as it is downloaded. It needs root, to give Postgres a small disk of its own.
 """
 
 import asyncio
@@ -66,21 +66,33 @@ class Installation:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
 
-    async def told_of(self, name, data):
+    async def told_of(self, name, data, meanwhile=None):
         """What the instructor is told of an upload."""
         before = len(self.slack.posts)
         await self.slack.say("", "DU0", "U0", files=[(name, data)])
-        async with asyncio.timeout(180):
+        if meanwhile:
+            await meanwhile()
+        async with asyncio.timeout(400):
             while not (told := [post["text"] for post in self.slack.posts[before:] if name in post["text"]]):
                 await asyncio.sleep(0.5)
         return told[0][:160]
 
-    async def upload_to_a_full_disk(self):
+    async def upload_to_a_nearly_full_disk(self):
         with (filler := self.home / "filler").open("wb") as file:
             os.posix_fallocate(file.fileno(), 0, shutil.disk_usage(self.home).free - 90 * 10**6)
         told = await self.told_of("full.txt", b"The lab is in Room 12.")
         filler.unlink()
         return told
+
+    async def upload_as_the_disk_fills(self):
+        async def fill():
+            with (filler := self.home / "filler").open("wb", buffering=0) as file, suppress(OSError):
+                while True:
+                    file.write(bytes(2**20))
+            await asyncio.sleep(15)
+            filler.unlink()
+
+        return await self.told_of("during.txt", b"The review session is in Room 7.", fill)
 
     async def upload_cut_short(self):
         self.slack.cut_downloads = 1
@@ -100,6 +112,7 @@ async def main(home):
     async with LoopbackSlack() as slack, open_pool(Settings(home=home)) as pool:
         bot, start, asked, rated, uploads = Installation(home, slack), time.monotonic(), [], [], {}
         faults = {60: bot.kill_engine, 150: bot.kill_gateway, 250: bot.kill_postgres, 400: bot.kill_worker}
+        troubled = {20: bot.upload_to_a_nearly_full_disk, 100: bot.upload_cut_short, 330: bot.upload_as_the_disk_fills}
         try:
             for name, role in (("gateway", "gateway"), ("first", "answers"), ("second", "answers")):
                 bot.start(name, role)
@@ -112,11 +125,11 @@ async def main(home):
                 asked.append(
                     await slack.say(f"<@UBOT> {ASKED[number % 6]}", f"C{number % CHANNELS}", f"U{1 + number % 250}")
                 )
-                if number in (50, 140, 240):  # Each is stored just before a fault.
-                    await slack.react(slack.posts[len(rated)], "+1", f"U{number}")
+                if number + 1 in faults:  # Each is stored just before a fault.
+                    while not (slack.finished() and await slack.react(slack.finished()[0], "+1", f"U{number}")):
+                        await asyncio.sleep(0.5)
                     rated.append(number)
-                if number in (20, 100):
-                    upload = bot.upload_to_a_full_disk if number == 20 else bot.upload_cut_short
+                if upload := troubled.get(number):
                     uploads[upload.__name__] = asyncio.create_task(upload())
                 faults.get(number, lambda: None)()
             while time.monotonic() - start < 900:
@@ -137,7 +150,7 @@ async def main(home):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        subprocess.run(["mount", "-t", "tmpfs", "-o", "size=500m", "tmpfs", folder], check=True)
+        subprocess.run(["mount", "-t", "tmpfs", "-o", "size=900m", "tmpfs", folder], check=True)
         try:
             asyncio.run(main(Path(folder)))
         finally:

@@ -155,7 +155,7 @@ class LoopbackSlack:
 
     async def react(self, post, reaction, user="U1", kind="reaction_added"):
         item = {"type": "message", "channel": post["channel"], "ts": post["ts"]}
-        await self.event({"type": kind, "user": user, "reaction": reaction, "item": item})
+        return await self.event({"type": kind, "user": user, "reaction": reaction, "item": item})
 
     async def drop_socket(self):
         if self.socket is not None:

@@ -13,8 +13,10 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
+import loopback_slack
 from chats import slack_chat
 from conftest import SYLLABUS, add, eventually
+from deskmate.desk import rounds
 from loopback_slack import LoopbackSlack, text_of
 
 
@@ -178,6 +180,23 @@ async def test_after_a_gap_new_questions_come_before_threads_and_the_bots_own_ar
         )
         assert [row["text"] for row in asked[3:]] == ["When is the final exam?", "and the second one?"]
         assert replies.call_count == 1
+
+
+async def test_a_question_that_a_full_disk_kept_out_is_fetched_when_there_is_room(settings, monkeypatch):
+    monkeypatch.setattr(rounds, "_RETRY_SECONDS", 0.5)
+    async with slack_chat(settings) as chat:
+        await add(chat.app, "weather", "syllabus.md", SYLLABUS)
+        await chat.ask("ann", "qa", "When is the first midterm?")
+        async with chat.app.pool.connection() as connection:
+            await connection.execute(
+                """CREATE FUNCTION no_room() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END';
+                   CREATE TRIGGER no_room BEFORE INSERT ON inbox EXECUTE FUNCTION no_room()"""
+            )
+        monkeypatch.setattr(loopback_slack, "RESENDS", 0)
+        await chat.slack.say("<@UBOT> When is the final exam?", chat.slack.posts[0]["channel"])
+        async with chat.app.pool.connection() as connection:
+            await connection.execute("DROP FUNCTION no_room CASCADE")
+        assert "December 15" in (await answered(chat.slack, 2))["text"]
 
 
 async def test_the_token_goes_to_no_other_host_than_slacks(settings):

@@ -32,6 +32,8 @@ class Desk:
     reader: ReaderProcess
     """For students' files and pictures of pages, which must not wait for a book that staff have uploaded."""
     platforms: dict[str, Platform] = field(default_factory=dict)
+    unstored_on: set[str] = field(default_factory=set)
+    """The platforms from which a message could not be stored, and must be fetched again."""
 
     async def name_of(self, person: Identity | None) -> str:
         if not person:

@@ -1,5 +1,7 @@
 """Sorts what a platform heard, within the three seconds that Slack allows. What is not for the bot is not stored."""
 
+import psycopg
+
 from deskmate.courses.channels import Binding, Mode, Purpose
 from deskmate.courses.staff import courses_run_by
 from deskmate.delivery import inbox
@@ -16,6 +18,14 @@ MAX_WAITING = 50  # Questions of one person.
 
 async def receive(desk: Desk, message: Incoming) -> None:
     """Takes a new message, an edit or a resend."""
+    try:
+        await _store(desk, message)
+    except psycopg.OperationalError:  # A full disk can outlast Slack's resends, and Discord has none.
+        desk.unstored_on.add(message.author.platform)
+        raise
+
+
+async def _store(desk: Desk, message: Incoming) -> None:
     async with desk.pool.connection() as connection:
         binding, refusal = None, None
         try:

@@ -81,6 +81,9 @@ async def keep_up(desk: Desk, platform: Platform) -> None:
     caught_up_on, noted = None, time.time()
     while True:
         mark, now = platform.connection_mark, datetime.now(UTC)
+        if platform.name in desk.unstored_on:
+            desk.unstored_on.remove(platform.name)
+            caught_up_on = None
         if mark is not None:
             try:
                 if mark != caught_up_on or time.time() - noted > _ASLEEP_SECONDS:

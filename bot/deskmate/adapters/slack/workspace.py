@@ -153,13 +153,13 @@ class Workspace:
     async def _missed_in(self, channels: Sequence[str], since: datetime) -> AsyncIterator[Incoming]:
         threads = []
         for channel in channels:
-            firsts = await self._messages(channel, since - _THREADS_WATCHED)
+            firsts = await self._readable(channel, since - _THREADS_WATCHED)
             threads += [(channel, first["ts"]) for first in firsts if self._has_new_replies(first, since)]
             for message in self._written_since(since, channel, firsts):
                 yield message
         # Each thread takes a call, of 50 a minute. After a rush, the last channel would wait many minutes for them.
         for channel, thread in threads:
-            for message in self._written_since(since, channel, await self._messages(channel, since, thread)):
+            for message in self._written_since(since, channel, await self._readable(channel, since, thread)):
                 yield message
 
     def _has_new_replies(self, first: dict[str, Any], since: datetime) -> bool:
@@ -172,12 +172,16 @@ class Workspace:
             if message and (at := max(message.revision, float(raw["ts"]))) > since.timestamp():
                 yield replace(message, written_at=datetime.fromtimestamp(at, UTC))
 
-    async def _messages(self, channel: str, since: datetime, thread: str | None = None) -> list[dict[str, Any]]:
-        method, place = ("conversations.replies", {"ts": thread}) if thread else ("conversations.history", {})
+    async def _readable(self, channel: str, since: datetime, thread: str | None = None) -> list[dict[str, Any]]:
         with suppress(Undeliverable), _delivering():
-            listing = self.client.listing(method, "messages", channel=channel, oldest=_ts(since), **place)
-            return [entry async for entry in listing]
+            return await self._messages(channel, _ts(since), thread)
         return []
+
+    async def _messages(self, channel: str, oldest: str, thread: str | None = None) -> list[dict[str, Any]]:
+        method, place = ("conversations.replies", {"ts": thread}) if thread else ("conversations.history", {})
+        return [
+            entry async for entry in self.client.listing(method, "messages", channel=channel, oldest=oldest, **place)
+        ]
 
     async def _conversations(self, **which: str) -> list[str]:
         listing = self.client.listing("users.conversations", "channels", exclude_archived="true", **which)
