@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 Scope = Annotated[str | None, typer.Option("--course", help="Without it: the only course, or else all together.")]
 _SCORED_AT_ONCE = 64
+_PATIENCE_SECONDS = 900  # For a connection. At the lowest priority, a busy machine can leave us no turn for minutes.
 
 
 @commands.command()
@@ -39,6 +40,7 @@ def train(
 
     async def train_all(app: "App") -> list["Result"]:
         os.nice(process.LOWEST_PRIORITY)  # Not sooner, or a Postgres that this command starts would inherit it.
+        app.pool.timeout = _PATIENCE_SECONDS
         runner = Runner(app.pool, app.registry, app.engine, app.settings, await scope_id(app, course), seed, steps)
         wanted, results = list(Stage) if stage == "all" else [Stage(stage)], []
         async for result in rounds.train(runner, Rehearsal(app.conversation), wanted, gates=gate):
