@@ -182,18 +182,30 @@ async def test_after_a_gap_new_questions_come_before_threads_and_the_bots_own_ar
         assert replies.call_count == 1
 
 
-async def test_a_question_that_a_full_disk_kept_out_is_fetched_when_there_is_room(settings, monkeypatch):
+@pytest.mark.parametrize(
+    "writes",
+    [
+        ["INSERT ON inbox"],
+        ["INSERT ON answers", "UPDATE ON procrastinate_jobs FOR EACH ROW WHEN (OLD.status = 'doing')"],
+    ],
+    ids=["the message", "its answer and the retry"],
+)
+async def test_a_question_that_met_a_full_disk_is_answered_when_there_is_room(settings, monkeypatch, writes):
     monkeypatch.setattr(rounds, "_RETRY_SECONDS", 0.5)
     async with slack_chat(settings) as chat:
         await add(chat.app, "weather", "syllabus.md", SYLLABUS)
         await chat.ask("ann", "qa", "When is the first midterm?")
         async with chat.app.pool.connection() as connection:
             await connection.execute(
-                """CREATE FUNCTION no_room() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END';
-                   CREATE TRIGGER no_room BEFORE INSERT ON inbox EXECUTE FUNCTION no_room()"""
+                """CREATE SEQUENCE refusals; CREATE FUNCTION no_room() RETURNS trigger LANGUAGE plpgsql
+                   AS $$ BEGIN PERFORM nextval('refusals'); RAISE disk_full; END $$"""
             )
+            for write in writes:
+                await connection.execute(f"CREATE TRIGGER no_room BEFORE {write} EXECUTE FUNCTION no_room()")
         monkeypatch.setattr(loopback_slack, "RESENDS", 0)
         await chat.slack.say("<@UBOT> When is the final exam?", chat.slack.posts[0]["channel"])
+        while not await chat.sql(f"SELECT FROM refusals WHERE is_called AND last_value >= {len(writes)}"):
+            await asyncio.sleep(0.1)
         async with chat.app.pool.connection() as connection:
             await connection.execute("DROP FUNCTION no_room CASCADE")
         assert "December 15" in (await answered(chat.slack, 2))["text"]

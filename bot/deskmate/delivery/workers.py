@@ -53,6 +53,8 @@ class Workers:
     def __init__(self, jobs: Jobs, lanes: Sequence[Lane]) -> None:
         self._jobs = jobs
         self._lanes = lanes
+        self._ended: set[tuple[int | None, int]] = set()
+        """The id and attempt of each job that has ended here, until it is seen that the database knows."""
         for step in (step for lane in lanes for step in lane.steps):
             self._serve(step)
 
@@ -72,6 +74,8 @@ class Workers:
                 log.warning("Step %s failed for row %s: %s", step.queue, row_id, type(error).__name__)
                 log.debug("Its traceback", exc_info=True)
                 raise
+            finally:
+                self._ended.add((context.job.id, context.job.attempts))
 
         self._jobs.app.task(name=step.queue, queue=step.queue, retry=_Retry(step.attempts + 1), pass_context=True)(task)
 
@@ -87,12 +91,17 @@ class Workers:
         )
 
     async def _sweep(self) -> None:
-        """A killed worker's job would stay `doing` for ever, and block those that share its lock."""
+        """A job would stay `doing` for ever if its worker was killed, or could not note its end on a full disk."""
         manager = self._jobs.app.job_manager
         while True:
             for job in await manager.get_stalled_jobs(seconds_since_heartbeat=STALLED_SECONDS):
                 await manager.retry_job(job)
+            ended = set(self._ended)
             await asyncio.sleep(HEARTBEAT_SECONDS)
+            for job in await manager.list_jobs_async(status="doing") if ended else ():
+                if (job.id, job.attempts) in ended:
+                    await manager.retry_job(job)
+            self._ended -= ended
 
 
 async def keep_going(name: str, work: Callable[[], Awaitable[None]]) -> None:
