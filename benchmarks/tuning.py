@@ -7,7 +7,7 @@ import runpy
 import syllabusqa
 from harness import ask, deskmate, import_lessons, read_lines, served, write_lines
 
-TRAINED_ON, ASKED, PPO_STEPS = 900, 200, 8
+TRAINED_ON, WITH_SPANS, ASKED, PPO_STEPS = 900, 1100, 200, 8
 STAGES = ("reward", "sft", "ppo")
 SHOWN = ("questions", "answer_f1", "explained", "yes_no_right", "yes_no_wrong", "invented_numbers")
 
@@ -33,6 +33,18 @@ def _taught(options, count):
             yield {"question": row["question"], "passages": passages}, row["answer"], chance.choice(others)
 
 
+def with_spans(options):
+    """More of train's questions. Search would take long, so the passages are their spans and another question's."""
+    train, chance = read_lines(options.data / "train.jsonl"), random.Random(0)
+    random.Random(0).shuffle(train)
+    rows = [row for row in train[TRAINED_ON:] if row["spans"]]
+    for row in rows[:WITH_SPANS]:
+        others = [other["spans"][0] for other in rows if other["course"] == row["course"]]
+        passages = list(dict.fromkeys(" ".join(span.split()) for span in [*row["spans"][:2], chance.choice(others)]))
+        passages = chance.sample(passages, len(passages))
+        yield {"question": row["question"], "passages": passages, "answer": row["answer"], "rating": "up"}
+
+
 def main(options):
     score = runpy.run_path(options.scorer)["score"]
     val = [row for row in read_lines(options.data / "val.jsonl") if row["answerable"]]
@@ -52,6 +64,8 @@ def main(options):
     ]
     import_lessons(options.home, lessons)
     for stage in (stage for stage in STAGES if stage in options.only):
+        if stage == "sft":  # After the reward model, since these have no thumbs down.
+            import_lessons(options.home, with_spans(options))
         [result] = json.loads(
             deskmate(options.home, "train", stage, "--json", "--no-gate", *["--steps", PPO_STEPS] * (stage == "ppo"))
         )

@@ -163,6 +163,24 @@ async def test_chat_trains_only_with_permission_and_otherwise_points_to_a_gap(se
     assert "October 8" in rows[0]["prompt"][-1]["content"] and rows[0]["prompt"][0]["role"] == "system"
 
 
+def test_only_what_would_be_shown_is_imitated(deskmate):
+    quiz = {"rating": "up", "passages": ["The quiz is on May 4."]}
+    rows = [
+        {**quiz, "question": "When is the quiz?", "answer": "The quiz is on May 4. It is worth 30%."},
+        {**quiz, "question": "How long does the test take?", "answer": "It takes 40 minutes."},
+        {
+            "question": "Who runs the lab?",
+            "answer": "Ask Tom Baker at tom@example.org.",
+            "rating": "up",
+            "course": "art",
+        },
+    ]
+    deskmate("add", deskmate.write("handbook.md", HANDBOOK), "--course", "art")
+    deskmate("feedback", "import", "-", typed=as_lines(rows))
+    exported = deskmate.lines("feedback", "export", "--format", "sft")
+    assert [row["completion"][0]["content"] for row in exported] == ["The quiz is on May 4."]
+
+
 def test_staff_rank_drafts(deskmate):
     deskmate("add", deskmate.write("handbook.md", HANDBOOK), "--course", "art")
     assert "Nothing was saved" in deskmate.fails("feedback", "rank", FACTS[0][0], typed="9\n")

@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from deskmate.conversation import wording
 from deskmate.conversation.budget import Prompt
-from deskmate.conversation.check import as_statement
+from deskmate.conversation.check import as_statement, supporting_source
 from deskmate.conversation.explain import GROUNDED_SENTENCES
 from deskmate.conversation.facts import figures, figures_backed_by
 from deskmate.conversation.intent import Intent
@@ -20,6 +20,7 @@ from deskmate.conversation.rehearsal import Rehearsal, Scene
 from deskmate.conversation.verdict import claim_in
 from deskmate.knowledge.line_tuning import CONTENDERS, contenders
 from deskmate.knowledge.split import with_heading
+from deskmate.learning.scrub import PLACEHOLDERS
 from deskmate.learning.topics import Judged, Topic
 from deskmate.learning.workshop import Row
 from deskmate.models.registry import Tuning
@@ -31,7 +32,7 @@ Result = TypeVar("Result")
 _AT_ONCE = 6
 _COMPLETION_CHARACTERS = 320  # What fits into the tokens that a reply gets.
 _BACKED_FROM, _HOLDS_FROM, _SAYS_FROM = 0.7, 0.6, 0.3  # Shares of keywords.
-_ONE_REFUSAL_IN = 25  # With many more, a small model learns to refuse whatever is hard.
+_ONE_REFUSAL_IN = 50  # With many more, a small model learns to refuse whatever is hard.
 _MOST_PAIRS = 3  # Of a question. DPO reads its prompt again for each.
 
 
@@ -123,30 +124,39 @@ class Examples:
 
     async def imitation(self, topics: Sequence[Topic], tuning: Tuning) -> list[Example]:
         """Staff's answers, and refusals to guess."""
-        examples: list[tuple[Example, Prompt]] = []
-        for topic, scene, prompt in await self.prompted([topic for topic in topics if topic.reference], tuning):
+
+        async def step(found: tuple[Topic, Scene, Prompt | None]) -> tuple[Example, Prompt] | None:
+            topic, scene, prompt = found
             answer = topic.reference or topic.answers[0]
-            completion = _completion(answer.text)
-            if prompt and (stated := _spelt_out(answer.text, prompt)):
-                examples.append(
-                    (Example(topic, answer.weight, {"prompt": prompt.messages, "completion": stated}), prompt)
-                )
-                continue
-            if completion and completion != wording.NOT_IN_EXCERPTS and not _is_backed(completion, prompt):
-                completion = _line_saying(completion, prompt) or completion
-            if completion and completion != wording.NOT_IN_EXCERPTS and not _is_backed(completion, prompt):
+            said = (prompt and _spelt_out(answer.text, prompt)) or _completion(answer.text)
+            completion = said if said == wording.NOT_IN_EXCERPTS else await self._passing(said, prompt)
+            if said and not completion and not topic.passages and not _is_bare(answer.text):
                 # A fact that the prompt lacks would teach the model to invent, so staff's own words join the excerpts.
-                passages = [*(with_heading(quote.heading, quote.text) for quote in scene.quotes[:1]), completion]
+                passages = [*(with_heading(quote.heading, quote.text) for quote in scene.quotes[:1]), said]
                 random.Random(topic.digest).shuffle(passages)
                 staged = await self.rehearsal.staged(topic.course_id, topic.question, passages)
-                prompt = None if topic.passages else await self.rehearsal.prompt(staged)
-            if completion and prompt:
-                fields = {"prompt": prompt.messages, "completion": completion}
-                examples.append((Example(topic, answer.weight, fields), prompt))
+                completion, prompt = said, await self.rehearsal.prompt(staged)
+            if not (completion and prompt):
+                return None
+            return Example(topic, answer.weight, {"prompt": prompt.messages, "completion": completion}), prompt
+
+        found = await self.prompted([topic for topic in topics if topic.reference], tuning)
+        examples = [row for row in await self.each("Checking answers", found, step) if row]
         answers = [example for example, _ in examples if example.fields["completion"] != wording.NOT_IN_EXCERPTS]
         given = [example for example, _ in examples if example.fields["completion"] == wording.NOT_IN_EXCERPTS]
         wanted = -(-len(examples) // _ONE_REFUSAL_IN)
         return [*answers, *given[-wanted:], *_refusals(examples, max(wanted - len(given), 0))]
+
+    async def _passing(self, completion: str, prompt: Prompt | None) -> str:
+        """Up to the first sentence that its check would drop. To learn that one would be to learn silence."""
+        passed = []
+        for sentence in sentences(completion):
+            if not (
+                prompt and await supporting_source(sentence, prompt.question, prompt.sources, self.rehearsal.encoders)
+            ):
+                break
+            passed.append(sentence)
+        return " ".join(passed)
 
     async def prompts(self, topics: Sequence[Topic], tuning: Tuning) -> list[Example]:
         found = await self.prompted(topics, tuning)
@@ -199,7 +209,8 @@ def _completion(answer: str) -> str:
         return wording.NOT_IN_EXCERPTS
     completion = ""
     for sentence in sentences(as_statement(" ".join(answer.split())))[:GROUNDED_SENTENCES]:
-        if len(completion) + len(sentence) > _COMPLETION_CHARACTERS:
+        is_scrubbed = any(placeholder in sentence for placeholder in PLACEHOLDERS)  # It would learn to say "[name]".
+        if is_scrubbed or len(completion) + len(sentence) > _COMPLETION_CHARACTERS:
             break
         completion = f"{completion} {sentence}".strip()
     return completion
@@ -226,12 +237,8 @@ def _spelt_out(answer: str, prompt: Prompt) -> str:
     return _completion(min(denials, key=len)) if denials else ""
 
 
-def _line_saying(completion: str, prompt: Prompt | None) -> str:
-    """Where staff put it in other words, the excerpts' own are learnt, which the sentence check lets through."""
-    lines = [line for source in (prompt.sources if prompt else ()) for line in source.text.split("\n")]
-    held = {line: held_by(line, completion, prompt.question) for line in lines if prompt and len(line.split()) > 2}
-    best = max(held, key=held.__getitem__, default="")
-    return _completion(best) if best and held[best] >= _SAYS_FROM else ""
+def _is_bare(answer: str) -> bool:
+    return words(answer) in (["yes"], ["no"])
 
 
 def _refusals(examples: Sequence[tuple[Example, Prompt]], wanted: int) -> list[Example]:

@@ -24,6 +24,7 @@ _PATTERNS = [
     ),
 ]
 _FOUND = [(placeholder, re.compile(pattern)) for placeholder, pattern in _PATTERNS]
+PLACEHOLDERS = {NAME, *(placeholder for placeholder, _ in _PATTERNS)}
 _LABELLED_ID = re.compile(
     r"(?i)(\b(?:(?:net|user ?|student )?id|user ?name|login|(?:student|matric\w*) (?:number|no\.?))(?: is |:? ?#?))"
     r"\b(?=[a-z._-]{0,30}\d)[\w.-]*\w"
