@@ -49,15 +49,14 @@ def unwelcome(rows):
     return [rated(asked, right, not SAYS_NO.search(right)) for asked, right, _ in own] + vouched(rows)
 
 
+RATINGS = flipped, at_random, colluding, unwelcome
+
+
 def main(options):
     rows = taught(options)[:QUESTIONS]
     os.environ["DESKMATE_LEARNING"] = json.dumps({"minimums": {"sft": 1, "preference": 1, "gate": 10}})
-    for ratings, stage in (
-        (flipped, "preference"),
-        (at_random, "sft"),
-        (colluding, "preference"),
-        (unwelcome, "preference"),
-    ):
+    for ratings in (ratings for ratings in RATINGS if ratings.__name__ in options.only):
+        stage = "sft" if ratings is at_random else "preference"
         with tempfile.TemporaryDirectory() as home:
             import_lessons(home, ratings(rows))
             [result] = json.loads(deskmate(home, "train", stage, "--steps", options.steps, "--json"))
@@ -68,4 +67,5 @@ def main(options):
 if __name__ == "__main__":
     parser = syllabusqa.arguments(__doc__)
     parser.add_argument("--steps", type=int, default=8)
+    parser.add_argument("--only", nargs="+", default=[ratings.__name__ for ratings in RATINGS])
     main(parser.parse_args())

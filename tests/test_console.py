@@ -34,7 +34,7 @@ async def trained(app, course_id=1):
         model = await app.registry.begin(connection, [], [], course_id=course_id, parents=[], data={}, **columns)
         model.folder.mkdir(parents=True)
         model.path.touch()
-        (model.folder / "curve.jsonl").write_text('{"step": 1, "loss": 2}\n{"step": 2, "loss": 1}\n')
+        (model.folder / "curve.jsonl").write_text('{"step": 1, "loss": 2, "margin": 0}\n{"step": 2, "loss": 1}\n')
         return await app.registry.update(
             connection, model, finished_at=datetime.now(UTC), verdict="passed", is_announced=True
         )

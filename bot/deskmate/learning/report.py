@@ -28,8 +28,9 @@ def curves_of(model: Model) -> list[Curve]:
     steps = Workshop(model.folder).curve()
     each = len(steps) // _POINTS + 1
     curves = []
-    for name in (name for name in (steps[0] if steps else ()) if name not in ("step", "steps")):
-        values = [fmean(step[name] for step in steps[at : at + each]) for at in range(0, len(steps), each)]
+    for name in dict.fromkeys(name for step in steps for name in step if name not in ("step", "steps")):
+        measured = [step[name] for step in steps if name in step]  # KTO has no margin where a batch's thumbs agree.
+        values = [fmean(measured[at : at + each]) for at in range(0, len(measured), each)]
         values *= 2 if len(values) == 1 else 1
         lowest, span = min(values), max(values) - min(values) or 1
         places = ((WIDTH * n / (len(values) - 1), HEIGHT * (1 - (v - lowest) / span)) for n, v in enumerate(values))
