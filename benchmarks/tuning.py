@@ -7,7 +7,7 @@ import runpy
 import syllabusqa
 from harness import ask, deskmate, import_lessons, read_lines, served, write_lines
 
-TRAINED_ON, WITH_SPANS, ASKED, PPO_STEPS = 900, 1100, 200, 8
+TRAINED_ON, WITH_SPANS, ASKED, PPO_STEPS = 900, 1100, 200, 16
 STAGES = ("reward", "sft", "ppo")
 SHOWN = ("questions", "answer_f1", "explained", "yes_no_right", "yes_no_wrong", "invented_numbers")
 

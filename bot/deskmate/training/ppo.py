@@ -19,7 +19,7 @@ from deskmate.training.ppo_loss import Recipe, advantages_and_returns, ppo_loss,
 
 PROMPTS_A_STEP, REPLIES_A_PROMPT = 4, 4
 PROMPTS_AN_UPDATE = 2
-LEARNING_RATE = 1e-4
+LEARNING_RATE = 3e-4
 MOST_STEPS = 40
 MOST_KL = 8.0  # Nats a reply. Past it, a step follows the penalty alone, and so goes back towards the reference.
 _FLAW = 2.0  # What a reply loses if it never ends, or has a figure of its own. The reward model sees no passage.
