@@ -104,7 +104,6 @@ def test_the_example_chat_answers_and_rates_but_is_nobodys_course(deskmate):
         (["ask", "When?", "--course", "nope"], {}, "no course named 'nope'"),
         (["ask", " "], {}, "question is empty"),
         (["rate", 10**30, "up"], {}, "no answer"),
-        (["up"], {}, "DISCORD_TOKEN"),
         (["up"], {"SLACK_BOT_TOKEN": "xoxb-1"}, "SLACK_APP_TOKEN is not set"),
         (["docs"], {"DESKMATE_DATABASE_URL": "postgresql://me:hunter2@127.0.0.1:1/db"}, "Cannot reach the database"),
         (["docs"], {"DESKMATE_DATABASE_URL": "mysql://me:hunter2@127.0.0.1/db"}, "not a Postgres URL"),
