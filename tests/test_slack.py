@@ -156,7 +156,7 @@ async def test_in_a_rush_quotes_go_out_alone_and_one_person_cannot_hold_up_anoth
 
 
 async def test_a_general_reply_that_must_wait_says_so(settings):
-    async with slack_chat(settings) as chat:
+    async with slack_chat(settings.model_copy(update={"slots": 1})) as chat:
         for person in ("ann", "bo", "cy"):
             await chat.say(person, None, "Tell me a joke about chickens", wait=False)
         await chat.idle()

@@ -58,7 +58,8 @@ async def keep_schedule(desk: Desk) -> None:
 
 
 async def _state_of_documents(connection: Connection) -> object:
-    query = "SELECT sum(hashtext((id, version_id, audience, shows_hidden, release_at > now())::text)) FROM documents"
+    """By the transaction that last wrote each, since one may be shown and hidden again between two rounds."""
+    query = "SELECT sum(hashtext((id, xmin::text, release_at > now())::text)) FROM documents"
     return await fetch_value(connection, query)
 
 
