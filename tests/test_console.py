@@ -113,7 +113,7 @@ async def test_the_main_paths_in_chromium(chat, tmp_path):
         await expect(page.locator(".heat")).to_contain_text("Exams")
         await trained(chat.app)
         await page.get_by_role("link", name="Models").click()
-        await expect(page.locator("polyline")).to_have_count(1)
+        await expect(page.locator("polyline")).to_have_count(2)
         await page.get_by_role("button", name="Promote").click()
         await page.get_by_role("button", name="Roll back").click()
         await expect(page.locator("#told")).to_contain_text("no longer serves")
