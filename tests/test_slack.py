@@ -157,10 +157,10 @@ async def test_in_a_rush_quotes_go_out_alone_and_one_person_cannot_hold_up_anoth
 
 async def test_a_general_reply_that_must_wait_says_so(settings):
     async with slack_chat(settings.model_copy(update={"slots": 1})) as chat:
-        for person in ("ann", "bo", "cy"):
+        for person in ("ann", "bo", "cy", "di", "ed", "flo"):
             await chat.say(person, None, "Tell me a joke about chickens", wait=False)
         await chat.idle()
-        assert len(chat.slack.finished()) == len(chat.slack.posts) == 3
+        assert len(chat.slack.finished()) == len(chat.slack.posts) == 6
         assert any("Writing a short answer" in text_of(post["versions"][0]) for post in chat.slack.posts)
 
 
