@@ -12,8 +12,8 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 
 from deskmate.courses.credentials import Session, session_of
 from deskmate.courses.rules import Rules, rules_of
-from deskmate.courses.staff_log import log_action
 from deskmate.desk.parts import Desk
+from deskmate.services.actor import Actor
 from deskmate.store.database import Connection
 from deskmate.text import printable
 
@@ -92,6 +92,10 @@ class Visit:
         return self.login.desk
 
     @property
+    def actor(self) -> Actor:
+        return Actor(self.login.session.person, self.login.session.is_operator)
+
+    @property
     def is_instructor(self) -> bool:
         return self.course_id in self.login.session.instructs
 
@@ -107,7 +111,7 @@ class Visit:
         return response
 
     async def log(self, connection: Connection, action: str) -> None:
-        await log_action(connection, self.course_id, self.login.session.person, action)
+        await self.actor.log(connection, self.course_id, action)
 
 
 async def _visit(login: SignedIn, course_id: int) -> Visit:

@@ -10,12 +10,9 @@ from deskmate.courses.staff import courses_run_by
 from deskmate.desk.parts import Desk
 from deskmate.errors import DeskmateError
 from deskmate.messages import Identity
+from deskmate.services.actor import NOT_STAFF
 from deskmate.store.database import Connection
 
-NOT_STAFF = (
-    "Only staff can do that. One of them can add you with /deskmate staff add. The first gets a code from the "
-    "operator's command: deskmate staff invite"
-)
 _LISTED_CHARACTERS = 3000
 
 

@@ -8,9 +8,10 @@ from deskmate.courses.channels import Binding, Mode, Purpose, bind, unbind
 from deskmate.courses.rules import rules_of
 from deskmate.courses.staff import courses_run_by
 from deskmate.delivery.outbox import Outgoing, Saying
-from deskmate.desk.commands.call import NOT_STAFF, Call
+from deskmate.desk.commands.call import Call
 from deskmate.desk.referring import show_all
 from deskmate.errors import DeskmateError
+from deskmate.services.actor import NOT_STAFF
 from deskmate.store.database import Connection
 
 _PURPOSES: dict[str, str] = {

@@ -8,11 +8,12 @@ from deskmate.courses.credentials import LINK_MINUTES, new_link
 from deskmate.courses.people import note_membership, person_id_of
 from deskmate.courses.rules import rules_of
 from deskmate.courses.staff import accept_invitation, appoint, courses_run_by, dismiss, staff_of
-from deskmate.desk.commands.call import NOT_STAFF, Call, listed
+from deskmate.desk.commands.call import Call, listed
 from deskmate.desk.parts import Desk
 from deskmate.desk.referring import show_all
 from deskmate.errors import DeskmateError
 from deskmate.messages import Identity
+from deskmate.services.actor import NOT_STAFF
 from deskmate.store.database import Connection
 
 _USAGE = "Write /deskmate staff add, remove or instructor, and then pick the people from the list that @ opens."
