@@ -11,6 +11,7 @@ import discord
 import simcord
 from pydantic import SecretStr
 
+import discord_limits
 from conftest import eventually
 from deskmate.app import open_app
 from deskmate.courses.catalog import create_course
@@ -171,9 +172,12 @@ class SlackChat(Chat):
 
 
 class DiscordChat(Chat):
-    def __init__(self, env, app, desk):
-        self.env, self.app, self.desk = env, app, desk
+    def __init__(self, env, app, desk, own_http):
+        self.env, self.app, self.desk, self._own_http = env, app, desk, own_http
         self._people, self._channels = {}, {}
+
+    def thread_cooldown(self, seconds):
+        return discord_limits.thread_cooldown(self.env, self._own_http, seconds)
 
     def mention(self, person=None):
         return (self._member(person) if person else self.env.bot.user).mention
@@ -309,13 +313,14 @@ async def slack_chat(settings):
 @asynccontextmanager
 async def discord_chat(settings):
     async with open_app(settings.model_copy(update={"discord_token": SecretStr("token")})) as app, open_bot(app) as bot:
+        own_http = bot.gateways[0].http
         env = simcord.Env(bot.gateways[0], settle_timeout=60)
         await env.start()
         await env.advance_time((datetime.now(UTC) - env.now()).total_seconds())
         env.create_guild()
         try:
             async with _running(bot.work()):
-                yield DiscordChat(env, app, bot.desk)
+                yield DiscordChat(env, app, bot.desk, own_http)
         finally:
             await env.shutdown()
         env.raise_errors()

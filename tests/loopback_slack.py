@@ -52,7 +52,7 @@ class LoopbackSlack:
         self.members = defaultdict(set)
         self.messages = []
         """Everyone's, as they now stand. The bot's keep in `versions` the blocks that they have had."""
-        self.ephemerals, self.views = [], []
+        self.ephemerals, self.views, self.command_replies = [], [], []
         self.faults = []
         """For the next posts: "429", or "lost" to post and then drop the connection."""
         self.violations = []
@@ -147,6 +147,7 @@ class LoopbackSlack:
         reply = await self._envelope("slash_commands", {**payload, "response_url": f"http://{self._address}/respond"})
         reply = await asyncio.wait_for(self._late, 120) if text_of(reply) == "Working on it…" else reply
         self._check(reply)
+        self.command_replies.append(reply)
         return text_of(reply)
 
     async def _respond(self, request):
@@ -362,9 +363,20 @@ def _page(name, entries, limit, cursor="0"):
 def text_of(node):
     """As a reader sees it, without the buttons."""
     if isinstance(node, dict) and node.get("type") not in ("actions", "context_actions"):
+        if node.get("type", "").startswith("rich_text_"):
+            return "".join(run.get("text") or run["url"] for run in node["elements"])
         inner = node.get("blocks") or node.get("elements") or node.get("text", "")
         return inner if isinstance(inner, str) else text_of(inner)
     return "\n".join(filter(None, map(text_of, node))) if isinstance(node, list) else ""
+
+
+def links_of(node):
+    """The text and the target of all that can be clicked in rich text, where Slack leaves a bare address as text."""
+    if isinstance(node, list):
+        return [link for inner in node for link in links_of(inner)]
+    if node.get("type") == "link":
+        return [(node.get("text", node["url"]), node["url"])]
+    return links_of(node.get("blocks") or node.get("elements") or [])
 
 
 def buttons_of(post):
@@ -385,7 +397,7 @@ def refusal(message):
             block.to_dict()  # The SDK's own validation of sizes and kinds.
     except SlackObjectFormationError:
         return "invalid_blocks"
-    if len(message.get("text", "")) > 4000:
+    if len(message.get("text", "").encode()) > 4000:
         return "msg_too_long"
     if len(blocks) > 50 or sum(len(block["text"]) for block in blocks if block["type"] == "markdown") > 12_000:
         return "invalid_blocks"

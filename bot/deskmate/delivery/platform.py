@@ -106,8 +106,8 @@ class Platform(Protocol):
     async def member_of(self, user: str, channels: Collection[str]) -> set[str] | None:
         """Those of the channels that the person can read. None if the platform will not say."""
 
-    async def check_channel(self, channel: str, *, for_staff: bool) -> None:
-        """Raises DeskmateError if the bot cannot work there, or if it is for staff and is not private."""
+    async def check_channel(self, channel: str, *, for_staff: bool, staff: Collection[str]) -> None:
+        """Raises DeskmateError if the bot cannot work there, or if it is for the `staff` and is not private to them."""
 
     def missed(self, since: datetime, known: Sequence[str], reread: Collection[str]) -> AsyncIterator[Incoming]:
         """What was written since, in the `known` channels first. In those to `reread`, what was edited too."""

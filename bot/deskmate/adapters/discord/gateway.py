@@ -27,12 +27,18 @@ log = logging.getLogger(__name__)
 _RATINGS = {thumb: rating for rating, thumb in THUMBS.items()}
 # After 1,000 starts in a day, Discord resets the token. These allow at most 40 an hour.
 _FREE_STARTS, _START_SECONDS = 10, 120
+# discord.py sleeps out a rate limit up to this long, and raises RateLimited for a longer one. It allows no less.
+_LONGEST_WAIT_SECONDS = 30
 
 
 class DiscordGateway(discord.Client):
     def __init__(self, desk: Desk, token: str) -> None:
         intents = discord.Intents(guilds=True, messages=True, reactions=True, message_content=True)
-        super().__init__(intents=intents, allowed_mentions=discord.AllowedMentions.none())
+        super().__init__(
+            intents=intents,
+            allowed_mentions=discord.AllowedMentions.none(),
+            max_ratelimit_timeout=_LONGEST_WAIT_SECONDS,
+        )
         self._desk = desk
         self._token = token
         self.platform = Servers(self)
@@ -52,7 +58,10 @@ class DiscordGateway(discord.Client):
             await self.login(self._token)
 
     async def setup_hook(self) -> None:
-        await self.tree.sync()
+        try:
+            await self.tree.sync()
+        except discord.RateLimited:  # Only many starts in a row cause this, and those have registered the command.
+            log.warning("Discord is limiting changes to commands, so /deskmate stays as it was last registered.")
 
     async def listen(self) -> None:
         async with self._desk.pool.connection() as connection:

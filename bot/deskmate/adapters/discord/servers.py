@@ -1,6 +1,7 @@
 """What the desk asks of Discord."""
 
 import hashlib
+import time
 from collections.abc import AsyncIterator, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -11,6 +12,7 @@ import discord
 
 from deskmate.adapters.discord import content
 from deskmate.adapters.discord.events import PLATFORM, home_of, incoming
+from deskmate.adapters.discord.privacy import check_private
 from deskmate.adapters.discord.setup import lacking
 from deskmate.delivery.cards import Card
 from deskmate.delivery.platform import Address, Attachment, Incoming, Part, Post, Undeliverable
@@ -19,6 +21,7 @@ from deskmate.errors import DeskmateError, first_line
 _THREAD_NAME = "Question"  # Not its words, which would outlive an edit or an erasure.
 _EDITS_WATCHED = timedelta(days=7)
 _THREAD_EXISTS, _THREAD_ARCHIVED = 160004, 50083
+_TOO_MANY_THREADS = (160006, 160007)  # The second is for announcement channels.
 
 
 class Servers:
@@ -28,21 +31,34 @@ class Servers:
     def __init__(self, client: discord.Client) -> None:
         self._client = client
         self.connection_mark: object | None = None
+        self._no_threads_until: dict[str, float] = {}
+        """For each channel, when Discord's cooldown on new threads ends, by the monotonic clock."""
 
     def lay_out(self, card: Card, key: str) -> Sequence[Part]:
         return content.lay_out(card, key)
 
     async def send(self, to: Address, part: Part) -> Post:
         with _delivering():
-            channel = await self._reply_channel(to)
-            details: dict[str, Any] = content.arguments(part)
-            if to.message and str(channel.id) == to.channel:
-                details["reference"] = discord.MessageReference(
-                    message_id=int(to.message), channel_id=channel.id, fail_if_not_exists=False
-                )
-            nonce = hashlib.sha256(f"{part.key} {part.fingerprint}".encode()).hexdigest()[:25]
-            sent = await channel.send(**details, nonce=nonce, suppress_embeds=True)
-        return Post(str(channel.id), str(sent.id))
+            if to.thread and await self._opens_thread(to):
+                try:
+                    return await self._send_in(to.thread, to, part)
+                except discord.HTTPException as error:
+                    # A post wakes an archived thread, which Discord refuses while too many others are active.
+                    if error.code not in _TOO_MANY_THREADS:
+                        raise
+            return await self._send_in(to.channel, to, part)
+
+    async def _send_in(self, channel: str, to: Address, part: Part) -> Post:
+        details: dict[str, Any] = content.arguments(part)
+        if to.message and channel == to.channel:
+            details["reference"] = discord.MessageReference(
+                message_id=int(to.message), channel_id=int(channel), fail_if_not_exists=False
+            )
+        nonce = hashlib.sha256(f"{part.key} {part.fingerprint}".encode()).hexdigest()[:25]
+        sent = await self._client.get_partial_messageable(int(channel)).send(
+            **details, nonce=nonce, suppress_embeds=True
+        )
+        return Post(channel, str(sent.id))
 
     async def edit(self, post: Post, part: Part) -> None:
         with _delivering():
@@ -59,15 +75,18 @@ class Servers:
             await self._message(post).delete()
 
     async def own_posts(self, at: Address, since: datetime) -> list[tuple[str, Post]]:
-        with _delivering():
-            channel = await self._reply_channel(at)
-            return [
-                (content.fingerprint_of(message), Post(str(channel.id), str(message.id)))
-                async for message in channel.history(
-                    after=discord.Object(at.message) if at.message else since, limit=1000
-                )
-                if message.author == self._client.user
-            ]
+        """An earlier try may have posted in the question's thread or beside the question, so both are searched."""
+        posts = []
+        after = discord.Object(at.message) if at.message else since
+        for channel in filter(None, (at.thread, at.channel)):
+            with _delivering(), suppress(discord.NotFound):
+                async for message in self._client.get_partial_messageable(int(channel)).history(
+                    after=after, limit=1000
+                ):
+                    replied_to = message.reference and str(message.reference.message_id)
+                    if message.author == self._client.user and replied_to in (None, at.message):
+                        posts.append((content.fingerprint_of(message), Post(channel, str(message.id))))
+        return posts
 
     async def direct_channel(self, user: str) -> str:
         with _delivering():
@@ -97,15 +116,15 @@ class Servers:
                     joined |= {str(channel.id) for channel in theirs if channel.permissions_for(member).view_channel}
         return joined
 
-    async def check_channel(self, channel: str, *, for_staff: bool) -> None:
+    async def check_channel(self, channel: str, *, for_staff: bool, staff: Collection[str]) -> None:
         place = self._client.get_channel(int(channel))
         if not isinstance(place, discord.TextChannel if for_staff else (discord.TextChannel, discord.ForumChannel)):
             raise DeskmateError("I can't work in this kind of channel. Use a text channel, or a forum for questions.")
         missing = lacking(place.permissions_for(place.guild.me))
         if missing := [name for name in missing if for_staff or name in ("View Channel", "Read Message History")]:
             raise DeskmateError(f"In this channel I lack {', '.join(missing)}. Give me that, and try again.")
-        if for_staff and place.permissions_for(place.guild.default_role).view_channel:
-            raise DeskmateError("This channel is public, so anyone could read the queue. Use a private one for staff.")
+        if for_staff:
+            await check_private(place, staff)
 
     async def missed(self, since: datetime, known: Sequence[str], reread: Collection[str]) -> AsyncIterator[Incoming]:
         """Discord lists no bot's direct messages, so only those of people who have written before are found."""
@@ -134,20 +153,28 @@ class Servers:
     def _message(self, post: Post) -> discord.PartialMessage:
         return self._client.get_partial_messageable(int(post.channel)).get_partial_message(int(post.message))
 
-    async def _reply_channel(self, to: Address) -> discord.PartialMessageable:
-        """The question's thread, started if need be. Where the bot may not start one, the channel itself."""
+    async def _opens_thread(self, to: Address) -> bool:
+        """Starts the question's thread if need be. False if Discord allows none now, since no reply waits for one."""
         client = self._client
-        if to.thread and to.message and not client.get_channel(int(to.thread)):
-            try:
-                channel = client.get_channel(int(to.channel)) or await client.fetch_channel(int(to.channel))
-                if not isinstance(channel, discord.TextChannel):
-                    return client.get_partial_messageable(int(to.channel))
-                question = await channel.fetch_message(int(to.message))
-                if not question.flags.has_thread:
-                    await question.create_thread(name=_THREAD_NAME)
-            except discord.Forbidden:
-                return client.get_partial_messageable(int(to.channel))
-        return client.get_partial_messageable(int(to.thread or to.channel))
+        if not (to.thread and to.message) or client.get_channel(int(to.thread)):
+            return True
+        try:
+            channel = client.get_channel(int(to.channel)) or await client.fetch_channel(int(to.channel))
+            if not isinstance(channel, discord.TextChannel):
+                return False
+            question = await channel.fetch_message(int(to.message))
+            if not question.flags.has_thread:
+                if time.monotonic() < self._no_threads_until.get(to.channel, 0):
+                    return False
+                await question.create_thread(name=_THREAD_NAME)
+        except discord.RateLimited as cooldown:
+            self._no_threads_until[to.channel] = time.monotonic() + cooldown.retry_after
+            return False
+        except discord.HTTPException as error:
+            if error.status not in (400, 403):
+                raise
+            return error.code == _THREAD_EXISTS
+        return True
 
 
 @contextmanager
@@ -155,6 +182,6 @@ def _delivering() -> Iterator[None]:
     try:
         yield
     except discord.HTTPException as error:
-        if error.status in (400, 403, 404) and error.code != _THREAD_EXISTS:
+        if error.status in (400, 403, 404) and error.code not in _TOO_MANY_THREADS:
             raise Undeliverable(f"Discord says {error.code}, {first_line(error)}") from error
         raise

@@ -14,16 +14,26 @@ RATE_ACTION = "deskmate_rate"
 ACTION_PREFIX = "deskmate_do_"
 FORM_CALLBACK = "deskmate_form"
 FIELD = "text"
-_PIECE_CHARACTERS = 2900  # A text object holds 3,000.
-_POST_CHARACTERS = 3900  # chat.update refuses more than 4,000 in the fallback text, which holds all.
+_PIECE_BYTES = 2900  # A text object holds 3,000 characters, and every piece must also fit a post by itself.
+_POST_BYTES = 3900  # chat.update refuses more than 4,000 bytes in the fallback text, which repeats the whole post.
 _POST_BLOCKS = 45
 _PING = re.compile(r"<(?=[!@#])|@(?=(?:here|channel|everyone)\b)")
+# A web address may hold pairs of brackets, and does not end in the punctuation of the sentence around it.
+_ADDRESS = re.compile(
+    r"""(?ix) (?<![\w@./-]) (?:https?://|www\.) (?=\w)
+        (?: [^\s<>"`|()\[\]“”«»…\u3001-\u303f\uff01-\uff1f] | \([^\s<>()]*\) | \[[^\s<>\[\]]*\] )+
+        (?<![.,;:!?'’*])"""
+)
 
 Block = dict[str, Any]
 
 
 def escape(text: str) -> str:
     return _defused(text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;"))
+
+
+def _size(text: str) -> int:
+    return len(escape(text).encode())
 
 
 def _defused(text: str) -> str:
@@ -36,16 +46,18 @@ def lay_out(card: Card, key: str) -> list[Part]:
         return [Part(key, name, {"file": card.picture, "filename": name, "title": "Page", "initial_comment": comment})]
     posts: list[tuple[list[Block], list[str]]] = [([], [])]
     for block, text in (pair for piece in card.pieces for pair in _blocks(piece)):
-        if len(posts[-1][0]) == _POST_BLOCKS or len("\n".join([*posts[-1][1], escape(text)])) > _POST_CHARACTERS:
+        if len(posts[-1][0]) == _POST_BLOCKS or _size("\n".join([*posts[-1][1], text])) > _POST_BYTES:
             posts.append(([], []))
         posts[-1][0].append(block)
-        posts[-1][1].append(escape(text))
+        posts[-1][1].append(text)
     if card.buttons:
         posts[-1][0].append({"type": "actions", "elements": [_button(button) for button in card.buttons]})
     if card.has_thumbs:
         posts[-1][0].append(_thumbs())
     return [
-        _part(f"{key}-{number}", blocks, "\n".join(texts)) for number, (blocks, texts) in enumerate(posts) if blocks
+        _part(f"{key}-{number}", blocks, escape("\n".join(texts)))
+        for number, (blocks, texts) in enumerate(posts)
+        if blocks
     ]
 
 
@@ -80,7 +92,7 @@ def result_view(text: str) -> Block:
 def _blocks(piece: Piece) -> Iterator[tuple[Block, str]]:
     """Each with its text."""
     for whole, is_code in stretches(piece) if isinstance(piece, Quoted) else [(piece.text, False)]:
-        for text in split_message(whole, _PIECE_CHARACTERS, lambda text: len(escape(text))):
+        for text in split_message(whole, _PIECE_BYTES, _size):
             match piece:
                 case Prose(is_markdown=True):
                     yield {"type": "markdown", "text": _defused(text)}, text
@@ -101,8 +113,24 @@ def _part(key: str, blocks: list[Block], fallback: str) -> Part:
 
 
 def _literal(text: str, style: str, *, is_bold: bool = False) -> Block:
-    element = {"type": "text", "text": _defused(text)} | ({"style": {"bold": True}} if is_bold else {})
-    return {"type": "rich_text", "elements": [{"type": style, "elements": [element]}]}
+    runs = [_run(text)] if style == "rich_text_preformatted" else _with_links(text)
+    elements = [run | ({"style": {"bold": True}} if is_bold else {}) for run in runs if run["text"]]
+    return {"type": "rich_text", "elements": [{"type": style, "elements": elements}]}
+
+
+def _with_links(text: str) -> Iterator[Block]:
+    """Slack makes nothing in rich text clickable by itself. Each link shows its own address, so it cannot mislead."""
+    position = 0
+    for found in _ADDRESS.finditer(text):
+        yield _run(text[position : found.start()])
+        scheme = "https://" if found[0].lower().startswith("www.") else ""
+        yield {**_run(found[0]), "type": "link", "url": scheme + _PING.sub("%40", found[0])}
+        position = found.end()
+    yield _run(text[position:])
+
+
+def _run(text: str) -> Block:
+    return {"type": "text", "text": _defused(text)}
 
 
 def _plain(text: str) -> Block:

@@ -125,7 +125,7 @@ class Workspace:
             self._joined[user] = time.monotonic(), joined
         return joined & {*channels}
 
-    async def check_channel(self, channel: str, *, for_staff: bool) -> None:
+    async def check_channel(self, channel: str, *, for_staff: bool, staff: Collection[str]) -> None:
         try:
             about = (await self.client.conversations_info(channel=channel))["channel"]
         except SlackApiError as error:

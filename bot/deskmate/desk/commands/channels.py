@@ -6,7 +6,7 @@ from dataclasses import replace
 from deskmate.courses.catalog import real_courses
 from deskmate.courses.channels import Binding, Mode, Purpose, bind, unbind
 from deskmate.courses.rules import rules_of
-from deskmate.courses.staff import courses_run_by
+from deskmate.courses.staff import courses_run_by, staff_of
 from deskmate.delivery.outbox import Outgoing, Saying
 from deskmate.desk.commands.call import Call
 from deskmate.desk.referring import show_all
@@ -42,7 +42,9 @@ async def bind_here(call: Call) -> str:
         name, purpose = call.words.lower(), Purpose.QUESTIONS
     if not (course_id := next(iter(runs)) if len(runs) == 1 and not name else theirs.get(name.strip())):
         raise DeskmateError(f"Write /deskmate bind COURSE [staff | announcements]. Yours: {', '.join(theirs)}.")
-    await call.desk.platforms[platform].check_channel(channel, for_staff=purpose == Purpose.STAFF)
+    async with call.desk.pool.connection() as connection:
+        staff = [m.identity.user for m in await staff_of(connection, course_id) if m.identity.platform == platform]
+    await call.desk.platforms[platform].check_channel(channel, for_staff=purpose == Purpose.STAFF, staff=staff)
     mode = before.mode if before and purpose == Purpose.QUESTIONS else Mode.MENTIONS
     async with call.desk.pool.connection() as connection:
         return await _apply(call, connection, Binding(platform, channel, course_id, purpose, mode), before)

@@ -1,0 +1,96 @@
+"""Where Slack and Discord differ from what one would assume: threads, roles, links and sizes."""
+
+import discord
+import pytest
+
+from chats import discord_chat
+from conftest import SYLLABUS, add
+from deskmate.adapters.slack import blocks
+from deskmate.delivery.cards import Card, Heading, Prose, Quoted
+from loopback_slack import links_of, refusal, text_of
+
+MIDTERM = "When is the first midterm?"
+
+
+async def test_no_quote_waits_for_discord_to_allow_a_thread(settings):
+    async with discord_chat(settings.model_copy(update={"max_wait_seconds": 0})) as chat:
+        await add(chat.app, "weather", "syllabus.md", SYLLABUS)
+        async with chat.thread_cooldown(240) as cooldown:
+            rush = [await chat.say(f"student{n}", "qa", MIDTERM, mention=True, wait=False) for n in range(30)]
+            await chat.idle()
+            assert cooldown.left() > 0 and cooldown.refusals == 1
+        answered = [post.raw.reference.message_id for post in chat.posts("qa") if "October 8" in post.text]
+        assert sorted(answered) == sorted(question.raw.id for question in rush)
+
+        chat.env.inject_error("POST", "/channels/*/threads", status=400, code=160006)
+        question = await chat.say("ann", "full", MIDTERM, mention=True)
+        assert ["October 8" in post.text for post in chat.posts("full")] == [True]
+
+        # The bot dies before noting that post, and threads are allowed again when it looks for it.
+        await chat.sql(
+            "UPDATE posts SET message = NULL WHERE channel = %s RETURNING part", str(question.raw.channel.id)
+        )
+        async with chat.app.pool.connection() as connection:
+            await chat.desk.outbox.refresh(connection, "channel = %s", str(question.raw.channel.id))
+        await chat.idle()
+        assert (len(chat.posts("full")), chat.replies(question)) == (1, [])
+
+        post, question = await chat.ask("bo", "full", MIDTERM)
+        assert post.raw.channel.id == question.raw.id
+        chat.env.inject_error("POST", f"/channels/{question.raw.id}/messages", status=400, code=160006)
+        await chat.click("bo", post, "Show source")
+        assert chat.posts("full")[-1].raw.reference.message_id == question.raw.id
+
+
+async def test_a_staff_channel_that_a_role_opens_to_others_is_refused(settings):
+    async with discord_chat(settings) as chat:
+        guild, allow = chat.env.guild, discord.PermissionOverwrite(view_channel=True)
+        roles = {name: guild.create_role(name) for name in ("Student", "Verified", "TA", "Next term")}
+        guild.create_role("Admin", permissions=discord.Permissions(administrator=True))
+        for person, held in {"prof": ["Verified", "TA"], "ta": ["TA"], "ann": ["Student", "Verified"]}.items():
+            user = chat.env.create_user(person)
+            chat._people[person] = user, guild.add_member(user, roles=[roles[name] for name in held])
+        await chat.enlist("weather")
+        for name, role in roles.items():
+            overwrites = dict.fromkeys([role, roles["TA"], chat.env.bot.user], allow)
+            overwrites[guild.default_role] = discord.PermissionOverwrite(view_channel=False)
+            chat._channels[name] = guild.create_text_channel(name, overwrites=overwrites)
+
+        assert "these roles: TA." in await chat.command("prof", "TA", "bind weather staff")
+        await chat.command("prof", None, f"staff add {chat.mention('ta')}")
+        for name in ("Student", "Verified", "Next term"):
+            assert f"these roles: {name}." in await chat.command("prof", name, "bind weather staff")
+        assert not await chat.sql("SELECT 1 FROM channels")
+        assert "is bound" in await chat.command("prof", "TA", "bind weather staff")
+
+
+@pytest.mark.parametrize(
+    ("text", "addresses"),
+    [
+        ("Sign in:\nhttp://localhost:8750/sign-in?token=a-b_", ["http://localhost:8750/sign-in?token=a-b_"]),
+        (
+            "Use https://zoom.test/j/1?pwd=a&b=2, or (https://b.test/x).",
+            ["https://zoom.test/j/1?pwd=a&b=2", "https://b.test/x"],
+        ),
+        ("See “https://wiki.test/Front_(weather)”!", ["https://wiki.test/Front_(weather)"]),
+        ("<https://evil.test|the syllabus> [here](https://b.test)", ["https://evil.test", "https://b.test"]),
+        ("javascript:alert(1) file:///etc/passwd slack://open notes.md http://", []),
+    ],
+)
+def test_addresses_are_links_in_slack_and_the_rest_stays_text(text, addresses):
+    cards = [blocks.lay_out(Card([piece(text)]), "key")[0].body for piece in (Prose, Quoted, Heading)]
+    for message in (*cards, blocks.private_reply(text)):
+        assert links_of(message) == [(address, address) for address in addresses]
+        assert text_of(message) == text and not refusal(message)
+
+
+def test_a_link_gets_its_scheme_in_slack_and_code_gets_no_link():
+    [message] = blocks.lay_out(Card([Quoted("At www.uni.test/wx.\nget('https://b.test')", frozenset({1}))]), "key")
+    assert links_of(message.body) == [("www.uni.test/wx", "https://www.uni.test/wx")]
+
+
+@pytest.mark.parametrize("word", ["экзамен ", "期末考试", "🙂 & "])
+def test_a_slack_post_in_any_alphabet_is_small_enough_to_be_edited(word):
+    messages = [part.body for part in blocks.lay_out(Card([Prose(word * 190), Quoted(word * 900)]), "key")]
+    assert not any(map(refusal, messages))
+    assert "".join(text_of(messages).split()) == word.replace(" ", "") * 1090
