@@ -158,9 +158,14 @@ def _merge(table: MutableMapping[str, Any], values: Mapping[str, Any]) -> None:
 
 def load_settings() -> Settings:
     values: dict[str, Any] = {}
-    for path in (_home_file(), Path("deskmate.toml")):
+    # Unlike Path.is_file, os.path.isfile says no in a working folder that is closed to this user.
+    for path in (_home_file(), *filter(os.path.isfile, [Path("deskmate.toml")])):
         try:
             _merge(values, tomllib.loads(path.read_text("utf-8-sig")) if path.is_file() else {})
+        except OSError as error:
+            raise DeskmateError(
+                f"Cannot read {path}: {error.strerror}. Run this as the user who owns it, or change its permissions."
+            ) from error
         except ValueError as error:
             raise DeskmateError(f"{path} is not valid TOML in UTF-8: {first_line(error)}. Correct the file.") from error
     try:

@@ -2,6 +2,7 @@
 
 import io
 import logging
+import os
 import sys
 
 import typer
@@ -50,6 +51,9 @@ for group in (
 
 
 def main() -> None:
+    # sudo keeps the caller's working folder, which may be closed to the new user. Child processes could not enter it.
+    if not os.access(".", os.X_OK):
+        os.chdir("/")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A terminal that lacks a document's characters still gets the rest.
     logging.basicConfig(format="%(message)s", level=logging.ERROR)

@@ -2,7 +2,6 @@
 
 import fcntl
 import os
-import pwd
 import shutil
 import subprocess
 import sys
@@ -16,6 +15,7 @@ from psycopg import pq
 from psycopg.conninfo import make_conninfo
 
 from deskmate.errors import DeskmateError
+from deskmate.store import account
 from deskmate.store.binaries import postgres_programs
 
 NEW_CLUSTER_VERSION = "18"
@@ -39,7 +39,6 @@ class EmbeddedPostgres:
     def __init__(self, home: Path, cache: Path) -> None:
         self._data = home / "postgres"
         self._cache = cache
-        self._account = _unprivileged_account(self._data) if os.geteuid() == 0 else None
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not cache.exists():
             cache.mkdir(parents=True, exist_ok=True)
@@ -76,7 +75,7 @@ class EmbeddedPostgres:
         unfinished = self._data.with_suffix(".new")
         shutil.rmtree(unfinished, ignore_errors=True)
         unfinished.mkdir(mode=0o700)
-        self._hand_over(unfinished)
+        account.hand_over(unfinished)
         locale = ["--locale=C", "--locale-provider=builtin", "--builtin-locale=C.UTF-8"]
         self._run("initdb", unfinished, "--auth=trust", "--username=deskmate", "--encoding=UTF8", *locale)
         with (unfinished / "postgresql.conf").open("a") as configuration:
@@ -84,9 +83,12 @@ class EmbeddedPostgres:
         unfinished.rename(self._data)
 
     def _start(self) -> None:
+        if not self._has_process():
+            account.hand_over(self._data)
         # Not in the home, since a socket's path holds only about 100 bytes.
         sockets = Path(tempfile.mkdtemp(prefix="deskmate-", dir="/tmp"))
-        self._hand_over(sockets)
+        if os.geteuid() == 0:
+            os.chown(sockets, self._data.stat().st_uid, self._data.stat().st_gid)
         try:
             self._run(
                 "pg_ctl", self._data, "start", "--log=server.log", f"--timeout={START_SECONDS}", "-o", f"-k {sockets}"
@@ -112,27 +114,31 @@ class EmbeddedPostgres:
     def _ping(self) -> int:
         return pq.PGconn.ping(self._address().encode()) if self._socket_folder() else pq.Ping.NO_RESPONSE
 
-    def _hand_over(self, folder: Path) -> None:
-        if self._account:
-            os.chown(folder, self._account.pw_uid, self._account.pw_gid)
+    def _has_process(self) -> bool:
+        """A server that does not answer may still be running, and its files must not change hands under it."""
+        try:
+            os.kill(int((self._data / "postmaster.pid").read_text().split()[0]), 0)
+        except (OSError, ValueError, IndexError):
+            return False
+        return True
 
     def _run(self, program: str, data: Path, *arguments: str) -> None:
         version = data / "PG_VERSION"
         programs = postgres_programs(
             self._cache, version.read_text().strip() if version.exists() else NEW_CLUSTER_VERSION
         )
-        account = self._account
+        owner = data.stat() if os.geteuid() == 0 else None
         # The child enters the folder while it is still root. Naming it through /proc then lets
         # Postgres work below folders that are closed to its user, without our opening them.
-        name = "/proc/self/cwd" if account and sys.platform == "linux" else str(data)
+        name = "/proc/self/cwd" if owner and sys.platform == "linux" else str(data)
         try:
             subprocess.run(
                 [programs / program, "--pgdata", name, *arguments],
                 cwd=data,
                 env={"PATH": os.defpath, "LC_ALL": "C"},
-                user=account.pw_uid if account else None,
-                group=account.pw_gid if account else None,
-                extra_groups=[] if account else None,
+                user=owner.st_uid if owner else None,
+                group=owner.st_gid if owner else None,
+                extra_groups=[] if owner else None,
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 text=True,
@@ -147,16 +153,3 @@ class EmbeddedPostgres:
         except subprocess.CalledProcessError as error:
             cause = " ".join(error.stderr.split())
             raise DeskmateError(f"The embedded Postgres failed ({cause}). Its log is {data / 'server.log'}.") from error
-
-
-def _unprivileged_account(data: Path) -> pwd.struct_passwd:
-    """Postgres refuses to run as root. Existing data stays with its owner."""
-    with suppress(FileNotFoundError, KeyError):
-        if owner := data.stat().st_uid:
-            return pwd.getpwuid(owner)
-    if data.exists():
-        raise DeskmateError(f"{data} must belong to an unprivileged user. Run: chown -R nobody {data}")
-    for name in ("deskmate", "nobody"):
-        with suppress(KeyError):
-            return pwd.getpwnam(name)
-    raise DeskmateError("Postgres cannot run as root. Add a user for it: useradd --system deskmate")
