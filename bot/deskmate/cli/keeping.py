@@ -74,6 +74,7 @@ def restore(
         print(
             f"Restored {file}."
             + f" People erased since, and so left out: {len(erased)}." * bool(erased)
+            + " Any model that learnt from them is withdrawn." * bool(erased)
             + f" What was here is in {copy}." * bool(copy)
         )
 

@@ -1,6 +1,7 @@
 """staff, course and forget."""
 
 from dataclasses import asdict
+from itertools import chain
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -115,22 +116,24 @@ def forget(user: Person, as_json: Json = False) -> None:
     from deskmate.desk import erasure
     from deskmate.serving import open_desk
 
-    async def erased(app: "App") -> int:
+    async def erased(app: "App") -> list[tuple[int | None, list[str], list[str]]]:
         async with open_desk(app) as desk:
-            counts, failed = zip(*[await erasure.forget(desk, identity) for identity in _identities(user)], strict=True)
-        if names := sorted({name for own in failed for name in own}):
-            raise DeskmateError(
-                f"{user} is erased, but for what the plugin {names[0]} holds. Repair it, and run this again."
-            )
-        if all(count is None for count in counts):
-            raise DeskmateError(f"Nothing is stored of {user}. Give the platform's id for them, not their name.")
-        return sum(count or 0 for count in counts)
+            return [await erasure.forget(desk, identity) for identity in _identities(user)]
 
-    count = run(erased)
+    counts, failures, models = zip(*run(erased), strict=True)
+    failed, withdrawn = sorted({*chain(*failures)}), [*chain(*models)]
+    told = f" Withdrew the models that learnt from them: {', '.join(withdrawn)}." * bool(withdrawn)
+    if failed:
+        raise DeskmateError(
+            f"{user} is erased, but for what the plugin {failed[0]} holds. Repair it, and run this again.{told}"
+        )
+    if all(count is None for count in counts):
+        raise DeskmateError(f"Nothing is stored of {user}. Give the platform's id for them, not their name.")
+    count = sum(count or 0 for count in counts)
     if as_json:
-        print_json({"user": user, "questions": count})
+        print_json({"user": user, "questions": count, "withdrawn_models": withdrawn})
     else:
-        print(f"Erased {user}, with {count} question{'s' * (count != 1)}.")
+        print(f"Erased {user}, with {count} question{'s' * (count != 1)}.{told}")
 
 
 @commands.command()

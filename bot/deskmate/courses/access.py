@@ -22,6 +22,7 @@ def passages_of(readable_documents: str) -> str:
 READABLE_DOCUMENTS = _readable_documents("course_id = %(course_id)s")
 """Takes `course_id`, and the `audience` that can read the reply."""
 READABLE_PASSAGES = passages_of(READABLE_DOCUMENTS)
+READABLE_IN_ANY_COURSE = _readable_documents("true")
 
 STANDING_PASSAGE = f"""
     SELECT present.* FROM passages earlier JOIN versions its ON its.id = earlier.version_id,

@@ -94,11 +94,11 @@ class Outbox:
             await self._jobs.defer(connection, Queue.REVISE.on(message.platform), row["id"], priority=priority)
         return bool(row["is_new"])
 
-    async def refresh(self, connection: Connection, condition: str, *values: object) -> int:
+    async def refresh(self, connection: Connection, condition: str, *values: object, priority: int = 0) -> int:
         """Has the rows that meet an SQL condition brought up to date. Gives their number."""
         rows = await fetch_all(connection, f"SELECT id, platform FROM outbox WHERE {condition} ORDER BY id", values)
         for row in rows:
-            await self._jobs.defer(connection, Queue.REVISE.on(row["platform"]), row["id"])
+            await self._jobs.defer(connection, Queue.REVISE.on(row["platform"]), row["id"], priority=priority)
         return len(rows)
 
     async def withdraw(self, connection: Connection, condition: str, *values: object) -> None:

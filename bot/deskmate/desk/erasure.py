@@ -44,15 +44,16 @@ async def erase_messages(desk: Desk, connection: Connection, messages: Sequence[
     await erase_questions(desk, connection, [message.question_id for message in messages])
 
 
-async def forget(desk: Desk, person: Identity) -> tuple[int | None, list[str]]:
-    """How many questions went, or None if the person is not known; and the plugins that failed to erase them."""
+async def forget(desk: Desk, person: Identity) -> tuple[int | None, list[str], list[str]]:
+    """How many questions went (None for a stranger), the plugins that failed to erase, and the models withdrawn."""
     async with desk.pool.connection() as connection:
+        withdrawn = [model.name for model in await desk.registry.taught_by(connection, person)]
         count = await erase_person(desk, connection, person)
         if count is not None:
             await note_erasure(connection, desk.settings.home, person)
     for training_set in desk.registry.folder.glob("*/job.json") if count is not None else ():
         training_set.unlink(missing_ok=True)  # Of a job that runs, or was killed.
-    return count, await desk.extensions.erased(person)
+    return count, await desk.extensions.erased(person), withdrawn
 
 
 async def erase_person(desk: Desk, connection: Connection, person: Identity) -> int | None:

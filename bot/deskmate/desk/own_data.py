@@ -2,19 +2,33 @@
 
 from typing import Any
 
+from deskmate.courses.access import STANDING_PASSAGE
 from deskmate.desk.parts import Desk
 from deskmate.desk.referring import after_leaving
 from deskmate.insights.tallies import fold
-from deskmate.messages import Identity
+from deskmate.messages import Audience, Identity
 from deskmate.review import tickets
 from deskmate.store.database import Connection, fetch_all
 
 _EXPIRED_AT_ONCE = 5000
-_OWN = "person_id = (SELECT person_id FROM identities WHERE platform = %s AND platform_user = %s)"
+_OWN = "person_id = (SELECT person_id FROM identities WHERE platform = %(platform)s AND platform_user = %(user)s)"
+_LOST = f"cited AND NOT EXISTS ({STANDING_PASSAGE})"
+# An export must not show what the chat does not: a draft, an answer that a notice took the place of, as during a
+# pause, or one whose source students may no longer read. A draft that staff approve comes as their reply.
+_WITHHELD = f"""(
+    EXISTS (SELECT FROM inbox LEFT JOIN outbox ON inbox_id = inbox.id AND outbox.kind = 'reply'
+            WHERE inbox.question_id = questions.id AND (is_draft OR notice IS NOT NULL))
+    OR EXISTS (SELECT FROM answer_sources WHERE answer_id = answers.id AND {_LOST}))"""
 _STORED = {
     "questions": f"""SELECT asked_at AS at, name AS course, questions.text AS question, outcome, answers.text AS answer
-                     FROM questions LEFT JOIN answers ON question_id = questions.id
+                     FROM questions LEFT JOIN answers ON question_id = questions.id AND NOT {_WITHHELD}
                          LEFT JOIN courses ON courses.id = course_id WHERE {_OWN} ORDER BY questions.id""",
+    "replies from staff": f"""SELECT ruled_at AS at, rulings.kind, rulings.text
+                              FROM outbox JOIN inbox ON inbox.id = inbox_id JOIN rulings ON rulings.id = ruling_id
+                              WHERE outbox.platform = %(platform)s AND coalesce(recipient, author) = %(user)s
+                                AND NOT is_withdrawn
+                                AND NOT EXISTS (SELECT FROM ruling_sources WHERE ruling_id = rulings.id AND {_LOST})
+                              ORDER BY outbox.id""",
     "ratings": f"SELECT rated_at AS at, answer_id, rating, reason FROM ratings WHERE {_OWN} ORDER BY 1",
     "comments to staff": f"SELECT comment FROM referrals WHERE comment <> '' AND {_OWN} ORDER BY id",
     "answers given as staff": f"SELECT ruled_at AS at, kind, text FROM rulings WHERE {_OWN} ORDER BY id",
@@ -25,9 +39,8 @@ _STORED = {
 
 
 async def stored_of(connection: Connection, person: Identity) -> dict[str, list[dict[str, Any]]]:
-    found = {
-        name: await fetch_all(connection, query, [person.platform, person.user]) for name, query in _STORED.items()
-    }
+    asker = {**vars(person), "audience": Audience.STUDENTS}
+    found = {name: await fetch_all(connection, query, asker) for name, query in _STORED.items()}
     return {name: rows for name, rows in found.items() if rows}
 
 

@@ -5,10 +5,10 @@ import logging
 import time
 from datetime import UTC, datetime, timedelta
 
-from deskmate.courses.access import STANDING_PASSAGE
 from deskmate.courses.channels import Purpose
 from deskmate.delivery import inbox
 from deskmate.delivery.platform import Platform
+from deskmate.desk.mending import mend_posts
 from deskmate.desk.own_data import expire_chats
 from deskmate.desk.parts import Desk
 from deskmate.desk.reception import receive
@@ -16,12 +16,11 @@ from deskmate.desk.referring import show
 from deskmate.desk.training import announce_candidates, defer_due_round
 from deskmate.extensions.jobs import defer_due_jobs
 from deskmate.review import tickets
-from deskmate.store.database import Connection, fetch_all, fetch_value
+from deskmate.store.database import fetch_all, fetch_value
 
 log = logging.getLogger(__name__)
 
 ROUND_SECONDS = 2
-MENDED_DAYS = 3
 CATCH_UP_DAYS = 3
 _OVERLAP = timedelta(minutes=2)  # A connection can be dead for a while before that is noticed.
 _ASLEEP_SECONDS = 30
@@ -31,16 +30,16 @@ _SCHEDULE_SECONDS = 20
 
 
 async def do_rounds(desk: Desk) -> None:
-    """Until cancelled. Documents also change by commands of other processes, so they are watched in the database."""
-    documents, purged = None, -float(_PURGE_SECONDS)
+    """Until cancelled."""
+    purged = -float(_PURGE_SECONDS)
     while True:
         async with desk.pool.connection() as connection:
             for ticket_id in await tickets.raise_overdue(connection):
                 await show(desk, connection, ticket_id)
             await announce_candidates(desk, connection)
-            before, documents = documents, await _state_of_documents(connection)
-            if documents != before:
-                await _mend_posts(desk, connection)
+        async with desk.pool.connection() as connection:
+            await mend_posts(desk.outbox, connection)
+        async with desk.pool.connection() as connection:
             if time.monotonic() - purged >= _PURGE_SECONDS:
                 purged = time.monotonic()
                 await inbox.purge_blanks(connection)
@@ -55,26 +54,6 @@ async def keep_schedule(desk: Desk) -> None:
             await defer_due_round(desk, connection)
             await defer_due_jobs(connection, desk.jobs)
         await asyncio.sleep(_SCHEDULE_SECONDS)
-
-
-async def _state_of_documents(connection: Connection) -> object:
-    """By the transaction that last wrote each, since one may be shown and hidden again between two rounds."""
-    query = "SELECT sum(hashtext((id, xmin::text, release_at > now())::text)) FROM documents"
-    return await fetch_value(connection, query)
-
-
-async def _mend_posts(desk: Desk, connection: Connection) -> None:
-    """Those that quote what has been changed, removed or made staff-only no longer do."""
-    lost = f"cited AND NOT EXISTS ({STANDING_PASSAGE})"
-    rows = await fetch_all(
-        connection,
-        f"""SELECT outbox.id FROM outbox WHERE created_at > now() - interval '{MENDED_DAYS} days' AND (
-                EXISTS (SELECT FROM inbox JOIN answers USING (question_id) JOIN answer_sources ON answer_id = answers.id
-                        WHERE inbox.id = outbox.inbox_id AND {lost})
-                OR EXISTS (SELECT FROM ruling_sources WHERE ruling_id = outbox.ruling_id AND {lost}))""",
-        {"audience": "students"},
-    )
-    await desk.outbox.refresh(connection, "id = ANY(%s)", [row["id"] for row in rows])
 
 
 async def keep_up(desk: Desk, platform: Platform) -> None:

@@ -53,7 +53,7 @@ async def train_round(desk: Desk, round_id: int) -> None:
 
 
 async def announce_candidates(desk: Desk, connection: Connection) -> None:
-    condition = "verdict = 'passed' AND course_id IS NOT NULL AND NOT is_announced"
+    condition = "verdict = 'passed' AND course_id IS NOT NULL AND NOT is_announced AND NOT needs_retraining"
     for model in await desk.registry.find(connection, condition):
         await desk.registry.update(connection, model, is_announced=True)
         name = (await rules_of(connection, model.course_id)).name

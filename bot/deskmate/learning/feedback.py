@@ -85,7 +85,8 @@ def _objection(record: Feedback, admitted: Sequence[str]) -> str | None:
 async def _lessons(connection: Connection, course_id: int | None, is_safety: bool) -> list[Feedback]:
     rows = await fetch_all(
         connection,
-        f"""SELECT *, (SELECT person_id FROM questions WHERE id = question_id) AS asker
+        f"""SELECT *, (SELECT person_id FROM questions WHERE id = question_id) AS asker,
+                   (SELECT person_id FROM identities WHERE platform || ':' || platform_user = rater) AS teacher
             FROM lessons WHERE ({_in_scope("lessons")} OR course_id IS NULL) AND is_safety = %(is_safety)s
             ORDER BY id DESC LIMIT {MAX_RECORDS}""",
         {"course_id": course_id, "is_safety": is_safety},
@@ -98,7 +99,7 @@ async def _lessons(connection: Connection, course_id: int | None, is_safety: boo
             passages=row["passages"],
             rater=row["rater"] and f"import {row['rater']}",
             is_staff=row["is_staff"],
-            people=frozenset({row["asker"]} - {None}),
+            people=frozenset({row["asker"], row["teacher"]} - {None}),
             origins=frozenset(row["origins"]),
         )
         for row in reversed(rows)

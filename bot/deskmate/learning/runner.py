@@ -85,7 +85,7 @@ class Runner:
         fingerprint = hashlib.sha256(json.dumps(asdict(replace(job, base=base, held_out=[]))).encode()).hexdigest()
         topics = [example.topic for example in (*plan.train, *plan.also_used)]
         async with self.pool.connection() as connection:
-            condition = "(fingerprint, stage) = (%s, %s) AND course_id IS NOT DISTINCT FROM %s"
+            condition = "(fingerprint, stage) = (%s, %s) AND course_id IS NOT DISTINCT FROM %s AND NOT needs_retraining"
             for model in await self.registry.find(connection, condition, fingerprint, plan.stage, self.course_id):
                 if not model.finished_at or model.path.exists():
                     return model

@@ -12,6 +12,7 @@ from typing import Any
 from psycopg.types.json import Jsonb
 
 from deskmate.errors import DeskmateError
+from deskmate.messages import Identity
 from deskmate.models.chat import ChatModel
 from deskmate.models.encoders import EMBEDDER, RERANKER
 from deskmate.settings import Settings
@@ -84,7 +85,7 @@ class Model:
     @property
     def state(self) -> str:
         if self.needs_retraining:
-            return "needs retraining after an erasure"
+            return "needs retraining after an erasure, and is withdrawn"
         if not (self.finished_at and self.path.exists()):
             return "weights removed" if self.finished_at else "unfinished"
         return f"gate: {self.verdict}" if self.verdict else "trained"
@@ -107,7 +108,10 @@ class Tuning:
 
 
 _COLUMNS = ", ".join(f"models.{field.name}" for field in fields(Model) if field.name != "folder")
-_STANDING = "FROM promotions JOIN models ON models.id = model_id WHERE rolled_back_at IS NULL AND base = ANY(%s)"
+_USABLE = "finished_at IS NOT NULL AND NOT needs_retraining"
+"""Weights cannot forget, so a model that learnt from an erased person is withdrawn from every use."""
+_STANDING = """FROM promotions JOIN models ON models.id = model_id
+               WHERE rolled_back_at IS NULL AND NOT needs_retraining AND base = ANY(%s)"""
 
 
 class Registry:
@@ -136,8 +140,8 @@ class Registry:
         """The course's own, or else a shared one."""
         found = await self._models(
             connection,
-            """FROM models WHERE kind = %s AND stage = coalesce(%s, stage) AND base = ANY(%s)
-                   AND (course_id = %s OR course_id IS NULL) AND finished_at IS NOT NULL
+            f"""FROM models WHERE kind = %s AND stage = coalesce(%s, stage) AND base = ANY(%s)
+                   AND (course_id = %s OR course_id IS NULL) AND {_USABLE}
                ORDER BY course_id IS NULL, id DESC""",
             *(kind, stage, self._bases, course_id),
         )
@@ -156,12 +160,18 @@ class Registry:
 
     async def in_use(self, connection: Connection) -> set[int]:
         standing = await self._models(connection, f"{_STANDING} ORDER BY promotions.id", self._bases)
-        rewards = [m for m in await self.find(connection, "finished_at IS NOT NULL") if not m.kind.is_served]
+        rewards = [m for m in await self.find(connection, _USABLE) if not m.kind.is_served]
         return {*{(model.course_id, model.kind): model.id for model in (*standing, *reversed(rewards))}.values()}
+
+    async def taught_by(self, connection: Connection, person: Identity) -> list[Model]:
+        """The models that erasing this person will withdraw."""
+        condition = """NOT needs_retraining AND people && ARRAY(
+                           SELECT person_id FROM identities WHERE (platform, platform_user) = (%s, %s))"""
+        return await self.find(connection, condition, person.platform, person.user)
 
     async def candidate(self, connection: Connection) -> Model:
         """Of those that were trained since the latest promotion, the newest that has passed, or else the newest."""
-        condition = """finished_at IS NOT NULL
+        condition = f"""{_USABLE}
                        AND id > (SELECT coalesce(max(model_id), 0) FROM promotions WHERE rolled_back_at IS NULL)"""
         if not (found := [model for model in await self.find(connection, condition) if model.kind.is_served]):
             raise DeskmateError("No new model is there to promote. Run `deskmate train all`, or name an older one.")
@@ -171,6 +181,8 @@ class Registry:
         await _lock(connection)
         if not model.kind.is_served:
             raise DeskmateError(f"Students never meet {model.name}, so it needs no promotion. The newest one is used.")
+        if (await self.get(connection, model.id)).needs_retraining:
+            raise DeskmateError(f"{model.name} learnt from somebody who has been erased since. Train it again.")
         if not (model.finished_at and model.path.exists()):
             raise DeskmateError(f"There are no weights for {model.name}. Train it again.")
         if model.base not in self._bases:
@@ -184,12 +196,15 @@ class Registry:
             )
         await connection.execute("INSERT INTO promotions (model_id) VALUES (%s)", [model.id])
 
+    async def last_promoted(self, connection: Connection, scopes: Sequence[int | None] | None) -> Model | None:
+        """Among those courses, or among all. No other promotion or rollback happens until the transaction ends."""
+        await _lock(connection)
+        standing = await self._models(connection, f"{_STANDING} ORDER BY promotions.id DESC", self._bases)
+        return next((model for model in standing if scopes is None or model.course_id in scopes), None)
+
     async def roll_back(self, connection: Connection, scopes: Sequence[int | None] | None) -> Model:
         """Undoes the latest promotion among those courses, or among all. Gives the model that was taken out."""
-        await _lock(connection)
-        query = f"{_STANDING} ORDER BY promotions.id DESC"
-        standing = await self._models(connection, query, self._bases)
-        if not (model := next((m for m in standing if scopes is None or m.course_id in scopes), None)):
+        if not (model := await self.last_promoted(connection, scopes)):
             raise DeskmateError("No promotion is left to undo.")
         await connection.execute(
             """UPDATE promotions SET rolled_back_at = now()
@@ -201,6 +216,8 @@ class Registry:
     async def begin(
         self, connection: Connection, trained_on: Sequence[str], people: Sequence[int], **columns: Any
     ) -> Model:
+        """The model is withdrawn from the start if one of the `people` was erased while their examples were read."""
+        await _lock(connection)
         model_id = await fetch_value(
             connection,
             """INSERT INTO models (course_id, kind, stage, base, parents, seed, fingerprint, data, trained_on, people,
@@ -210,6 +227,7 @@ class Registry:
                       ARRAY(SELECT unnest(%(trained_on)s::text[]) UNION SELECT unnest(trained_on) FROM parents),
                       ARRAY(SELECT unnest(%(people)s::bigint[]) UNION SELECT unnest(people) FROM parents),
                       EXISTS (SELECT FROM parents WHERE needs_retraining)
+                          OR NOT %(people)s::bigint[] <@ ARRAY(SELECT id FROM people WHERE id = ANY(%(people)s))
                RETURNING id""",
             {**columns, "data": Jsonb(columns["data"]), "trained_on": list(trained_on), "people": list(people)},
         )
@@ -227,16 +245,16 @@ class Registry:
 
 
 async def forget_person(connection: Connection, person_id: int | None) -> None:
-    """Weights cannot forget, so the models that learnt from them are marked."""
+    """Withdraws the models that learnt from them. A model's `people` include those of the models it was built on."""
+    await _lock(connection)
     await connection.execute(
-        "UPDATE models SET needs_retraining = true, people = array_remove(people, %(id)s) WHERE %(id)s = ANY(people)",
+        """UPDATE models SET needs_retraining = true, people = array_remove(people, %(id)s)
+           WHERE %(id)s = ANY(people)""",
         {"id": person_id},
     )
 
 
 def _objection(model: Model, current: Model | None) -> str:
-    if model.needs_retraining:
-        return f"{model.name} learnt from somebody who has been erased since. Train it again."
     if model.verdict != Verdict.PASSED:
         return f"{model.name} has not passed the gate. {model.reason}".strip()
     if model.judged_against != (current.id if current else None):

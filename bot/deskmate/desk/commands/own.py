@@ -59,10 +59,12 @@ async def forget_me(call: Call) -> str:
             "This erases your questions, my answers to them, your ratings and any role as staff, for good. "
             "To go ahead, type: /deskmate forget me"
         )
-    erased, failed = await forget(call.desk, call.person)
+    erased, failed, withdrawn = await forget(call.desk, call.person)
+    models = f" I have withdrawn the models that learnt from you: {', '.join(withdrawn)}." * bool(withdrawn)
     if failed:
         return (
             f"I have erased what I had of you, but the plugin {failed[0]} could not. Tell staff, and try again later."
+            + models
         )
-    count = erased or 0
-    return f"Done. I have erased all that I had of you: {count} question{'s' * (count != 1)}, and what went with them."
+    questions = f"{erased or 0} question{'s' * (erased != 1)}"
+    return f"Done. I have erased all that I had of you: {questions}, and what went with them.{models}"
