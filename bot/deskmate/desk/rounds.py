@@ -16,7 +16,7 @@ from deskmate.desk.referring import show
 from deskmate.desk.training import announce_candidates, defer_due_round
 from deskmate.extensions.jobs import defer_due_jobs
 from deskmate.review import tickets
-from deskmate.store.database import fetch_all, fetch_value
+from deskmate.store.database import Connection, fetch_all, fetch_value
 
 log = logging.getLogger(__name__)
 
@@ -59,6 +59,9 @@ async def keep_schedule(desk: Desk) -> None:
 async def keep_up(desk: Desk, platform: Platform) -> None:
     """Until cancelled. Notes how far the bot has heard, and after each gap fetches what was written in it."""
     caught_up_on, noted = None, time.time()
+    async with desk.pool.connection() as connection:
+        # What was asked before the first start was not asked of the bot, and after a restore it has been answered.
+        earliest = datetime.min.replace(tzinfo=UTC) if await _heard_until(connection, platform) else datetime.now(UTC)
     while True:
         mark, now = platform.connection_mark, datetime.now(UTC)
         if platform.name in desk.unstored_on:
@@ -67,7 +70,7 @@ async def keep_up(desk: Desk, platform: Platform) -> None:
         if mark is not None:
             try:
                 if mark != caught_up_on or time.time() - noted > _ASLEEP_SECONDS:
-                    await _catch_up(desk, platform)
+                    await _catch_up(desk, platform, earliest)
             except Exception as error:
                 log.warning(
                     "Catching up on %s failed, and will be tried again: %s", platform.name, type(error).__name__
@@ -83,9 +86,15 @@ async def keep_up(desk: Desk, platform: Platform) -> None:
         await asyncio.sleep(ROUND_SECONDS if mark else 0.2)
 
 
-async def _catch_up(desk: Desk, platform: Platform) -> None:
+async def _heard_until(connection: Connection, platform: Platform) -> datetime | None:
+    query = "SELECT heard_until FROM gateways WHERE platform = %s"
+    heard: datetime | None = await fetch_value(connection, query, [platform.name])
+    return heard
+
+
+async def _catch_up(desk: Desk, platform: Platform, earliest: datetime) -> None:
     async with desk.pool.connection() as connection:
-        heard = await fetch_value(connection, "SELECT heard_until FROM gateways WHERE platform = %s", [platform.name])
+        heard = await _heard_until(connection, platform)
         bindings = await desk.channels.all_on(connection, platform.name)
         used = await fetch_all(
             connection,
@@ -94,8 +103,8 @@ async def _catch_up(desk: Desk, platform: Platform) -> None:
             [platform.name],
         )
     if not heard:
-        return  # What was asked before the bot's first start was not asked of it.
-    since = max(heard - _OVERLAP, datetime.now(UTC) - timedelta(days=CATCH_UP_DAYS))
+        return
+    since = max(earliest, heard - _OVERLAP, datetime.now(UTC) - timedelta(days=CATCH_UP_DAYS))
     # Announcements come first, since they may change the answers.
     announcements = [binding.channel for binding in bindings if binding.purpose == Purpose.ANNOUNCEMENTS]
     known = [*announcements, *(binding.channel for binding in bindings), *(row["channel"] for row in used)]
