@@ -1,6 +1,6 @@
 """Deadlines from calendars, schedules and syllabi. Students get only those that staff have confirmed."""
 
-from datetime import UTC, timedelta
+from datetime import UTC, timedelta, tzinfo
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
@@ -59,10 +59,10 @@ def tell_staff(context: Context) -> None:
         context.send(text, once=str(max(deadline.written_at for deadline in calendar.unconfirmed)))
 
 
-def _read_ics(data: bytes) -> Any:
+def _read_ics(data: bytes, zone: tzinfo | None = None) -> Any:
     from deskmate_calendar.ics import read_ics
 
-    return read_ics(data)
+    return read_ics(data, zone)
 
 
 @hookimpl
@@ -72,7 +72,7 @@ def deskmate_settings() -> list[type[BaseModel]]:
 
 @hookimpl
 def deskmate_readers() -> list[Reader]:
-    return [Reader((".ics",), _read_ics)]
+    return [Reader((".ics",), _read_ics, takes_zone=True)]
 
 
 @hookimpl

@@ -33,7 +33,7 @@ _BUILT_IN = {
 def readers_by_suffix() -> dict[str, Reader]:
     readers = [Reader(tuple(suffixes.split()), partial(_read, name)) for name, suffixes in _BUILT_IN.items()]
     readers += [
-        Reader(reader.suffixes, partial(_read_by_plugin, reader))
+        Reader(reader.suffixes, partial(_read_by_plugin, reader), reader.takes_zone)
         for plugin in installed_plugins()
         for reader in plugin.offers("readers")
     ]
@@ -47,9 +47,9 @@ def _read(name: str, data: bytes) -> Iterable[Block]:
     return blocks
 
 
-def _read_by_plugin(reader: Reader, data: bytes) -> Iterable[Block]:
+def _read_by_plugin(reader: Reader, *arguments: object) -> Iterable[Block]:
     """A plugin need not know what a solution looks like."""
-    return hide_solutions(reader.read(data))
+    return hide_solutions(reader.read(*arguments))
 
 
 def is_supported(name: str) -> bool:

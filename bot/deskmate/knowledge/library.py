@@ -12,6 +12,7 @@ from typing import Any, Literal
 
 from deskmate import machine
 from deskmate.courses.catalog import course_id_of, create_course
+from deskmate.courses.rules import rules_of
 from deskmate.errors import DeskmateError
 from deskmate.knowledge import lineage
 from deskmate.knowledge.language import ENGLISH
@@ -126,7 +127,7 @@ class Library:
             return unchanged
         if not upload.blocks:  # An announcement is small, and may be what tells students of a change.
             machine.check_room(self._settings.home, self._settings.min_free_mb, _STORED_TIMES * len(upload.data))
-        blocks = upload.blocks or await self._reader.read(upload.name, upload.data)
+        blocks = upload.blocks or await self._read(course, upload)
         prepared = await asyncio.to_thread(prepare, PurePath(upload.folder, upload.name), blocks)
         async with self._pool.connection() as connection:
             course_id = await course_id_of(connection, course)
@@ -157,6 +158,11 @@ class Library:
             for name in names:
                 document = {"id": await _named(connection, course_id, name, "nothing was changed")}
                 await connection.execute(f"UPDATE documents SET {_RELABEL} WHERE id = %(id)s", vars(labels) | document)
+
+    async def _read(self, course: str, upload: Upload) -> list[Block]:
+        async with self._pool.connection() as connection:
+            rules = await rules_of(connection, await course_id_of(connection, course))
+        return await self._reader.read(upload.name, upload.data, rules.time_zone)
 
     async def _if_unchanged(self, course: str, upload: Upload, labels: Labels) -> Added | None:
         async with self._pool.connection() as connection:

@@ -11,6 +11,7 @@ from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
 from pathlib import PurePath
 from typing import Any, TypeVar
+from zoneinfo import ZoneInfo
 
 from deskmate.errors import DeskmateError, first_line
 from deskmate.knowledge.formats import check_readable, readers_by_suffix
@@ -36,9 +37,9 @@ class ReaderProcess:
         self._idle: asyncio.TimerHandle | None = None
         self._turn = asyncio.Lock()
 
-    async def read(self, name: str, data: bytes) -> list[Block]:
+    async def read(self, name: str, data: bytes, time_zone: str = "") -> list[Block]:
         check_readable(name, len(data))
-        return await self._run(_read, PurePath(name).suffix.lower(), data)
+        return await self._run(_read, PurePath(name).suffix.lower(), data, time_zone)
 
     async def picture(self, pdf: bytes, page: int) -> bytes:
         """Of a page, counted from 1, as a PNG."""
@@ -89,10 +90,11 @@ def _guarded(seconds: int, work: Callable[..., Any], *arguments: object) -> Any:
         signal.alarm(2 * _IDLE_SECONDS)  # A child whose parent was killed would otherwise wait for ever.
 
 
-def _read(suffix: str, data: bytes) -> list[Block]:
+def _read(suffix: str, data: bytes, time_zone: str) -> list[Block]:
+    reader, zone = readers_by_suffix()[suffix], ZoneInfo(time_zone) if time_zone else None
     blocks = []
     characters = 0
-    for block in readers_by_suffix()[suffix].read(data):
+    for block in reader.read(data, zone) if reader.takes_zone else reader.read(data):
         blocks.append(block)
         characters += len(block.text)
         if characters > MAX_CHARACTERS:

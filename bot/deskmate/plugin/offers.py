@@ -63,8 +63,10 @@ class Adapter:
 class Reader:
     suffixes: tuple[str, ...]
     """Lower case, with the dot."""
-    read: Callable[[bytes], Iterable[Block]]
+    read: Callable[..., Iterable[Block]]
     """Runs in a child process with a deadline. Raise DeskmateError("cause; fix") to refuse the file."""
+    takes_zone: bool = False
+    """Whether `read` takes the course's time zone after the file's bytes. It is None while the course has set none."""
 
 
 @dataclass(frozen=True)
