@@ -28,6 +28,7 @@ from deskmate.knowledge.scope import Scope
 from deskmate.messages import Identity, Question
 from deskmate.models import calibration
 from deskmate.review.personal import personal_features, sounds_personal
+from deskmate.review.reusable import exchange_features
 from deskmate.settings import Settings
 from harness import read_lines
 
@@ -164,7 +165,11 @@ async def class_weights(app, written, questions, label, features):
     texts, labels = zip(*written, *((question["question"], label) for question in questions), strict=True)
     vectors = await asyncio.gather(*map(app.encoders.embed_question, texts))
     weights = [WRITTEN_WEIGHT] * len(written) + [1] * len(questions)
-    model = LogisticRegression(C=60, max_iter=3000).fit(list(map(features, texts, vectors)), labels, weights)
+    return linear_weights(list(map(features, texts, vectors)), labels, weights)
+
+
+def linear_weights(features, labels, weights=None):
+    model = LogisticRegression(C=60, max_iter=3000).fit(features, labels, weights)
     rows = np.column_stack([model.coef_, model.intercept_]).round(4).tolist()
     return dict(zip(model.classes_, rows if len(rows) > 1 else [[0] * len(rows[0]), *rows], strict=True))
 
@@ -186,10 +191,20 @@ async def fit_personal(app, questions, _):
     save("personal", await class_weights(app, written, some, "public", personal_features))
 
 
+async def fit_reuse(app, *_):
+    """Whether staff's answer is for one person, and whether a question alone asks for such an answer."""
+    written = [(*text.split(" => "), label) for text, label in written_messages("answers.txt")]
+    features = [await exchange_features(app.encoders, question, answer) for question, answer, _ in written]
+    save("exchange", linear_weights(features, ["all" if label == "all" else "one" for *_, label in written]))
+    vectors = [await app.encoders.embed_question(question) for question, *_ in written]
+    save("request", linear_weights(vectors, ["request" if label == "request" else "other" for *_, label in written]))
+
+
 FITS = {
     "intent": fit_intent,
     "speaking": fit_speaking,
     "personal": fit_personal,
+    "reuse": fit_reuse,
     "line": fit_line,
     "confidence": fit_confidence,
     "verdict": fit_verdict,

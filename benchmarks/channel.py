@@ -14,6 +14,7 @@ from deskmate.conversation.likeness import same_question
 from deskmate.conversation.speaking import asks_something
 from deskmate.models.encoders import Encoders
 from deskmate.review.personal import is_personal
+from deskmate.review.reusable import is_for_one_person
 from deskmate.settings import Settings
 
 MESSAGES = Path(__file__).parent / "messages"
@@ -49,6 +50,9 @@ async def main(options):
         report["speaking"] = {"deskmate": tally(messages, "ask", speaks), "stock": tally(messages, "ask", marked)}
         private = [is_personal(row["text"], await encoders.embed_question(row["text"])) for row in matters]
         report["personal"] = tally(matters, "personal", private)
+        answers = rows_of("answers.val")
+        kept_back = [await is_for_one_person(encoders, row["question"], row["answer"]) for row in answers]
+        report["for one person"] = tally(answers, "one", kept_back)
     print(json.dumps(report, indent=2))
 
 

@@ -39,6 +39,13 @@ class Said:
     """Of its thread, if it is a reply."""
 
 
+@dataclass
+class OpenForm:
+    initial: str
+    send: Any
+    """Takes the text, and gives what the sender is told."""
+
+
 class Chat:
     """People and channels go by name, and are made as they are first named. A channel named …staff is private."""
 
@@ -96,6 +103,17 @@ class Chat:
         told = await self._click(person, shown.raw, label, typing)
         await self.idle()
         return told
+
+    async def form(self, person, shown, label):
+        """Opens a form, to be sent later."""
+        initial, submit = await self._form(person, shown.raw, label)
+
+        async def send(text):
+            told = await submit(text)
+            await self.idle()
+            return told
+
+        return OpenForm(initial or "", send)
 
     async def edit(self, said, text):
         await self._edit(said, text)
@@ -163,6 +181,12 @@ class SlackChat(Chat):
         if self.slack.views and typing is not None:
             return await self.slack.submit(self.slack.views[0], typing, self.user(person))
         return "".join(map(text_of, self.slack.ephemerals))
+
+    async def _form(self, person, post, label):
+        await self._click(person, post, label, None)
+        [view] = self.slack.views
+        initial = view["blocks"][0]["element"].get("initial_value")
+        return initial, lambda text: self.slack.submit(view, text, self.user(person))
 
     @asynccontextmanager
     async def unheard(self):
@@ -257,6 +281,15 @@ class DiscordChat(Chat):
         if result.modal and typing is not None:
             result = await actor.submit_modal(result, {"text": typing})
         return self._told(result)
+
+    async def _form(self, person, post, label):
+        actor = self._actor(person, post.guild)
+        opened = await actor.click(post, custom_id=_buttons(post)[label])
+
+        async def submit(text):
+            return self._told(await actor.submit_modal(opened, {"text": text}))
+
+        return opened.modal["components"][0]["component"].get("value"), submit
 
     def _told(self, result):
         messages = {message.id: message for message in (result.response, *result.followups) if message}

@@ -139,7 +139,7 @@ class LoopbackSlack:
         payload = {"type": "view_submission", "team": {"id": "T1"}, "user": {"id": user}}
         shown = (await self._envelope("interactive", {**payload, "view": {**view, "state": state}}))["view"]
         View(**shown).to_dict()
-        return shown["blocks"][0]["text"]["text"]
+        return "\n".join(block["text"]["text"] for block in shown["blocks"])
 
     async def command(self, text, channel="C1", user="U1"):
         payload = {"command": "/deskmate", "text": text, "user_id": user, "channel_id": channel, "team_id": "T1"}

@@ -96,7 +96,7 @@ async def test_the_main_paths_in_chromium(chat, tmp_path):
             await page.keyboard.press("j")
         await page.keyboard.press("r")
         await page.get_by_label("The numbers of the right ones").fill("1")
-        for key in ("Enter", "a"):
+        for key in ("Enter", "Control+Shift+Enter"):
             async with page.expect_navigation():
                 await page.keyboard.press(key)
         await page.keyboard.type("cParking is free.")

@@ -1,44 +1,75 @@
 """The staff's queue: approving, correcting and ranking answers."""
 
 from dataclasses import replace
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Query, Response
+from fastapi.responses import PlainTextResponse
 
 from deskmate.console.visits import AtCourse, Visit, missing
 from deskmate.conversation.rehearsal import Rehearsal
+from deskmate.courses.people import identity_of
 from deskmate.delivery.cards import FORM_CHARACTERS
-from deskmate.desk import referring, settling
 from deskmate.desk.queue_order import queue_for
+from deskmate.desk.ticket_cards import RULED
 from deskmate.errors import DeskmateError
 from deskmate.learning.ranking import MOST_CANDIDATES, candidates_for, lessons_from, order_in
 from deskmate.messages import Rating
 from deskmate.review import tickets
 from deskmate.review.lesson_files import PLATFORMS
 from deskmate.review.lessons import Lesson, lesson_text, store_lessons
-from deskmate.review.rulings import RulingKind, ruling_on
+from deskmate.review.rulings import ruling_on
 from deskmate.review.tickets import Ticket
+from deskmate.services.ticket_cases import cases_in, proposal_for
+from deskmate.services.tickets import Overtaken, TicketInHand, reuse_note
 from deskmate.store.database import Connection
 
 router = APIRouter(prefix="/c/{course_id}")
 _LISTED = 50
+_SETTLED_LISTED = 20
+_REUSE = {"yes": True, "no": False}
 
 
 @router.get("/review")
-async def queue(visit: AtCourse, ticket: int | None = None) -> Response:
+async def queue(
+    visit: AtCourse, ticket: int | None = None, done: int | None = None, skip: Annotated[int, Query(ge=0, le=10**6)] = 0
+) -> Response:
+    """Shows `ticket`, or else the first that waits. `done` has just been settled, and is offered for undoing."""
+    if ticket:
+        async with visit.desk.pool.connection() as connection:
+            await _ticket(visit, connection, ticket)
+    return await _page(visit, ticket, skip, done=done)
+
+
+async def _page(visit: Visit, ticket_id: int | None, skip: int = 0, **values: Any) -> Response:
     async with visit.desk.pool.connection() as connection:
         waiting, order = await queue_for(visit.desk, connection, visit.course_id, is_instructor=visit.is_instructor)
-        shown = await _ticket(visit, connection, ticket) if ticket else next((row[0] for row in waiting), None)
-        details = {}
+        places = range(skip, skip + _SETTLED_LISTED)
+        latest = await tickets.settled_tickets(connection, visit.course_id, places, personal_too=visit.is_instructor)
+        settled = [await _summary(visit, connection, ticket, 1) for ticket in latest]
+        shown = await tickets.load_ticket(connection, ticket_id) if ticket_id else waiting and waiting[0][0]
         if shown:
-            cases, ruling = await settling.cases_in(connection, shown, _LISTED), await ruling_on(connection, shown.id)
-            referrals = await tickets.referrals_in(connection, shown.id)
-            details = {
-                "cases": cases,
-                "ruling": ruling,
-                "referrals": referrals,
-                "proposal": settling.proposal_for(ruling, cases),
-            }
-    return visit.page("review", waiting=waiting[:_LISTED], count=len(waiting), order=order, ticket=shown, **details)
+            values |= await _summary(visit, connection, shown, _LISTED)
+            values["referrals"] = await tickets.referrals_in(connection, shown.id)
+            values["proposal"] = proposal_for(values["ruling"], values["cases"])
+            values["unsent"] = await tickets.unsent_answer(connection, shown.id, visit.login.session.person_id)
+    people = {summary[role] for summary in (*settled, values) for role in ("ruler", "settler") if role in summary}
+    names = {person: await visit.desk.name_of(person) for person in people}
+    lists = {"waiting": waiting[:_LISTED], "count": len(waiting), "order": order, "settled": settled}
+    return visit.page("review", **lists, places=places, names=names, ruled=RULED, most=FORM_CHARACTERS, **values)
+
+
+async def _summary(visit: Visit, connection: Connection, ticket: Ticket, most_cases: int) -> dict[str, Any]:
+    ruling = await ruling_on(connection, ticket.id)
+    return {
+        "ticket": ticket,
+        "cases": await cases_in(connection, ticket, most_cases),
+        "ruling": ruling,
+        "was_closed": not ruling or ruling.ruled_at != ticket.settled_at,
+        "ruler": await identity_of(connection, ruling.person_id if ruling else None),
+        "settler": await identity_of(connection, ticket.settled_by),
+        "may_undo": ticket.undo and ticket.settled_by == visit.login.session.person_id,
+    }
 
 
 async def _ticket(visit: Visit, connection: Connection, ticket_id: int) -> Ticket:
@@ -48,35 +79,63 @@ async def _ticket(visit: Visit, connection: Connection, ticket_id: int) -> Ticke
     return ticket
 
 
+async def _take(visit: Visit, connection: Connection, ticket_id: int) -> TicketInHand:
+    await _ticket(visit, connection, ticket_id)
+    return await TicketInHand.take(connection, visit.desk.outbox, visit.desk.encoders, visit.actor, ticket_id)
+
+
 @router.post("/review/{ticket_id}")
 async def settle(visit: AtCourse, ticket_id: int) -> Response:
-    desk, person_id, action, text = (
-        visit.desk,
-        visit.login.session.person_id,
-        visit.field("action"),
-        visit.field("text"),
-    )
-    if len(text) > FORM_CHARACTERS:
-        raise DeskmateError(f"An answer has at most {FORM_CHARACTERS:,} characters. Go back, and shorten it.")
-    async with desk.pool.connection() as connection:
-        await tickets.lock_queue(connection, visit.course_id)
-        ticket = await _ticket(visit, connection, ticket_id)
-        match action:
-            case "approve":
-                await settling.approve(desk, connection, ticket, person_id)
-            case "answer" if text:
-                await settling.overrule(desk, connection, ticket, person_id, RulingKind.WRITTEN, text)
-            case "retract":
-                await settling.overrule(desk, connection, ticket, person_id, RulingKind.RETRACTED, "")
-            case "close":
-                await tickets.close(connection, ticket.id)
-                await referring.show(desk, connection, ticket.id)
-            case _:
-                raise DeskmateError("The answer was empty, so nothing was sent. Go back, and write it.")
-        await visit.log(connection, f"{action} on no. {ticket.id}")
-    return visit.back_to(
-        "review", f"No. {ticket.id} is {'closed' if action == 'close' else 'settled, and the askers are told'}."
-    )
+    """If it is refused, the page comes back with the reason and with what was typed."""
+    try:
+        async with visit.desk.pool.connection() as connection:
+            if visit.field("text") and not await tickets.load_ticket(connection, ticket_id):
+                raise DeskmateError("That question has been withdrawn or edited, so nothing was sent.")
+            return visit.back_to(*await _act(visit, await _take(visit, connection, ticket_id)))
+    except DeskmateError as error:
+        is_overtaken = isinstance(error, Overtaken)
+        response = await _page(visit, ticket_id, refusal=str(error), typed=visit.field("text"), overtaken=is_overtaken)
+        response.status_code = 409 if is_overtaken else 400
+        return response
+
+
+async def _act(visit: Visit, in_hand: TicketInHand) -> tuple[str, str]:
+    """Does what the pressed button says. Returns the page to go to, and what to say there."""
+    action, text, reuse = visit.field("action"), visit.field("text"), _REUSE.get(visit.field("reuse"))
+    seen, number = int(visit.field("seen")) if visit.field("seen").isdecimal() else 0, in_hand.ticket.id
+    match action:
+        case "approve" | "close" if text:
+            raise DeskmateError(f"You have typed an answer, so nothing was done. Send it, or delete it to {action}.")
+        case "approve" | "answer":
+            settled = await (in_hand.approve(seen, reuse) if action == "approve" else in_hand.answer(text, seen, reuse))
+            told = f"No. {number} is settled, and the askers are told. {reuse_note(settled, number)}"
+            return f"review?done={settled.id}", told
+        case "retract":
+            await in_hand.retract(text, seen)
+            return f"review?done={number}", f"No. {number} is retracted, and the askers are told."
+        case "close":
+            await in_hand.close(seen)
+            return f"review?done={number}", f"No. {number} is closed."
+        case "undo":
+            await in_hand.undo(seen)
+            return f"review?ticket={number}", f"No. {number} is as it was before. Whoever got your reply is told."
+        case "reuse" | "no_reuse":
+            await in_hand.set_reuse(action == "reuse", seen)
+            state = "now" if action == "reuse" else "no longer"
+            return f"review?done={number}", f"The answer to no. {number} is {state} reused."
+    raise DeskmateError("That is not something that can be done with a ticket. Use one of the buttons.")
+
+
+@router.post("/review/{ticket_id}/reuse")
+async def foresee_reuse(visit: AtCourse, ticket_id: int) -> Response:
+    """Says, while staff type, whether their answer would be reused if they left that choice to the bot."""
+    async with visit.desk.pool.connection() as connection:
+        in_hand, text = await _take(visit, connection, ticket_id), visit.field("text")[:FORM_CHARACTERS]
+        await connection.commit()  # Nothing changes, so the queue need not stay locked.
+        if not text:
+            return PlainTextResponse("")
+        is_reused = await in_hand.would_reuse(text)
+    return PlainTextResponse("As written, it will be reused." if is_reused else "As written, it will not be reused.")
 
 
 async def _blank_lesson(visit: Visit, connection: Connection) -> Lesson:
@@ -84,7 +143,7 @@ async def _blank_lesson(visit: Visit, connection: Connection) -> Lesson:
     if not visit.field("ticket").isdecimal():
         return Lesson(visit.course_id, lesson_text(visit.field("question"), "question"), [])
     ticket = await _ticket(visit, connection, int(visit.field("ticket")))
-    if ticket.is_personal or not (cases := await settling.cases_in(connection, ticket, 1)):
+    if ticket.is_personal or not (cases := await cases_in(connection, ticket, 1)):
         raise DeskmateError("Nothing is learnt from a personal or erased question. Write one of your own.")
     asked = cases[0].question
     return Lesson(

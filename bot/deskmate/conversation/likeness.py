@@ -5,11 +5,12 @@ word that bears meaning must have its match in the other question. A paraphrase 
 near miss that is let through gives a wrong answer in their name.
 """
 
+import hashlib
 import re
 import tomllib
+from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib.resources import files
-from itertools import permutations
 
 from deskmate.conversation.facts import figures_by_sort
 from deskmate.conversation.follow_up import leans_on_thread
@@ -33,7 +34,7 @@ _WHICHEVER_IS_ON = re.compile(
     r"(?i)\b(question|problem|exercise|part|q) ?#?\d|\bthe (deadline|due date)\W*$"
     r"|\b(the|our|my) (homework|hw|assignment|pset|problem set|quiz|lab( report)?|reading|worksheet|exam|test)\b"
 )
-_RIVAL_NOUNS = re.compile(r"(?i)assignment"), re.compile(r"(?i)p-?set|problem ?set")
+_RIVAL_NOUNS = {"assignment": re.compile(r"(?i)assignment"), "pset": re.compile(r"(?i)p-?set|problem ?set")}
 _DUTIES = {frozenset({"MAY"}), frozenset({"MUST"})}
 _DIRECTED = frozenset({"than", "instead", "before", "after", "replace", "switch", "convert", "prerequisite", "without"})
 _ROLES = frozenset({"from", "to", "for", "of", "by", "with", "in", "on", "into"})
@@ -58,17 +59,54 @@ def names_its_work(question: str) -> bool:
     return bool(items(question) or re.search(r"(?i)\b(final|mid-?term)", question))
 
 
+@dataclass(frozen=True)
+class Fingerprint:
+    """Enough of a question to recognize it when it is asked again, and none of its words.
+
+    Each word is hashed together with all the words that bear meaning, so only somebody who has the whole question
+    can tell what a hash stands for. A change to `_terms` or the vocabulary changes the hashes of the questions that it
+    affects, and a stored fingerprint of such a question then matches nothing.
+    """
+
+    digest: str
+    """The same for all questions that can be the same."""
+    outline: list[str]
+    """The rival nouns, and then each term with its preposition, in order."""
+
+
+def fingerprint(question: str) -> Fingerprint:
+    terms = _terms(question)
+    parts = [_rival_nouns(question), *(part for pair in terms for part in pair)]
+    return Fingerprint(_hashed("", question), [_hashed(part, question)[:8] for part in parts])
+
+
 def same_question(one: str, other: str) -> bool:
-    if not (stands_alone(one) and stands_alone(other)):
+    return stands_alone(other) and has_fingerprint(one, fingerprint(other))
+
+
+def has_fingerprint(question: str, other: Fingerprint) -> bool:
+    """Whether this is the same question as the one from which the fingerprint was taken."""
+    if not (stands_alone(question) and (ours := _terms(question))) or _hashed("", question) != other.digest:
         return False
-    ours, theirs = _terms(one), _terms(other)
-    first, second = ([term for term, _ in terms] for terms in (ours, theirs))
-    both = [{*first}, {*second}]
+    # A term that is not among these stays a hash, which is all that is needed of a term that only the other has.
+    known = {*(term for term, _ in ours), *_ROLES, "", "MAY", "MUST", *_RIVAL_NOUNS, " ".join(_RIVAL_NOUNS)}
+    plain = {_hashed(part, question)[:8]: part for part in known}
+    their_nouns, *parts = [plain.get(part, part) for part in other.outline]
+    theirs = list(zip(parts[::2], parts[1::2], strict=True))
+    both = [{term for term, _ in terms} for terms in (ours, theirs)]
     # "Who can" is not "who has to", though either may go without saying.
     differs_in_duty = {"WHO", "WHEN"} & both[0] and {frozenset(t & {"MAY", "MUST"}) for t in both} == _DUTIES
-    if differs_in_duty or any(a.search(one) and b.search(other) for a, b in permutations(_RIVAL_NOUNS)):
-        return False
-    return bool(first) and _essence(first) == _essence(second) and not _swaps_roles(ours, theirs)
+    are_rivals = any(a != b for a in _rival_nouns(question).split() for b in their_nouns.split())
+    return not (differs_in_duty or are_rivals or _swaps_roles(ours, theirs))
+
+
+def _rival_nouns(question: str) -> str:
+    return " ".join(noun for noun, pattern in _RIVAL_NOUNS.items() if pattern.search(question))
+
+
+def _hashed(part: str, question: str) -> str:
+    essence = sorted(_essence([term for term, _ in _terms(question)]))
+    return hashlib.sha256("\n".join([part, *essence]).encode(errors="replace")).hexdigest()
 
 
 def _essence(terms: list[str]) -> set[str]:

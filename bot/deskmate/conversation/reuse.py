@@ -3,13 +3,24 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
+from psycopg.types.json import Jsonb
+
 from deskmate.conversation import wording
 from deskmate.conversation.evidence import Evidence
 from deskmate.conversation.history import Turn, topical
 from deskmate.conversation.intent import Intent
-from deskmate.conversation.likeness import is_about_now, names_a_moving_day, names_its_work, same_question, stands_alone
+from deskmate.conversation.likeness import (
+    Fingerprint,
+    fingerprint,
+    has_fingerprint,
+    is_about_now,
+    names_a_moving_day,
+    names_its_work,
+    same_question,
+    stands_alone,
+)
 from deskmate.conversation.records import Decision, StoredQuestion
-from deskmate.courses.rules import Rules
+from deskmate.courses.rules import Rules, rules_of
 from deskmate.knowledge.passages import Pages
 from deskmate.messages import Outcome
 from deskmate.models.encoders import EMBEDDER, Vector
@@ -50,9 +61,48 @@ async def like_tickets(connection: Connection, question: StoredQuestion, vector:
             ORDER BY question_embedding <=> %s LIMIT {_CANDIDATES}""",
         [question.course_id, EMBEDDER, vector],
     )
-    return sorted(
-        {row["ticket_id"] for row in rows if are_alike(question, StoredQuestion.of(row), rules)}, reverse=True
+    alike = {row["ticket_id"] for row in rows if are_alike(question, StoredQuestion.of(row), rules)}
+    return sorted(alike | await _ruled_before(connection, question, rules), reverse=True)
+
+
+async def _ruled_before(connection: Connection, question: StoredQuestion, rules: Rules) -> set[int]:
+    """The reusable tickets on this question, including those whose own questions are no longer stored."""
+    rows = await fetch_all(
+        connection,
+        """SELECT ruled_questions.* FROM ruled_questions JOIN tickets ON tickets.id = ticket_id
+           WHERE digest = %s AND course_id = %s AND is_reusable AND (asked_on = %s OR NOT %s)""",
+        [
+            *(fingerprint(question.text).digest, question.course_id),
+            *(question.asked_at.astimezone(rules.zone).date(), is_about_now(question.text)),
+        ],
     )
+    return {
+        row["ticket_id"] for row in rows if has_fingerprint(question.text, Fingerprint(row["digest"], row["outline"]))
+    }
+
+
+async def keep_fingerprints(connection: Connection, ticket_ids: Sequence[int]) -> None:
+    """Lets the rulings on these tickets be found after their questions are edited, erased or expired."""
+    rows = await fetch_all(
+        connection,
+        """SELECT DISTINCT ticket_id, passage_id, questions.* FROM tickets JOIN referrals ON ticket_id = tickets.id
+               JOIN questions ON questions.id = referrals.question_id
+               JOIN answers ON answers.question_id = questions.id
+               LEFT JOIN answer_sources ON answer_id = answers.id AND is_overruled AND cited AND rank = 0
+           WHERE tickets.id = ANY(%s) AND tickets.person_id IS NULL
+             AND EXISTS (SELECT FROM rulings WHERE rulings.ticket_id = tickets.id)""",
+        [list(ticket_ids)],
+    )
+    for row in rows:
+        if is_comparable(question := StoredQuestion.of(row)):
+            kept, rules = fingerprint(question.text), await rules_of(connection, question.course_id)
+            asked_on = question.asked_at.astimezone(rules.zone).date()
+            await connection.execute(
+                """INSERT INTO ruled_questions VALUES (%s, %s, %s, %s, %s)
+                   ON CONFLICT (ticket_id, digest, asked_on, outline) DO UPDATE
+                   SET wrong_passage_id = coalesce(excluded.wrong_passage_id, ruled_questions.wrong_passage_id)""",
+                [row["ticket_id"], kept.digest, Jsonb(kept.outline), asked_on, row["passage_id"]],
+            )
 
 
 async def by_ruling(
@@ -78,11 +128,12 @@ async def _was_overruled(connection: Connection, ticket_id: int, parts: Sequence
     return bool(
         await fetch_value(
             connection,
-            """SELECT 1 FROM referrals JOIN answers USING (question_id) JOIN answer_sources ON answer_id = answers.id
-                    JOIN passages ON passages.id = passage_id
-               WHERE ticket_id = %s AND is_overruled AND cited AND rank = 0
-                 AND passages.text IN (SELECT text FROM passages WHERE id = ANY(%s)) LIMIT 1""",
-            [ticket_id, [source.passage_id for part in parts for source in part.quoted[:1]]],
+            """SELECT 1 FROM passages WHERE text IN (SELECT text FROM passages WHERE id = ANY(%(quoted)s)) AND id IN (
+                   SELECT wrong_passage_id FROM ruled_questions WHERE ticket_id = %(ticket)s
+                   UNION SELECT passage_id FROM referrals JOIN answers USING (question_id)
+                       JOIN answer_sources ON answer_id = answers.id
+                   WHERE ticket_id = %(ticket)s AND is_overruled AND cited AND rank = 0) LIMIT 1""",
+            {"ticket": ticket_id, "quoted": [source.passage_id for part in parts for source in part.quoted[:1]]},
         )
     )
 

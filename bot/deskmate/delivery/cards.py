@@ -20,6 +20,7 @@ class Action(StrEnum):
     CLOSE = "close"
     REUSE = "reuse"
     NO_REUSE = "no_reuse"
+    UNDO = "undo"
     ADD = "add"
     ADD_FOR_STAFF = "add_staff"
     SHOW = "show"

@@ -1,28 +1,28 @@
 """What buttons, reactions and forms do. Who may do it is checked each time, since a post outlives a role."""
 
 from contextlib import suppress
-from dataclasses import replace
 
 from deskmate.conversation import records
 from deskmate.conversation.wording import THANKS
-from deskmate.courses.people import person_id_of
+from deskmate.courses.people import identity_of
 from deskmate.courses.rules import rules_of
 from deskmate.courses.staff import staff_of
-from deskmate.courses.staff_log import log_action
 from deskmate.delivery import inbox, outbox
 from deskmate.delivery.cards import FORM_CHARACTERS, Action, Form
 from deskmate.delivery.inbox import Received
 from deskmate.delivery.outbox import Outgoing, Saying
 from deskmate.delivery.platform import Post
-from deskmate.desk import notices, referring, settling, uploads
+from deskmate.desk import notices, referring, uploads
 from deskmate.desk.parts import Desk
 from deskmate.desk.sources import pages_of, source_key
-from deskmate.desk.ticket_cards import may_see
+from deskmate.desk.ticket_cards import RULED
 from deskmate.errors import DeskmateError
-from deskmate.messages import Answer, Identity, Rating
+from deskmate.messages import Answer, Identity, Rating, quotes_among
 from deskmate.review import ratings, tickets
-from deskmate.review.rulings import RulingKind, ruling_on
-from deskmate.review.tickets import Cause, Ticket
+from deskmate.review.tickets import Cause
+from deskmate.services.actor import Actor
+from deskmate.services.ticket_cases import cases_in, proposal_for
+from deskmate.services.tickets import Overtaken, TicketInHand, reuse_note
 from deskmate.store.database import Connection
 from deskmate.text import printable
 
@@ -43,7 +43,7 @@ async def click(desk: Desk, person: Identity, post: Post, action: Action) -> Res
                 return await _on_reply(desk, connection, person, row, action)
         return await uploads.on_button(desk, person, row, action) if row else notices.GONE
     except DeskmateError as error:
-        return str(error)
+        return await _refusal(desk, error)
 
 
 async def rate(desk: Desk, person: Identity, post: Post, rating: Rating, *, retract: bool = False) -> Response:
@@ -68,19 +68,13 @@ async def rate(desk: Desk, person: Identity, post: Post, rating: Rating, *, retr
 
 
 async def submit(desk: Desk, person: Identity, form_id: str, text: str) -> str:
-    action, _, outbox_id = form_id.partition(":")
+    action, outbox_id, seen, *_ = *form_id.split(":"), "0"
     text = printable(text).strip()[:FORM_CHARACTERS]
+    if action in (Action.ANSWER, Action.RETRACT):
+        return await _submit_ruling(desk, person, Action(action), int(outbox_id), int(seen), text)
     try:
         async with desk.pool.connection() as connection:
             row = await outbox.load(connection, int(outbox_id))
-            if action in (Action.ANSWER, Action.RETRACT):
-                ticket = await _ticket_in(connection, person, row)
-                if action == Action.ANSWER and not text:
-                    raise DeskmateError("The answer was empty, so I sent nothing.")
-                kind = RulingKind.WRITTEN if action == Action.ANSWER else RulingKind.RETRACTED
-                await settling.overrule(desk, connection, ticket, await person_id_of(connection, person), kind, text)
-                await log_action(connection, ticket.course_id, person, f"{action} on no. {ticket.id}")
-                return "Done. I'm telling everyone concerned."
             message, answer = await _answer_in(connection, row)
             if action == Action.ASK_STAFF:
                 return await _send_on(desk, connection, message, person, Cause.ASKED, text)
@@ -132,39 +126,73 @@ async def _send_on(
     )
 
 
-async def _ticket_in(connection: Connection, person: Identity, row: Outgoing | None) -> Ticket:
-    if ticket := await tickets.load_ticket(connection, row.ticket_id if row else None):
-        await tickets.lock_queue(connection, ticket.course_id)
-        ticket = await tickets.load_ticket(connection, ticket.id)
-    if not ticket:
-        raise DeskmateError("That question has been withdrawn.")
-    if not await may_see(connection, person, ticket):
-        raise DeskmateError("Only staff can do that. One of them can add you with /deskmate staff add.")
-    return ticket
+async def _ticket_in(desk: Desk, connection: Connection, person: Identity, row: Outgoing | None) -> TicketInHand:
+    return await TicketInHand.take(
+        connection, desk.outbox, desk.encoders, Actor(person), row.ticket_id if row else None
+    )
 
 
 async def _on_ticket(desk: Desk, connection: Connection, person: Identity, row: Outgoing, action: Action) -> Response:
-    ticket = await _ticket_in(connection, person, row)
-    person_id = await person_id_of(connection, person)
+    in_hand = await _ticket_in(desk, connection, person, row)
     match action:
-        case Action.ANSWER:
-            ruling = await ruling_on(connection, ticket.id)
-            proposal = settling.proposal_for(ruling, await settling.cases_in(connection, ticket, 1))
-            readers = "this person alone" if ticket.is_personal else "everyone who asked this, in place of my answer"
-            form = _form(action, row, "Answer", "Your answer", f"It goes to {readers}.")
-            return replace(form, initial=proposal.text[:FORM_CHARACTERS] if proposal else "", is_required=True)
-        case Action.RETRACT:
-            return _form(action, row, "Retract", "Anything to add?", "Everyone who got the answer is told.")
+        case Action.ANSWER | Action.RETRACT:
+            return await _ruling_form(in_hand, row, action)
         case Action.APPROVE:
-            await settling.approve(desk, connection, ticket, person_id)
+            await in_hand.approve()
         case Action.REUSE | Action.NO_REUSE:
-            await settling.set_reuse(desk, connection, ticket, action is Action.REUSE)
-        case Action.CLAIM if ticket.claimed_by not in (None, person_id) or not ticket.is_open:
-            return "Somebody else was quicker."
-        case Action.CLAIM | Action.RELEASE:
-            await tickets.set_claim(connection, ticket.id, person_id if action is Action.CLAIM else None)
+            await in_hand.set_reuse(action is Action.REUSE)
+        case Action.CLAIM:
+            await in_hand.claim()
+        case Action.RELEASE:
+            await in_hand.release()
         case Action.CLOSE:
-            await tickets.close(connection, ticket.id)
-    await log_action(connection, ticket.course_id, person, f"{action} on no. {ticket.id}")
-    await referring.show(desk, connection, ticket.id)
+            await in_hand.close()
+        case Action.UNDO:
+            await in_hand.undo()
     return None
+
+
+async def _ruling_form(in_hand: TicketInHand, row: Outgoing, action: Action) -> Form:
+    """The form's id names the ruling that stands now, so that a later one is noticed when the form is sent."""
+    connection, ticket, ruling = in_hand.connection, in_hand.ticket, in_hand.ruling
+    form_id = f"{action}:{row.id}:{ruling.id if ruling else 0}"
+    if action is Action.RETRACT:
+        return Form(form_id, "Retract", "Anything to add?", "Everyone who got the answer is told.")
+    proposal = proposal_for(ruling, await cases_in(connection, ticket, 1))
+    initial = await tickets.unsent_answer(connection, ticket.id, in_hand.person_id) or (proposal and proposal.text)
+    readers = "this person alone" if ticket.is_personal else "everyone who asked this"
+    note = f"It goes to {readers}, in place of {'what staff decided before' if ruling else 'my answer'}."
+    return Form(form_id, "Answer", "Your answer", note, (initial or "")[:FORM_CHARACTERS], is_required=True)
+
+
+async def _submit_ruling(desk: Desk, person: Identity, action: Action, outbox_id: int, seen: int, text: str) -> str:
+    """The form closes whatever happens, so a text that is not sent is shown again."""
+    try:
+        async with desk.pool.connection() as connection:
+            in_hand = await _ticket_in(desk, connection, person, await outbox.load(connection, outbox_id))
+            try:
+                settled = await (in_hand.answer if action is Action.ANSWER else in_hand.retract)(text, seen)
+            except Overtaken:
+                await in_hand.keep_unsent(text)
+                await connection.commit()
+                raise
+    except DeskmateError as error:
+        again = "\n\nTo send yours in its place, press Correct or Answer on the ticket: your text is in the form."
+        yours = f"\n\nYou wrote:\n{text}{again * isinstance(error, Overtaken)}" if text else ""
+        return await _refusal(desk, error) + yours
+    done = "Done. I'm telling everyone concerned."
+    if action is Action.RETRACT or settled.is_personal:
+        return done
+    button = "Don't reuse" if settled.is_reusable else "Reuse"
+    return f'{done} {reuse_note(settled, in_hand.ticket.id)} To change that, press "{button}" on no. {settled.id}.'
+
+
+async def _refusal(desk: Desk, error: DeskmateError) -> str:
+    """Somebody who was overtaken is also shown what the other decided."""
+    if not isinstance(error, Overtaken):
+        return str(error)
+    ruling = error.ruling
+    async with desk.pool.connection() as connection:
+        ruler = await identity_of(connection, ruling.person_id)
+    said = "" if ruling.has_lost_quote else ruling.text or "\n".join(q.text for q in quotes_among(ruling.sources))
+    return f"{error}\n\n{RULED[ruling.kind]} by {await desk.name_of(ruler)}{said and ':'}\n{said}".strip()

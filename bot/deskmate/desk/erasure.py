@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from deskmate.conversation.reuse import keep_fingerprints
 from deskmate.courses.erased import note_erasure
 from deskmate.delivery import inbox
 from deskmate.delivery.inbox import Kind, Received
@@ -24,6 +25,7 @@ async def erase_questions(
     ):
         await tickets.lock_queue(connection, row["course_id"])
     left = await tickets.tickets_on(connection, ids)
+    await keep_fingerprints(connection, left)
     if heir:
         await connection.execute(
             """UPDATE referrals SET question_id = %s, ticket_id = NULL
@@ -73,6 +75,7 @@ async def erase_person(desk: Desk, connection: Connection, person: Identity) -> 
         {"id": person_id},
     )
     ticket_ids = [row["id"] for row in touched]
+    await keep_fingerprints(connection, ticket_ids)
     await desk.outbox.refresh(connection, "ticket_id = ANY(%s)", ticket_ids)
     await desk.outbox.withdraw(connection, "platform = %s AND recipient = %s", *key)
     # Taking a post down needs no name.

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from deskmate.conversation.reuse import keep_fingerprints
 from deskmate.courses.access import STANDING_PASSAGE
 from deskmate.desk.parts import Desk
 from deskmate.desk.referring import after_leaving
@@ -32,6 +33,7 @@ _STORED = {
     "ratings": f"SELECT rated_at AS at, answer_id, rating, reason FROM ratings WHERE {_OWN} ORDER BY 1",
     "comments to staff": f"SELECT comment FROM referrals WHERE comment <> '' AND {_OWN} ORDER BY id",
     "answers given as staff": f"SELECT ruled_at AS at, kind, text FROM rulings WHERE {_OWN} ORDER BY id",
+    "unsent answers": f"SELECT text FROM unsent_answers WHERE {_OWN} ORDER BY ticket_id",
     "courses": f"SELECT name AS course FROM memberships JOIN courses ON id = course_id WHERE {_OWN}",
     "roles": f"SELECT name AS course, is_instructor FROM staff JOIN courses ON id = course_id WHERE {_OWN}",
     "plugins": f"SELECT plugin, key, value FROM plugin_data WHERE {_OWN} ORDER BY 1, 2",
@@ -56,6 +58,7 @@ async def expire_chats(desk: Desk, connection: Connection) -> None:
         await tickets.lock_queue(connection, course_id)
         await fold(connection, course_id)
     left = await tickets.tickets_on(connection, ids := [row["id"] for row in rows])
+    await keep_fingerprints(connection, left)
     await connection.execute(
         f"""DELETE FROM inbox WHERE question_id = ANY(%s)
                 OR question_id IS NULL AND kind = 'question' AND received_at < {old}""",

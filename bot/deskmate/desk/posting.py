@@ -11,10 +11,10 @@ from deskmate.delivery.platform import Platform, Undeliverable
 from deskmate.desk import notices
 from deskmate.desk.parts import Desk
 from deskmate.desk.replies import reply_card, ruling_card
-from deskmate.desk.settling import cases_in
 from deskmate.desk.sources import source_card
 from deskmate.desk.ticket_cards import ticket_card
 from deskmate.review.tickets import load_ticket
+from deskmate.services.ticket_cases import cases_in
 from deskmate.store.database import Connection, fetch_value
 
 log = logging.getLogger(__name__)

@@ -4,10 +4,10 @@ import math
 
 from deskmate.conversation.follow_up import gist
 from deskmate.desk.parts import Desk
-from deskmate.desk.settling import Case, cases_in
 from deskmate.models.registry import Kind
 from deskmate.review import tickets
 from deskmate.review.tickets import Ticket
+from deskmate.services.ticket_cases import Case, cases_in
 from deskmate.store.database import Connection
 
 

@@ -16,13 +16,14 @@ from deskmate.courses.staff import staff_of
 from deskmate.delivery import inbox
 from deskmate.delivery.inbox import Received
 from deskmate.delivery.jobs import Queue
-from deskmate.delivery.outbox import Outgoing, Saying
 from deskmate.desk.parts import Desk
 from deskmate.errors import DeskmateError
 from deskmate.messages import Identity
 from deskmate.review import tickets
 from deskmate.review.personal import is_personal
-from deskmate.review.tickets import Cause, Referral, Ticket
+from deskmate.review.reusable import is_request
+from deskmate.review.tickets import Cause, Referral
+from deskmate.services.ticket_posts import show
 from deskmate.store.database import Connection, fetch_all, fetch_value
 
 
@@ -93,7 +94,7 @@ async def file(desk: Desk, referral_id: int) -> None:
             if referral and referral.is_waiting:
                 ticket_id = referral.ticket_id or await _ticket_for(connection, referral)
                 await tickets.file_under(connection, referral.id, ticket_id)
-                await show(desk, connection, ticket_id)
+                await show(desk.outbox, connection, ticket_id)
 
 
 async def _ticket_for(connection: Connection, referral: Referral) -> int:
@@ -112,7 +113,8 @@ async def _ticket_for(connection: Connection, referral: Referral) -> int:
         return int(own)
     rules, vector = await rules_of(connection, question.course_id), await records.load_vector(connection, question)
     stands_apart = bool(owner) or await _stands_apart(connection, question)
-    if not stands_apart and (alike := await like_tickets(connection, question, vector, rules)):
+    # Two students who each ask for an extension need an answer each, even if they use the same words.
+    if not (stands_apart or is_request(vector)) and (alike := await like_tickets(connection, question, vector, rules)):
         return alike[0]
     return await tickets.new_ticket(connection, question.course_id or 0, owner, stands_apart=stands_apart)
 
@@ -132,34 +134,11 @@ async def _stands_apart(connection: Connection, question: StoredQuestion) -> boo
     )
 
 
-async def places_for(connection: Connection, ticket: Ticket) -> list[Outgoing]:
-    """The staff channels. A personal matter goes to the instructors, and so does all while there is no such channel."""
-    key = f"{ticket.id}:{ticket.round}"
-    channels = await staff_channels(connection, ticket.course_id)
-    if channels and not ticket.is_personal:
-        return [
-            Outgoing(f"ticket:{key}:{place.channel}", Saying.TICKET, place.platform, place.channel, ticket_id=ticket.id)
-            for place in channels
-        ]
-    staff = await staff_of(connection, ticket.course_id)
-    readers = [member for member in staff if member.is_instructor] or ([] if ticket.is_personal else staff)
-    return [Outgoing.to(member.identity, Saying.TICKET, key, ticket_id=ticket.id) for member in readers]
-
-
-async def show(desk: Desk, connection: Connection, ticket_id: int) -> None:
-    """Brings its posts up to date, and makes those that are missing."""
-    await desk.outbox.refresh(connection, "ticket_id = %s", ticket_id)
-    if (ticket := await tickets.load_ticket(connection, ticket_id)) and ticket.is_open:
-        for place in await places_for(connection, ticket):
-            if not await fetch_value(connection, "SELECT 1 FROM outbox WHERE key = %s", [place.key]):
-                await desk.outbox.put(connection, place)
-
-
 async def show_all(desk: Desk, connection: Connection, course_id: int) -> None:
     """After a change of staff or channels. It takes down the posts that are now where they should not be."""
     await desk.outbox.refresh(connection, "ticket_id IN (SELECT id FROM tickets WHERE course_id = %s)", course_id)
     for ticket in await tickets.open_tickets(connection, course_id):
-        await show(desk, connection, ticket.id)
+        await show(desk.outbox, connection, ticket.id)
 
 
 async def after_leaving(desk: Desk, connection: Connection, ticket_ids: Sequence[int]) -> None:

@@ -12,10 +12,10 @@ from deskmate.desk.mending import mend_posts
 from deskmate.desk.own_data import expire_chats
 from deskmate.desk.parts import Desk
 from deskmate.desk.reception import receive
-from deskmate.desk.referring import show
 from deskmate.desk.training import announce_candidates, defer_due_round
 from deskmate.extensions.jobs import defer_due_jobs
 from deskmate.review import tickets
+from deskmate.services.ticket_posts import show
 from deskmate.store.database import Connection, fetch_all, fetch_value
 
 log = logging.getLogger(__name__)
@@ -35,7 +35,7 @@ async def do_rounds(desk: Desk) -> None:
     while True:
         async with desk.pool.connection() as connection:
             for ticket_id in await tickets.raise_overdue(connection):
-                await show(desk, connection, ticket_id)
+                await show(desk.outbox, connection, ticket_id)
             await announce_candidates(desk, connection)
         async with desk.pool.connection() as connection:
             await mend_posts(desk.outbox, connection)

@@ -10,11 +10,11 @@ from deskmate.delivery.cards import Action, Button, Card, Heading, Piece, Prose,
 from deskmate.delivery.outbox import Outgoing
 from deskmate.desk.parts import Desk
 from deskmate.desk.replies import answer_pieces
-from deskmate.desk.settling import Case, cases_in, is_news_to, proposal_for
 from deskmate.messages import Identity, Outcome, quotes_among
 from deskmate.review import tickets
 from deskmate.review.rulings import Ruling, RulingKind, ruling_on
 from deskmate.review.tickets import Cause, Referral, Ticket
+from deskmate.services.ticket_cases import Case, cases_in, is_news_to, proposal_for
 from deskmate.store.database import Connection
 from deskmate.text import shorten
 
@@ -26,14 +26,14 @@ _CAUSES: dict[str, str] = {
     Cause.THUMBS_DOWN: "Rated down",
     Cause.DRAFT: "Draft",
 }
-_RULED: dict[str, str] = {
+RULED: dict[str, str] = {
     RulingKind.APPROVED: "Approved",
     RulingKind.WRITTEN: "Answered",
     RulingKind.RETRACTED: "Retracted",
 }
 
 
-async def may_see(connection: Connection, person: Identity, ticket: Ticket) -> bool:
+async def _may_see(connection: Connection, person: Identity, ticket: Ticket) -> bool:
     is_instructor = (await courses_run_by(connection, person)).get(ticket.course_id)
     return is_instructor is not None and (is_instructor or not ticket.is_personal)
 
@@ -70,7 +70,7 @@ async def ticket_card(desk: Desk, row: Outgoing) -> Card | None:
 
 async def _belongs_at(connection: Connection, ticket: Ticket, row: Outgoing) -> bool:
     if row.recipient:
-        return await may_see(connection, Identity(row.platform, row.recipient), ticket)
+        return await _may_see(connection, Identity(row.platform, row.recipient), ticket)
     channels = await staff_channels(connection, ticket.course_id)
     return any((place.platform, place.channel) == (row.platform, row.channel) for place in channels)
 
@@ -94,7 +94,7 @@ def _asked(cases: Sequence[Case], referrals: Sequence[Referral]) -> list[Piece]:
 
 
 def _ruled(ticket: Ticket, ruling: Ruling, ruler: str) -> list[Piece]:
-    pieces: list[Piece] = [Heading(f"{_RULED[ruling.kind]} by {ruler}")]
+    pieces: list[Piece] = [Heading(f"{RULED[ruling.kind]} by {ruler}")]
     if not ruling.has_lost_quote:
         pieces += [Prose(ruling.text, "```" in ruling.text), *cited(quotes_among(ruling.sources))]
     if ruling.has_lapsed:
@@ -118,6 +118,7 @@ def _buttons(ticket: Ticket, cases: Sequence[Case], ruling: Ruling | None) -> li
         (ticket.is_open, Button("Close", Action.CLOSE)),
         (offers_reuse and ticket.is_reusable, Button("Don't reuse", Action.NO_REUSE)),
         (offers_reuse and not ticket.is_reusable, Button("Reuse", Action.REUSE)),
+        (ticket.undo, Button("Undo", Action.UNDO)),
         (link, Button("Open thread", url=link)),
     ]
     return [button for is_due, button in offered if is_due]

@@ -39,10 +39,6 @@ _OWN_CASE = re.compile(
     | \b(can|could|may)\ I\ (please\ )?(get|have)\ an\ (extension|incomplete)\b.{0,80}\b(because|since|my|I)\b
     """
 )
-_FOR_ONE_PERSON = re.compile(
-    r"(?i)\b(in your case|(just|only) for you|for you only|an exception|your (situation|circumstances|illness|loss"
-    r"|accommodations?|score was|grade (is|was))|sorry to hear|get well|feel better|I('ve| have) (given|granted) you)\b"
-)
 
 
 def sounds_personal(message: str) -> bool:
@@ -58,8 +54,3 @@ def is_personal(message: str, vector: Vector) -> bool:
     if sounds_personal(message):
         return True
     return probabilities("personal", personal_features(message, vector))["personal"] >= _PERSONAL_FROM
-
-
-def is_for_one_person(reply: str) -> bool:
-    """Whether a reply from staff reads as an arrangement with the asker alone."""
-    return bool(_FOR_ONE_PERSON.search(reply))

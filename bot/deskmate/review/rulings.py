@@ -7,7 +7,7 @@ from enum import StrEnum
 
 from deskmate.knowledge.citations import load_citations, store_citations
 from deskmate.messages import Audience, Source
-from deskmate.store.database import Connection, fetch_one, fetch_value
+from deskmate.store.database import Connection, fetch_all, fetch_one, fetch_value
 
 
 class RulingKind(StrEnum):
@@ -33,6 +33,12 @@ class Ruling:
     has_lost_quote: bool
 
 
+async def overrule_rulings(connection: Connection, ticket_id: int) -> list[int]:
+    """Returns the ids of the ticket's rulings that stood until now."""
+    query = "UPDATE rulings SET is_overruled = true WHERE ticket_id = %s AND NOT is_overruled RETURNING id"
+    return [row["id"] for row in await fetch_all(connection, query, [ticket_id])]
+
+
 async def store_ruling(
     connection: Connection,
     ticket_id: int,
@@ -42,9 +48,6 @@ async def store_ruling(
     sources: Sequence[Source],
     as_of: datetime,
 ) -> int:
-    """Any but an approval overrules the ticket's earlier ones."""
-    if kind is not RulingKind.APPROVED:
-        await connection.execute("UPDATE rulings SET is_overruled = true WHERE ticket_id = %s", [ticket_id])
     ruling_id: int = await fetch_value(
         connection,
         "INSERT INTO rulings (ticket_id, person_id, kind, text, as_of) VALUES (%s, %s, %s, %s, %s) RETURNING id",

@@ -128,7 +128,8 @@ class DiscordGateway(discord.Client):
             await interaction.response.defer(ephemeral=True, thinking=True)
             text = data["components"][0]["component"].get("value") or ""
             result = await clicks.submit(self._desk, person, name.removeprefix(content.FORM_PREFIX), text)
-            await interaction.followup.send(content.private_reply(result)[0], ephemeral=True)
+            for piece in content.private_reply(result):
+                await interaction.followup.send(piece, ephemeral=True)
             return
         if name.startswith(content.RATE_PREFIX):
             response = await clicks.rate(self._desk, person, post, Rating(name.removeprefix(content.RATE_PREFIX)))

@@ -86,7 +86,8 @@ def view(form: Form) -> Block:
 
 
 def result_view(text: str) -> Block:
-    return {"type": "modal", "title": _plain("deskmate"), "blocks": [{"type": "section", "text": _plain(text)}]}
+    sections = [{"type": "section", "text": _plain(piece)} for _, piece in _blocks(Prose(text))]
+    return {"type": "modal", "title": _plain("deskmate"), "blocks": sections}
 
 
 def _blocks(piece: Piece) -> Iterator[tuple[Block, str]]:

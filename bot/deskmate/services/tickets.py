@@ -1,0 +1,203 @@
+"""What staff do with a ticket: claim it, approve, answer, retract, close, undo, and set whether an answer is reused."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+from deskmate.conversation.reuse import keep_fingerprints
+from deskmate.courses.people import person_id_of
+from deskmate.delivery.cards import FORM_CHARACTERS
+from deskmate.delivery.outbox import Outbox
+from deskmate.errors import DeskmateError
+from deskmate.models.encoders import Encoders
+from deskmate.review import tickets
+from deskmate.review.reusable import is_for_one_person
+from deskmate.review.rulings import Ruling, RulingKind, overrule_rulings, ruling_on, store_ruling
+from deskmate.review.tickets import Ticket
+from deskmate.services import ticket_posts
+from deskmate.services.actor import Actor
+from deskmate.services.ticket_cases import Case, Proposal, cases_in, messages_in, proposal_for
+from deskmate.store.database import Connection
+
+_SOURCES_WATCHED = 3
+
+
+class Overtaken(DeskmateError):
+    """Somebody ruled on the ticket after this person last saw it, so nothing was done."""
+
+    def __init__(self, ruling: Ruling) -> None:
+        super().__init__("This was settled while you had it open, so nothing of yours was sent.")
+        self.ruling = ruling
+
+
+@dataclass(frozen=True)
+class TicketInHand:
+    """A ticket that a member of staff may act on, once. `take` checks that, and locks the course's queue.
+
+    `seen` is always the id of the ruling that the person had before them, or 0 if there was none.
+    """
+
+    connection: Connection
+    outbox: Outbox
+    encoders: Encoders
+    actor: Actor
+    person_id: int
+    ticket: Ticket
+    ruling: Ruling | None
+
+    @classmethod
+    async def take(
+        cls, connection: Connection, outbox: Outbox, encoders: Encoders, actor: Actor, ticket_id: int | None
+    ) -> "TicketInHand":
+        if ticket := await tickets.load_ticket(connection, ticket_id):
+            await actor.require_staff(connection, ticket.course_id)
+            await tickets.lock_queue(connection, ticket.course_id)
+            ticket = await tickets.load_ticket(connection, ticket.id)
+        if not ticket:
+            raise DeskmateError("That question has been withdrawn.")
+        if ticket.is_personal and not await actor.is_instructor(connection, ticket.course_id):
+            raise DeskmateError("This is a personal matter, which only an instructor can settle.")
+        person_id, ruling = await person_id_of(connection, actor.person), await ruling_on(connection, ticket.id)
+        return cls(connection, outbox, encoders, actor, person_id, ticket, ruling)
+
+    async def claim(self) -> None:
+        if self.ticket.claimed_by not in (None, self.person_id) or not self.ticket.is_open:
+            raise DeskmateError("Somebody else was quicker.")
+        await tickets.set_claim(self.connection, self.ticket.id, self.person_id)
+        await self._record("claim")
+
+    async def release(self) -> None:
+        await tickets.set_claim(self.connection, self.ticket.id, None)
+        await self._record("release")
+
+    async def approve(self, seen: int | None = None, reuse: bool | None = None) -> Ticket:
+        self._require_open(seen)
+        cases = await cases_in(self.connection, self.ticket)
+        if not (proposal := proposal_for(self.ruling, cases)):
+            raise DeskmateError("There is nothing to approve, since its source has changed. Please write the answer.")
+        return await self._rule("approve", RulingKind.APPROVED, proposal, cases, reuse)
+
+    async def answer(self, text: str, seen: int, reuse: bool | None = None) -> Ticket:
+        """Returns the ticket that now holds the answer. Without a choice on `reuse`, `would_reuse` decides."""
+        if not text:
+            raise DeskmateError("The answer was empty, so nothing was sent.")
+        return await self._overrule("answer", RulingKind.WRITTEN, text, seen, reuse)
+
+    async def retract(self, note: str, seen: int) -> Ticket:
+        return await self._overrule("retract", RulingKind.RETRACTED, note, seen, None)
+
+    async def close(self, seen: int | None = None) -> None:
+        self._require_open(seen)
+        await tickets.settle(self.connection, self.ticket, self.person_id)
+        await self._record("close")
+
+    async def undo(self, seen: int | None = None) -> None:
+        """Takes back how this person last settled the ticket. What they wrote is kept as their unsent text."""
+        self._require_seen(seen)
+        if not self.ticket.undo:
+            raise DeskmateError("There is nothing to undo here. You can still correct or retract the answer.")
+        if self.ticket.settled_by != self.person_id:
+            raise DeskmateError("Only the person who settled this can undo it. You can correct or retract the answer.")
+        if self.ruling and self.ruling.id == self.ticket.undo["ruling_id"]:
+            await ticket_posts.take_back(self.outbox, self.connection, self.ticket, self.ruling.id)
+            if self.ruling.kind != RulingKind.APPROVED:
+                await self.keep_unsent(self.ruling.text)
+        await tickets.unsettle(self.connection, self.ticket)
+        await self._record("undo")
+
+    async def set_reuse(self, is_reusable: bool, seen: int | None = None) -> None:
+        self._require_seen(seen)
+        if not self.ruling or self.ticket.is_personal:
+            raise DeskmateError("There is no answer here that others could be given.")
+        connection, ticket, kind = self.connection, self.ticket, RulingKind(self.ruling.kind)
+        await tickets.set_reusable(connection, ticket.id, is_reusable, is_chosen=True)
+        if is_reusable and kind is not RulingKind.APPROVED:
+            others = await ticket_posts.other_askers(connection, ticket, await cases_in(connection, ticket))
+            overruled = await ticket_posts.tell(self.outbox, connection, ticket, self.ruling.id, kind, others)
+            await tickets.note_overruled(connection, ticket, overruled)
+        await self._record("reuse" if is_reusable else "no_reuse")
+
+    async def keep_unsent(self, text: str) -> None:
+        await tickets.set_unsent_answer(self.connection, self.ticket.id, self.person_id, text)
+
+    async def would_reuse(self, text: str) -> bool:
+        """Whether this answer would be given to later askers, unless staff chose otherwise."""
+        if self.ticket.is_personal or self.ticket.stands_apart:
+            return False
+        cases = await cases_in(self.connection, self.ticket, 1)
+        # Where the question has been erased, the answer is judged alone.
+        question, is_direct = (cases[0].question.text, cases[0].message.is_direct) if cases else ("", False)
+        return not await is_for_one_person(self.encoders, question, text, is_direct=is_direct)
+
+    def _require_seen(self, seen: int | None) -> None:
+        if self.ruling and seen is not None and self.ruling.id > seen:
+            raise Overtaken(self.ruling)
+
+    def _require_open(self, seen: int | None) -> None:
+        self._require_seen(seen)
+        if not self.ticket.is_open:
+            is_news = self.ruling and self.ruling.person_id != self.person_id
+            raise Overtaken(self.ruling) if self.ruling and is_news else DeskmateError("This one is settled already.")
+
+    async def _overrule(self, action: str, kind: RulingKind, text: str, seen: int, reuse: bool | None) -> Ticket:
+        if len(text) > FORM_CHARACTERS:
+            raise DeskmateError(f"An answer has at most {FORM_CHARACTERS:,} characters. Shorten it.")
+        earlier, ticket = self.ruling, self.ticket
+        if earlier and (earlier.kind, earlier.text) == (kind, text) and not (ticket.is_open or earlier.has_lapsed):
+            # The form was sent twice, or only the choice on reuse is new.
+            if reuse not in (None, ticket.is_reusable):
+                await self.set_reuse(bool(reuse), seen)
+            return await self._reloaded()
+        self._require_seen(seen)
+        await self.keep_unsent("")
+        cases = await cases_in(self.connection, ticket)
+        found = [*(cases[0].answer.sources if cases else ()), *(earlier.sources if earlier else ())]
+        watched = [source for rank, source in enumerate(found) if source.cited or rank < _SOURCES_WATCHED]
+        proposal = Proposal(text, [replace(source, cited=False, part=None) for source in watched], datetime.now(UTC))
+        return await self._rule(action, kind, proposal, cases, reuse)
+
+    async def _rule(
+        self, action: str, kind: RulingKind, proposal: Proposal, cases: Sequence[Case], reuse: bool | None
+    ) -> Ticket:
+        connection, ticket, is_approval = self.connection, self.ticket, kind is RulingKind.APPROVED
+        if reuse is not None:
+            is_reusable = reuse and not ticket.is_personal
+        elif kind is RulingKind.WRITTEN:
+            is_reusable = await self.would_reuse(proposal.text)
+        else:
+            is_reusable = bool(ticket.is_reusable) if self.ruling else not ticket.stands_apart
+        if kind is RulingKind.WRITTEN and not is_reusable and ticket.is_reusable and ticket.is_open:
+            # An exception for those who wait must not replace the answer that the rest of the class was given.
+            apart = replace(self, ticket=await tickets.split_off_waiting(connection, ticket), ruling=None)
+            await ticket_posts.show(self.outbox, connection, ticket.id)
+            await ticket_posts.show(self.outbox, connection, apart.ticket.id)
+            return await apart._rule(action, kind, proposal, cases, reuse)
+
+        concerned, earlier = await messages_in(connection, ticket.id, waiting_only=is_approval), []
+        if not is_approval:
+            concerned += await ticket_posts.given_a_ruling(connection, [ticket.id])
+            concerned += await ticket_posts.other_askers(connection, ticket, cases) if is_reusable else []
+            earlier = await overrule_rulings(connection, ticket.id)
+        ruling_id = await store_ruling(connection, ticket.id, self.person_id, kind, **vars(proposal))
+        answers = await ticket_posts.tell(self.outbox, connection, ticket, ruling_id, kind, concerned)
+        await tickets.set_reusable(connection, ticket.id, is_reusable, is_chosen=reuse is not None)
+        await tickets.settle(connection, ticket, self.person_id, ruling_id, answers=answers, rulings=earlier)
+        await keep_fingerprints(connection, [ticket.id])
+        await self._record(action)
+        return await self._reloaded()
+
+    async def _reloaded(self) -> Ticket:
+        return await tickets.load_ticket(self.connection, self.ticket.id) or self.ticket
+
+    async def _record(self, action: str) -> None:
+        await self.actor.log(self.connection, self.ticket.course_id, f"{action} on no. {self.ticket.id}")
+        await ticket_posts.show(self.outbox, self.connection, self.ticket.id)
+
+
+def reuse_note(ticket: Ticket, answered_on: int) -> str:
+    """Tells staff what becomes of their answer to the ticket `answered_on`, which `ticket` now holds."""
+    if ticket.is_reusable:
+        return "Whoever asks the same later gets this answer too."
+    if ticket.id != answered_on:
+        return f"This answer is not reused. It is now no. {ticket.id}, and others still get that of no. {answered_on}."
+    return "This answer is not reused."
