@@ -39,12 +39,13 @@ def new(
     name: Annotated[str, typer.Argument(help="What uses it.")] = "unnamed", course: Course = None, as_json: Json = False
 ) -> None:
     """Print a new key. It cannot be shown again."""
-    from deskmate.courses.credentials import new_key
+    from deskmate.services.actor import OPERATOR
+    from deskmate.services.keys import make_key
 
     async def made(app: "App") -> str:
         chosen = await existing_course(app, course)
         async with app.pool.connection() as connection:
-            return await new_key(connection, chosen, name)
+            return await make_key(connection, OPERATOR, chosen, name)
 
     key = run(made)
     if as_json:
@@ -73,12 +74,13 @@ def list_keys(course: Course = None, as_json: Json = False) -> None:
 @keys.command()
 def revoke(key_id: int, course: Course = None) -> None:
     """End a key."""
-    from deskmate.courses.credentials import revoke_key
+    from deskmate.services.actor import OPERATOR
+    from deskmate.services.keys import revoke_key
 
     async def revoked(app: "App") -> None:
         chosen = await existing_course(app, course)
         async with app.pool.connection() as connection:
-            await revoke_key(connection, chosen, key_id)
+            await revoke_key(connection, OPERATOR, chosen, key_id)
 
     run(revoked)
     print(f"Revoked key {key_id}.")

@@ -88,12 +88,14 @@ def promote(
     as_json: Json = False,
 ) -> None:
     """Serve a trained model from the next question on."""
+    from deskmate.services import promotions
+    from deskmate.services.actor import OPERATOR
 
     async def promoted(app: "App") -> "Model":
         async with app.pool.connection() as connection:
             registry = app.registry
             model = await (registry.candidate(connection) if model_id is None else registry.get(connection, model_id))
-            await registry.promote(connection, model, force=force)
+            await promotions.promote(registry, connection, OPERATOR, model, force=force)
         return model
 
     model = run(promoted)
@@ -106,11 +108,13 @@ def promote(
 @models.command()
 def rollback(course: AnyCourse = None, as_json: Json = False) -> None:
     """Undo the latest promotion, from the next question on."""
+    from deskmate.services import promotions
+    from deskmate.services.actor import OPERATOR
 
     async def rolled_back(app: "App") -> "Model":
-        scopes = None if course is None else [await course_id(app, course)]
+        only = None if course is None else await course_id(app, course)
         async with app.pool.connection() as connection:
-            return await app.registry.roll_back(connection, scopes)
+            return await promotions.roll_back(app.registry, connection, OPERATOR, only)
 
     model = run(rolled_back)
     if as_json:

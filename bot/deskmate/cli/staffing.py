@@ -23,9 +23,11 @@ _PLATFORMS = ("slack", "discord", "terminal", "api")
 
 
 async def invitation(connection: "Connection", name: str, course: int) -> str:
-    from deskmate.courses.staff import INVITATION_DAYS, invite
+    from deskmate.courses.staff import INVITATION_DAYS
+    from deskmate.services.actor import OPERATOR
+    from deskmate.services.staffing import invite_instructor
 
-    code = await invite(connection, course)
+    code = await invite_instructor(connection, OPERATOR, course)
     return f"The instructor of {name} types this in chat, within {INVITATION_DAYS} days: /deskmate join {code}"
 
 
@@ -53,10 +55,7 @@ def list_staff(course: Course = None, as_json: Json = False) -> None:
         chosen = await existing_course(app, course)
         async with app.pool.connection() as connection:
             members = await staff_of(connection, chosen)
-        return [
-            {"person": f"{m.identity.platform}:{m.identity.user}", "role": "instructor" if m.is_instructor else "staff"}
-            for m in members
-        ]
+        return [{"person": member.identity.id, "role": member.role} for member in members]
 
     members = run(listed)
     if as_json:
@@ -68,16 +67,17 @@ def list_staff(course: Course = None, as_json: Json = False) -> None:
 @staff.command("remove")
 def remove_staff(person: Person, course: Course = None) -> None:
     """Take somebody off a course's staff."""
-    from deskmate.courses.staff import dismiss, staff_of
-    from deskmate.desk.referring import show_all
+    from deskmate.courses.staff import staff_of
+    from deskmate.services.actor import OPERATOR
+    from deskmate.services.staffing import StaffChange, change_staff
     from deskmate.serving import open_desk
 
     async def dismissed(app: "App") -> None:
         chosen = await existing_course(app, course)
         async with open_desk(app) as desk, app.pool.connection() as connection:
             members, meant = {member.identity for member in await staff_of(connection, chosen)}, _identities(person)
-            await dismiss(connection, chosen, next((identity for identity in meant if identity in members), meant[0]))
-            await show_all(desk, connection, chosen)
+            leaving = next((identity for identity in meant if identity in members), meant[0])
+            await change_staff(desk.outbox, connection, OPERATOR, chosen, StaffChange.REMOVE, [leaving])
 
     run(dismissed)
     print(f"{person} is no longer staff.")
@@ -91,7 +91,9 @@ def course_settings(
     as_json: Json = False,
 ) -> None:
     """Show or change a course's profile, prompt, policy on graded work and other settings."""
-    from deskmate.courses.rules import Rules, change_rule, rules_of
+    from deskmate.courses.rules import Rules
+    from deskmate.services.actor import OPERATOR
+    from deskmate.services.course_settings import change_settings
 
     if setting and value is None:
         raise DeskmateError(f"Give the new value too: deskmate course {setting} VALUE")
@@ -99,9 +101,7 @@ def course_settings(
     async def settled(app: "App") -> Rules:
         chosen = await existing_course(app, course)
         async with app.pool.connection() as connection:
-            if setting:
-                await change_rule(connection, chosen, setting, value or "")
-            return await rules_of(connection, chosen)
+            return await change_settings(connection, OPERATOR, chosen, {setting: value or ""} if setting else {})
 
     rules = run(settled)
     if as_json:

@@ -1,16 +1,18 @@
 """Signing in and out, the list of courses, and the health check."""
 
 import asyncio
+import secrets
 
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import PlainTextResponse, RedirectResponse
 
 from deskmate.console.visits import COOKIE, SignedIn, form_of, page
 from deskmate.courses.catalog import check_course_name, create_course
-from deskmate.courses.credentials import SESSION_DAYS, end_session, open_link
+from deskmate.courses.credentials import LINK_MINUTES, SESSION_DAYS, end_session, open_link
 from deskmate.courses.staff_log import log_action
 
 router = APIRouter()
+_BROWSER_COOKIE = "deskmate_opening"
 
 
 @router.get("/healthz")
@@ -23,9 +25,16 @@ async def health(request: Request) -> Response:
 
 
 @router.get("/sign-in")
-async def sign_in_page(token: str = "") -> Response:
+async def sign_in_page(request: Request, token: str = "") -> Response:
     """It takes a click to use the link, so that a chat's preview of it does not."""
-    return page("sign_in", token=token)
+    response = page("sign_in", token=token)
+    if token:
+        secret = secrets.token_urlsafe(32)
+        is_secure = request.app.state.desk.settings.public_url.startswith("https:")
+        response.set_cookie(
+            _BROWSER_COOKIE, secret, LINK_MINUTES * 60, path="/sign-in", httponly=True, secure=is_secure
+        )
+    return response
 
 
 @router.post("/sign-in")
@@ -34,10 +43,11 @@ async def sign_in(request: Request) -> Response:
         raise HTTPException(403, "Open the link itself to sign in.")
     desk, link = request.app.state.desk, (await form_of(request)).get("token", "")
     async with desk.pool.connection() as connection:
-        if not (token := await open_link(connection, link)):
+        if not (token := await open_link(connection, link, request.cookies.get(_BROWSER_COOKIE, ""))):
             raise HTTPException(401, "That link is used or too old. Type /deskmate console, or run deskmate login.")
     response, is_secure = RedirectResponse("/", 303), desk.settings.public_url.startswith("https:")
     response.set_cookie(COOKIE, token, max_age=SESSION_DAYS * 86400, httponly=True, samesite="lax", secure=is_secure)
+    response.delete_cookie(_BROWSER_COOKIE, path="/sign-in")
     return response
 
 

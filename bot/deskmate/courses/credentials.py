@@ -42,15 +42,26 @@ async def new_link(
     return token
 
 
-async def open_link(connection: Connection, token: str) -> str | None:
-    """The session's own token. The link is used up."""
-    is_open = await fetch_value(
-        connection,
+async def open_link(connection: Connection, token: str, browser: str = "") -> str | None:
+    """Uses the link up, and returns the token of the session that it becomes.
+
+    `browser` is a secret that only the signing-in browser holds. The session's token is derived from it, so the
+    second request of a double click gets the same session, and nobody else gets any.
+    """
+    own = digest(f"session {token} {browser or secrets.token_urlsafe(32)}").hex()
+    await connection.execute(
         f"""UPDATE sessions SET token_sha256 = %s, is_link = false, expires_at = now() + interval '{SESSION_DAYS} days'
-            WHERE token_sha256 = %s AND is_link AND expires_at > now() RETURNING true""",
-        [digest(own := secrets.token_urlsafe(32)), digest(token)],
+            WHERE token_sha256 = %s AND is_link AND expires_at > now()""",
+        [digest(own), digest(token)],
     )
-    return own if is_open else None
+    return own if await session_of(connection, own) else None
+
+
+async def spend_form(connection: Connection, token: str, form: str) -> bool:
+    """Notes that the session has sent this form. False if it had sent it before."""
+    query = """UPDATE sessions SET spent_forms = spent_forms || %(form)s
+               WHERE token_sha256 = %(token)s AND NOT %(form)s = ANY(spent_forms) RETURNING true"""
+    return bool(await fetch_value(connection, query, {"token": digest(token), "form": digest(form)}))
 
 
 async def session_of(connection: Connection, token: str) -> Session | None:
@@ -101,7 +112,7 @@ async def revoke_key(connection: Connection, course_id: int, key_id: int) -> Non
     if not (
         await connection.execute("DELETE FROM api_keys WHERE (course_id, id) = (%s, %s)", [course_id, key_id])
     ).rowcount:
-        raise DeskmateError("This course has no such key. Take a number from the list of keys.")
+        raise DeskmateError("This course has no such key, or it is revoked. Take a number from the list of keys.")
 
 
 async def key_holder(connection: Connection, key: str) -> dict[str, Any] | None:

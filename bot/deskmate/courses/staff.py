@@ -17,6 +17,10 @@ class Member:
     identity: Identity
     is_instructor: bool
 
+    @property
+    def role(self) -> str:
+        return "instructor" if self.is_instructor else "staff"
+
 
 async def staff_of(connection: Connection, course_id: int | None) -> list[Member]:
     rows = await fetch_all(
@@ -47,14 +51,11 @@ async def appoint(connection: Connection, course_id: int, identity: Identity, *,
 
 
 async def dismiss(connection: Connection, course_id: int, identity: Identity) -> None:
-    dismissed = await fetch_value(
-        connection,
+    await connection.execute(
         """DELETE FROM staff USING identities WHERE staff.person_id = identities.person_id
-           AND course_id = %s AND platform = %s AND platform_user = %s RETURNING course_id""",
+           AND course_id = %s AND platform = %s AND platform_user = %s""",
         [course_id, identity.platform, identity.user],
     )
-    if not dismissed:
-        raise DeskmateError("That person is not on the staff. List the staff to see who is.")
 
 
 async def invite(connection: Connection, course_id: int) -> str:

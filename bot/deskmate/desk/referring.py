@@ -134,13 +134,6 @@ async def _stands_apart(connection: Connection, question: StoredQuestion) -> boo
     )
 
 
-async def show_all(desk: Desk, connection: Connection, course_id: int) -> None:
-    """After a change of staff or channels. It takes down the posts that are now where they should not be."""
-    await desk.outbox.refresh(connection, "ticket_id IN (SELECT id FROM tickets WHERE course_id = %s)", course_id)
-    for ticket in await tickets.open_tickets(connection, course_id):
-        await show(desk.outbox, connection, ticket.id)
-
-
 async def after_leaving(desk: Desk, connection: Connection, ticket_ids: Sequence[int]) -> None:
     """For tickets that may have lost referrals."""
     for ticket_id in ticket_ids:

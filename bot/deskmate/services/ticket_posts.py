@@ -43,6 +43,13 @@ async def show(outbox: Outbox, connection: Connection, ticket_id: int) -> None:
                 await outbox.put(connection, place)
 
 
+async def show_all(outbox: Outbox, connection: Connection, course_id: int) -> None:
+    """After a change of staff or channels. It takes down the posts that are now where they should not be."""
+    await outbox.refresh(connection, "ticket_id IN (SELECT id FROM tickets WHERE course_id = %s)", course_id)
+    for ticket in await tickets.open_tickets(connection, course_id):
+        await show(outbox, connection, ticket.id)
+
+
 async def given_a_ruling(connection: Connection, ticket_ids: Sequence[int]) -> list[Received]:
     """The messages that got one of these tickets' rulings, from staff or later from the bot."""
     return await inbox.find(

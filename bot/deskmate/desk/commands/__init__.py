@@ -38,8 +38,9 @@ async def _help(call: Call) -> str:
     return "\n\n".join([say(notices.HELP.rpartition(" /")[0]), for_all, *([_FOR_STAFF] if is_staff else [])])
 
 
-_CHANGING = ("unbind", "pause", "resume", "rollback")  # Even with no words after them.
+_CHANGING = ("unbind", "pause", "resume")  # Even with no words after them.
 _READING = ("help", "privacy", "course", "docs", "forget", "export")
+_LOGGED_BY_SERVICES = ("staff", "set", "promote", "rollback")
 _COMMANDS: dict[str, Callable[[Call], Awaitable[str]]] = {
     "help": _help,
     "privacy": own.privacy,
@@ -70,7 +71,7 @@ _COMMANDS: dict[str, Callable[[Call], Awaitable[str]]] = {
 
 async def _log(call: Call, name: str, course_id: int | None) -> None:
     """Only its name, since its words may name a person."""
-    changes = name in _CHANGING or (call.words and name not in _READING)
+    changes = name in _CHANGING or (call.words and name not in (*_READING, *_LOGGED_BY_SERVICES))
     async with call.desk.pool.connection() as connection:
         if course_id and changes and course_id in await courses_run_by(connection, call.person):
             await log_action(connection, course_id, call.person, f"/deskmate {name}")

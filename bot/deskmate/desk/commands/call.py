@@ -10,7 +10,7 @@ from deskmate.courses.staff import courses_run_by
 from deskmate.desk.parts import Desk
 from deskmate.errors import DeskmateError
 from deskmate.messages import Identity
-from deskmate.services.actor import NOT_STAFF
+from deskmate.services.actor import NOT_STAFF, Actor
 from deskmate.store.database import Connection
 
 _LISTED_CHARACTERS = 3000
@@ -23,6 +23,10 @@ class Call:
     channel: str | None
     words: str
     """All after the command's name."""
+
+    @property
+    def actor(self) -> Actor:
+        return Actor(self.person)
 
     async def course_id(self) -> int | None:
         """The channel's or the only one, or else the person's latest."""

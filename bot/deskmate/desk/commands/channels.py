@@ -9,9 +9,9 @@ from deskmate.courses.rules import rules_of
 from deskmate.courses.staff import courses_run_by, staff_of
 from deskmate.delivery.outbox import Outgoing, Saying
 from deskmate.desk.commands.call import Call
-from deskmate.desk.referring import show_all
 from deskmate.errors import DeskmateError
 from deskmate.services.actor import NOT_STAFF
+from deskmate.services.ticket_posts import show_all
 from deskmate.store.database import Connection
 
 _PURPOSES: dict[str, str] = {
@@ -66,7 +66,7 @@ async def unbind_here(call: Call) -> str:
         course_id, _ = await call.staffed_course(connection)
         if not await unbind(connection, call.person.platform, _channel(call)):
             raise DeskmateError("This channel was not bound from chat, so nothing has changed.")
-        await show_all(call.desk, connection, course_id)
+        await show_all(call.desk.outbox, connection, course_id)
     return "This channel is no longer bound."
 
 
@@ -86,5 +86,5 @@ async def _apply(call: Call, connection: Connection, binding: Binding, before: B
         greeting = Outgoing(f"notice:{uuid.uuid4()}", Saying.NOTICE, binding.platform, binding.channel, notice=text)
         await call.desk.outbox.put(connection, greeting)
     for changed in {place.course_id for place in (binding, before) if place and place.purpose == Purpose.STAFF}:
-        await show_all(call.desk, connection, changed or 0)
+        await show_all(call.desk.outbox, connection, changed or 0)
     return f"This channel is bound to {rules.name}. {does}"

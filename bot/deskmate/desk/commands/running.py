@@ -1,12 +1,13 @@
 """Commands for the running of a course: its queue, pauses and settings."""
 
 from deskmate.courses.pauses import Pause, add_pause, end_pauses, pauses_of
-from deskmate.courses.rules import Rules, change_rule, rules_of
+from deskmate.courses.rules import Rules
 from deskmate.courses.staff import courses_run_by
 from deskmate.courses.times import span_in
 from deskmate.desk.commands.call import Call, listed
 from deskmate.desk.queue_order import queue_for
 from deskmate.errors import DeskmateError
+from deskmate.services.course_settings import change_settings
 from deskmate.store.database import Connection
 from deskmate.text import shorten
 
@@ -63,6 +64,5 @@ async def set_one(call: Call) -> str:
         course_id, _ = await call.staffed_course(connection)
         if len(words := call.words.split(maxsplit=1)) < 2:
             raise DeskmateError("Write /deskmate set SETTING VALUE. /deskmate settings lists them.")
-        await change_rule(connection, course_id, *words)
-        rules = await rules_of(connection, course_id)
+        rules = await change_settings(connection, call.actor, course_id, {words[0]: words[1]})
     return listed([f"Settings of {rules.name}:", *rules.described()])

@@ -4,6 +4,7 @@ import re
 
 from deskmate.desk.commands.call import Call, listed
 from deskmate.errors import DeskmateError
+from deskmate.services import promotions
 
 
 async def models(call: Call) -> str:
@@ -24,12 +25,12 @@ async def promote(call: Call) -> str:
             found := await call.desk.registry.find(connection, condition, int(number[0]) if number else 0, course_id)
         ):
             raise DeskmateError("Write /deskmate promote NUMBER, with a number from /deskmate models.")
-        await call.desk.registry.promote(connection, found[0])
+        await promotions.promote(call.desk.registry, connection, call.actor, found[0])
     return f"I use {found[0].name} from now on. /deskmate rollback undoes that."
 
 
 async def rollback(call: Call) -> str:
     async with call.desk.pool.connection() as connection:
         course_id, _ = await call.staffed_course(connection)
-        model = await call.desk.registry.roll_back(connection, [course_id])
+        model = await promotions.roll_back(call.desk.registry, connection, call.actor, course_id)
     return f"I no longer use {model.name}, and answer as I did before it."
