@@ -6,9 +6,10 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from conftest import add, enrol
-from deskmate.courses.catalog import create_course
-from deskmate.courses.rules import change_rule
+from deskmate.messages import Audience
 from deskmate.plugin import Document
+from deskmate.services.actor import OPERATOR
+from deskmate.services.course_settings import change_settings
 from deskmate_calendar import Settings
 from deskmate_calendar.finding import deadlines_in
 from deskmate_calendar.ics import read_ics
@@ -63,9 +64,11 @@ def test_every_listed_date_is_a_deadline_and_a_span_of_days_is_due_at_its_end(en
     assert ([f"{one.day:%m-%d} {one.clock or ''}"[:11].strip() for one in found], problems) == (deadlines, [])
 
 
-async def test_a_deadline_is_quoted_on_the_courses_day(app):
-    async with app.pool.connection() as connection:
-        await change_rule(connection, await create_course(connection, "weather"), "time-zone", "America/New_York")
-    await add(app, "weather", "course.ics", calendar(LATE))
+async def test_a_deadline_is_quoted_on_the_courses_day_also_if_the_zone_is_set_later(app):
+    await add(app, "weather", "course.ICS", calendar(LATE))
+    await add(app, "weather", "staff.ics", calendar("DTSTART:20270601T120000Z"), Audience.STAFF)
     student = await enrol(app, "weather")
-    assert "Friday, March 12, 2027 11:59 PM" in (await student.quote("When is HW1 due?")).quote
+    for zone, spelt in [("America/New_York", "March 12, 2027 11:59 PM"), ("Asia/Tokyo", "March 13, 2027 1:59 PM")]:
+        await change_settings(app.pool, app.library, OPERATOR, student.course_id, {"time-zone": zone})
+        assert f"{spelt} {zone}" in (await student.quote("When is HW1 due?", thread=zone)).quote
+    assert [document.audience for document in await app.library.documents()] == ["students", "staff"]

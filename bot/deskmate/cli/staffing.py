@@ -100,8 +100,8 @@ def course_settings(
 
     async def settled(app: "App") -> Rules:
         chosen = await existing_course(app, course)
-        async with app.pool.connection() as connection:
-            return await change_settings(connection, OPERATOR, chosen, {setting: value or ""} if setting else {})
+        wanted = {setting: value or ""} if setting else {}
+        return await change_settings(app.pool, app.library, OPERATOR, chosen, wanted)
 
     rules = run(settled)
     if as_json:

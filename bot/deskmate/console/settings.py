@@ -76,8 +76,7 @@ async def _page(visit: Visit, fault: str = "") -> Response:
 @refusals_on(_page)
 async def change_rules(visit: AtCourse) -> Response:
     wanted = {name: value for name, value in visit.login.form.items() if name in SETTINGS}
-    async with visit.desk.pool.connection() as connection:
-        await change_settings(connection, visit.actor, visit.course_id, wanted, seen_in(visit))
+    await change_settings(visit.desk.pool, visit.desk.library, visit.actor, visit.course_id, wanted, seen_in(visit))
     return visit.back_to("settings", "Saved.")
 
 

@@ -62,7 +62,7 @@ async def settings(call: Call) -> str:
 async def set_one(call: Call) -> str:
     async with call.desk.pool.connection() as connection:
         course_id, _ = await call.staffed_course(connection)
-        if len(words := call.words.split(maxsplit=1)) < 2:
-            raise DeskmateError("Write /deskmate set SETTING VALUE. /deskmate settings lists them.")
-        rules = await change_settings(connection, call.actor, course_id, {words[0]: words[1]})
+    if len(words := call.words.split(maxsplit=1)) < 2:
+        raise DeskmateError("Write /deskmate set SETTING VALUE. /deskmate settings lists them.")
+    rules = await change_settings(call.desk.pool, call.desk.library, call.actor, course_id, {words[0]: words[1]})
     return listed([f"Settings of {rules.name}:", *rules.described()])
