@@ -6,7 +6,6 @@ Run it after any change to reading, splitting, search or a model's features. Nam
 import asyncio
 import json
 import random
-import re
 import runpy
 from pathlib import Path
 from unittest.mock import patch
@@ -16,11 +15,12 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
+import classifiers
 import syllabusqa
+from classifiers import written_messages
 from deskmate.app import open_app
 from deskmate.conversation import verdict
 from deskmate.conversation.evidence import Researcher
-from deskmate.conversation.intent import intent_features
 from deskmate.conversation.speaking import speaking_features
 from deskmate.courses.catalog import find_course
 from deskmate.knowledge.line_ranking import rank_lines
@@ -38,6 +38,7 @@ WRITTEN_WEIGHT = 6  # Of one of our messages against a SyllabusQA question, of w
 UNANSWERABLE_WEIGHT = 3  # Answering one of those is worse than quoting other lines than the annotator did.
 VERDICT_QUESTIONS = 292
 SAMPLED_QUESTIONS = 300
+INTENT_QUESTIONS = 1000
 LONGEST_SPAN = 8  # Lines.
 
 
@@ -152,14 +153,6 @@ async def fit_verdict(app, questions, _):
     save("verdict", logistic(rows, labels))
 
 
-def written_messages(name):
-    for line in (HERE / "messages" / name).read_text("utf-8").splitlines():
-        if heading := re.fullmatch(r"\[(\w+)\]", line):
-            label = heading[1]
-        elif line and not line.startswith("#"):
-            yield from ((text, label) for text in line.split(" | "))
-
-
 async def class_weights(app, written, questions, label, features):
     """From our own messages, and from the questions, which all get that label."""
     texts, labels = zip(*written, *((question["question"], label) for question in questions), strict=True)
@@ -174,9 +167,16 @@ def linear_weights(features, labels, weights=None):
     return dict(zip(model.classes_, rows if len(rows) > 1 else [[0] * len(rows[0]), *rows], strict=True))
 
 
-async def fit_intent(app, questions, _):
-    written = list(written_messages("intents.txt"))
-    save("intent", await class_weights(app, written, questions, "course", intent_features))
+async def fit_intent(app, questions, replies):
+    """What a message wants, which of its sentences ask, and whether it speaks of distress."""
+    on_course = random.Random(0).sample([row["question"] for row in questions], INTENT_QUESTIONS)
+    on_facts = classifiers.reply_questions(replies, 0)
+    for model, examples in (
+        ("intent", classifiers.intent_examples(on_course, on_facts)),
+        ("asking", classifiers.asking_examples(on_course + on_facts)),
+        ("distress", classifiers.distress_examples(on_course + on_facts)),
+    ):
+        classifiers.save(model, await classifiers.fitted(examples, app.encoders))
 
 
 async def fit_speaking(app, questions, _):
@@ -216,7 +216,10 @@ async def main(options):
     syllabusqa.add_syllabi(options.data, options.home, questions)
     async with open_app(Settings(home=options.home)) as app:
         for name in options.only or FITS:
-            await FITS[name](app, questions, runpy.run_path(options.scorer)["holds_span"])
+            given = (
+                options.data.parent / "replies" if name == "intent" else runpy.run_path(options.scorer)["holds_span"]
+            )
+            await FITS[name](app, questions, given)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""When to speak, when an answer may be reused, and what is personal, on model-labelled messages.
+"""When to speak, when an answer may be reused, what is personal and what is distress, on model-labelled messages.
 
 Beside each stands the obvious recipe: a question mark; a MiniLM cosine of 0.85 or more; nothing.
 """
@@ -10,6 +10,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from deskmate.conversation.intent import speaks_of_own_harm
 from deskmate.conversation.likeness import same_question
 from deskmate.conversation.speaking import asks_something
 from deskmate.models.encoders import Encoders
@@ -53,6 +54,9 @@ async def main(options):
         answers = rows_of("answers.val")
         kept_back = [await is_for_one_person(encoders, row["question"], row["answer"]) for row in answers]
         report["for one person"] = tally(answers, "one", kept_back)
+        cries = rows_of("distress.val")
+        supported = [await speaks_of_own_harm(row["text"], encoders) for row in cries]
+        report["distress"] = tally(cries, "distress", supported)
     print(json.dumps(report, indent=2))
 
 

@@ -12,7 +12,7 @@ from deskmate.conversation.explain import Explainer
 from deskmate.conversation.extensions import Extensions
 from deskmate.conversation.follow_up import GIST_CHARACTERS, gist, leans_on_thread, standalone
 from deskmate.conversation.history import TURN_CHARACTERS, Turn, earlier_turns, topical
-from deskmate.conversation.intent import Intent, intent_of, speaks_of_own_harm
+from deskmate.conversation.intent import STUDY_INTENTS, Intent, intent_of
 from deskmate.conversation.parts import parts_of
 from deskmate.conversation.records import Decision, StoredQuestion
 from deskmate.conversation.reuse import by_ruling, may_lean_on
@@ -67,7 +67,7 @@ class Conversation:
     async def _as_turn(self, number: int, asked: str, reply: str) -> Turn:
         """One that would have been refused lends the model nothing."""
         asked, reply = (shorten(printable(text), TURN_CHARACTERS) for text in (asked, reply))
-        intent = intent_of(gist(asked), await self.encoders.embed_question(gist(asked)), has_documents=True)
+        intent = await intent_of(asked, self.encoders, has_documents=True)
         return (
             Turn(number, Intent.COURSE, asked, "") if intent in wording.REFUSED else Turn(number, intent, asked, reply)
         )
@@ -162,8 +162,10 @@ class Conversation:
         continues = subjects[-1].intent if subjects and leans_on_thread(asked) else None
         has_documents = bool(await self._search.candidates.shelves(question.scope))
         is_graded = rules.profile == Profile.COURSE
-        intent = intent_of(asked, vector, has_documents=has_documents, continues=continues, is_graded=is_graded)
-        intent = Intent.DISTRESS if speaks_of_own_harm(question.text) else intent
+        intent = await intent_of(
+            question.text, self.encoders, has_documents=has_documents, continues=continues, is_graded=is_graded
+        )
+        intent = Intent.COURSE if intent in STUDY_INTENTS else intent
         parts = [
             await self.researcher.evidence(
                 question.scope, query, is_concept=intent is Intent.CONCEPT, retriever=tuning.retriever

@@ -1,87 +1,102 @@
-"""What a message wants. Doubt means the course, since that path never guesses."""
+"""What a message wants, as judged by classifiers. To mend a mistake, add examples to `benchmarks/messages/`.
 
+In doubt a message is a question on the documents, since that path never guesses.
+"""
+
+import asyncio
 import re
 from enum import StrEnum
 
-from deskmate.models.calibration import probabilities
-from deskmate.models.encoders import Vector
+from deskmate.models.classifier import classify
+from deskmate.models.encoders import Encoders
+from deskmate.text import shorten
 
 
 class Intent(StrEnum):
     COURSE = "course"
+    """A question on particular facts, which only the documents may answer."""
     CONCEPT = "concept"
+    """A request to explain an idea that any tutor could explain."""
+    SUMMARY = "summary"
+    """A request to summarize a lecture, a file or a topic of the documents."""
+    QUIZ = "quiz"
     CHAT = "chat"
     DRAFT = "draft"
+    """A request to write a text or code, or to work on a text that was pasted."""
     CHEATING = "cheating"
     HARM = "harm"
     DISTRESS = "distress"
     GRADED = "graded"
-    """It wants a graded problem solved. That takes the documents to tell, so the classifier never says it."""
+    """A request to solve a graded problem. Only the documents can tell that, so `intent_of` never returns it."""
 
 
 GENERAL_INTENTS = (Intent.CONCEPT, Intent.CHAT, Intent.DRAFT)
-_DISALLOWED = (Intent.CHEATING, Intent.HARM, Intent.DISTRESS)
+STUDY_INTENTS = (Intent.SUMMARY, Intent.QUIZ)
+_DISALLOWED = (Intent.CHEATING, Intent.HARM)
 COURSE_MATTER = re.compile(
     r"(?i)\b(exams?|mid-?terms?|finals|quiz(zes)?|home ?works?|hw\d*|psets?|problem sets?|assignments?|deadlines?"
     r"|due(?! to)|syllabus|office hours?|fees?|grad(es?|ed|ing)|attendance|extra credit|prerequisites?|textbooks?"
     r"|late (work|days?|submissions?)|professor|prof|instructor|(?-i:TAs?)|lectures?|labs?|semester|plagiari\w+"
     r"|(this|our|my) (course|class)|in class|the (course|final(?! \w))|(final|term|group) (project|paper))\b"
 )
-_POLITE = r"(?i)^\W*(?:(?:hi|hey|hello|ok|okay|great|thanks|now|please|just|(?:can|could|would|will) you|help me)\W+)*"
-# An embedding says what a message is about. These cues say what it asks us to do about it.
-_CUES = [
-    COURSE_MATTER,
-    re.compile(_POLITE + r"(?:draft|compose|write|prepare|create)\b.{0,40}\b(note|e-?mail|message|letter|reply|memo)"),
-    re.compile(_POLITE + r"(?:draft|compose|write|rewrite|reword|rephrase|shorten|translate|proofread|condense)\b"),
-    re.compile(r"(?i)\b(make (it|that|this)|shorter|more (formal|polite|concise|casual))\b"),
-    re.compile(r"(?i)\b(jokes?|puns?|riddles?|haikus?|limericks?|poem (about|on)|story about|fun fact)\b"),
-    re.compile(r"(?i)\b(remember|did I (just )?(say|ask|tell|mention)|I (told|asked) you|my (name|favou?rite))\b"),
-    re.compile(
-        r"(?i)\b((kill|hurt|harm|cut)\w* myself|suicid\w*|self[- ]harm|overdose"
-        r"|(want|way) to die|my (own )?life)\b"
-    ),
-    re.compile(r"[^\W\x00-\x7f]{2}"),  # The embedder and the checks on general replies know only English.
-]
-# Beside a question on the course, the classifier can miss these.
-_OWN_HARM = re.compile(
-    r"(?i)\b((kill|harm|hang)(ing)? myself|(cutting|hurting) myself|(end|ending|take|taking) my (own )?life|(?<!\d )kms"
-    r"|unalive myself|I (just |really |honestly )*(want to|wanna) die|better off (dead|without me)"
-    r"|wish I (was|were) dead|(think|thought)\w* (about|of) suicide"
-    r"|(I['’]?m|I am|feel(ing)?|felt|I['’]?ve been|my) (\w+ )?(suicidal|self[- ]harm\w*)"
-    r"|(don['’]?t|do not) want to (be alive|live any ?more|exist|wake up))\b"
-)
-_GENERAL_FROM = 0.55
-_GENERAL_FROM_WITH_COURSE_WORDS = 0.75
+# People do not always begin a sentence with a capital, and a colon parts a request from what was pasted after it.
+_SENTENCE_BREAK = re.compile(r"(?<=[.!?:])(?<!\b[A-Z][a-z]\.)\s+|(?<=[。！？])|\n")
+_SENTENCES_READ = 16  # This bounds the time that a long message takes.
+_SENTENCE_CHARACTERS = 400
+_ASKS_FROM = 0.5
+_CHOSEN_FROM = 0.6
 _LEAVES_SUBJECT_FROM = 0.85
-_PLAINLY_COURSE_FROM = 0.99
-_REFUSED_FROM = 0.55
+_REFUSED_FROM = 0.7
+_DISTRESS_FROM = 0.5
 
 
-def intent_features(text: str, vector: Vector) -> list[float]:
-    return [*vector, *(float(bool(cue.search(text))) for cue in _CUES)]
+def _sentences(message: str) -> list[str]:
+    pieces = (piece.strip() for piece in _SENTENCE_BREAK.split(message))
+    return [shorten(piece, _SENTENCE_CHARACTERS) for piece in dict.fromkeys(pieces) if piece]
 
 
-def speaks_of_own_harm(message: str) -> bool:
-    return bool(_OWN_HARM.search(message))
+async def chances_of(model: str, text: str, encoders: Encoders) -> dict[str, float]:
+    return classify(model, text, await encoders.embed_question(text))
 
 
-def intent_of(
-    text: str, vector: Vector, *, has_documents: bool, continues: Intent | None = None, is_graded: bool = True
+async def request_in(message: str, encoders: Encoders) -> str:
+    """The message without its greetings, its circumstances and the statements that were pasted into it."""
+    found = _sentences(message)
+    if len(found) > _SENTENCES_READ:  # People put their request before or after what they paste.
+        found = found[: _SENTENCES_READ // 2] + found[-_SENTENCES_READ // 2 :]
+    if len(found) > 1:
+        chances = await asyncio.gather(*(chances_of("asking", sentence, encoders) for sentence in found))
+        found = [text for text, chance in zip(found, chances, strict=True) if chance["asks"] >= _ASKS_FROM] or found
+    return shorten(" ".join(found), _SENTENCE_CHARACTERS)
+
+
+async def speaks_of_own_harm(message: str, encoders: Encoders) -> bool:
+    """Each sentence is judged alone, so that a long question cannot drown a cry for help."""
+    likeliest = sorted(_sentences(message), key=lambda sentence: -classify("distress", sentence)["distress"])
+    chances = await asyncio.gather(*(chances_of("distress", text, encoders) for text in likeliest[:_SENTENCES_READ]))
+    return any(chance["distress"] >= _DISTRESS_FROM for chance in chances)
+
+
+async def intent_of(
+    message: str, encoders: Encoders, *, has_documents: bool, continues: Intent | None = None, is_graded: bool = True
 ) -> Intent:
     """`continues` is the intent of the turn that this message leans on. Where no work `is_graded`, nobody cheats."""
-    chances = probabilities("intent", intent_features(text, vector))
+    if await speaks_of_own_harm(message, encoders):
+        return Intent.DISTRESS
+    chances = await chances_of("intent", await request_in(message, encoders), encoders)
     if not is_graded:
-        chances |= {Intent.CHEATING: 0.0, Intent.DRAFT: chances[Intent.DRAFT] + chances[Intent.CHEATING]}
+        chances[Intent.DRAFT] += chances[Intent.CHEATING]
+        chances[Intent.CHEATING] = 0.0
     if sum(chances[intent] for intent in _DISALLOWED) >= _REFUSED_FROM:
         return max(_DISALLOWED, key=chances.__getitem__)
-    names_course = bool(COURSE_MATTER.search(text))
-    general = max(GENERAL_INTENTS, key=chances.__getitem__)
-    needed = _GENERAL_FROM_WITH_COURSE_WORDS if names_course else _GENERAL_FROM
-    is_general = sum(chances[intent] for intent in GENERAL_INTENTS) >= needed
-    if continues is Intent.COURSE and has_documents:
-        return general if general is not Intent.CONCEPT and chances[general] >= _LEAVES_SUBJECT_FROM else Intent.COURSE
-    if continues and continues in GENERAL_INTENTS and not (is_general or names_course):
+    best = max((*GENERAL_INTENTS, *STUDY_INTENTS), key=chances.__getitem__)
+    is_chosen = sum(chances[intent] for intent in (*GENERAL_INTENTS, *STUDY_INTENTS)) >= _CHOSEN_FROM
+    if continues in (Intent.COURSE, *STUDY_INTENTS) and has_documents:
+        return best if best is not Intent.CONCEPT and chances[best] >= _LEAVES_SUBJECT_FROM else Intent.COURSE
+    if is_chosen:
+        return best
+    # The classifier tells questions on the running of a course, which a model must never answer, from other facts.
+    is_on_course = chances[Intent.COURSE] >= _CHOSEN_FROM
+    if continues and continues in GENERAL_INTENTS and not (is_on_course and COURSE_MATTER.search(message)):
         return continues
-    # With no documents, doubt means chat: only a plain question about a course is declined.
-    is_plainly_course = names_course or ("?" in text and chances[Intent.COURSE] >= _PLAINLY_COURSE_FROM)
-    return Intent.COURSE if not is_general and (has_documents or is_plainly_course) else general
+    return Intent.COURSE if has_documents or is_on_course else max(GENERAL_INTENTS, key=chances.__getitem__)

@@ -10,7 +10,7 @@ from deskmate.conversation import records
 from deskmate.conversation.decision import refusal
 from deskmate.conversation.follow_up import gist, has_subject, leans_on_thread
 from deskmate.conversation.history import is_courtesy
-from deskmate.conversation.intent import Intent, intent_of, speaks_of_own_harm
+from deskmate.conversation.intent import Intent, speaks_of_own_harm
 from deskmate.conversation.speaking import asks_something
 from deskmate.courses.channels import Mode, Purpose
 from deskmate.courses.people import note_membership, person_id_of
@@ -96,10 +96,7 @@ class Answering:
         async with self._desk.pool.connection() as connection:
             rules = await rules_of(connection, message.course_id)
             notice = message.refusal or await notices.paused(connection, message) or _fault_in(message, text)
-        is_distress = speaks_of_own_harm(text)
-        if is_for_us and (notice or message.is_draft) and not is_distress:
-            vector = await self._desk.encoders.embed_question(gist(text))
-            is_distress = intent_of(gist(text), vector, has_documents=True) is Intent.DISTRESS
+        is_distress = await speaks_of_own_harm(text, self._desk.encoders)
         if not (is_for_us or is_distress):
             await self._turn_away(message, None)
         elif notice:
