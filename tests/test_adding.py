@@ -12,8 +12,10 @@ import pytest
 from conftest import add, enrol, found
 from deskmate.errors import DeskmateError
 from deskmate.knowledge import files
-from deskmate.knowledge.secrecy import looks_secret
+from deskmate.knowledge.holding.wording import hold_by_wording
 from deskmate.messages import Audience
+from deskmate.services.actor import OPERATOR
+from deskmate.services.documents import Documents
 from deskmate.store.database import fetch_value
 from samples import pdf
 
@@ -62,7 +64,7 @@ def test_a_folder_with_a_zip_and_bad_files_adds_the_rest_and_says_what_happened(
 
 def refusals(path):
     causes = {}
-    for file in files.named_files([path]):
+    for file in files.named_files([path]).files:
         with pytest.raises(DeskmateError) as refused:
             file.read()
         causes[PurePath(file.origin).name] = str(refused.value)
@@ -117,7 +119,7 @@ async def test_a_deck_in_two_formats_is_embedded_once_and_found_once(app):
         assert await fetch_value(connection, "SELECT count(DISTINCT embedding) FROM embeddings") == 2
     student = await enrol(app, "c")
     assert (await found(student, "What is fog?")).count("on the ground") == 1
-    await app.library.remove(student.course_id, ["deck.pptx"])
+    await Documents(app.pool, app.library, OPERATOR, "c").remove(["deck.pptx"])
     assert (await found(student, "What is fog?")).count("on the ground") == 1
 
 
@@ -153,7 +155,7 @@ async def test_a_table_of_grades_is_for_staff_whatever_it_is_called(app):
     ],
 )
 def test_what_its_contents_give_away(name, text, secret):
-    assert looks_secret(PurePath(name), text.splitlines()) is secret
+    assert bool(hold_by_wording(PurePath(name), text.splitlines())) is secret
 
 
 def test_a_reader_that_takes_too_much_memory_fails_alone(deskmate):

@@ -5,9 +5,11 @@ import pytest
 
 from conftest import add, enrol, found
 from deskmate.errors import DeskmateError
+from deskmate.knowledge.holding.wording import hold_by_wording
 from deskmate.knowledge.scope import Scope
-from deskmate.knowledge.secrecy import looks_secret
 from deskmate.messages import Audience, Outcome
+from deskmate.services.actor import OPERATOR
+from deskmate.services.documents import Documents
 from deskmate.store.database import fetch_value
 from samples import pdf
 
@@ -35,7 +37,7 @@ async def test_removing_leaves_no_trace_of_any_version(app):
     student = await enrol(app, "c")
     assert (await student.quote("When is the essay due?")).outcome is Outcome.ANSWERED
     await add(app, "c", "plan.txt", b"The essay is due on May 3.")
-    await app.library.remove(student.course_id, ["plan.txt"])
+    await Documents(app.pool, app.library, OPERATOR, "c").remove(["plan.txt"])
     async with app.pool.connection() as connection:
         for table in ("versions", "passages", "postings", "embeddings"):
             assert await fetch_value(connection, f"SELECT count(*) FROM {table}") == 0
@@ -88,7 +90,7 @@ async def test_solutions_are_for_staff_until_staff_say_otherwise(app):
     ],
 )
 def test_what_looks_secret(name, opening, secret):
-    assert looks_secret(PurePath(name), opening.splitlines()) is secret
+    assert bool(hold_by_wording(PurePath(name), opening.splitlines())) is secret
 
 
 async def test_a_rare_word_outweighs_a_common_one(app):

@@ -51,7 +51,8 @@ async def test_from_nothing_through_an_upload_and_an_announcement_to_a_correctio
         ["# Exams", "The first midterm is on October 8."], ["# Homework", "Homework 3 is due on October 14."]
     )
     upload = await chat.say("ta", "staff", "Here is the syllabus", files=[("syllabus.pdf", syllabus)])
-    assert "syllabus.pdf: added in weather, and students can ask" in chat.replies(upload)[0].text
+    assert "syllabus.pdf: added in weather, and it is staff-only" in chat.replies(upload)[0].text
+    await chat.click("ta", chat.replies(upload)[0], "Publish")
     post, question = await chat.ask("ann", "qa", "When is HW3 due?")
     assert "October 14" in post.text and "syllabus.pdf, page 2" in post.text
     assert "I'm a bot" in post.text
@@ -245,6 +246,7 @@ async def test_only_staff_change_documents_and_nothing_staff_only_gets_out(chat)
             archive.writestr(name, text)
     await chat.say("prof", None, "", files=[("week 3.zip", packed.getvalue())])
     assert "bad.pdf was not added" in chat.posts(None, person="prof")[-1].text
+    await chat.click("prof", chat.posts(None, person="prof")[-1], "Publish")
     assert (await chat.command("ta", "staff", "docs")).split("\n")[1:] == [
         "exam2.txt: staff-only",
         "hw3.md",
@@ -256,7 +258,7 @@ async def test_only_staff_change_documents_and_nothing_staff_only_gets_out(chat)
     await chat.click("ta", chat.replies(unclear)[0], "Add for staff only")
     assert "7431" not in (await chat.ask("prof", "qa", question))[0].text
 
-    await chat.click("ta", chat.replies(unclear)[0], "Show to students")
+    await chat.click("ta", chat.replies(unclear)[0], "Publish")
     post, thread = await chat.ask("ann", "qa", question)
     assert "7431" in post.text
     await chat.click("ann", post, "Show source")
@@ -276,13 +278,16 @@ async def test_only_staff_change_documents_and_nothing_staff_only_gets_out(chat)
     newer = await chat.say("ta", "staff", "", files=[("hw3.md", HOMEWORK.replace(b"14", b"21"))])
     assert "October 21" in (await chat.ask("cy", None, "When is HW3 due?"))[0].text
     await chat.click("ta", chat.replies(newer)[0], "Remove")
+    await chat.click("ta", chat.replies(newer)[0], "Remove for good")
     assert "hw3.md" not in (await chat.ask("cy", None, "When is HW3 due?"))[0].text
     later = await chat.say("ta", "staff", "release 2099-03-14 09:00, good luck", files=[("hw9.md", HOMEWORK)])
     await chat.click("ta", chat.replies(later)[0], "Add for students")
     assert "hw9.md: from" in await chat.command("ta", "staff", "docs hw9")
     paste = await chat.say("ta", "staff", "", files=[("message.txt", b"Dear professor, about my mark")])
     assert "I have added nothing yet" in chat.replies(paste)[0].text
-    mistake = await chat.say("ta", "staff", "", files=[("notes.txt", b"The guest speaker is a storm chaser.")])
+    mistake = await chat.say(
+        "ta", "staff", "for students", files=[("notes.txt", b"The guest speaker is a storm chaser.")]
+    )
     await chat.delete(mistake)
     assert "notes.txt: staff-only" in await chat.command("ta", "staff", "docs notes")
 

@@ -245,7 +245,7 @@ async def test_connect_checks_the_scopes_saves_the_tokens_and_leads_to_a_first_a
         async with running(deskmate, slack):
             assert "You are now instructor of chem" in await slack.command(code, "DU1")
             assert "wrong, used or too old" in await slack.command(code, "DU2", "U2")
-            await slack.say("", "DU1", files=[("plan.txt", b"The final exam is on June 2.")])
+            await slack.say("for students", "DU1", files=[("plan.txt", b"The final exam is on June 2.")])
             await eventually(lambda: slack.posts)
             await slack.say("<@UBOT> When is the final exam?", user="U2")
             assert "June 2" in (await answered(slack, 1))["text"]

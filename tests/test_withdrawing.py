@@ -40,7 +40,7 @@ async def test_a_quote_goes_from_a_post_of_any_age_and_other_posts_are_left_alon
 
     monkeypatch.setattr(outbox, "refresh", counting)
     assert quoted() == ["essay", "poster", "report"]
-    await chat.app.library.remove(1, ["essay.txt"])
+    await chat.command("prof", None, "remove essay.txt for good")
     await eventually(lambda: quoted() == ["poster", "report"])
     await chat.command("prof", None, "hide poster.txt")
     await eventually(lambda: quoted() == ["report"])

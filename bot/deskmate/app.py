@@ -14,6 +14,7 @@ from deskmate.engine.remote import RemoteEngine
 from deskmate.extensions.context import Services
 from deskmate.extensions.host import Host
 from deskmate.knowledge.candidates import Candidates
+from deskmate.knowledge.holding.judge import Judge
 from deskmate.knowledge.indexes import Indexes
 from deskmate.knowledge.library import Library
 from deskmate.knowledge.reading import ReaderProcess
@@ -56,7 +57,8 @@ async def open_app(settings: Settings) -> AsyncIterator[App]:
             shelves, indexes = Shelves(pool, encoders, settings), Indexes(pool, settings)
             search = Search(Candidates(pool, encoders, indexes, settings.metric), Speller(pool, encoders), encoders)
             registry = Registry(settings)
-            library, upkeep = Library(pool, shelves, reader, settings), Upkeep(pool, shelves, indexes)
+            library = Library(pool, shelves, reader, Judge(encoders, settings), settings)
+            upkeep = Upkeep(pool, shelves, indexes)
             outbox = Outbox(pool, jobs := Jobs())
             host = Host(settings, Services(pool, search, engine, library, outbox), encoders)
             conversation = Conversation(pool, search, encoders, engine, registry, host)

@@ -3,6 +3,7 @@
 import hashlib
 import threading
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -82,13 +83,14 @@ def _mirror(context: Context, address: str) -> str:
             "sha256": hashlib.sha256(file.data).hexdigest(),
             "staff_only": file.staff_only,
             "release": str(file.release_at),
+            "closes": str(file.closes_at),
         }
         if before == state:
             continue
         if before and ((before["staff_only"] and not file.staff_only) or before["release"] != state["release"]):
             context.remove_document(name)  # It would keep its old labels.
         try:
-            is_open = context.add_document(File(name, file.data, file.staff_only, file.release_at))
+            is_open = context.add_document(replace(file, name=name))
             changed, held = changed + 1, held + [name] * (not is_open)
         except DeskmateError as error:
             context.remove_document(name)  # Its old version is out of date.
@@ -112,7 +114,7 @@ def _folder_for(context: Context, address: str) -> str:
         parts = urlsplit(address)
         name = (
             Path(unquote(parts.path)).stem
-            if not parts.netloc or parts.path.endswith((".git", ".imscc"))
+            if not parts.netloc or parts.path.endswith((".git", ".imscc", ".zip"))
             else parts.hostname
         )
         names = (f"{name or 'sync'}{f'-{n}' * (n > 1)}" for n in range(1, len(folders) + 2))
@@ -128,9 +130,9 @@ def _fetch(context: Context, address: str) -> Iterable[File]:
     site = web.Site(address, context.settings.allow_private) if "://" in address else None
     if address.lower().rstrip("/").endswith(".git"):
         return folders.in_repository(address, site, context.can_read)
-    if urlsplit(address).path.lower().endswith(".imscc"):
-        return cartridge.in_cartridge(site.download() if site else Path(address), context.can_read)
-    return site.crawl(context.can_read) if site else folders.in_folder(Path(address), context.can_read)
+    if urlsplit(address).path.lower().endswith((".imscc", ".zip")):
+        return cartridge.in_archive(site.download() if site else Path(address), context)
+    return site.crawl(context.can_read) if site else cartridge.in_folder(Path(address), context)
 
 
 @hookimpl

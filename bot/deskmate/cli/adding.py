@@ -1,24 +1,24 @@
 """add, and its report."""
 
+import shlex
 import sys
 from dataclasses import asdict
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from deskmate.cli.common import Json, course_id, local_time, moment, print_json, run
-from deskmate.errors import DeskmateError
+from deskmate.cli.common import Json, course_id, print_json, rules_named, run
 from deskmate.messages import Audience
 from deskmate.text import printable
 
 if TYPE_CHECKING:
     from deskmate.app import App
+    from deskmate.courses.rules import Rules
     from deskmate.knowledge.library import Added
 
 commands = typer.Typer()
-_AUDIENCE_HELP = "Who may be shown it. By default students, unless it looks like solutions or was staff-only before."
+_AUDIENCE_HELP = "Who may be shown it. By default students. Given for many files, it lifts no hold."
 _HIDDEN_HELP = "Show students its speaker notes, solution cells, hidden sheets and unpublished rows too."
 
 
@@ -28,7 +28,7 @@ def add(
     course: Annotated[str, typer.Option(help="The course. It is created if it is new.")],
     audience: Annotated[Audience | None, typer.Option(help=_AUDIENCE_HELP)] = None,
     release: Annotated[
-        str | None, typer.Option(help="Keep it from students until: '2027-03-14 09:00', or now.")
+        str | None, typer.Option(help="When students get it, in the course's time zone: '2027-03-14 09:00', or now.")
     ] = None,
     show_hidden: Annotated[bool | None, typer.Option(help=_HIDDEN_HELP)] = None,
     author: Annotated[str | None, typer.Option(help="Who wrote it, for search filters.")] = None,
@@ -38,50 +38,52 @@ def add(
 ) -> None:
     """Add documents to a course. A file with the name of an earlier one replaces it."""
     from deskmate.courses.catalog import check_course_name
+    from deskmate.courses.times import moment_in
     from deskmate.knowledge.files import named_files
-    from deskmate.knowledge.library import Labels, Upload
+    from deskmate.knowledge.library import Labels
     from deskmate.plugin_host import warn_of_failures
+    from deskmate.services.actor import OPERATOR
+    from deskmate.services.documents import Documents, Refused
 
     check_course_name(course)
-    release_at, dated_at = (moment(text) if text is not None else None for text in (release, date))
     author, category = (text and " ".join(printable(text).split()) for text in (author, category))
-    labels = Labels(audience, release_at, show_hidden, author, category, dated_at)
     warn_of_failures()
-    files = named_files(paths)
-    now = datetime.now(UTC)
     added: list[Added] = []
 
-    async def add_all(app: "App") -> None:
-        for file in files:
-            try:
-                added.append(await app.library.add(course, Upload(file.name, file.read(), file.folder, now), labels))
-            except (DeskmateError, OSError) as error:
-                cause = error.strerror if isinstance(error, OSError) else str(error).rstrip(".")
-                print(f"deskmate: {printable(file.origin)} was not added: {cause}.", file=sys.stderr)
+    async def add_all(app: "App") -> bool:
+        rules = await rules_named(app, course)
+        release_at, dated_at = (moment_in(text, rules.zone) if text is not None else None for text in (release, date))
+        labels = Labels(audience, release_at, show_hidden, author, category, dated_at)
+        found = named_files(paths, rules.zone)
+        for file in found.skipped:
+            print(f"{printable(file.origin)}: skipped, since its format is not supported", file=sys.stderr)
+        async for result in Documents(app.pool, app.library, OPERATOR, course).add_files(found.files, labels):
+            if isinstance(result, Refused):
+                print(f"deskmate: {printable(result.file.origin)} was not added: {result.cause}.", file=sys.stderr)
             else:
-                print(_report(added[-1]), file=sys.stderr if as_json else sys.stdout, flush=True)
+                added.append(result)
+                print(_report(result, course, rules), file=sys.stderr if as_json else sys.stdout, flush=True)
         if added:
             await app.upkeep.tend_indexes(await course_id(app, course))
+        return len(added) == len(found.files)
 
-    run(add_all)
+    is_complete = run(add_all)
     if as_json:
         print_json([asdict(result) for result in added])
-    if len(added) < len(files):
+    if not is_complete:
         raise typer.Exit(1)
 
 
-def _report(added: "Added") -> str:
+def _report(added: "Added", course: str, rules: "Rules") -> str:
+    from deskmate.services.document_reports import period, remarks
+
     summary = f"{added.status}, {added.passages} passage{'s' * (added.passages != 1)}, for {added.audience}"
-    if added.audience is Audience.STUDENTS and added.release_at and added.release_at > datetime.now(UTC):
-        summary += f" from {local_time(added.release_at)}"
-    lines = [f"{added.document}: {summary}"]
-    if added.copy_of:
-        lines.append(f"It is a copy of {added.copy_of}. What they share is embedded once and shown once.")
+    lines = [f"{added.document}: {summary}{period(added, rules)}", *remarks(added)]
+    named = shlex.join([added.document, "--course", course])
+    if added.open_copies:
+        lines.append(f"To hide them all: deskmate hide {named} --with-copies")
     if added.held_back:
-        cause = "It is kept staff-only" if added.copy_of else "It looks like solutions or grades"
-        lines.append(f"{cause}. To show it to students, add it with --audience students.")
+        lines.append(f"To show it to students, add it alone with --audience students, or run: deskmate publish {named}")
     if added.staff_only and added.audience is Audience.STUDENTS:
         lines.append(f"Staff-only: its {', '.join(added.staff_only)}. To show them, add it with --show-hidden.")
-    if added.without_text:
-        lines.append(f"No text could be read from {', '.join(added.without_text)}.")
     return "\n  ".join(lines)

@@ -11,6 +11,7 @@ from deskmate.errors import DeskmateError, first_line
 
 if TYPE_CHECKING:
     from deskmate.app import App
+    from deskmate.courses.rules import Rules
 
 Result = TypeVar("Result")
 Course = Annotated[str | None, typer.Option("--course", help="The course. Not needed if there is only one.")]
@@ -74,15 +75,14 @@ async def existing_course(app: "App", name: str | None) -> int:
     raise DeskmateError("There is no course yet. Create one with `deskmate add FILE --course NAME`.")
 
 
-def moment(text: str) -> datetime:
-    """Only ISO dates, since 03/04 is March in one country and April in another."""
-    try:
-        return (datetime.now() if text.lower() == "now" else datetime.fromisoformat(text.strip())).astimezone()
-    except (ValueError, OverflowError):
-        raise DeskmateError(
-            f"{text!r} is not a date that can be read only one way. Write it as 2027-03-14 or '2027-03-14 09:00', "
-            "and add an offset such as -05:00 if it is not in this machine's time zone."
-        ) from None
+async def rules_named(app: "App", course: str | None) -> "Rules":
+    """Of the named course or the only one. A course that does not exist yet has the defaults."""
+    from deskmate.courses.catalog import course_id_of
+    from deskmate.courses.rules import rules_of
+
+    async with app.pool.connection() as connection:
+        chosen = await course_id(app, None) if course is None else await course_id_of(connection, course)
+        return await rules_of(connection, chosen)
 
 
 def local_time(when: datetime) -> str:

@@ -1,19 +1,21 @@
 """docs, remove, search and reindex."""
 
 from dataclasses import asdict
-from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from deskmate.cli.common import AnyCourse, Course, Json, course_id, local_time, moment, print_json, print_table, run
+from deskmate.cli.common import AnyCourse, Course, Json, course_id, print_json, print_table, rules_named, run
 from deskmate.messages import Audience
 
 if TYPE_CHECKING:
     from deskmate.app import App
-    from deskmate.knowledge.library import Document
+    from deskmate.courses.rules import Rules
+    from deskmate.knowledge.records import Document
+    from deskmate.services.documents import Documents
 
 commands = typer.Typer()
+Names = Annotated[list[str], typer.Argument(help="Names, as `deskmate docs` shows them.")]
 
 
 @commands.command()
@@ -25,10 +27,8 @@ def docs(course: AnyCourse = None, as_json: Json = False) -> None:
         if as_json:
             print_json([asdict(document) for document in documents])
         elif documents:
-            rows: list[list[object]] = [
-                [d.course, d.document, d.audience, d.passages, f"{d.added_at.astimezone():%Y-%m-%d %H:%M}", _notes(d)]
-                for d in documents
-            ]
+            rules = {name: await rules_named(app, name) for name in {document.course for document in documents}}
+            rows = [_row(document, rules[document.course]) for document in documents]
             print_table(["course", "document", "audience", "passages", "added", "notes"], rows)
         else:
             print("No documents yet. Add some with `deskmate add FILE --course NAME`.")
@@ -36,35 +36,76 @@ def docs(course: AnyCourse = None, as_json: Json = False) -> None:
     run(listed)
 
 
-def _notes(document: "Document") -> str:
-    release = document.release_at
+def _row(document: "Document", rules: "Rules") -> list[object]:
+    from deskmate.services.document_reports import period
+
     notes = [
-        release and release > datetime.now(UTC) and f"released {local_time(release)}",
+        (when := period(document, rules)) and f"released{when}",
+        document.hold and f"held: {document.hold}",
         document.staff_only and f"staff only: {', '.join(document.staff_only)}",
         document.author and f"by {document.author}",
         document.category and f"in {document.category}",
         document.language not in ("english", "simple") and document.language.title(),
     ]
-    return "; ".join(str(note) for note in notes if note)
+    added = f"{document.added_at.astimezone(rules.zone):%Y-%m-%d %H:%M}"
+    listed = "; ".join(str(note) for note in notes if note)
+    return [document.course, document.document, document.audience, document.passages, added, listed]
+
+
+async def _documents(app: "App", course: str | None) -> "Documents":
+    from deskmate.services.actor import OPERATOR
+    from deskmate.services.documents import Documents
+
+    await course_id(app, course)  # It refuses a name that no course has.
+    return Documents(app.pool, app.library, OPERATOR, (await rules_named(app, course)).name)
 
 
 @commands.command()
-def remove(
-    names: Annotated[list[str], typer.Argument(help="Names, as `deskmate docs` shows them.")],
+def publish(names: Names, course: Course = None) -> None:
+    """Show documents to students, also ones that were held. A release time stands."""
+    from deskmate.services.document_reports import standing
+
+    async def published(app: "App") -> None:
+        for document in await (await _documents(app, course)).publish(names):
+            print(f"{document.document} {standing(document, await rules_named(app, course))}")
+
+    run(published)
+
+
+@commands.command()
+def hide(
+    names: Names,
     course: Course = None,
-    as_json: Json = False,
+    with_copies: Annotated[bool, typer.Option("--with-copies", help="Also its copies, such as a deck's PDF.")] = False,
 ) -> None:
+    """Make documents staff-only."""
+    from deskmate.services.document_reports import still_seen
+
+    async def hidden(app: "App") -> list[str]:
+        return await (await _documents(app, course)).hide(names, with_copies=with_copies)
+
+    copies = run(hidden)
+    print(f"Staff-only now: {', '.join(names + copies * with_copies)}.")
+    if copies and not with_copies:
+        print(still_seen(copies), "To hide them all, run this again with --with-copies.")
+
+
+@commands.command()
+def remove(names: Names, course: Course = None, as_json: Json = False) -> None:
     """Delete documents, with all their versions."""
+    from deskmate.services.document_reports import still_seen
 
-    async def removed(app: "App") -> None:
-        await app.library.remove(chosen := await course_id(app, course), names)
+    async def removed(app: "App") -> list[str]:
+        chosen = await course_id(app, course)
+        copies = await (await _documents(app, course)).remove(names)
         await app.upkeep.tend_indexes(chosen)
+        return copies
 
-    run(removed)
+    copies = run(removed)
     if as_json:
         print_json({"removed": names})
     else:
-        print(f"Removed {', '.join(names)}.")
+        print(f"Removed {', '.join(names)}. {still_seen(copies)}".strip())
 
 
 @commands.command()
@@ -83,13 +124,15 @@ def search(
     from deskmate.adapters.terminal import show_source, source_json
     from deskmate.conversation.follow_up import gist
     from deskmate.conversation.records import check_question
+    from deskmate.courses.times import moment_in
     from deskmate.knowledge.scope import Scope
     from deskmate.text import printable
 
     check_question(text)
-    start, end = (moment(date) if date else None for date in (since, before))
 
     async def found(app: "App") -> None:
+        zone = (await rules_named(app, course)).zone
+        start, end = (moment_in(date, zone) if date else None for date in (since, before))
         scope = Scope(await course_id(app, course), audience, author, category, start, end)
         hits = (await app.search.find(scope, gist(printable(text)))).listing()[:limit]
         if as_json:

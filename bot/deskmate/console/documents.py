@@ -1,24 +1,25 @@
 """The documents of a course: adding, labelling and removing them, and what was read from each page."""
 
 import asyncio
-import tempfile
 from dataclasses import replace
-from datetime import UTC, datetime
 from itertools import groupby
-from pathlib import Path, PurePosixPath
 from typing import Any
 
 from fastapi import APIRouter, Response
 from fastapi.responses import JSONResponse
 
 from deskmate.console.visits import AtCourse, Visit, body_of, missing
+from deskmate.courses.rules import Rules
 from deskmate.courses.times import moment_in
 from deskmate.errors import DeskmateError
-from deskmate.knowledge.files import File, named_files
-from deskmate.knowledge.formats import MAX_FILE_BYTES, check_readable
-from deskmate.knowledge.library import Added, Labels, Upload
+from deskmate.knowledge import records
+from deskmate.knowledge.files import sent_files
+from deskmate.knowledge.formats import MAX_FILE_BYTES
+from deskmate.knowledge.library import Added, Labels
 from deskmate.knowledge.passages import Pages, StoredPassage
 from deskmate.messages import Audience
+from deskmate.services.document_reports import IDLE_RELEASE, period, remarks, skipped, standing, still_seen
+from deskmate.services.documents import Documents, Outdated
 from deskmate.store.database import fetch_all, fetch_one
 from deskmate.text import printable
 
@@ -28,53 +29,36 @@ _LINES_A_PAGE, _NAME_CHARACTERS = 500, 500
 
 @router.get("/documents")
 async def listing(visit: AtCourse) -> Response:
-    return visit.page("documents", documents=await visit.desk.library.documents(visit.course_id), now=datetime.now(UTC))
+    return visit.page("documents", documents=await visit.desk.library.documents(visit.course_id), period=period)
 
 
 @router.put("/documents")
-async def upload(visit: AtCourse, name: str = "", folder: str = "", audience: str = "", release: str = "") -> Response:
-    """One file or zip a request, so that the page can show each one's progress."""
+async def upload(
+    visit: AtCourse, name: str = "", folder: str = "", audience: str = "", release: str = "", many: bool = False
+) -> Response:
+    """One file or zip a request, so that the page can show each one's progress. `many` says that more were chosen."""
     labels, name = _labels(visit, audience, release), " ".join(printable(name).split())
-    if not name or len(name) > _NAME_CHARACTERS:
+    if not name or len(name) + len(folder) > _NAME_CHARACTERS:
         raise DeskmateError(f"A file's name needs 1 to {_NAME_CHARACTERS} characters. Rename it.")
-    data, reports, now = await body_of(visit.login.request, MAX_FILE_BYTES), [], datetime.now(UTC)
-    with tempfile.TemporaryDirectory() as scratch:
-        for file in await asyncio.to_thread(_files_in, name, folder, data, Path(scratch)):
-            try:
-                sent = Upload(file.name, await asyncio.to_thread(file.read), file.folder, now)
-                added = await visit.desk.library.add(visit.rules.name, sent, labels, is_unreviewed=True)
-            except DeskmateError as error:
-                reports.append({"name": file.name, "ok": False, "text": f"not added: {error}"})
-                continue
-            reports.append({"name": file.name, "ok": True, "text": _report(added)})
-            async with visit.desk.pool.connection() as connection:
-                await visit.log(connection, f"added {file.name}, for {added.audience}")
+    data = await body_of(visit.login.request, MAX_FILE_BYTES)
+    found = await asyncio.to_thread(sent_files, name, data, visit.rules.zone, printable(folder))
+    reports = [{"name": name, "ok": False, "text": skipped(found.skipped)}] if found.skipped else []
+    async for result in _documents(visit).add_files(found.files, labels, has_company=many):
+        if isinstance(result, Added):
+            reports.append({"name": result.document, "ok": True, "text": _report(result, visit.rules)})
+        else:
+            reports.append({"name": result.file.name, "ok": False, "text": f"not added: {result.cause}"})
     return JSONResponse(reports)
 
 
-def _files_in(name: str, folder: str, data: bytes, scratch: Path) -> list[File]:
-    def read() -> bytes:
-        check_readable(name, len(data))
-        return data
-
-    if not name.lower().endswith(".zip"):
-        return [File(name, name, folder, read)]
-    (path := scratch / "upload.zip").write_bytes(data)
-    prefix, folder = (f"{name[:-4]}/", folder) if folder else ("", PurePosixPath(name).stem)
-    try:
-        return [
-            replace(file, name=prefix + file.name.replace(str(path), name), folder=folder)
-            for file in named_files([path])
-        ]
-    except DeskmateError as error:
-        raise DeskmateError(str(error).replace(str(path), name)) from None
+def _documents(visit: Visit) -> Documents:
+    return Documents(visit.desk.pool, visit.desk.library, visit.actor, visit.rules.name)
 
 
-def _report(added: Added) -> str:
-    notes = [f"{added.status}, for {added.audience}"]
-    notes += ["kept from students, since it may be solutions, grades or an exam"] * added.held_back
-    notes += [f"its {', '.join(added.staff_only)} are staff-only"] * bool(added.staff_only)
-    return "; ".join(notes + [f"no text was read from {', '.join(added.without_text)}"] * bool(added.without_text))
+def _report(added: Added, rules: Rules) -> str:
+    said = [f"{added.status}, for {added.audience}{period(added, rules)}.", *remarks(added)]
+    said += ["Open it below to publish it."] * added.held_back
+    return " ".join(said + [f"Its {', '.join(added.staff_only)} are staff-only."] * bool(added.staff_only))
 
 
 def _labels(visit: Visit, audience: str, release: str) -> Labels:
@@ -111,7 +95,22 @@ async def document(visit: AtCourse, document_id: int, start: int = 0, first: int
     marked = range(first, first + count)
     pages = [(place, own) for place, own in pages if not count or any(line.place[1] in marked for line in own)]
     more = start + _LINES_A_PAGE if len(lines) > _LINES_A_PAGE and not count else None
-    return visit.page("document", document=found, pages=pages, hidden=hidden, marked=marked, more=more)
+    values = await _form_values(visit, document_id)
+    return visit.page("document", document=found, pages=pages, hidden=hidden, marked=marked, more=more, **values)
+
+
+async def _form_values(visit: Visit, document_id: int) -> dict[str, Any]:
+    """The form's fields and its revision are read together, so that the revision is that of what is shown."""
+    async with visit.desk.pool.connection() as connection:
+        for labelled in await records.documents_where(connection, "documents.id = %s", document_id):
+            copies = await records.open_copies(connection, labelled) if labelled.audience is Audience.STAFF else []
+            release = (
+                f"{labelled.release_at.astimezone(visit.rules.zone):%Y-%m-%dT%H:%M}" if labelled.release_at else ""
+            )
+            fields = {"audience": labelled.audience, "release": release}
+            fields |= {"author": labelled.author or "", "category": labelled.category or ""}
+            return {"labelled": labelled, "fields": fields, "copies": still_seen(copies), "standing": standing}
+    raise missing()
 
 
 @router.get("/passages/{passage_id}")
@@ -135,21 +134,31 @@ async def picture(visit: AtCourse, document_id: int, number: int) -> Response:
 @router.post("/documents/{document_id}")
 async def relabel(visit: AtCourse, document_id: int) -> Response:
     found, labels = await _document(visit, document_id), _labels(visit, visit.field("audience"), visit.field("release"))
-    if not labels.release_at and found["release_at"]:
-        labels = replace(labels, release_at=min(found["release_at"], datetime.now(UTC)))
     author, category = (" ".join(visit.field(name).split())[:200] for name in ("author", "category"))
-    await visit.desk.library.relabel(
-        visit.course_id, [found["name"]], replace(labels, author=author, category=category)
-    )
-    async with visit.desk.pool.connection() as connection:
-        await visit.log(connection, f"labelled {found['name']} for {labels.audience or found['audience']}")
-    return visit.back_to(f"documents/{document_id}", "Saved.")
+    labels = replace(labels, author=author, category=category)
+    try:
+        saved = await _documents(visit).relabel(found["name"], labels, visit.field("revision"))
+    except Outdated as error:
+        # The page shows the document as it is now, and repeats what was typed so that it is not lost.
+        typed = {name: visit.field(name) for name in ("audience", "release", "author", "category")}
+        values = await _form_values(visit, document_id)
+        unsaved = {name: text for name, text in typed.items() if text != values["fields"][name]}
+        page = visit.page("document", document=found, pages=[], conflict=str(error), unsaved=unsaved, **values)
+        page.status_code = 409
+        return page
+    is_idle = saved.audience is Audience.STAFF and saved.is_early
+    return visit.back_to(f"documents/{document_id}", f"Saved. {IDLE_RELEASE}" if is_idle else "Saved.")
+
+
+@router.post("/documents/{document_id}/hide-copies")
+async def hide_copies(visit: AtCourse, document_id: int) -> Response:
+    name = (await _document(visit, document_id))["name"]
+    copies = await _documents(visit).hide([name], with_copies=True)
+    return visit.back_to(f"documents/{document_id}", f"Staff-only now: {', '.join([name, *copies])}.")
 
 
 @router.post("/documents/{document_id}/remove")
 async def remove(visit: AtCourse, document_id: int) -> Response:
     name = (await _document(visit, document_id))["name"]
-    await visit.desk.library.remove(visit.course_id, [name])
-    async with visit.desk.pool.connection() as connection:
-        await visit.log(connection, f"removed {name}")
-    return visit.back_to("documents", f"Removed {name}.")
+    copies = await _documents(visit).remove([name])
+    return visit.back_to("documents", f"Removed {name}. {still_seen(copies)}".strip())

@@ -7,7 +7,8 @@ def _readable_documents(which: str) -> str:
                %(audience)s = 'staff' OR shows_hidden AS in_full
         FROM documents JOIN versions ON versions.id = version_id
         WHERE {which}
-          AND (%(audience)s = 'staff' OR audience = 'students' AND (release_at IS NULL OR release_at <= now()))
+          AND (%(audience)s = 'staff' OR audience = 'students' AND (release_at IS NULL OR release_at <= now())
+               AND (closes_at IS NULL OR closes_at > now()))
     """
 
 

@@ -1,19 +1,27 @@
 """Reads the times that staff type. Not 03/04, which is March in one country and April in another."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 
 from deskmate.errors import DeskmateError
 
 _CLOCK = r"(?P<hour>[0-9]{1,2})(?::(?P<minute>[0-9]{2}))? ?(?P<half>[ap]m)?"
 _MOMENT = re.compile(rf"(?P<day>[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}|today|tomorrow)?(?:(?:^|t| at | from | ){_CLOCK})?")
+_WITH_SECONDS_OR_OFFSET = re.compile(r"(?i)\d{4}-\d\d-\d\d[t ]\d\d:\d\d[-+:z][-+:z.\d]*")
 _LENGTH = re.compile(r"(?:for )?([0-9]{1,4}(?:\.[0-9]+)?) ?(m|mins?|minutes?|h|hrs?|hours?|d|days?)")
 _UNITS = {"m": "minutes", "h": "hours", "d": "days"}
 _HOW = "Write it as 2027-03-14 09:00, as tomorrow 9am, or as 14:30 for today."
 
 
 def moment_in(text: str, zone: tzinfo | None, on: date | None = None) -> datetime:
-    """A time alone is `on` that day, or today. A day alone is its start."""
+    """A time alone is `on` that day, or today. A day alone is its start. One with an offset needs no zone."""
+    if text.strip().lower() == "now":
+        return datetime.now(UTC)
+    if _WITH_SECONDS_OR_OFFSET.fullmatch(text.strip()):
+        with suppress(ValueError, OverflowError):
+            given = datetime.fromisoformat(text.strip().upper())
+            return given.replace(tzinfo=given.tzinfo or zone).astimezone(UTC)
     today = datetime.now(UTC).astimezone(zone).date()
     parts = _MOMENT.fullmatch(" ".join(text.lower().split()))
     if not parts or not parts[0] or (parts["hour"] and not (parts["minute"] or parts["half"])):

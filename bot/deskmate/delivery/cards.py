@@ -26,6 +26,10 @@ class Action(StrEnum):
     SHOW = "show"
     HIDE = "hide"
     REMOVE = "remove"
+    REMOVE_FOR_GOOD = "remove_for_good"
+    KEEP = "keep"
+    SHOW_UNHELD = "show_unheld"
+    HIDE_COPIES = "hide_copies"
     REASON = "reason"
 
 

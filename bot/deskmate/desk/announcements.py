@@ -11,6 +11,7 @@ from deskmate.delivery import inbox
 from deskmate.delivery.inbox import Received
 from deskmate.delivery.jobs import Queue
 from deskmate.desk.parts import Desk
+from deskmate.desk.uploads import own_documents
 from deskmate.errors import DeskmateError
 from deskmate.knowledge.library import Labels, Upload
 from deskmate.knowledge.readers.markdown import read_markdown
@@ -35,14 +36,15 @@ async def announce(desk: Desk, inbox_id: int) -> None:
         query = "SELECT audience FROM documents WHERE course_id = %s AND name = %s"
         audience = await fetch_value(connection, query, [message.course_id, name])
     text = "" if message.is_erased else message.text or ""
+    documents = own_documents(desk, rules.name, message)
     if blocks := _blocks(text, message, rules):
         # Students have read it in the channel, whatever it looks like. An edit leaves what staff have chosen since.
-        labels = Labels(Audience(audience or Audience.STUDENTS), category="announcements")
+        labels = Labels(None if audience else Audience.STUDENTS, category="announcements")
         sent_at = message.received_at if audience else message.written_at
-        await desk.library.add(rules.name, Upload(name, text.encode(), sent_at=sent_at, blocks=blocks), labels)
+        await documents.add(Upload(name, text.encode(), sent_at=sent_at, blocks=blocks), labels)
     elif audience:
         with suppress(DeskmateError):
-            await desk.library.remove(message.course_id, [name])
+            await documents.remove([name])
     async with desk.pool.connection() as connection:
         # An edit must not bring back files that have been replaced or removed since.
         await inbox.update(connection, message, text=None, **({"files": None} if message.documents else {}))

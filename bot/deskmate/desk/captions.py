@@ -10,7 +10,7 @@ from deskmate.knowledge.library import Labels
 from deskmate.messages import Audience
 from deskmate.text import words
 
-CONFIRMED = "confirmed"
+CONFIRMED = "[button pressed]"
 """What a button adds to a caption that the bot asked about."""
 _HARMLESS = frozenset(
     words(

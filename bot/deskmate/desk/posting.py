@@ -22,7 +22,11 @@ log = logging.getLogger(__name__)
 _LABELS = {
     Action.ADD: "Add for students",
     Action.ADD_FOR_STAFF: "Add for staff only",
-    Action.SHOW: "Show to students",
+    Action.SHOW: "Publish",
+    Action.SHOW_UNHELD: "Publish",
+    Action.HIDE_COPIES: "Hide its copies too",
+    Action.REMOVE_FOR_GOOD: "Remove for good",
+    Action.KEEP: "Keep it",
     Action.HIDE: "Make staff-only",
     Action.REMOVE: "Remove",
 }

@@ -2,16 +2,13 @@
 
 import asyncio
 import re
-import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
-from pathlib import Path, PurePath
+from pathlib import PurePath
 
 from deskmate.courses.catalog import real_courses
 from deskmate.courses.rules import Rules, rules_of
 from deskmate.courses.staff import courses_run_by
-from deskmate.courses.staff_log import log_action
 from deskmate.delivery import inbox
 from deskmate.delivery.cards import Action
 from deskmate.delivery.inbox import Kind, Received
@@ -22,11 +19,14 @@ from deskmate.desk import notices
 from deskmate.desk.captions import CONFIRMED, Caption, course_named_in, read_caption
 from deskmate.desk.parts import Desk
 from deskmate.errors import DeskmateError
-from deskmate.knowledge.files import named_files
+from deskmate.knowledge.files import sent_files
 from deskmate.knowledge.formats import check_size
-from deskmate.knowledge.library import Added, Labels, Upload
+from deskmate.knowledge.library import Added
 from deskmate.messages import Audience, Identity
-from deskmate.store.database import Connection, fetch_all
+from deskmate.services.actor import OPERATOR, Actor
+from deskmate.services.document_reports import period, remarks, skipped, standing, still_seen
+from deskmate.services.documents import Documents
+from deskmate.store.database import Connection
 
 NOT_STAFF = "Only staff can add documents, so I added nothing. One of them can name you with /deskmate staff add."
 UNCLEAR = (
@@ -66,18 +66,20 @@ async def _take(desk: Desk, message: Received) -> None:
     present = {document.document.lower() for document in await desk.library.documents(message.course_id)}
     if caption.replaces and (caption.replaces.lower() not in present or len(files) > 1):
         raise DeskmateError("I added nothing. To replace a document, drop one file, and name one from /deskmate docs.")
-    results = [result for file in files for result in await _add(desk, message, file, caption, rules)]
+    # Students can open an announcement's files already. Any other new file waits until staff decide to publish it.
+    is_decided = message.kind == Kind.ANNOUNCEMENT or caption.is_confirmed or caption.labels.release_at
+    default = Audience.STUDENTS if is_decided else Audience.STAFF
+    results = [result for file in files for result in await _add(desk, message, file, caption, rules, default)]
     added = [result for result in results if isinstance(result, Added)]
-    async with desk.pool.connection() as connection:
-        for one in added:
-            await log_action(
-                connection, message.course_id or 0, message.sender, f"added {one.document}, for {one.audience}"
-            )
+    is_alone = len(results) == len(added) == 1
     # What failed or was held back comes first, so that a long report is not cut before it.
     results.sort(key=lambda result: isinstance(result, Added) and not result.held_back)
-    lines = [_report(result, rules) if isinstance(result, Added) else result for result in results[:_REPORTED]]
+    lines = [_report(one, rules, is_alone) if isinstance(one, Added) else one for one in results[:_REPORTED]]
     lines += [f"And {len(results) - _REPORTED} more; see /deskmate docs."] if len(results) > _REPORTED else []
-    buttons = _buttons(added[0].audience) if len(results) == len(added) == 1 else []
+    buttons = _buttons(added[0].audience, added[0].open_copies) if is_alone else []
+    if not is_alone and (waiting := sum(one.audience is Audience.STAFF and not one.hold for one in added)):
+        lines.append(rules.say(f"Publish shows students the {waiting} that I have not held back."))
+        buttons = [Action.SHOW_UNHELD]
     await _finish(desk, message, "\n".join(lines), buttons, [result.document for result in added])
 
 
@@ -93,49 +95,45 @@ async def _course_for(connection: Connection, message: Received) -> int:
     raise DeskmateError(f"You are staff in {', '.join(theirs)}. Send it again with the words: for NAME")
 
 
-async def _add(desk: Desk, message: Received, file: Attachment, caption: Caption, rules: Rules) -> list[Added | str]:
-    """For each document in the file, what became of it or why nothing did."""
-    results: list[Added | str] = []
-    with tempfile.TemporaryDirectory() as folder:
-        try:
-            check_size(file.size)
-            path = Path(folder, "chat", re.sub(r"[/\\]|^\.+", "_", file.name)[-120:] or "file")
-            path.parent.mkdir()
-            await asyncio.to_thread(path.write_bytes, await desk.platforms[message.platform].download(file))
-            documents = await asyncio.to_thread(named_files, [path])
-        except DeskmateError as error:
-            return [f"{file.name} was not added: {str(error).replace(f'{folder}/chat/', '').rstrip('.')}."]
-        for document in documents:
-            name = document.name.removeprefix(f"{folder}/chat/")
-            try:
-                if caption.replaces and PurePath(caption.replaces).suffix.lower() != PurePath(name).suffix.lower():
-                    raise DeskmateError(f"it is in another format than {caption.replaces}; add it, and remove that")
-                name, labels = caption.replaces or name, caption.labels
-                upload = Upload(name, await asyncio.to_thread(document.read), document.folder, message.written_at)
-                results.append(await desk.library.add(rules.name, upload, labels, is_unreviewed=True))
-            except DeskmateError as error:
-                results.append(f"{name} was not added: {str(error).rstrip('.')}.")
-    return results
-
-
-def _report(added: Added, rules: Rules) -> str:
-    is_shown = added.audience is Audience.STUDENTS
-    state = rules.say("students can ask about it" if is_shown else "it is staff-only")
-    if is_shown and added.release_at and added.release_at > datetime.now(UTC):
-        state += f" from {rules.clock(added.release_at)}"
-    remarks = [
-        added.held_back and "It looks like solutions, grades, an exam or a draft.",
-        not is_shown and rules.say("To show it to students: /deskmate show ") + added.document,
-        is_shown and added.staff_only and f"I keep back its {', '.join(added.staff_only)}.",
-        added.without_text and f"I could read no text on {', '.join(added.without_text)}.",
-    ]
-    return " ".join(
-        [f"{added.document}: {added.status} in {rules.name}, and {state}.", *(str(r) for r in remarks if r)]
+async def _add(
+    desk: Desk, message: Received, attachment: Attachment, caption: Caption, rules: Rules, default: Audience
+) -> list[Added | str]:
+    """For each document in the attachment, what became of it or why nothing did."""
+    name = re.sub(r"[/\\]|^\.+", "_", attachment.name)[-120:] or "file"
+    try:
+        check_size(attachment.size)
+        if caption.replaces and PurePath(caption.replaces).suffix.lower() != PurePath(name).suffix.lower():
+            raise DeskmateError(f"it is in another format than {caption.replaces}; add it, and remove that")
+        data = await desk.platforms[message.platform].download(attachment)
+        found = await asyncio.to_thread(sent_files, name, data, rules.zone)
+    except DeskmateError as error:
+        return [f"{attachment.name} was not added: {str(error).rstrip('.')}."]
+    files = [replace(file, replaces=caption.replaces) for file in found.files]
+    adding = Documents(desk.pool, desk.library, Actor(message.sender), rules.name).add_files(
+        files, caption.labels, sent_at=message.written_at, has_company=len(message.files or ()) > 1, default=default
     )
+    results = [
+        one if isinstance(one, Added) else f"{one.file.name} was not added: {one.cause}." async for one in adding
+    ]
+    return [*results, *[skipped(found.skipped)] * bool(found.skipped)]
 
 
-def _buttons(audience: Audience) -> list[Action]:
-    return [Action.HIDE if audience is Audience.STUDENTS else Action.SHOW, Action.REMOVE]
+def _report(added: Added, rules: Rules, has_buttons: bool) -> str:
+    is_shown = added.audience is Audience.STUDENTS
+    state = rules.say("students can ask about it" if is_shown else "it is staff-only") + period(added, rules)
+    said = [f"{added.document}: {added.status} in {rules.name}, and {state}.", *remarks(added)]
+    if not is_shown and has_buttons:
+        said.append(rules.say("Press Publish to show it to students."))
+    elif added.held_back:
+        said.append(rules.say("To show it to students: /deskmate show ") + added.document)
+    if added.staff_only:
+        said.append(f"I keep back its {', '.join(added.staff_only)}.")
+    return " ".join(said)
+
+
+def _buttons(audience: Audience, open_copies: Sequence[str] = ()) -> list[Action]:
+    toggle = Action.HIDE if audience is Audience.STUDENTS else Action.SHOW
+    return [toggle, *[Action.HIDE_COPIES] * bool(open_copies), Action.REMOVE]
 
 
 def _notice(message: Received, text: str, buttons: Sequence[Action] = ()) -> Outgoing:
@@ -157,18 +155,18 @@ async def _finish(
 
 async def _take_back(desk: Desk, message: Received) -> None:
     """A file that is deleted in chat was likely a mistake. It is hidden and not removed, which loses nothing."""
+    present = await desk.library.documents(message.course_id) if message.documents else []
+    hidden = [
+        one.document
+        for one in present
+        if one.document in message.documents and one.audience is Audience.STUDENTS and one.date <= message.written_at
+    ]
+    if hidden:
+        await own_documents(desk, present[0].course, message).hide(hidden)
     async with desk.pool.connection() as connection:
-        hidden = await fetch_all(
-            connection,
-            """UPDATE documents SET audience = 'staff' FROM versions
-               WHERE versions.id = version_id AND course_id = %s AND name = ANY(%s) AND audience = 'students'
-                 AND dated_at <= %s
-               RETURNING name""",
-            [message.course_id, list(message.documents), message.written_at],
-        )
         await desk.outbox.withdraw(connection, "inbox_id = %s", message.id)
         if hidden and message.author:
-            names = ", ".join(row["name"] for row in hidden)
+            names = ", ".join(hidden)
             text = f"You deleted the message with {names}, so that is staff-only now. /deskmate show NAME undoes it."
             await desk.outbox.put(
                 connection, Outgoing.to(message.sender, Saying.NOTICE, f"{message.id}:gone", notice=text)
@@ -191,13 +189,42 @@ async def on_button(desk: Desk, person: Identity, row: Outgoing, action: Action)
             queue = Queue.UPLOAD.on(message.platform)
             await desk.jobs.defer(connection, queue, message.id, in_turn_with=message.line)
             return None
-    if action is Action.REMOVE:
-        await desk.library.remove(message.course_id, message.documents)
-        state, buttons = "is removed", []
-    else:
-        audience = Audience.STUDENTS if action is Action.SHOW else Audience.STAFF
-        await desk.library.relabel(message.course_id, message.documents, Labels(audience))
-        state, buttons = rules.say("is for students" if action is Action.SHOW else "is staff-only"), _buttons(audience)
+    documents = Documents(desk.pool, desk.library, Actor(person), rules.name)
+    notice, buttons = await _press(documents, message, action, rules)
     async with desk.pool.connection() as connection:
-        await desk.outbox.put(connection, replace(row, notice=f"{message.documents[0]} {state} now.", buttons=buttons))
+        await desk.outbox.put(connection, replace(row, notice=notice, buttons=buttons))
     return None
+
+
+async def _press(documents: Documents, message: Received, action: Action, rules: Rules) -> tuple[str, list[Action]]:
+    """Does what a button under a report says, and gives the report's new text and buttons."""
+    name = message.documents[0]
+    match action:
+        case Action.SHOW_UNHELD:
+            after = await documents.publish_unheld(message.documents, message.written_at)
+            kept = [f"{one.document} {standing(one, rules)}" for one in after if one.audience is Audience.STAFF]
+            lines = [
+                rules.say(f"{len(after) - len(kept)} of these {len(after)} are for students now."),
+                *kept[:_REPORTED],
+            ]
+            return "\n".join(lines + ["To publish one of them: /deskmate show NAME"] * bool(kept)), []
+        case Action.REMOVE:
+            return f"Remove {name} with all its versions? That cannot be undone.", [Action.REMOVE_FOR_GOOD, Action.KEEP]
+        case Action.REMOVE_FOR_GOOD:
+            return f"{name} is removed now. {still_seen(await documents.remove([name]))}".strip(), []
+        case Action.HIDE_COPIES:
+            copies = await documents.hide([name], with_copies=True)
+            return f"Staff-only now: {', '.join([name, *copies])}.", _buttons(Audience.STAFF)
+        case Action.HIDE:
+            copies = await documents.hide([name])
+            return f"{name} is staff-only now. {still_seen(copies)}".strip(), _buttons(Audience.STAFF, copies)
+        case Action.SHOW:
+            await documents.publish([name], as_of=message.written_at)
+    document = await documents.named(name)
+    return f"{name} {standing(document, rules)}", _buttons(document.audience)
+
+
+def own_documents(desk: Desk, course: str, message: Received) -> Documents:
+    """For following the edit or deletion of a post by staff, which must hold even if its author has left since."""
+    author = message.sender if message.author else OPERATOR.person
+    return Documents(desk.pool, desk.library, Actor(author, is_operator=True), course)

@@ -28,8 +28,11 @@ from deskmate.knowledge.search import Search
 from deskmate.knowledge.split import LineKind
 from deskmate.messages import Audience, Identity
 from deskmate.plugin import Block, Document, File, Passage, Person, Statistics
+from deskmate.plugin.cartridge import Access
 from deskmate.plugin_host import installed_plugins
 from deskmate.review import tickets
+from deskmate.services.actor import Actor
+from deskmate.services.documents import Documents
 from deskmate.store.database import Connection, Pool, fetch_all, fetch_value
 from deskmate.text import printable
 
@@ -175,14 +178,18 @@ class CourseContext:
         raise DeskmateError("No plugin reads from such an address. Check it.")
 
     def add_document(self, file: File) -> bool:
-        upload = Upload(" ".join(printable(file.name).split()), file.data)
-        labels = Labels(Audience.STAFF if file.staff_only else None, file.release_at)
-        added = self.bridge.wait(self._services.library.add(self.course, upload, labels, is_unreviewed=True))
-        return added.audience is Audience.STUDENTS
+        access = Access(file.staff_only, file.release_at, file.closes_at)
+        upload = Upload(" ".join(printable(file.name).split()), file.data, is_alone=False, access=access)
+        return self.bridge.wait(self._documents().add(upload, Labels())).audience is Audience.STUDENTS
 
     def remove_document(self, name: str) -> None:
         with suppress(DeskmateError):  # It is gone already.
-            self.bridge.wait(self._services.library.remove(self._course_id, [name]))
+            self.bridge.wait(self._documents().remove([name]))
+
+    def _documents(self) -> Documents:
+        """The operator installed the plugin and staff switched it on, so it acts for them, under its own name."""
+        actor = Actor(Identity("plugin", self._plugin), is_operator=True)
+        return Documents(self._services.pool, self._services.library, actor, self.course)
 
     def generate(self, prompt: str, max_tokens: int = 200) -> str:
         async def write() -> str:

@@ -25,6 +25,7 @@ class Relative:
     version_id: int
     audience: Audience
     is_copy: bool
+    is_held: bool
 
 
 def fingerprint(passage: Passage) -> bytes:
@@ -39,7 +40,8 @@ async def relatives(
     fingerprints = {fingerprint(passage) for passage in passages if not passage.staff_only}
     rows = await fetch_all(
         connection,
-        """SELECT name, documents.version_id, audience, passage_count, count(DISTINCT fingerprint) AS shared
+        """SELECT name, documents.version_id, audience, passage_count, count(DISTINCT fingerprint) AS shared,
+                  bool_or(hold IS NOT NULL) AS is_held
            FROM passages JOIN documents USING (version_id) JOIN versions ON versions.id = documents.version_id
            WHERE fingerprint = ANY(%s) AND course_id = %s AND lower(name) <> lower(%s)
            GROUP BY 1, 2, 3, 4 ORDER BY shared DESC, 2 LIMIT 3""",
@@ -51,6 +53,7 @@ async def relatives(
             row["version_id"],
             Audience(row["audience"]),
             row["shared"] >= _COPY_FROM * max(len(fingerprints), row["passage_count"]),
+            row["is_held"],
         )
         for row in rows
         if row["shared"] >= _RELATED_FROM * len(fingerprints)

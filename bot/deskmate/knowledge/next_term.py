@@ -53,8 +53,11 @@ async def copy_course(pool: Pool, library: Library, source_id: int, name: str) -
         is_held = (
             document["audience"] == Audience.STAFF
             or document["release_at"]
+            or document["closes_at"]
             or _DATE.search(text)
             or _SHORT_DATE.search(text)
         )
         labels = Labels(Audience.STAFF if is_held else None, author=document["author"], category=document["category"])
-        yield await library.add(name, Upload(document["name"], data), labels, is_unreviewed=True)
+        # One that is only out of date may be published again along with others. One that was held stays held.
+        upload = Upload(document["name"], data, is_alone=bool(document["hold"]), bundle=document["bundle"] or "")
+        yield await library.add(name, upload, labels)

@@ -1,14 +1,16 @@
-"""From a reader's blocks to what is stored: passages, their language, and whether the whole looks secret."""
+"""From a reader's blocks to what is stored: passages, their language, and whether the whole should be held."""
 
+import asyncio
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 
 from deskmate.errors import DeskmateError
+from deskmate.knowledge.holding.holds import Hold
+from deskmate.knowledge.holding.judge import Colours, Judge
 from deskmate.knowledge.language import language_of
 from deskmate.knowledge.readers.solutions import hide_solutions
-from deskmate.knowledge.secrecy import looks_secret
 from deskmate.knowledge.split import Passage, split
 from deskmate.plugin import Block
 
@@ -17,24 +19,29 @@ from deskmate.plugin import Block
 class Prepared:
     passages: list[Passage]
     language: str
-    looks_secret: bool
+    hold: Hold | None
     without_text: tuple[str, ...]
 
 
-def prepare(path: PurePath, blocks: Sequence[Block]) -> Prepared:
+async def prepare(path: PurePath, blocks: Sequence[Block], judge: Judge | None, colours: Colours) -> Prepared:
+    """Without a `judge` nothing is held, which is right for a post that students have read already."""
     written = [block for block in blocks if block.text.strip()]
     shown = [block for block in written if not block.staff_only]
-    is_all_solutions = bool(written) and all(_is_solution(block) for block in written)
-    is_secret = is_all_solutions or looks_secret(path, [line for block in shown for line in block.text.splitlines()])
-    if is_secret:
+    prose = "\n".join(block.text for block in shown or written if block.kind != "code")
+    language, hold = await asyncio.to_thread(language_of, prose), None
+    if written and all(map(_is_solution, written)):
+        hold = Hold.SOLUTIONS
+    elif judge and written:
+        lines = [line.strip() for block in shown for line in block.text.splitlines() if line.strip()]
+        hold = await judge.hold_for(path, lines, language, colours)
+    if hold is Hold.SOLUTIONS:
         # Its audience guards it, and staff who show it to students mean its solutions.
         marked = [replace(block, staff_only="") if _is_solution(block) else block for block in written]
     else:
-        marked = hide_solutions(written)
-    if not (passages := split(marked)):
+        marked = await asyncio.to_thread(hide_solutions, written)
+    if not (passages := await asyncio.to_thread(split, marked)):
         raise DeskmateError("it has no text that could be read; check that it is the right file")
-    prose = "\n".join(block.text for block in shown or written if block.kind != "code")
-    return Prepared(passages, language_of(prose), is_secret, _without_text(blocks))
+    return Prepared(passages, language, hold, _without_text(blocks))
 
 
 def _is_solution(block: Block) -> bool:

@@ -15,12 +15,13 @@ from zoneinfo import ZoneInfo
 
 from deskmate.errors import DeskmateError, first_line
 from deskmate.knowledge.formats import check_readable, readers_by_suffix
+from deskmate.knowledge.readers.colours import ColouredLine, coloured_lines
 from deskmate.plugin import Block
 
 MAX_CHARACTERS = 10_000_000
 MAX_MEMORY_BYTES = 4 * 2**30
 DEADLINE_SECONDS = 300
-READING = 2
+READING = 3
 """Raise it when readers change what they make of a file, so that adding an unchanged file reads it again."""
 _IDLE_SECONDS = 30
 _PICTURE_PIXELS = 1400
@@ -40,6 +41,9 @@ class ReaderProcess:
     async def read(self, name: str, data: bytes, time_zone: str = "") -> list[Block]:
         check_readable(name, len(data))
         return await self._run(_read, PurePath(name).suffix.lower(), data, time_zone)
+
+    async def colours(self, name: str, data: bytes) -> list[ColouredLine]:
+        return await self._run(coloured_lines, PurePath(name).suffix.lower(), data)
 
     async def picture(self, pdf: bytes, page: int) -> bytes:
         """Of a page, counted from 1, as a PNG."""

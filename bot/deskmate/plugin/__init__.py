@@ -14,6 +14,7 @@ import pluggy
 
 from deskmate.errors import DeskmateError
 from deskmate.plugin.blocks import Block
+from deskmate.plugin.cartridge import cartridge_items, is_cartridge
 from deskmate.plugin.chains import chat_model, retriever
 from deskmate.plugin.context import Chat, Context, Document, File, Passage, Person, Reply, Statistics
 from deskmate.plugin.offers import Adapter, Check, Command, IndexKind, Job, Metric, Reader, Source, Vectors
@@ -41,9 +42,11 @@ __all__ = [
     "Source",
     "Statistics",
     "Vectors",
+    "cartridge_items",
     "chat_model",
     "decode",
     "hookimpl",
+    "is_cartridge",
     "office_file",
     "retriever",
     "table_rows",

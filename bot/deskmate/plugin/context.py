@@ -40,6 +40,7 @@ class File:
     staff_only: bool = False
     """If it is not, what looks like solutions or an exam is still kept from students."""
     release_at: datetime | None = None
+    closes_at: datetime | None = None
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,7 @@ async def _help(call: Call) -> str:
 
 _CHANGING = ("unbind", "pause", "resume")  # Even with no words after them.
 _READING = ("help", "privacy", "course", "docs", "forget", "export")
-_LOGGED_BY_SERVICES = ("staff", "set", "promote", "rollback")
+_LOGGED_BY_SERVICES = ("staff", "set", "promote", "rollback", "show", "hide", "remove")
 _COMMANDS: dict[str, Callable[[Call], Awaitable[str]]] = {
     "help": _help,
     "privacy": own.privacy,

@@ -1,12 +1,15 @@
 """Commands on a course's documents."""
 
-from datetime import UTC, datetime
-
 from deskmate.courses.rules import Rules
 from deskmate.desk.commands.call import Call, listed
 from deskmate.errors import DeskmateError
-from deskmate.knowledge.library import Document, Labels
+from deskmate.knowledge.records import Document
 from deskmate.messages import Audience
+from deskmate.services.actor import Actor
+from deskmate.services.document_reports import period, standing, still_seen
+from deskmate.services.documents import Documents
+
+_AND_COPIES, _FOR_GOOD = " and its copies", " for good"
 
 
 async def listing(call: Call) -> str:
@@ -22,35 +25,41 @@ async def listing(call: Call) -> str:
 def _line(document: Document, rules: Rules) -> str:
     if document.audience == Audience.STAFF:
         return f"{document.document}: staff-only"
-    if document.release_at and document.release_at > datetime.now(UTC):
-        return f"{document.document}: from {rules.clock(document.release_at)}"
+    if when := period(document, rules):
+        return f"{document.document}:{when}"
     return document.document + (f": without its {', '.join(document.staff_only)}" if document.staff_only else "")
 
 
 async def show(call: Call) -> str:
-    course_id, rules = await _named(call)
-    now = datetime.now(UTC)
-    named = (d for d in await call.desk.library.documents(course_id) if d.document.lower() == call.words.lower())
-    is_early = any(document.release_at and document.release_at > now for document in named)
-    await call.desk.library.relabel(course_id, [call.words], Labels(Audience.STUDENTS, now if is_early else None))
-    return f"{call.words} {rules.say('is for students now')}."
+    documents, rules = await _documents(call)
+    [document] = await documents.publish([call.words], at_once=True)
+    return f"{document.document} {standing(document, rules)}"
 
 
 async def hide(call: Call) -> str:
-    course_id, _ = await _named(call)
-    await call.desk.library.relabel(course_id, [call.words], Labels(Audience.STAFF))
-    return f"{call.words} is staff-only now. I'm taking its quotes out of my recent posts."
+    documents, _ = await _documents(call)
+    name = call.words.removesuffix(_AND_COPIES)
+    copies = await documents.hide([name], with_copies=name != call.words)
+    if name != call.words:
+        return f"Staff-only now: {', '.join([name, *copies])}. I'm taking their quotes out of my posts."
+    offer = f" {still_seen(copies)} To hide them all: /deskmate hide {name}{_AND_COPIES}" if copies else ""
+    return f"{name} is staff-only now. I'm taking its quotes out of my posts.{offer}"
 
 
 async def remove(call: Call) -> str:
-    course_id, rules = await _named(call)
-    await call.desk.library.remove(course_id, [call.words])
-    return f"{call.words} is removed from {rules.name}."
+    documents, rules = await _documents(call)
+    name = (await documents.named(call.words.removesuffix(_FOR_GOOD))).document
+    if not call.words.endswith(_FOR_GOOD):
+        return (
+            f"That removes {name} with all its versions, and cannot be undone. To go ahead: /deskmate remove "
+            f"{name}{_FOR_GOOD}\nTo keep it for staff instead: /deskmate hide {name}"
+        )
+    return f"{name} is removed from {rules.name}. {still_seen(await documents.remove([name]))}".strip()
 
 
-async def _named(call: Call) -> tuple[int, Rules]:
+async def _documents(call: Call) -> tuple[Documents, Rules]:
     async with call.desk.pool.connection() as connection:
-        course = await call.staffed_course(connection)
+        _, rules = await call.staffed_course(connection)
     if not call.words:
         raise DeskmateError("Give the document's name too, as /deskmate docs shows it.")
-    return course
+    return Documents(call.desk.pool, call.desk.library, Actor(call.person), rules.name), rules

@@ -1,0 +1,1 @@
+"""Decides which documents are kept from students until staff publish them by name."""

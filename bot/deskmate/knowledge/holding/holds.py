@@ -1,0 +1,64 @@
+"""The reasons for which a document is held, and the one rule that gives a file its audience."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from deskmate.messages import Audience
+
+
+class Hold(StrEnum):
+    """Only a choice that staff make for that one document lifts a hold. The values are stored."""
+
+    EXAM = "exam"
+    SOLUTIONS = "solutions"
+    COLOURED_ANSWERS = "coloured_answers"
+    STUDENTS = "students"
+    INTERNAL = "internal"
+    COPY = "copy"
+    UNPUBLISHED = "unpublished"
+    HIDDEN = "hidden"
+
+    @property
+    def reason(self) -> str:
+        return _REASONS[self]
+
+
+_REASONS = {
+    Hold.EXAM: "It looks like an exam or a quiz.",
+    Hold.SOLUTIONS: "It looks like solutions or grades.",
+    Hold.COLOURED_ANSWERS: "It seems to show answers in colour.",
+    Hold.STUDENTS: "It seems to be about particular students.",
+    Hold.INTERNAL: "It looks like a draft or a note among staff.",
+    Hold.COPY: "It is a copy of a staff-only document.",
+    Hold.UNPUBLISHED: "It is unpublished or locked where it came from.",
+    Hold.HIDDEN: "Staff chose to hide it.",
+}
+
+
+@dataclass(frozen=True)
+class Standing:
+    audience: Audience
+    hold: Hold | None = None
+
+
+def standing_after(
+    before: Standing | None,
+    found: Hold | None,
+    chosen: Audience | None,
+    *,
+    is_alone: bool,
+    default: Audience,
+) -> Standing:
+    """Who sees a file that has just been added.
+
+    `before` is the standing of the document that it replaces, `found` is what judging the file gave, and `chosen` is
+    what staff said. They said it of this file if it `is_alone`, and otherwise of many at once.
+    """
+    if is_alone and chosen is Audience.STUDENTS:
+        return Standing(chosen)
+    hold = found or (before.hold if before else None)
+    if is_alone and chosen is Audience.STAFF:
+        hold = hold or Hold.HIDDEN
+    if hold:
+        return Standing(Audience.STAFF, hold)
+    return Standing(chosen or (before.audience if before else default))

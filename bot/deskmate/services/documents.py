@@ -1,0 +1,160 @@
+"""Adding, publishing, hiding, relabelling and removing documents, for every way in."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+from deskmate.courses.catalog import course_id_of
+from deskmate.errors import DeskmateError
+from deskmate.knowledge import records
+from deskmate.knowledge.files import File
+from deskmate.knowledge.holding.holds import Hold, Standing
+from deskmate.knowledge.library import Added, Labels, Library, Upload
+from deskmate.knowledge.records import Document
+from deskmate.knowledge.shelves import lock_course
+from deskmate.messages import Audience
+from deskmate.services.actor import Actor
+from deskmate.store.database import Connection, Pool
+
+
+class Outdated(DeskmateError):
+    """A document has changed since the page or the post from which staff acted on it."""
+
+
+@dataclass(frozen=True)
+class Refused:
+    file: File
+    cause: str
+
+
+@dataclass(frozen=True)
+class Documents:
+    """What one person does to the documents of one course."""
+
+    pool: Pool
+    library: Library
+    actor: Actor
+    course: str
+    """Its name, because the operator's first file creates the course."""
+
+    async def add(self, upload: Upload, labels: Labels, *, default: Audience = Audience.STUDENTS) -> Added:
+        """`default` is the audience of a new, harmless file for which staff named none."""
+        async with self.pool.connection() as connection:
+            await self.actor.require_staff(connection, await course_id_of(connection, self.course) or 0)
+        added = await self.library.add(self.course, upload, labels, default=default)
+        async with self.pool.connection() as connection:
+            await self._log(connection, f"added {added.document}, for {added.audience}")
+        return added
+
+    async def add_files(
+        self,
+        files: Sequence[File],
+        labels: Labels,
+        *,
+        sent_at: datetime | None = None,
+        has_company: bool = False,
+        default: Audience = Audience.STUDENTS,
+    ) -> AsyncIterator[Added | Refused]:
+        """One bad file stops no other. `has_company` says that the labels were given for further files too."""
+        sent_at = sent_at or datetime.now(UTC)
+        for file in files:
+            is_alone = len(files) == 1 and not (has_company or file.bundle)
+            try:
+                data = await asyncio.to_thread(file.read)
+                upload = Upload(
+                    file.name, data, file.folder, sent_at, None, is_alone, file.bundle, file.access, file.replaces
+                )
+                yield await self.add(upload, labels, default=default)
+            except (DeskmateError, OSError) as error:
+                yield Refused(file, str(error.strerror if isinstance(error, OSError) else error).rstrip("."))
+
+    async def publish(
+        self, names: Sequence[str], *, at_once: bool = False, as_of: datetime | None = None
+    ) -> list[Document]:
+        """Staff have named each, so its hold is lifted. Its release time stands, unless it is published `at_once`."""
+        async with self._changing(names, as_of) as (connection, documents):
+            for document in documents:
+                await self._set(connection, document, Standing(Audience.STUDENTS))
+                if at_once and document.is_early:
+                    await connection.execute("UPDATE documents SET release_at = now() WHERE id = %s", [document.id])
+            return await records.documents_where(connection, "documents.id = ANY(%s)", [d.id for d in documents])
+
+    async def publish_unheld(self, names: Sequence[str], as_of: datetime) -> list[Document]:
+        """One choice for many files, which leaves out any that is held, or was replaced after `as_of`, or is gone."""
+        async with self._changing([]) as (connection, _):
+            course_id = await course_id_of(connection, self.course)
+            named = await records.documents_where(
+                connection, "course_id = %s AND documents.name = ANY(%s)", course_id, list(names)
+            )
+            for document in named:
+                if document.audience is Audience.STAFF and not document.hold and document.date <= as_of:
+                    await self._set(connection, document, Standing(Audience.STUDENTS))
+            return await records.documents_where(connection, "documents.id = ANY(%s)", [d.id for d in named])
+
+    async def hide(self, names: Sequence[str], *, with_copies: bool = False) -> list[str]:
+        """Gives the names of their copies, which students still see unless those were hidden too."""
+        async with self._changing(names) as (connection, documents):
+            for document in documents:
+                await self._set(connection, document, Standing(Audience.STAFF, document.hold or Hold.HIDDEN))
+            copies = sorted({name for one in documents for name in await records.open_copies(connection, one)})
+        if with_copies:
+            await self.hide(copies)
+        return copies
+
+    async def relabel(self, name: str, labels: Labels, revision: str) -> Document:
+        """Sets all that a document's form shows. An empty release time releases it now."""
+        async with self._changing([name]) as (connection, [document]):
+            if revision != document.revision:
+                raise Outdated(f"{name} was changed after you opened this page, so nothing was saved.")
+            if labels.audience and labels.audience is not document.audience:
+                hold = Hold.HIDDEN if labels.audience is Audience.STAFF else None
+                await self._set(connection, document, Standing(labels.audience, hold))
+            if not labels.release_at and document.release_at:
+                labels = replace(labels, release_at=min(document.release_at, datetime.now(UTC)))
+            await connection.execute(
+                "UPDATE documents SET release_at = %s, author = %s, category = %s WHERE id = %s",
+                [labels.release_at, labels.author, labels.category, document.id],
+            )
+            await self._log(connection, f"labelled {name} for {labels.audience or document.audience}")
+            [saved] = await records.documents_where(connection, "documents.id = %s", document.id)
+            return saved
+
+    async def remove(self, names: Sequence[str]) -> list[str]:
+        """Removes all of them with every version, or none. Gives the names of their copies that students still see."""
+        async with self._changing(names, otherwise="nothing was removed") as (connection, documents):
+            copies = {name for one in documents for name in await records.open_copies(connection, one)}
+            for document in documents:
+                await connection.execute("DELETE FROM documents WHERE id = %s", [document.id])
+                await self._log(connection, f"removed {document.document}")
+        return sorted(copies - {document.document for document in documents})
+
+    async def named(self, name: str) -> Document:
+        async with self._changing([name]) as (_, [document]):
+            return document
+
+    @asynccontextmanager
+    async def _changing(
+        self, names: Sequence[str], as_of: datetime | None = None, otherwise: str = "nothing was changed"
+    ) -> AsyncIterator[tuple[Connection, list[Document]]]:
+        """A transaction in which the actor is known to be staff, and nobody else changes the course's documents."""
+        async with self.pool.connection() as connection:
+            course_id = await course_id_of(connection, self.course) if self.course else None
+            await self.actor.require_staff(connection, course_id or 0)
+            await lock_course(connection, course_id)
+            documents = [await records.named_document(connection, course_id, name, otherwise) for name in names]
+            for document in documents:
+                if as_of and document.date > as_of:
+                    raise Outdated(f"{document.document} has been replaced since, so {otherwise}. Look at the new one.")
+            yield connection, documents
+
+    async def _set(self, connection: Connection, document: Document, standing: Standing) -> None:
+        await records.set_standing(connection, document.id, standing)
+        if standing.audience is Audience.STUDENTS and document.is_closed:
+            await connection.execute("UPDATE documents SET closes_at = NULL WHERE id = %s", [document.id])
+        verb = "published" if standing.audience is Audience.STUDENTS else "hid"
+        await self._log(connection, f"{verb} {document.document}")
+
+    async def _log(self, connection: Connection, action: str) -> None:
+        await self.actor.log(connection, await course_id_of(connection, self.course) or 0, action)
