@@ -40,6 +40,7 @@ def calendar(entry, head=""):
 def test_a_time_is_spelt_in_the_zone_that_is_nearest_to_the_course(entry, head, zone, spelt):
     [row] = read_ics(calendar(entry, head), zone)
     assert row.text.endswith(spelt)
+    assert list(read_ics(calendar(entry, head).replace(b"\n", b""), zone)) == [row]
 
 
 @pytest.mark.parametrize(

@@ -21,8 +21,9 @@ _REGION_AND_CITY = re.compile(r"[A-Z][a-z]+/[A-Z][\w/]+")
 
 def read_ics(data: bytes, course_zone: tzinfo | None) -> Iterator[Block]:
     """While the course has no time zone, the calendar's own is used, then the entry's, then the server's."""
+    text = re.sub(r"\r\n?", "\n", decode(data).lstrip("\ufeff").strip())
     try:
-        calendars = icalendar.Calendar.from_ical(decode(data).lstrip("\ufeff").strip(), multiple=True)
+        calendars = icalendar.Calendar.from_ical(text, multiple=True)
     except ValueError as error:
         raise DeskmateError("it is not a whole iCalendar file; export it again") from error
     entries: list[tuple[Any, tzinfo | None]] = [

@@ -16,7 +16,7 @@ from deskmate.desk.training import announce_candidates, defer_due_round
 from deskmate.extensions.jobs import defer_due_jobs
 from deskmate.review import tickets
 from deskmate.services.ticket_posts import show
-from deskmate.store.database import Connection, fetch_all, fetch_value
+from deskmate.store.database import fetch_all, fetch_value
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +27,8 @@ _ASLEEP_SECONDS = 30
 _RETRY_SECONDS = 30
 _PURGE_SECONDS = 3600
 _SCHEDULE_SECONDS = 20
+_IS_RESTORED = """SELECT EXISTS (SELECT FROM outbox WHERE platform = %(platform)s)
+                     AND NOT EXISTS (SELECT FROM gateways WHERE platform = %(platform)s AND heard_until IS NOT NULL)"""
 
 
 async def do_rounds(desk: Desk) -> None:
@@ -60,8 +62,9 @@ async def keep_up(desk: Desk, platform: Platform) -> None:
     """Until cancelled. Notes how far the bot has heard, and after each gap fetches what was written in it."""
     caught_up_on, noted = None, time.time()
     async with desk.pool.connection() as connection:
-        # What was asked before the first start was not asked of the bot, and after a restore it has been answered.
-        earliest = datetime.min.replace(tzinfo=UTC) if await _heard_until(connection, platform) else datetime.now(UTC)
+        is_restored = await fetch_value(connection, _IS_RESTORED, {"platform": platform.name})
+    # What was asked between a backup and its restore has been answered, though the inbox no longer shows it.
+    earliest = datetime.now(UTC) if is_restored else datetime.min.replace(tzinfo=UTC)
     while True:
         mark, now = platform.connection_mark, datetime.now(UTC)
         if platform.name in desk.unstored_on:
@@ -86,15 +89,9 @@ async def keep_up(desk: Desk, platform: Platform) -> None:
         await asyncio.sleep(ROUND_SECONDS if mark else 0.2)
 
 
-async def _heard_until(connection: Connection, platform: Platform) -> datetime | None:
-    query = "SELECT heard_until FROM gateways WHERE platform = %s"
-    heard: datetime | None = await fetch_value(connection, query, [platform.name])
-    return heard
-
-
 async def _catch_up(desk: Desk, platform: Platform, earliest: datetime) -> None:
     async with desk.pool.connection() as connection:
-        heard = await _heard_until(connection, platform)
+        heard = await fetch_value(connection, "SELECT heard_until FROM gateways WHERE platform = %s", [platform.name])
         bindings = await desk.channels.all_on(connection, platform.name)
         used = await fetch_all(
             connection,
@@ -103,7 +100,7 @@ async def _catch_up(desk: Desk, platform: Platform, earliest: datetime) -> None:
             [platform.name],
         )
     if not heard:
-        return
+        return  # What was asked before the bot's first start was not asked of it.
     since = max(earliest, heard - _OVERLAP, datetime.now(UTC) - timedelta(days=CATCH_UP_DAYS))
     # Announcements come first, since they may change the answers.
     announcements = [binding.channel for binding in bindings if binding.purpose == Purpose.ANNOUNCEMENTS]
