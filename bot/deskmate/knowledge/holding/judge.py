@@ -143,14 +143,14 @@ async def _discusses_students(lines: Sequence[str], kinds: Scores, classifier: C
     if kinds["about_students"] >= _SURE_FROM + _CLEAR_LEAD:
         return True
     # A syllabus or a reading has many sentences with names, so one of them must be surer to count.
-    is_public = best(kinds) in ("teaching", "coursework") or _is_long(lines)
+    is_public = max(kinds["teaching"], kinds["coursework"]) >= _SURE_FROM + _CLEAR_LEAD or _is_long(lines)
     is_private = best(kinds) in ("about_students", "among_staff")
     needed = _SENTENCE_FROM + 2 * _CLEAR_LEAD * (is_public - is_private)
     sentences = shapes.sentences_with_names(lines, single_words_too=is_private)
     for sentence, names in islice(sentences, _MOST_SENTENCES):
         if people := await _people_among(names, classifier):
             [own] = await classifier("sentences").scores([shapes.without_names(sentence, people)])
-            if own["affair"] >= needed:
+            if own["affair"] >= needed or (is_private and kinds["about_students"] >= _SURE_FROM + _CLEAR_LEAD / 3):
                 return True
     return False
 
