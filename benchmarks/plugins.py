@@ -1,76 +1,113 @@
-"""With every bundled plugin on: which tool answers model-labelled requests, and the scores on SyllabusQA val."""
+"""What the calendar and the calculator answer, and which questions of other sets they take.
 
+The chooser and the tools are called directly, on documents that are read but not indexed, so a run takes minutes.
+"""
+
+import argparse
 import asyncio
 import json
-import runpy
-import tempfile
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+from importlib.resources import files
 from pathlib import Path
 
-import syllabusqa
-from deskmate.app import open_app
-from deskmate.courses.catalog import find_course
-from deskmate.extensions.switches import switch
-from deskmate.plugin import Person
+import deskmate_calculator
+import deskmate_calendar
+from deskmate.extensions.tools import Chooser
+from deskmate.knowledge.formats import readers_by_suffix
+from deskmate.models.encoders import Encoders
+from deskmate.plugin import Document, Passage, Person
 from deskmate.settings import Settings
-from deskmate.testing import Bot
-from harness import ask, read_lines
+from deskmate_calendar.review import review
+from harness import read_lines
 
-PLUGINS = ("calculator", "calendar", "digest", "sync")
+MESSAGES = Path(__file__).parent / "messages"
+TOOLS = [*deskmate_calculator.deskmate_tools(), *deskmate_calendar.deskmate_tools()]
+NOW = datetime(2026, 10, 6, 10, tzinfo=UTC)  # A Tuesday in week 5 of term.md.
+run = asyncio.new_event_loop().run_until_complete
+chooser = Chooser(Encoders(Settings().cache, ThreadPoolExecutor(1)), Settings().cache)
 
 
-def chosen_tools(home):
-    labelled = [
-        line.split("\t") for line in (Path(__file__).parent / "messages/tools.val.tsv").read_text().splitlines()
-    ]
-    bot = Bot(Settings(home=home))
-    for plugin in PLUGINS:
-        bot.switch_on(plugin)
-    bot.command("deadlines", "instructor")
-    bot.command("deadlines confirm all", "instructor")
-    right = Counter()
-    for label, text in labelled:
-        chosen = next((source.location for source in bot.ask(text).sources if source.document in PLUGINS), "none")
-        right[label] += chosen == label
+class Course:
+    """As much of a plugin's context as the tools use. Its search finds every document."""
+
+    zone, asker = UTC, Person("terminal:staff", is_staff=True)
+
+    def __init__(self, paths, is_confirmed=False):
+        self.course, self.storage, self.settings = f"{paths[0]} {is_confirmed}", {}, deskmate_calendar.Settings()
+        self._blocks = {path.name: list(readers_by_suffix()[path.suffix].read(path.read_bytes())) for path in paths}
+        words = ""
+        while is_confirmed and "1. " in review(self, words):
+            words = "confirm all"
+
+    def now(self):
+        return NOW
+
+    def documents(self):
+        return [Document(name, NOW, "1") for name in self._blocks]
+
+    def read(self, name):
+        return self._blocks[name]
+
+    def search(self, query):
+        return [Passage(" ".join(b.text for b in blocks), name, "", "") for name, blocks in self._blocks.items()]
+
+    def closeness(self, text, groups):
+        return run(chooser.closeness(text, groups))
+
+    def send(self, text, once):
+        return True
+
+    def ask(self, question):
+        """The name of the tool that answers, and its reply."""
+        fitting = (TOOLS[number] for number in run(chooser.fitting(question, TOOLS)))
+        return next(((tool.name, text) for tool in fitting if (text := tool.run(self, question))), ("none", ""))
+
+
+def rows_of(name):
+    return [line.split("\t") for line in (MESSAGES / name).read_text("utf-8").splitlines() if line[0] != "#"]
+
+
+def chosen_tools():
+    course, right = Course([Path(str(files("deskmate.example"))) / "syllabus.md"], is_confirmed=True), 0
+    for label, question in (rows := rows_of("tools.val.tsv")):
+        right += (chosen := course.ask(question)[0]) == label
         if chosen != label:
-            print(f"{chosen}, not {label}: {text}")
-    bot.close()
-    return {label: f"{right[label]} of {count}" for label, count in Counter(label for label, _ in labelled).items()}
+            print(f"{chosen}, not {label}: {question}")
+    return f"{right} of {len(rows)}"
 
 
-async def switch_all(home, courses, is_on):
-    async with open_app(Settings(home=home)) as app:
-        for course in courses:
-            async with app.pool.connection() as connection:
-                course_id = await find_course(connection, course)
-                for plugin in PLUGINS:
-                    await switch(connection, course_id, plugin, is_on=is_on)
-            if found := await app.extensions.command(course_id, "deadlines"):
-                words = ""
-                while "1. " in await app.extensions.run_command(
-                    course_id, found, Person("terminal:staff", True), words
-                ):
-                    words = "confirm all"
+def worked_out():
+    course, verdicts = Course([MESSAGES / "term.md"], is_confirmed=True), Counter()
+    for expected, question in rows_of("term.val.tsv"):
+        reply = course.ask(question)[1][:400]
+        if expected == "-":
+            verdict = "taken wrongly" if reply else "rightly left to the documents"
+        else:
+            verdict = "missed" if not reply else "right" if all(x in reply for x in expected.split("|")) else "wrong"
+        verdicts[verdict] += 1
+        if "right" not in verdict:
+            print(f"{verdict}: {question} {reply!r}")
+    return verdicts
 
 
-def main(options):
-    with tempfile.TemporaryDirectory() as home:
-        print(json.dumps(chosen_tools(Path(home))), flush=True)
-    score, val = runpy.run_path(options.scorer)["score"], read_lines(options.data / "val.jsonl")
-    syllabusqa.add_syllabi(options.data, options.home, val)
-    courses = {row["course"] for row in val}
-    asyncio.run(switch_all(options.home, courses, True))
-    answers = ask(options.home, val, "--quote-only", "--parallel", 3)
-    asyncio.run(switch_all(options.home, courses, False))
-    # Search gives the same each time, so only those that a tool took need asking again.
-    taken = [row for row, answer in zip(val, answers, strict=True) if any("plugin" in note for note in answer["notes"])]
-    plain = [*answers, *ask(options.home, taken, "--quote-only")]
-    print(
-        json.dumps(
-            {"taken_by_a_tool": [row["question"] for row in taken], "on": score(val, answers), "off": score(val, plain)}
-        )
-    )
+def taken(questions, documents):
+    """Prints each reply, to be read. `documents` holds a file or a folder for each course."""
+    courses, count = {}, 0
+    for row in (rows := read_lines(questions)):
+        if row["course"] not in courses:
+            [path] = [path for path in documents.iterdir() if row["course"] in (path.name, path.stem)]
+            courses[row["course"]] = Course(sorted(path.iterdir()) if path.is_dir() else [path])
+        if reply := courses[row["course"]].ask(row["question"])[1]:
+            print(f"{row['question']}\n    {reply[:400]!r}\n    Reference: {row.get('answer') or row.get('answers')}")
+            count += 1
+    return f"{count} of {len(rows)}"
 
 
 if __name__ == "__main__":
-    main(syllabusqa.arguments(__doc__).parse_args())
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--set", nargs=2, type=Path, action="append", default=[], metavar=("QUESTIONS", "DOCUMENTS"))
+    sets = parser.parse_args().set
+    report = {"right tool": chosen_tools(), "term": worked_out()}
+    print(json.dumps(report | {f"taken of {pair[0]}": taken(*pair) for pair in sets}, indent=2))

@@ -7,8 +7,9 @@ import pytest
 from deskmate.knowledge.formats import readers_by_suffix
 from deskmate.plugin import Document
 from deskmate_calendar import Settings
-from deskmate_calendar.finding import deadlines_in
-from deskmate_calendar.periods import period_in
+from deskmate_calendar.finding import read
+from deskmate_calendar.periods import periods_in
+from deskmate_calendar.placing import Schedule, Weeks
 
 WEDNESDAY = date(2027, 3, 10)
 ICS = """BEGIN:VCALENDAR
@@ -39,7 +40,8 @@ END:VCALENDAR
 def found(suffix, text, **settings):
     blocks = list(readers_by_suffix()[suffix].read(text.encode()))
     document = Document("file", datetime(2027, 1, 5, tzinfo=UTC), "1")
-    deadlines, problems = deadlines_in(document, blocks, ZoneInfo("America/New_York"), Settings(**settings))
+    schedule = Schedule([read(document, blocks)], ZoneInfo("America/New_York"), Settings(**settings))
+    deadlines, problems = schedule.deadlines, [unread.problem for unread in schedule.unread if unread.problem]
     return [f"{d.title} {d.day} {d.clock or ''}".strip().removesuffix(":00") for d in deadlines], problems
 
 
@@ -61,6 +63,14 @@ def found(suffix, text, **settings):
             ["A 2024-08-28", "B 2024-09-06", "C 2025-01-10"],
         ),
         (".csv", "title,due\nEssay,46460\nPoster,46461", ["Essay 2027-03-14", "Poster 2027-03-15"]),
+        (".csv", "Lab,Topic,Due\nLab 1,Sockets,January 29", ["Lab 1: Sockets 2027-01-29"]),
+        (".csv", "Homework,Title,Due\n2,Proofs,March 1", ["Homework 2: Proofs 2027-03-01"]),
+        (".csv", "Homework,Topic,Due\nHW 2,Proofs,March 1", ["HW 2: Proofs 2027-03-01"]),
+        (".md", "The thesis is due on September 1.", ["Thesis 2027-09-01"]),
+        (".md", "# Art 1, Fall 2025\n\nThe essay is due on October 3.", ["Essay 2025-10-03"]),
+        (".md", "Hi all, the deadline for lab 2 has moved from Feb 12 to March 1.", ["Lab 2 2027-03-01"]),
+        (".md", "Reminder: Lab 2, originally due Feb 12, is now due Feb 15.", ["Lab 2 2027-02-15"]),
+        (".md", "Week 1 begins on January 11.\n\nThe map is due on Monday of week 3.", ["Map 2027-01-25"]),
         (".ics", ICS, ["Essay 2027-03-15 23:59", "Quiz 2027-03-05 09:00", "Quiz 2027-03-19 09:00"]),
     ],
 )
@@ -75,6 +85,7 @@ def test_deadlines_are_found(suffix, text, expected):
         ("The essay is due on Monday, March 2.", "is a Tuesday in 2027"),
         ("The essay is due on February 30.", "is no date"),
         ("The essay is due March 3-5.", "spans several days"),
+        ("The essay is due on Friday of week 6.", "say when that week begins"),
     ],
 )
 def test_an_ambiguous_date_is_named_and_not_guessed(text, problem):
@@ -98,26 +109,26 @@ def test_every_spelling_of_a_date_gives_that_day():
     [
         ("What is due next week?", (15, 21)),
         ("anything due this week", (8, 14)),
-        ("What do I have to hand in by Friday?", (10, 12)),
         ("what's due monday", (15, 15)),
         ("What is due next Friday?", (12, 19)),
+        ("What is due on Tuesday next week?", (16, 16)),
         ("deadlines this weekend?", (13, 14)),
-        ("Anything due today or tomorrow?", (10, 11)),
         ("What is due in the next two weeks?", (10, 24)),
         ("What's due on March 30?", (30, 30)),
+        ("What's due the week of March 24?", (22, 28)),
         ("What is due in March?", (1, 31)),
+        ("What is due in the last week of April?", (24, 30)),
         ("When is homework 3 due?", None),
-        ("Is the essay due next week?", None),
-        ("What happens if I submit late tomorrow?", None),
+        ("May I hand it in late?", None),
         ("What is due in week 5?", None),
     ],
 )
 def test_a_period_is_worked_out_by_date_arithmetic(question, days):
-    period = period_in(question, WEDNESDAY)
-    assert (period and (period.first.day, period.last.day)) == days
+    found = [(period.first.day, period.last.day) for period, _, _ in periods_in(question, WEDNESDAY, Weeks())]
+    assert found == ([days] if days else [])
 
 
-def test_only_what_staff_confirmed_and_still_stands_is_given_or_reminded_of(bot):
+def test_only_what_staff_confirmed_and_still_stands_is_reminded_of(bot):
     bot.command("set time-zone Pacific/Kiritimati", "instructor")
     bot.command("remove syllabus.md", "instructor")
     today = datetime.now(ZoneInfo("Pacific/Kiritimati")).date()
@@ -125,23 +136,25 @@ def test_only_what_staff_confirmed_and_still_stands_is_given_or_reminded_of(bot)
     bot.add("plan.csv", f"title,due\nEssay,{tomorrow} 11:59 PM\nPoster,{later}\n")
     bot.add("hidden.csv", f"title,due\nSurprise,{tomorrow}\nOther,{later}\n", staff_only=True)
     bot.switch_on("calendar", remind_hours=49)
-    assert "plugin" not in " ".join(bot.ask("What is due tomorrow?").notes)
+    assert "Staff have not confirmed" in bot.ask("What is due tomorrow?").text
+    bot.command("remind on", "ann")
+    bot.run_job("remind")
+    assert not bot.sent()
     assert "Only staff" in bot.command("deadlines confirm all")
     assert "List them first" in bot.command("deadlines confirm all", "instructor")
     assert "Surprise" not in bot.command("deadlines", "instructor")
     assert "Deadlines that stand: 2" in bot.command("deadlines confirm all", "instructor")
     answer = bot.ask("What is due tomorrow?")
-    assert f"Essay: {tomorrow:%a %B} {tomorrow.day}, {tomorrow.year} at 23:59" in answer.text
+    assert f"Essay on {tomorrow:%A, %B} {tomorrow.day} at 23:59. Staff have confirmed" in answer.text
     assert "Poster" not in answer.text and answer.sources[0].text == answer.text
 
-    bot.command("remind on", "ann")
     bot.command("due", "bo")
     for _ in range(2):
         bot.run_job("remind")
     assert [(person, "Essay" in text) for person, text in bot.sent()] == [("ann", True)]
 
     bot.add("news.md", f"The essay is now due on {later:%B} {later.day}, {later.year}.")
-    assert "Essay" not in (unsure := bot.command("due tomorrow")) and "yet to confirm" in unsure
+    assert "Essay, whose date is in doubt" in bot.command("due tomorrow")
     bot.run_job("unconfirmed")
     assert "wait for your word: 1" in bot.sent()[-1][1]
     bot.command("hide plan.csv", "instructor")

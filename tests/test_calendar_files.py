@@ -11,8 +11,9 @@ from deskmate.plugin import Document
 from deskmate.services.actor import OPERATOR
 from deskmate.services.course_settings import change_settings
 from deskmate_calendar import Settings
-from deskmate_calendar.finding import deadlines_in
+from deskmate_calendar.finding import read as read_dates
 from deskmate_calendar.ics import read_ics
+from deskmate_calendar.placing import Schedule
 
 NEW_YORK = ZoneInfo("America/New_York")
 LATE = "DTSTART:20270313T045900Z"
@@ -61,7 +62,8 @@ def test_a_time_is_spelt_in_the_zone_that_is_nearest_to_the_course(entry, head, 
 )
 def test_every_listed_date_is_a_deadline_and_a_span_of_days_is_due_at_its_end(entry, deadlines):
     document = Document("course.ics", datetime(2027, 1, 5, tzinfo=UTC), "1")
-    found, problems = deadlines_in(document, list(read_ics(calendar(entry), NEW_YORK)), NEW_YORK, Settings())
+    schedule = Schedule([read_dates(document, list(read_ics(calendar(entry), NEW_YORK)))], NEW_YORK, Settings())
+    found, problems = schedule.deadlines, schedule.unread
     assert ([f"{one.day:%m-%d} {one.clock or ''}"[:11].strip() for one in found], problems) == (deadlines, [])
 
 

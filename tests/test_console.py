@@ -121,12 +121,12 @@ async def test_the_main_paths_in_chromium(chat, tmp_path):
         await page.get_by_role("link", name="Settings").click()
         await page.get_by_label("graded work").select_option("refuse")
         await page.get_by_role("button", name="Save").first.click()
-        await page.get_by_label("calculator").check()
+        await page.get_by_label("calculator").uncheck()
         await page.locator("form", has_text="calculator").get_by_role("button").click()
         await expect(page.locator("#log")).to_contain_text(
-            re.compile("calculator on.*set graded-work.*promoted.*approve", re.DOTALL)
+            re.compile("calculator off.*set graded-work.*promoted.*approve", re.DOTALL)
         )
-        assert await chat.command("ann", "qa", "calc 2+2") == "2 + 2 = 4"
+        assert "no such command" in await chat.command("ann", "qa", "calc 2+2")
         await page.get_by_role("button", name="Sign out").click()
         await expect(page.locator("h1")).to_have_text("Sign in")
         assert not faults

@@ -13,7 +13,7 @@ from typing import Any
 import pluggy
 
 from deskmate.errors import first_line
-from deskmate.plugin import Adapter, Check, Command, IndexKind, Job, Reader, Source
+from deskmate.plugin import Adapter, Check, Command, IndexKind, Job, Reader, Source, Tool
 from deskmate.schedule import Schedule
 
 log = logging.getLogger(__name__)
@@ -23,7 +23,9 @@ LOADING_SECONDS = 20
 
 def _is_tool(offer: Any) -> bool:
     """A small model fills in arguments badly, so a tool gets the question as it is."""
-    from langchain_core.tools import BaseTool
+    if isinstance(offer, Tool):
+        return True
+    from langchain_core.tools import BaseTool  # It takes half a second, so only plugins that use it pay for it.
 
     return isinstance(offer, BaseTool) and [field.get("type") for field in offer.args.values()] == ["string"]
 
@@ -42,7 +44,7 @@ HOOKS: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "readers": _instances(Reader),
     "indexes": _instances(IndexKind),
     "commands": _instances(Command),
-    "tools": ("LangChain tools whose only argument, but for an injected context, is a str", _is_tool),
+    "tools": ("Tool, or of LangChain tools whose only argument, but for an injected context, is a str", _is_tool),
     "jobs": ("Job", lambda offer: isinstance(offer, Job) and bool(Schedule.of(offer.when))),
     "checks": _instances(Check),
     "sources": _instances(Source),

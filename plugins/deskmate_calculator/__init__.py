@@ -1,14 +1,35 @@
-"""Arithmetic, and what a student needs on the final."""
+"""Arithmetic, what a student needs on the final, and the grade that some marks give."""
 
-from typing import Annotated, Any
+import re
 
-from deskmate.plugin import Command, Context, hookimpl
+from deskmate.plugin import Command, Context, Tool, hookimpl
 from deskmate_calculator.arithmetic import worked_out
-from deskmate_calculator.grades import needed_on_final
+from deskmate_calculator.grades import NEEDED, OVERALL, needed_on_final, overall_grade
+
+_SUMS = (
+    "What is 12 * 7?",
+    "(84 + 91) / 2",
+    "Calculate 15% of 80",
+    "How much is 250 divided by 8?",
+    "what's 3 to the power of 4",
+    "square root of 144",
+    "Can you compute 19 plus 23 minus 5 for me?",
+    "What is 42 out of 50 as a percentage?",
+    "Average of 70, 85 and 90",
+)
 
 
 def calculate(context: Context, words: str) -> str:
-    return worked_out(words) or needed_on_final(context, words) or "Write a sum, such as: calc (84 + 91) / 2"
+    result = worked_out(words) or needed_on_final(context, words) or overall_grade(context, words)
+    return result or "Write a sum, such as: calc (84 + 91) / 2"
+
+
+def arithmetic(context: Context, question: str) -> str | None:
+    """ "What is 9/11?" is no sum in a course whose documents speak of it."""
+    result, name = worked_out(question), re.fullmatch(r"\D*(\d+[/–-]\d+)\D*", question)
+    if result and name and any(name[1] in passage.text for passage in context.search(question)):
+        return None
+    return result
 
 
 @hookimpl
@@ -17,37 +38,9 @@ def deskmate_commands() -> list[Command]:
 
 
 @hookimpl
-def deskmate_tools() -> list[Any]:
-    from langchain_core.tools import InjectedToolArg, tool
-
-    @tool
-    def arithmetic(question: str) -> str | None:
-        """Works out a sum.
-
-        Examples:
-        What is 12 * 7?
-        (84 + 91) / 2
-        Calculate 15% of 80
-        How much is 250 divided by 8?
-        what's 3 to the power of 4
-        square root of 144
-        Can you compute 19 plus 23 minus 5 for me?
-        What is 42 out of 50 as a percentage?
-        Average of 70, 85 and 90
-        """
-        return worked_out(question)
-
-    @tool
-    def final_grade(question: str, context: Annotated[Context, InjectedToolArg]) -> str | None:
-        """Works out what is needed on the final, from the course's grade weights.
-
-        Examples:
-        What do I need on the final?
-        I have 82% so far, what do I need on the final to get 90?
-        I got 75 on the midterm and 90 on homework. What score do I need on the final exam for a B?
-        How well do I have to do on the final to pass if I'm at 58?
-        My average is 88. What's the lowest I can get on the final and keep an A?
-        """
-        return needed_on_final(context, question)
-
-    return [arithmetic, final_grade]
+def deskmate_tools() -> list[Tool]:
+    return [
+        Tool("arithmetic", _SUMS, arithmetic),
+        Tool("final_grade", NEEDED, needed_on_final),
+        Tool("overall_grade", OVERALL, overall_grade),
+    ]

@@ -1,32 +1,43 @@
-"""Deadlines from calendars, schedules and syllabi. Students get only those that staff have confirmed."""
+"""Deadlines from calendars, schedules and syllabi. Only those that staff have confirmed send reminders."""
 
 from datetime import UTC, timedelta, tzinfo
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from deskmate.plugin import Command, Context, DeskmateError, Job, Reader, hookimpl
-from deskmate_calendar.confirmed import Calendar, review
-from deskmate_calendar.periods import period_in
+from deskmate.plugin import Command, Context, DeskmateError, Job, Reader, Tool, hookimpl
+from deskmate_calendar.placing import subject_of
+from deskmate_calendar.questions import EXAMPLES, needs_working_out, take_period, understood
+from deskmate_calendar.replies import Replies
+from deskmate_calendar.review import review
+from deskmate_calendar.shelf import Shelf
+from deskmate_calendar.telling import tell_staff
+from deskmate_calendar.works import Calendar
 
 
 class Settings(BaseModel):
     date_order: Literal["ask", "month-first", "day-first"] = "ask"
     year: int = Field(default=0, ge=0, le=2200)
-    """In which a document's first date lies, if it does not say. With 0, it is worked out."""
+    """In which the fullest schedule's first date lies, if it does not say. With 0, it is worked out."""
     remind_hours: float = Field(default=24, gt=0, le=336)
 
 
-def due_in(context: Context, question: str) -> str | None:
-    if not (period := period_in(question, context.now().date())):
+def answer(context: Context, text: str) -> str | None:
+    shelf, has_confirmed = Shelf(context), any(context.storage.get("verdicts", {}).values())
+    # Most questions on a date end here, before any document is read.
+    if not (has_confirmed or needs_working_out(text, context.now().date()) or shelf.counts_weeks()):
         return None
-    return Calendar(context).listing(period)
+    calendar = Calendar.of(context, shelf)
+    question = understood(context, calendar, text) if calendar.schedule.has_dates else None
+    return Replies(context, calendar).to(question) if question else None
 
 
 def due(context: Context, words: str) -> str:
-    if not period_in(question := f"what is due {words or 'next'}", context.now().date()):
+    calendar = Calendar.of(context)
+    period, rest = take_period(words, context.now().date(), calendar)
+    if not period and rest.strip().lower() not in ("", "next", "soon"):
         raise DeskmateError("Write a time such as: due tomorrow, due this week, or due in the next 10 days.")
-    return due_in(context, question) or "Staff have not confirmed any deadline yet. Ask me about one by its name."
+    return Replies(context, calendar).listing(period)
 
 
 def remind(context: Context, words: str) -> str:
@@ -45,18 +56,15 @@ def send_reminders(context: Context) -> None:
     if not (people := context.people()):
         return
     now, lead = context.now().astimezone(UTC), timedelta(hours=context.settings.remind_hours)
-    for deadline in Calendar(context).standing:
+    for deadline in Calendar.of(context).standing:
         if deadline.starts(context.zone) - lead <= now < deadline.ends(context.zone):
             for person in people:
                 text = f"A reminder for {context.course}. {deadline}\nTo stop these: /deskmate remind off"
-                context.send(text, to=person, once=f"{deadline.subject} {deadline.day} {deadline.clock}")
-
-
-def tell_staff(context: Context) -> None:
-    calendar = Calendar(context)
-    if count := sum(deadline.day >= context.now().date() for deadline in calendar.unconfirmed):
-        text = f"Deadlines in {context.course} that wait for your word: {count}. See them with /deskmate deadlines"
-        context.send(text, once=str(max(deadline.written_at for deadline in calendar.unconfirmed)))
+                context.send(
+                    text,
+                    to=person,
+                    once=f"{subject_of(deadline.short_title or deadline.title)} {deadline.day} {deadline.clock}",
+                )
 
 
 def _read_ics(data: bytes, zone: tzinfo | None = None) -> Any:
@@ -90,24 +98,5 @@ def deskmate_jobs() -> list[Job]:
 
 
 @hookimpl
-def deskmate_tools() -> list[Any]:
-    from langchain_core.tools import InjectedToolArg, tool
-
-    @tool
-    def deadlines(question: str, context: Annotated[Context, InjectedToolArg]) -> str | None:
-        """Lists what is due in some period.
-
-        Examples:
-        What is due next week?
-        Is anything due tomorrow?
-        Do we have any deadlines this week?
-        What's the next deadline?
-        What do I have to hand in by Friday?
-        Which assignments are due in the next 10 days?
-        What's coming up this month?
-        Show me the upcoming deadlines
-        anything I need to submit today
-        """
-        return due_in(context, question)
-
-    return [deadlines]
+def deskmate_tools() -> list[Tool]:
+    return [Tool("deadlines", EXAMPLES["near"], answer)]

@@ -4,22 +4,30 @@ import re
 from dataclasses import dataclass
 from datetime import time
 
+from deskmate_calendar.names import CARDINALS, ORDINALS, plain, tokens_of
+
 MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
-_MONTH = (
+MONTH = (
     r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?"
     r"|nov(?:ember)?|dec(?:ember)?)\b\.?"
 )
-_WEEKDAY = r"(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?\b\.?"
+WEEKDAY = r"(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?\b\.?"
 _DAY, _YEAR = r"(\d{1,2})(?:st|nd|rd|th)?(?![\d%]|[.:]\d| ?[ap]\.?m\b)", r"(?:,? ?(\d{4})\b)?"
 _DATE = re.compile(
-    rf"(?i)(?<![\w/.-])(?:({_WEEKDAY}),? (?:the )?)?(?:"
+    rf"(?i)(?<![\w/.-])(?:({WEEKDAY}),? (?:the )?)?(?:"
     r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?!\d)"
     r"|(\d\d?)([/.-])(\d\d?)(?:\6(\d{4}|\d\d)\b|(?<=/\d)(?![\d/])|(?<=/\d\d)(?![\d/]))"
-    rf"|({_MONTH}) ?{_DAY}\b{_YEAR}"
-    rf"|{_DAY}\.?(?: of |[ -]?)({_MONTH})(?! ?\d\d?\b(?!:))(?:-(\d\d)\b|,?[ -]?(\d{{4}})\b)?)"
+    rf"|({MONTH}) ?{_DAY}\b{_YEAR}"
+    rf"|{_DAY}\.?(?: of |[ -]?)({MONTH})(?! ?\d\d?\b(?!:))(?:-(\d\d)\b|,?[ -]?(\d{{4}})\b)?)"
 )
-_RANGE = re.compile(rf"(?i) ?(?:[-–—&]|to|through|or) ?(?:{_MONTH} ?)?\d\d?(?![\d:]| ?[ap]\.?m)")
+_RANGE = re.compile(rf"(?i) ?(?:[-–—&]|to|through|or) ?(?:{WEEKDAY},? )?(?:({MONTH}) ?)?(\d\d?)(?![\d:]| ?[ap]\.?m)")
+_WEEK = re.compile(
+    rf"(?i)\b(?:({WEEKDAY}),? (?:of |in )?)?(?:(?:weeks?(?= \d\d? ?(?:[-–]|to|and|through))|week|wk)"
+    rf"[:.]? ?#?(\d\d?|{'|'.join(CARDINALS)})\b(?![/.:]\d|['’])"
+    rf"|the (\d\d?(?:st|nd|rd|th)|{'|'.join(ORDINALS)}) week\b(?! (?:of|in) {MONTH})"
+    rf"(?: of (?:the )?(?:term|semester|class(?:es)?|course))?)(?:,? (?:on |\()?({WEEKDAY})\)?)?"
+)
 _CLOCK = re.compile(
     r"(?i)(?<![\d:.])(?:(\d\d?)(?:[:.]([0-5]\d))?(?::\d\d)? ?([ap])\.?m\b\.?"
     r"|(\d\d?):([0-5]\d)(?::\d\d(?:\.\d+)?)?|\b(noon)\b)"
@@ -40,6 +48,8 @@ class Written:
     is_numeric: bool
     weekday: int | None
     is_range: bool
+    week: int | None = None
+    """The week of the term, in "Friday of week 6" or "week 9". Then `first` and `second` mean nothing."""
 
 
 def dates_in(text: str) -> list[Written]:
@@ -58,6 +68,30 @@ def dates_in(text: str) -> list[Written]:
             weekday = weekday_of(found[1] or "")
             dates.append(Written(found[0], *found.span(), first, second, full_year, bool(found[5]), weekday, is_range))
     return dates
+
+
+def weeks_in(text: str) -> list[Written]:
+    return [
+        Written(
+            *(found[0], found.start(), found.end(), 0, 0, None, False),
+            weekday=weekday_of(found[1] or found[4] or ""),
+            is_range=bool(_RANGE.match(text, found.end())),
+            week=int(plain(tokens_of(found[2] or found[3])[0])),
+        )
+        for found in _WEEK.finditer(text)
+    ]
+
+
+def range_end(text: str, written: Written) -> tuple[int, int] | None:
+    """The month and day on which a range such as "March 8-12" ends."""
+    if written.is_numeric or not (found := _RANGE.match(text, written.end)):
+        return None
+    return MONTHS.index(found[1][:3].lower()) + 1 if found[1] else written.first, int(found[2])
+
+
+def moments_in(text: str) -> list[Written]:
+    """The dates of a text, or if it has none, its weeks of the term."""
+    return dates_in(text) or weeks_in(text)
 
 
 def weekday_of(word: str) -> int | None:

@@ -1,21 +1,56 @@
-"""Finds the deadlines in one document. A date that could be read in two ways is named, and never guessed."""
+"""Finds what one document says about dates. Which day each means is left to placing.py."""
 
-import hashlib
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from datetime import UTC, date, datetime, time, timedelta, tzinfo
-from typing import Any
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+from dataclasses import dataclass, field, replace
+from datetime import date, time, timedelta
 
 from deskmate.plugin import Block, Document
-from deskmate_calendar.dates import Written, clock_in, dates_in, weekday_of, without_times
-
-_DUE = re.compile(
-    r"(?i)\b(due(?! to\b)|deadline|(submit\w*|hand\w* in|turn\w* in)\b.{0,40}\bby"
-    r"|(extended|moved|postponed) (to|until))\b"
+from deskmate_calendar.dates import (
+    WEEKDAYS,
+    Written,
+    clock_in,
+    dates_in,
+    moments_in,
+    range_end,
+    weekday_of,
+    weeks_in,
+    without_times,
 )
+from deskmate_calendar.names import COURSEWORK
+
+_OWED = re.compile(r"(?i)\b(due(?! to\b)|deadlines?|(submit\w*|hand\w* in|turn\w* in)\b.{0,40}\bby)\b")
+_DUE = re.compile(rf"{_OWED.pattern}|\b(extended|moved|postponed|rescheduled|pushed( back)?|changed) (to|until)\b")
+_CHANGED = r"(?:extend|mov|postpon|reschedul|push|delay|cancell?|chang|shift)"
+_CHANGE = re.compile(
+    rf"(?i)\b(?:(?:is|are|was|were|been|be|being|I|we|have|has|'ve|'m|'re) (?:now )?{_CHANGED}(?:ed|ing)"
+    rf"|{_CHANGED}ed (?:to|until|by|from|back)|postponed|rescheduled|cancell?ed|now due|new (?:deadline|date|due))\b"
+)
+# These words change a date only in a sentence that speaks of time, unlike "For lab 2, use Python instead".
+_MAYBE_A_CHANGE = re.compile(r"(?i)\b(?:extension|now|no longer|instead|extra|more|another|additional)\b")
+_TIME = re.compile(r"(?i)\b(?:due|deadlines?|\w*days?|weeks?|hours?|tomorrow)\b")
+_CONDITION = re.compile(r"\b([Ii]f|may|might|can|cannot|could|[Uu]nless|never|requests?|ask|not be|[Nn]o ext\w+)\b")
+_REFERS_BACK = re.compile(r"(?i)\b(it|this|they|deadline|date)\b")
+_FORMER = re.compile(
+    r"(?i)[,(]? ?\b(?:from|instead of|rather than|not|(?:which was |was )?(?:originally|previously)(?: \w+){0,2}|was)"
+    r"(?: on)? $"
+)
+_BREAK = re.compile(r"(?i)\b(?:\w+ )?(?:break|recess|vacation|holidays?)\b|\b(?:reading|finals|exam) week\b")
+_EVENT = re.compile(
+    r"(?i)\W*((?:[\w'’-]+ ){0,3}?[\w'’-]+)(?::| [-–]| (?:is|are|falls|runs|will be)(?: in| on| during| from)?) $"
+)
+_TERM_BEGINS = re.compile(
+    r"(?i)\b(?:(?:classes|lectures|term|semester|quarter|course|instruction) (?:begin|start)s?"
+    r"|first day of (?:class|classes|term) is)(?: on)? $"
+)
+_TERM = re.compile(r"(?i)\b(spring|summer|fall|autumn)(?: semester| term| quarter)?,? (20\d\d)\b")
+_MONTH_BEFORE_THE_TERM = {"spring": -1, "summer": 3, "fall": 6, "autumn": 6}
+_DAY_NAME = "|".join(WEEKDAYS)
+_REPEATS = re.compile(
+    rf"(?i)\b(?:(?:every|each) (?P<other>other |second )?(?:week,? (?:on |by )?)?|weekly,? (?:on |by )?)(?:{_DAY_NAME})"
+    rf"|\b(?:{_DAY_NAME})(?:s\b|,? (?:of )?(?:every|each) week)"
+)
+_SENTENCE_END = re.compile(r"(?<=[a-z0-9)\] ][a-z0-9)\]][.!;])(?<!\b[A-Z][a-z]{2}\.)(?<!Sept\.) (?=[A-Z])")
 _EXAM = re.compile(r"(?i)\b(exam|midterm|quiz|test)\b|^final$")
 _ABOUT_AN_EXAM = re.compile(
     r"(?i)\b(review\w*|prep\w*|practice|study|no|solutions?|returned|covers?|for the|of|and|work on)\b"
@@ -24,193 +59,230 @@ _HELD = re.compile(r"(?i)\b(is|are|will be|takes? place|held|scheduled|given)\b[
 _TITLE_HEAD = re.compile(
     r"(?i)title|name|topic|event|entry|assignment|task|item|work|description|assessment|deliverable"
 )
+_TOPIC_HEAD = re.compile(r"(?i)title|name|topic|subject|theme")
 _WEEKDAY_HEAD = re.compile(r"(?i)dow|(week)?day( of( the)? week)?")
 _LINK = re.compile(r"\(?(?:https?://|\.{0,2}/)\S+|[\w.-]+/[\w./#-]+")
 _AFTER_THE_TITLE = re.compile(
     r"(?i)(?:\W+(?:is|are|was|now|will|be|been|has|due|deadline|on|by|at|to|until|before|held|date|takes?|place|extended"
-    r"|moved|postponed|scheduled|for|must|submitted|given))*\W*$"
+    r"|moved|postponed|(?:re)?scheduled|pushed|back|changed|have|in|during|for|must|submitted|given))*\W*$"
 )
-_FIXED_ZONES = {"Z": "UTC", "AoE": "Etc/GMT+12", "BST": "Europe/London", "CEST": "CET"}
-_US_ZONES = {"E": "New_York", "C": "Chicago", "M": "Denver", "P": "Los_Angeles"}
+_LINES_UNDER_A_DATE = 8
 
 
 @dataclass(frozen=True)
-class Deadline:
-    title: str
-    day: date
-    clock: time | None
-    """Like the day, in the course's time zone."""
-    document: str
-    written_at: datetime
-
-    @property
-    def subject(self) -> str:
-        """The same for "HW 03" and "Homework 3"."""
-        words = re.findall(r"[^\W\d]+|[1-9]\d*|0\b", self.title.lower())
-        return " ".join({"hw": "homework"}.get(word, word) for word in words if word not in ("the", "due"))
-
-    @property
-    def key(self) -> str:
-        return hashlib.sha256(f"{self.subject} {self.day} {self.clock}".encode()).hexdigest()[:16]
-
-    def starts(self, zone: tzinfo) -> datetime:
-        return datetime.combine(self.day, self.clock or time(9), zone).astimezone(UTC)
-
-    def ends(self, zone: tzinfo) -> datetime:
-        return datetime.combine(self.day, self.clock or time.max, zone).astimezone(UTC)
-
-    def __str__(self) -> str:
-        clock = f" at {self.clock:%H:%M}" if self.clock else ""
-        return f"{self.title}: {self.day:%a %B} {self.day.day}, {self.day.year}{clock} ({self.document})"
-
-
-@dataclass(frozen=True)
-class _Mention:
-    title: str
-    written: Written
-    clock: tuple[time | None, str]
+class Line:
+    text: str
+    document: Document
     location: str
 
+    def __str__(self) -> str:
+        text = self.text if len(self.text) <= 300 else f"{self.text[:300]}…"
+        return f"“{text}” ({', '.join(filter(None, [self.document.name, self.location]))})"
 
-def deadlines_in(
-    document: Document, blocks: Sequence[Block], zone: tzinfo, settings: Any
-) -> tuple[list[Deadline], list[str]]:
-    """With what could not be read, and why."""
-    blocks = [block for block in blocks if block.kind != "code"]
-    mentions, heading = list[_Mention](), ""
-    for block in blocks:
-        mentions += _in_row(block) if " | " in block.text else _in_prose(block, heading)
+    @property
+    def is_announced(self) -> bool:
+        return self.document.category == "announcements"
+
+    @property
+    def changes_a_date(self) -> bool:
+        is_hinted = _MAYBE_A_CHANGE.search(self.text) and (_TIME.search(self.text) or dates_in(self.text))
+        return self.states_a_change or bool(is_hinted and not _CONDITION.search(self.text))
+
+    @property
+    def states_a_change(self) -> bool:
+        return bool(_CHANGE.search(self.text)) and not _CONDITION.search(self.text)
+
+
+@dataclass(frozen=True)
+class Mention:
+    title: str
+    written: Written
+    line: Line
+    clock: tuple[time | None, str] = (None, "")
+    short_title: str = ""
+    """The one cell by which release 0.3 named a table's row, such as "Sockets" for "Lab 1: Sockets"."""
+    until: tuple[int, int] | None = None
+    """The month and the day on which an event of several days ends."""
+
+
+@dataclass
+class Reading:
+    document: Document
+    deadlines: list[Mention] = field(default_factory=list)
+    events: list[Mention] = field(default_factory=list)
+    """Breaks, and whatever else is placed in a week of the term without being due."""
+    unread: list[Mention] = field(default_factory=list)
+    """Lines that have to do with work and a date, in which no deadline was found."""
+    weeks: list[tuple[int, Mention]] = field(default_factory=list)
+    """Dates that are said to lie in a numbered week."""
+    weekly: list[Line] = field(default_factory=list)
+    """Lines that say that some work comes on a weekday again and again."""
+    notices: list[Line] = field(default_factory=list)
+    """Lines that may change a date, whether or not they spell out the new one."""
+    orders: set[str] = field(default_factory=set)
+    """Whether its dates in numbers show the day or the month to come first."""
+    term: date | None = None
+    """A day shortly before the term that its title names, as in "Fall 2026"."""
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.deadlines or self.events or self.unread or self.weeks or self.weekly or self.notices)
+
+    @property
+    def counts_weeks(self) -> bool:
+        """Whether it has dates that are not spelt out, and that a quote would therefore not give."""
+        return bool(self.weekly) or any(m.written.week is not None for m in [*self.deadlines, *self.events])
+
+
+def read(document: Document, blocks: Sequence[Block]) -> Reading:
+    reading, heading, previous = Reading(document), "", ""
+    above: tuple[int, Written] | None = None
+    for number, block in enumerate(block for block in blocks if block.kind != "code"):
+        is_row = " | " in block.text
+        for text in [block.text] if is_row else _SENTENCE_END.split(block.text):
+            line = Line(text, document, block.location)
+            moments = moments_in(text)
+            found = list(_in_row(line) if is_row else _in_prose(line, heading)) if moments or is_row else []
+            if moments and len(found) == 1 and is_break(found[0].title) and not is_owed(line):
+                # An ICS file has an entry for a break too, which gives its last day and then its first.
+                is_span = len(moments) == 2 and moments[0].week is None
+                until = (moments[0].first, moments[0].second) if is_span else None
+                reading.events.append(Mention(found[0].title, moments[-1], line, until=until))
+                continue
+            reading.deadlines += found
+            if moments:
+                _note_dates(reading, line, moments, found)
+                above = number, moments[0]
+            elif _REPEATS.search(text):
+                is_work = _OWED.search(text) or _EXAM.search(text) or "quizzes" in text.lower()
+                reading.weekly += [line] if is_work and COURSEWORK.search(text) else []
+            elif not found and above and number - above[0] <= _LINES_UNDER_A_DATE and len(text) < 80:
+                # A schedule may give the day as a heading, with what is due on the lines below it.
+                is_work = _OWED.search(text) or _is_exam(text, most_words=4)
+                reading.unread += [Mention("", above[1], line)] if is_work and not block.heading_level else []
+            if line.changes_a_date or (line.is_announced and not found and (_OWED.search(text) or moments)):
+                # In "It has been postponed", the work is named by what came before.
+                lacks_a_name = not found and not COURSEWORK.search(text) and _REFERS_BACK.search(text)
+                reading.notices.append(replace(line, text=f"{previous} {text}".strip()) if lacks_a_name else line)
+            previous = text
         heading = block.text if block.heading_level else heading
-    numeric = [w for block in blocks for w in dates_in(block.text) if w.is_numeric] if mentions else []
-    orders = {"day-first" if w.first > 12 else "month-first" for w in numeric if max(w.first, w.second) > 12}
-    order = orders.pop() if len(orders) == 1 else settings.date_order
-    problems, dated = [], []
-    for mention in mentions:
-        written = mention.written
-        is_plain = not written.is_numeric or written.first == written.second or max(written.first, written.second) > 12
-        if written.is_range:
-            problems.append((mention, "spans several days; name one"))
-        elif order == "ask" and not is_plain:
-            problems.append((mention, "could be read in two ways; set date-order to month-first or day-first"))
-        else:
-            swaps = written.is_numeric and (written.first > 12 or (order == "day-first" and written.second <= 12))
-            dated.append(
-                replace(mention, written=replace(written, first=written.second, second=written.first))
-                if swaps
-                else mention
-            )
-    days = _days([mention.written for mention in dated], document.date.astimezone(zone).date(), settings.year)
-    deadlines = []
-    for mention, day in zip(dated, days, strict=True):
-        if not day or mention.written.weekday not in (None, day.weekday()):
-            problems.append((mention, f"is a {day:%A} in {day.year}; correct it" if day else "is no date; correct it"))
-        elif not (local := _in_zone(day, *mention.clock, zone)):
-            problems.append(
-                (mention, f"is in the time zone {mention.clock[1]}, which could be several; use the course's")
-            )
-        else:
-            deadlines.append(Deadline(mention.title, *local, document.name, document.date))
-    return deadlines, [f"{document.name}, {m.location}: “{m.written.text}” for {m.title} {why}." for m, why in problems]
+    if term := _TERM.search(" ".join(block.text[:200] for block in blocks[:8])):
+        years, month = divmod(_MONTH_BEFORE_THE_TERM[term[1].lower()] - 1, 12)
+        reading.term = date(int(term[2]) + years, month + 1, 1)
+    return reading
 
 
-def _days(dates: Sequence[Written], added: date, year: int) -> list[date | None]:
-    """Dates without a year lie in the twelve months from one start: that which their weekdays fit best."""
-    stated = [day for w in dates if w.year and (day := _date(w.year, w))]
-    start = (
-        date(year, dates[0].first, 1) - timedelta(90) if year and dates else min(stated, default=added) - timedelta(150)
+def is_owed(line: Line) -> bool:
+    """Whether the line says that something is due, rather than only that it takes place or was moved."""
+    return bool(_OWED.search(line.text))
+
+
+def is_break(title: str) -> bool:
+    return bool(_BREAK.search(title))
+
+
+def repeats_each_week(line: Line) -> bool:
+    found = _REPEATS.search(line.text)
+    return bool(found and not found["other"]) and not re.search(
+        r"(?i)\b(except|most|some|usually|typically|generally|alternat\w+|bi-?weekly|other|no|not)\b", line.text
     )
 
-    def counted_from(first: date) -> list[date | None]:
-        return [_date(w.year or first.year + ((w.first, w.second) < (first.month, first.day)), w) for w in dates]
 
-    def fitting(days: list[date | None]) -> int:
-        return sum(bool(day and day.weekday() == w.weekday) for day, w in zip(days, dates, strict=True))
-
-    shifts = [0] if year or stated else [0, 1, -1, -2, -3, -4]
-    best = max((counted_from(start + timedelta(round(365.25 * shift))) for shift in shifts), key=fitting)
-    # One weekday that is mistyped would fit some other year too.
-    return best if fitting(best) >= 3 else counted_from(start)
-
-
-def _date(year: int, written: Written) -> date | None:
-    with suppress(ValueError):
-        return date(year, written.first, written.second)
-    return None
-
-
-def _in_zone(day: date, clock: time | None, named: str, zone: tzinfo) -> tuple[date, time | None] | None:
-    if not (clock and named) or datetime.combine(day, clock, zone).tzname() == named:
-        return day, clock
-    try:
-        if offset := re.search(r"[+-]\d\d:\d\d", named):
-            moment = datetime.fromisoformat(f"{day} {clock}{offset[0]}")
-        else:
-            name = (
-                f"America/{_US_ZONES[named[0]]}"
-                if re.fullmatch("[ECMP][SD]?T", named)
-                else _FIXED_ZONES.get(named, named)
-            )
-            moment = datetime.combine(day, clock, ZoneInfo(name))
-    except (ZoneInfoNotFoundError, ValueError):
-        return None
-    return moment.astimezone(zone).date(), moment.astimezone(zone).time()
+def _note_dates(reading: Reading, line: Line, moments: list[Written], found: list[Mention]) -> None:
+    """Notes all that a line's dates tell, other than its deadlines."""
+    text, first = line.text, moments[0]
+    numeric = [w for w in moments if w.is_numeric and max(w.first, w.second) > 12]
+    reading.orders |= {"day-first" if written.first > 12 else "month-first" for written in numeric}
+    if first.week is None:
+        weeks = [week for week in weeks_in(text) if week.week and not week.is_range]
+        if len(weeks) == 1 and _dates_its_week(text, weeks[0], first):
+            reading.weeks.append((weeks[0].week or 0, Mention("", first, line)))
+        elif _TERM_BEGINS.search(text[: first.start]):
+            reading.weeks.append((1, Mention("", first, line)))
+    if _REPEATS.search(text) and COURSEWORK.search(text) and " | " not in text:
+        reading.weekly.append(line)
+    elif not found and (title := _event_in(text, first)):
+        reading.events.append(Mention(title, first, line, until=range_end(text, first)))
+    elif _OWED.search(text) or COURSEWORK.search(_without_heads(text)):
+        # In a row, the other dates are mostly those on which the work is handed out.
+        left = moments[max(len(found), 1) :] if found and " | " not in text else [] if found else moments
+        if not (found and line.changes_a_date):
+            reading.unread += [Mention("", written, line, until=range_end(text, written)) for written in left]
 
 
-def _in_prose(block: Block, heading: str = "") -> Iterator[_Mention]:
+def _without_heads(text: str) -> str:
+    return " ".join(cell.partition(": ")[2] or cell for cell in text.split(" | ")) if " | " in text else text
+
+
+def _dates_its_week(text: str, week: Written, day: Written) -> bool:
+    """Whether the line gives the week's own date, unlike "The exam on May 5 covers week 9"."""
+    between = text[min(week.end, day.end) : max(week.start, day.start)]
+    is_first_cell = " | " in text and week.start < text.index(" | ")
+    return is_first_cell or bool(
+        re.fullmatch(r"(?i)(?:\W|begins?|starts?|is|runs|on|from|of|the|week|dates?)*", between)
+    )
+
+
+def _event_in(text: str, written: Written) -> str:
+    named = _EVENT.fullmatch(text[: written.start])
+    if named and (written.week is not None or is_break(named[1])):
+        return _title(named[1])
+    found = _BREAK.search(text) if " | " in text or written.start < 3 else None
+    return _title(found[0]) if found else ""
+
+
+def _without_former_dates(text: str) -> str:
+    """Leaves out the old date of "moved from March 3 to March 10", and brackets around a date."""
+    text = re.sub(r"[\[\]]", "", text)
+    for written in reversed(moments if len(moments := moments_in(text)) > 1 else []):
+        if former := _FORMER.search(text[: written.start]):
+            text = text[: former.start()] + text[written.end :].lstrip(",)")
+    return text
+
+
+def _in_prose(line: Line, heading: str = "", cell: str = "") -> Iterator[Mention]:
     """Each date belongs to the words before it. In "Oct 3: Essay due", it belongs to those after."""
-    for sentence in re.split(r"(?<=[a-z0-9)]{2}[.!;])(?<!\b[A-Z][a-z]{2}\.)(?<!Sept\.) (?=[A-Z])", block.text):
-        dates, start = dates_in(sentence), 0
+    for sentence in _SENTENCE_END.split(cell or line.text):
+        if _REPEATS.search(sentence):
+            continue
+        sentence = _without_former_dates(sentence) if line.changes_a_date else sentence
+        dates, start = moments_in(sentence), 0
         for written, following in zip(dates, [*dates[1:], None], strict=False):
-            before, after = (
-                sentence[start : written.start],
-                sentence[written.end : following.start if following else None],
-            )
+            before = sentence[start : written.start]
+            after = sentence[written.end : following.start if following else None]
             if not re.search(r"[^\W\d]{2}", without_times(before)) and len(dates) == 1:
-                yield from (_Mention(title, written, clock_in(after), block.location) for title in _titles_in(after))
+                yield from (Mention(title, written, line, clock_in(after)) for title in _titles_in(after))
             elif _DUE.search(before) or (_is_exam(before) and _HELD.search(without_times(before))):
                 clauses = re.split(r"[,;] (?:and |but )?|^\W*and ", without_times(before))
                 words = next(
                     clause for clause in reversed([before, *clauses]) if _DUE.search(clause) or _EXAM.search(clause)
                 )
-                if title := _title(words) or _title(heading):
-                    yield _Mention(title, written, clock_in(before + after), block.location)
+                is_exact = not re.search(r"(?i)\b(after|week of|(days?|weeks?) before) (the )?$", before)
+                if is_exact and (title := _title(words) or _title(heading)):
+                    yield Mention(title, written, line, clock_in(before + after))
             start = written.end
 
 
-def _in_row(block: Block) -> Iterator[_Mention]:
-    cells = [
-        (head, text) if text else ("", head) for head, _, text in (c.partition(": ") for c in block.text.split(" | "))
-    ]
-    cells = [(head, _from_serial(head, text)) for head, text in cells]
-    dated = [
-        (head, text, found[0])
-        for head, text in cells
-        if (found := dates_in(text)) and len(without_times(text).strip(" ,T-–")) < 12
-    ]
+def _in_row(line: Line) -> Iterator[Mention]:
+    parts = (cell.partition(": ") for cell in line.text.split(" | "))
+    cells = [(head, _from_serial(head, text)) if text else ("", head) for head, _, text in parts]
+    dated = _dated_cells(cells)
     worded = [
         (head, text)
         for head, text in cells
         if not any(text is own for _, own, _ in dated) and not _LINK.fullmatch(text)
     ]
-    name = next(
-        (
-            text
-            for head, text in sorted(worded, key=lambda cell: not re.search("(?i)title|name", cell[0]))
-            if _TITLE_HEAD.search(head)
-        ),
-        "",
-    )
+    by_rank = sorted(worded, key=lambda cell: not re.search("(?i)title|name", cell[0]))
+    name = next((text for head, text in by_rank if _TITLE_HEAD.search(head)), "")
     if due := [cell for cell in dated if _DUE.search(cell[0].replace("_", " "))]:
         times = " ".join(text for head, text in worded if re.search("(?i)time", head))
-        title = _title(name or next((text for _, text in worded if re.search(r"[^\W\d]{2}", text)), ""))
-        yield from (
-            _Mention(title, written, clock_in(f"{text} {times}"), block.location)
-            for _, text, written in due[:1]
-            if title
-        )
+        short = _title(name or next((text for _, text in worded if re.search(r"[^\W\d]{2}", text)), ""))
+        title = _with_work_and_topic(short, worded)
+        if title:
+            yield Mention(title, due[0][2], line, clock_in(f"{due[0][1]} {times}"), short)
         return
     if not dated:
-        yield from (mention for _, text in worded for mention in _in_prose(replace(block, text=text)))
+        yield from (mention for _, text in worded for mention in _in_prose(line, cell=text))
         return
     _, spelt, written = dated[0]
     weekdays = [weekday_of(text) for head, text in worded if _WEEKDAY_HEAD.fullmatch(head)]
@@ -218,7 +290,11 @@ def _in_row(block: Block) -> Iterator[_Mention]:
     titles: dict[str, tuple[time | None, str]] = {}
     for head, text in worded:
         if any(_DUE.search(text[: own.start]) for own in dates_in(text)):  # It has a date of its own.
-            yield from _in_prose(replace(block, text=text))
+            yield from _in_prose(line, cell=text)
+        elif written.week is not None and (day := re.search(rf"(?i) ?\(?\b({_DAY_NAME})\b\)?", text)):
+            on_that_day, rest = replace(written, weekday=weekday_of(day[1])), text.replace(day[0], "")
+            named = [_title(rest)] if _DUE.search(head) else _titles_in(rest)
+            yield from (Mention(title, on_that_day, line, clock_in(rest)) for title in named if title)
         elif _DUE.search(head) or head.lower() == "calendar entry":
             is_time = not without_times(text).strip() or text.lower() in ("true", "yes", "x", "1")
             for part in [name] if is_time else [text] if "entry" in head.lower() else re.split(r"[;,] ", text):
@@ -231,7 +307,41 @@ def _in_row(block: Block) -> Iterator[_Mention]:
         and re.match(r"(?i)(homework|hw|assignment|project)\b", name)
     ):
         titles[_title(name)] = None, ""
-    yield from (_Mention(title, written, clock, block.location) for title, clock in titles.items() if title)
+    yield from (Mention(title, written, line, clock) for title, clock in titles.items() if title)
+
+
+def _dated_cells(cells: list[tuple[str, str]]) -> list[tuple[str, str, Written]]:
+    """The cells that hold little but a date, or failing those, a week of the term."""
+    dated = [
+        (head, text, found[0])
+        for head, text in cells
+        if (found := dates_in(text)) and len(without_times(text).strip(" ,T-–")) < 12
+    ]
+    return dated or [
+        (head, text, found[0])
+        for head, text in cells
+        if (found := weeks_in(f"week {text}" if re.search(r"(?i)\b(week|wk)\b", head) else text))
+        and len(without_times(text)) - len(found[0].text) < 12
+    ]
+
+
+def _with_work_and_topic(title: str, cells: list[tuple[str, str]]) -> str:
+    """A row's full name, such as "Lab 1: Sockets", of which the title may be either half."""
+    work = _numbered_work(cells)
+    if work and title.lower() in work.lower():
+        title = _title(next((text for head, text in cells if _TOPIC_HEAD.search(head) and text not in work), ""))
+    return title if work.lower() in title.lower() else ": ".join(filter(None, [work, title]))
+
+
+def _numbered_work(cells: list[tuple[str, str]]) -> str:
+    """The cell that numbers a row's work: "Lab 1", or a bare "1" under the head "Lab"."""
+    for head, text in cells:
+        kind = COURSEWORK.fullmatch(re.sub(r"(?i) ?(#|no\.?|number)$", "", head))
+        if kind and re.fullmatch(r"#?\d+[a-z]?", text):
+            return f"{kind[0].capitalize()} {text.lstrip('#')}"
+        if (kind or COURSEWORK.match(text)) and re.fullmatch(r"[^\W\d]+(?: [^\W\d]+)? ?#?\d+[a-z]?", text):
+            return text
+    return ""
 
 
 def _from_serial(head: str, text: str) -> str:
@@ -262,7 +372,15 @@ def _is_exam(text: str, most_words: int = 14) -> bool:
 
 def _title(words: str) -> str:
     plain = " ".join(without_times(words).split())[:200]
+    plain = re.sub(r"(?i)^.*?\b(?:deadline|due date) (?:for|of) ", "", plain)
+    opening = re.match(r"\D*?[:,!] (?=\w.* (?:is|are|has|will)\b)", plain)
+    if opening and not COURSEWORK.search(opening[0]) and COURSEWORK.search(plain):  # As in "Reminder: Lab 2 is due".
+        return _title(plain[opening.end() :])
     plain = re.sub(r"(?i)^\W*(?:(?:please|submit|hand in|turn in|your|the|due|deadline|for|and)\b\W*)*", "", plain)
     plain = _AFTER_THE_TITLE.sub("", plain)
     plain += ")" * (plain.count("(") > plain.count(")"))
-    return "" if plain.lower() in ("it", "this", "they", "nothing", "none") else plain[:1].upper() + plain[1:100]
+    return (
+        ""
+        if plain.lower() in ("it", "this", "that", "they", "which", "nothing", "none")
+        else plain[:1].upper() + plain[1:100]
+    )

@@ -1,101 +1,154 @@
-"""The days that a question on deadlines asks about. Weeks run from Monday to Sunday."""
+"""The days that a text speaks of, such as "next week", "in February" or "week 9". Weeks run from Monday to Sunday."""
 
 import re
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, timedelta
 
-from deskmate_calendar.dates import MONTHS, WEEKDAYS, dates_in
+from dateutil.relativedelta import relativedelta
 
-_COUNTS = {
-    "a": 1,
-    "one": 1,
-    "two": 2,
-    "couple of": 2,
-    "couple": 2,
-    "three": 3,
-    "few": 5,
-    "four": 4,
-    "five": 5,
-    "ten": 10,
-}
-_SPAN = re.compile(rf"\b(?:(?:next|coming|within) (\d{{1,3}}|{'|'.join(_COUNTS)}) (day|week)s?)\b")
-_ON_DEADLINES = re.compile(r"\b(due|deadlines?|(hand|turn)\w* in|submit\w*|coming up|upcoming)\b")
-_NEXT = re.compile(r"\b(next|upcoming|coming up|soon|soonest|left|remaining)\b")
-# Any other word may name one piece of work, or ask about a rule. The documents answer that.
-_PLAIN = """
-    a about after all am an any anything are assignment assignments be before by can class coming could couple course
-    date dates day days deadline deadlines did do does due during else end everything few five for four get give got
-    hand handed handing has have hello hey hi homework homeworks how hw i in is it know left list many me month my
-    need needs next now of ok on one or our over please pls remaining remind rest s see should show so something soon
-    soonest still stuff submit submitted tell ten that the there thing things this three till to today tomorrow
-    tonight turn turned two until up upcoming us we week weekend weeks what whats when which will within work you
-"""
+from deskmate_calendar.dates import MONTH, MONTHS, WEEKDAY, dates_in, range_end, weekday_of, weeks_in
+from deskmate_calendar.names import CARDINALS, ORDINALS, plain
+from deskmate_calendar.placing import Weeks
+
+_YEARS_AWAY = 100
+_COUNTS = {"a": 1, "couple": 2, "few": 5}
+_COUNT = rf"\d{{1,3}}|{'|'.join(CARDINALS)}|couple|few|a"
+_STEPS = {"this": 0, "current": 0, "the": 0, "next": 1, "coming": 1, "upcoming": 1, "last": -1, "past": -1}
+_STEP = "|".join(_STEPS)
+_DAYS_AHEAD = {"yesterday": -1, "today": 0, "tonight": 0, "tomorrow": 1, "tmrw": 1, "tmr": 1, "day after tomorrow": 2}
+_PHRASE = re.compile(
+    rf"(?i)\b(?:(?P<part>{'|'.join(ORDINALS[:4])}|last) week (?:of|in) )?(?P<month>{MONTH})(?:,? (?P<year>20\d\d)\b)?"
+    rf"|\b(?P<way>next|coming|within|last|past) (?:a )?(?P<count>{_COUNT})(?: of)? (?P<units>day|week|month)s?\b"
+    rf"|\b(?:(?P<which>this|next|last|coming) )?(?P<weekday>{WEEKDAY})(?: (?:of )?(?P<of_week>this|next|last) week)?"
+    rf"|\b(?P<week_of>this|next|last) week,? (?:on )?(?P<its_day>{WEEKDAY})"
+    rf"|\b(?P<two_weeks>week after next)\b"
+    rf"|\b(?:this (?=coming))?(?P<step>{_STEP})(?<!day of the)(?<!days of the) "
+    r"(?P<unit>weekend|week|month)\b(?! (?:of|before|after|\d))"
+    rf"|\b(?P<near>{'|'.join(_DAYS_AHEAD)})\b"
+)
+
+Months = Collection[tuple[int, int]]
+"""The years and months in which a course has dates."""
 
 
 @dataclass(frozen=True)
 class Period:
     first: date
     last: date
-    most: int = 0
-    """If only the next few are wanted."""
+    label: str = ""
+    """How to say it, where there is a better way than by its first and last day."""
+    week: int | None = None
 
     def __str__(self) -> str:
-        first, last = (f"{day:%a %B} {day.day}" for day in (self.first, self.last))
-        return "from now on" if self.most else f"on {first}" if first == last else f"from {first} to {last}"
+        return self.label or days_text(self.first, self.last)
 
 
-def period_in(question: str, today: date) -> Period | None:
-    text = " ".join(question.lower().replace("’", "'").split())
-    dates = [written for written in dates_in(text) if not (written.is_numeric or written.is_range)]
-    rest = _SPAN.sub(" ", text.replace(dates[0].text, " ") if dates else text)
-    words = set(re.findall(r"[^\W_]+", rest)) - {*_PLAIN.split(), *WEEKDAYS}
-    if not _ON_DEADLINES.search(text) or any(word[:3] not in MONTHS or not _is_month(word) for word in words):
-        return None
-    if "after" in text or (
-        re.search(r"\b(is|are|when) (the |my )?(homework|hw|assignment|it)s? due", text) and "any" not in text
-    ):
-        return None
-    if not (period := _named(text, today, dates[0].first if dates else 0, dates[0].second if dates else 0)):
-        return Period(today, date.max, 5) if _NEXT.search(text) and not dates and "did" not in text.split() else None
-    if re.search(r"\b(by|before|until|till)\b", text):
-        return Period(
-            today, period.first - timedelta(1) if "before" in text and "end" not in text.split() else period.last
+def day_text(day: date, *, with_year: bool = True) -> str:
+    return f"{day:%A, %B} {day.day}" + f", {day.year}" * with_year
+
+
+def days_text(first: date, last: date) -> str:
+    return f"on {day_text(first)}" if first == last else f"from {day_text(first, with_year=False)} to {day_text(last)}"
+
+
+def periods_in(text: str, today: date, weeks: Weeks, months: Months = ()) -> list[tuple[Period, int, int]]:
+    """Each period with its start and end in the text."""
+    found: list[tuple[Period, int, int]] = []
+    taken = [(written.start, written.end) for written in [*dates_in(text), *weeks_in(text)]]
+    found += _spelt_out(text, today, weeks, months)
+    for phrase in _PHRASE.finditer(text):
+        is_verb = (phrase["month"] or "").lower() == "may" and not re.search(
+            r"(?i)\b(in|of|for|by|during|before|after|until|and|or|to|through|due) $", text[: phrase.start("month")]
         )
-    return period
+        if not is_verb and not any(start < phrase.end() and phrase.start() < end for start, end in taken):
+            found.append((_period_of(phrase, today, months), *phrase.span()))
+    return sorted(found, key=lambda one: one[1])
 
 
-def _is_month(word: str) -> bool:
-    return bool(dates_in(f"{word} 1"))
+def _spelt_out(text: str, today: date, weeks: Weeks, months: Months) -> Iterator[tuple[Period, int, int]]:
+    """Dates and numbered weeks. One that could mean two days, or none, is left out."""
+    for written in dates_in(text):
+        month, number = (
+            sorted((written.first, written.second)) if written.is_numeric else (written.first, written.second)
+        )
+        is_plain = not written.is_numeric or number > 12 or number == month
+        if is_plain and abs((written.year or today.year) - today.year) < _YEARS_AWAY:
+            with suppress(ValueError):
+                day = last = date(written.year or _year_of(month, today, months), month, number)
+                end = written.end
+                if (until := range_end(text, written)) and (rest := re.match(r" ?[-–] ?\d\d?\b", text[end:])):
+                    last, end = date(day.year, *until), end + rest.end()
+                if whole := re.search(r"(?i)\bweek of $", text[: written.start]):
+                    day -= timedelta(day.weekday() if day.weekday() < 6 else 0)
+                    last = day + timedelta(6)
+                yield Period(day, last), whole.start() if whole else written.start, end
+    for written in weeks_in(text):
+        rest = re.match(r" ?(?:[-–]|to|and|or|through) ?(\d\d?)\b", text[written.end :])
+        days, later = weeks.days_of(written.week or 0), weeks.days_of(int(rest[1]) if rest else written.week or 0)
+        if days and later and written.weekday is not None:
+            day = days[0] + timedelta((written.weekday - days[0].weekday()) % 7)
+            yield Period(day, day, week=written.week), written.start, written.end
+        elif days and later:
+            label = "" if rest else f"in week {written.week} ({days[0]:%B} {days[0].day} to {days[1]:%B} {days[1].day})"
+            yield (
+                Period(days[0], later[1], label, written.week),
+                written.start,
+                written.end + (rest.end() if rest else 0),
+            )
 
 
-def _named(text: str, today: date, month: int, day: int) -> Period | None:
+def _year_of(month: int, today: date, months: Months) -> int:
+    """The year in which that month is nearest to the course's dates, and then to the time just ahead."""
+
+    def distance(year: int) -> tuple[int, timedelta]:
+        gaps = (abs(12 * (year - own_year) + month - own_month) for own_year, own_month in months)
+        return min(gaps, default=0), abs(date(year, month, 15) - today - timedelta(60))
+
+    return min({year + step for year, _ in [*months, (today.year, 0)] for step in (-1, 0, 1)}, key=distance)
+
+
+def _period_of(phrase: re.Match[str], today: date, months: Months) -> Period:
+    said = {name: (words or "").lower() for name, words in phrase.groupdict().items()}
     monday = today - timedelta(today.weekday())
-    week = monday + timedelta(7 * bool(re.search(rf"\bnext (week(end)?|{'|'.join(WEEKDAYS)})\b", text)))
-    if day:
-        with suppress(ValueError):
-            named = min((date(today.year + n, month, day) for n in (0, 1, -1)), key=lambda one: abs(one - today))
-            return Period(named, named)
-        return None
-    if span := _SPAN.search(text):
-        return Period(today, today + timedelta(int(_COUNTS.get(span[1], span[1])) * (7 if span[2] == "week" else 1)))
-    if weekdays := [number for number, name in enumerate(WEEKDAYS) if name in text]:
-        days = [week + timedelta(number + 7 * (week + timedelta(number) < today)) for number in weekdays]
-        # "Next Friday" is the coming one to some, and next week's to others, so both are covered.
-        coming = today + timedelta((weekdays[0] - today.weekday()) % 7 or 7)
-        return Period(min(*days, coming if f"next {WEEKDAYS[weekdays[0]]}" in text else days[0]), max(days))
-    if near := [
-        today + timedelta(n) for n, words in enumerate(("today|tonight", "tomorrow")) if re.search(words, text)
-    ]:
-        return Period(near[0], near[-1])
-    if re.search(r"\bweek(end)?\b", text):
-        first = monday if "this week" in text else week
-        return Period(first + timedelta(5 * ("weekend" in text)), week + timedelta(6))
-    months = [
-        MONTHS.index(word[:3]) + 1 for word in re.findall(r"[a-z]+", text) if word[:3] in MONTHS and _is_month(word)
-    ]
-    if months or "month" in text:
-        number = months[0] if months else today.month % 12 + 1 if "next month" in text else today.month
-        first = date(today.year + (number < today.month), number, 1)
-        return Period(first, (first + timedelta(31)).replace(day=1) - timedelta(1))
-    return None
+    if said["month"]:
+        month = MONTHS.index(said["month"][:3]) + 1
+        whole = _month_of(date(int(said["year"] or _year_of(month, today, months)), month, 1))
+        if not said["part"]:
+            return whole
+        first = (
+            whole.last - timedelta(6)
+            if said["part"] == "last"
+            else whole.first + timedelta(weeks=ORDINALS.index(said["part"]))
+        )
+        return Period(first, first + timedelta(6))
+    if said["count"]:
+        count = _COUNTS.get(said["count"]) or int(plain(said["count"]))
+        other = today + relativedelta(**{f"{said['units']}s": count * _STEPS.get(said["way"], 1)})
+        return Period(min(today, other), max(today, other))
+    if name := said["weekday"] or said["its_day"]:
+        return _weekday(weekday_of(name) or 0, said["which"], said["of_week"] or said["week_of"], today)
+    if said["near"]:
+        return Period(day := today + timedelta(_DAYS_AHEAD[said["near"]]), day)
+    steps = 2 if said["two_weeks"] else _STEPS[said["step"]]
+    if said["unit"] == "month":
+        return _month_of(today + relativedelta(months=steps, day=1))
+    steps -= said["unit"] == "weekend" and said["step"].endswith("coming")
+    first = monday + timedelta(weeks=steps)
+    return Period(first + timedelta(5 * (said["unit"] == "weekend")), first + timedelta(6))
+
+
+def _month_of(first: date) -> Period:
+    return Period(first, first + relativedelta(day=31), f"in {first:%B %Y}")
+
+
+def _weekday(weekday: int, which: str, week: str, today: date) -> Period:
+    in_this_week = today + timedelta(weekday - today.weekday())
+    if week:
+        return Period(day := in_this_week + timedelta(weeks=_STEPS[week]), day)
+    if which == "last":
+        return Period(day := today - timedelta((today.weekday() - weekday) % 7 or 7), day)
+    if which == "next":  # It is the coming one to some and next week's to others, so both are covered.
+        return Period(today + timedelta((weekday - today.weekday()) % 7 or 7), in_this_week + timedelta(7))
+    return Period(day := today + timedelta((weekday - today.weekday()) % 7), day)

@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 import json
 import uuid
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, MutableMapping
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, MutableMapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -18,6 +18,7 @@ from deskmate.courses.staff import staff_of
 from deskmate.delivery.outbox import Outbox, Outgoing, Saying
 from deskmate.engine.protocol import Engine, Generation, Message
 from deskmate.errors import DeskmateError
+from deskmate.extensions.tools import Chooser
 from deskmate.insights.gaps import gaps_in
 from deskmate.insights.tallies import recent
 from deskmate.knowledge.formats import is_supported
@@ -117,6 +118,7 @@ class CourseContext:
     def __init__(
         self,
         services: Services,
+        chooser: Chooser,
         plugin: str,
         course_id: int,
         rules: Rules,
@@ -125,7 +127,7 @@ class CourseContext:
         question: StoredQuestion | None,
     ) -> None:
         self._services, self._plugin, self._question, self._settings_of = services, plugin, question, settings_of
-        self._scope, self._course_id = Scope(course_id), course_id
+        self._scope, self._course_id, self._chooser = Scope(course_id), course_id, chooser
         self.bridge = Bridge(services.pool)
         self.course, self.zone, self.asker, self.settings = rules.name, rules.zone, asker, settings_of(plugin)
         self.storage: MutableMapping[str, Any] = Storage(self.bridge, course_id, plugin)
@@ -145,9 +147,15 @@ class CourseContext:
         found = self.bridge.wait(self._services.search.find(self._scope, printable(query)[:1000]))
         return [Passage(s.text, s.document, s.location, s.heading) for s, _ in found.listing()[:limit]]
 
+    def closeness(self, text: str, groups: Sequence[Sequence[str]]) -> list[float]:
+        return self.bridge.wait(self._chooser.closeness(printable(text), groups))
+
     def documents(self) -> list[Document]:
         rows = self.bridge.rows(f"{READABLE_DOCUMENTS} ORDER BY name", vars(self._scope))
-        return [Document(r["name"], r["dated_at"], f"{r['version_id']} {r['in_full']} {r['dated_at']}") for r in rows]
+        return [
+            Document(r["name"], r["dated_at"], f"{r['version_id']} {r['in_full']} {r['dated_at']}", r["category"] or "")
+            for r in rows
+        ]
 
     def read(self, name: str) -> list[Block]:
         query = f"SELECT * FROM ({READABLE_PASSAGES}) passages WHERE lower(document) = lower(%(name)s)"

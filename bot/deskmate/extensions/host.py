@@ -37,7 +37,7 @@ class PluginFailed(DeskmateError):
 
 class Host:
     def __init__(self, settings: Settings, services: Services, encoders: Encoders) -> None:
-        self.settings, self._services, self._chooser = settings, services, Chooser(encoders)
+        self.settings, self._services, self._chooser = settings, services, Chooser(encoders, settings.cache)
         self._hung: dict[str, list[Future[Any]]] = {}
 
     async def offers(self, course_id: int | None, kind: str) -> list[tuple[Plugin, Any]]:
@@ -71,7 +71,9 @@ class Host:
         hung = self._hung[plugin.name] = [call for call in self._hung.get(plugin.name, ()) if not call.done()]
         if len(hung) >= _MOST_HUNG:
             raise await self.failure(plugin.name, "its earlier calls still hang")
-        context = CourseContext(self._services, plugin.name, course_id, rules, settings_of, asker, question)
+        context = CourseContext(
+            self._services, self._chooser, plugin.name, course_id, rules, settings_of, asker, question
+        )
         running = in_thread(work, context)
         try:
             result = await asyncio.wait_for(asyncio.wrap_future(running), seconds)

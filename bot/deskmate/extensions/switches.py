@@ -14,6 +14,7 @@ from deskmate.store.database import Connection, fetch_all
 from deskmate.text import printable
 
 PER_COURSE = ("commands", "tools", "jobs", "checks")
+ON_BY_DEFAULT = ("calculator", "calendar")
 _VALUE_CHARACTERS = 2000
 
 
@@ -27,9 +28,14 @@ class Switch:
 
 
 async def switches_of(connection: Connection, course_id: int | None = None, *, on_only: bool = True) -> list[Switch]:
-    """Without a course, those of all."""
-    query = "SELECT * FROM course_plugins WHERE course_id = coalesce(%s, course_id) AND (is_on OR NOT %s) ORDER BY 1, 2"
-    return [Switch(**row) for row in await fetch_all(connection, query, [course_id, on_only])]
+    """Without a course, those of all. A plugin that is on by default needs no row until staff change something."""
+    query = """SELECT * FROM (
+                   SELECT * FROM course_plugins
+                   UNION ALL
+                   SELECT id, name_on, true, false, '{}' FROM courses, unnest(%s::text[]) name_on
+                   WHERE NOT EXISTS (SELECT FROM course_plugins WHERE course_id = courses.id AND plugin = name_on)
+               ) switches WHERE course_id = coalesce(%s, course_id) AND (is_on OR NOT %s) ORDER BY 1, 2"""
+    return [Switch(**row) for row in await fetch_all(connection, query, [list(ON_BY_DEFAULT), course_id, on_only])]
 
 
 async def loaded(name: str) -> Plugin | None:
@@ -53,6 +59,9 @@ async def switch(connection: Connection, course_id: int, name: str, *, is_on: bo
     """One that is broken or gone can still be switched off."""
     query = "UPDATE course_plugins SET is_on = false WHERE course_id = %s AND plugin = %s"
     if not is_on and (await connection.execute(query, [course_id, name])).rowcount:
+        return
+    if not is_on and name in ON_BY_DEFAULT:
+        await connection.execute("INSERT INTO course_plugins VALUES (%s, %s) ON CONFLICT DO NOTHING", [course_id, name])
         return
     if not any(map((plugin := await _working(name)).offers, PER_COURSE)):
         raise DeskmateError(f"{name} has nothing that a course could switch. It is always on.")
@@ -93,9 +102,9 @@ async def change_setting(
     before = next((s.settings for s in await switches_of(connection, course_id, on_only=False) if s.plugin == name), {})
     settings_for(plugin, settings, before | change)
     await connection.execute(
-        """INSERT INTO course_plugins (course_id, plugin, settings) VALUES (%s, %s, %s)
+        """INSERT INTO course_plugins (course_id, plugin, is_on, settings) VALUES (%s, %s, %s, %s)
            ON CONFLICT (course_id, plugin) DO UPDATE SET settings = course_plugins.settings || excluded.settings""",
-        [course_id, name, Jsonb(change)],
+        [course_id, name, name in ON_BY_DEFAULT, Jsonb(change)],
     )
 
 
@@ -108,7 +117,7 @@ async def described(connection: Connection, settings: Settings, course_id: int |
     }
     rows = []
     for plugin in await all_loaded():
-        own = switches.pop(plugin.name, Switch(0, plugin.name))
+        own = switches.pop(plugin.name, Switch(0, plugin.name, plugin.name in ON_BY_DEFAULT))
         defaults = {
             key: settings.plugins.get(plugin.name, {}).get(key, about.get_default(call_default_factory=True))
             for key, about in staff_fields(plugin).items()

@@ -1,14 +1,17 @@
 """Chooses tools by embedding, since a small model calls them badly."""
 
 import asyncio
+import hashlib
 import re
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from deskmate.models.encoders import EMBEDDER, Encoders, Vector
-from deskmate.plugin import Context
+from deskmate.plugin import Context, Tool
 
 CLOSE_FROM = 0.84
 _LEEWAY = 0.01
@@ -37,31 +40,49 @@ Tell me a joke.
 Hello, how are you?"""
 
 
-def examples_of(tool: Any) -> list[str]:
-    """The lines of its docstring under "Examples:", or else its description."""
+def examples_of(tool: Any) -> Sequence[str]:
+    """Those of a LangChain tool are the lines of its docstring under "Examples:", or else its description."""
+    if isinstance(tool, Tool):
+        return tool.examples or [tool.name]
     summary, _, examples = tool.description.partition("Examples:")
     return [line.strip(" -") for line in examples.split("\n") if line.strip()] or [summary.strip()]
 
 
 class Chooser:
-    def __init__(self, encoders: Encoders) -> None:
+    def __init__(self, encoders: Encoders, cache: Path) -> None:
         self._embedder = encoders.embedder(EMBEDDER)
-        self._vectors: dict[tuple[str, ...], Vector] = {}
+        self._folder = cache / "examples" / self._embedder.folder.name
+        self._vectors: dict[tuple[str, ...], asyncio.Task[Vector]] = {}
 
     async def fitting(self, question: str, tools: Sequence[Any]) -> list[int]:
-        """Their numbers, the closest first."""
-        asked = await self._embedder.question(_plain(question))
-        ordinary, *closeness = [
-            float(np.max(await self._embedded(texts) @ asked))
-            for texts in (_ORDINARY.split("\n"), *map(examples_of, tools))
-        ]
+        """The numbers of the tools that fit the question, the closest first."""
+        ordinary, *closeness = await self.closeness(question, [_ORDINARY.split("\n"), *map(examples_of, tools)])
         close = [number for number, cosine in enumerate(closeness) if cosine >= max(CLOSE_FROM, ordinary - _LEEWAY)]
         return sorted(close, key=lambda number: -closeness[number])
 
-    async def _embedded(self, texts: Sequence[str]) -> Vector:
-        if (key := tuple(texts)) not in self._vectors:
-            self._vectors[key] = np.array(await asyncio.gather(*(self._embedder.question(_plain(t)) for t in texts)))
-        return self._vectors[key]
+    async def closeness(self, text: str, groups: Sequence[Sequence[str]]) -> list[float]:
+        """For each group, the cosine of its closest example to the text."""
+        asked = await self._embedder.question(_plain(text))
+        return [float(np.max(await self._embedded(tuple(group)) @ asked)) if group else 0.0 for group in groups]
+
+    async def _embedded(self, examples: tuple[str, ...]) -> Vector:
+        """Questions that arrive together wait for one task, rather than each embed the examples."""
+        task = self._vectors.get(examples)
+        if not task or (task.done() and (task.cancelled() or task.exception())):
+            task = self._vectors[examples] = asyncio.create_task(self._load_or_embed(examples))
+        return await asyncio.shield(task)
+
+    async def _load_or_embed(self, examples: tuple[str, ...]) -> Vector:
+        """The vectors are kept on disk, or each `deskmate ask` would spend a second on them."""
+        texts = list(map(_plain, examples))
+        path = self._folder / f"{hashlib.sha256(repr(texts).encode()).hexdigest()[:32]}.npy"
+        with suppress(OSError, ValueError, EOFError):  # The file is missing, or was cut short.
+            return np.asarray(np.load(path))
+        vectors = np.array(await asyncio.gather(*map(self._embedder.question, texts)))
+        with suppress(OSError):  # The cache may be read-only.
+            self._folder.mkdir(parents=True, exist_ok=True)
+            np.save(path, vectors)
+        return vectors
 
 
 def _plain(text: str) -> str:
@@ -70,6 +91,8 @@ def _plain(text: str) -> str:
 
 
 def invoke(tool: Any, context: Context, question: str) -> Any:
+    if isinstance(tool, Tool):
+        return tool.run(context, question)
     arguments = {next(iter(tool.args)): question}
     injected = {"context": context} if "context" in tool.get_input_schema().model_fields else {}
     return (tool.ainvoke if getattr(tool, "coroutine", None) else tool.invoke)(arguments | injected)

@@ -3,7 +3,7 @@
 A plugin is a module named in the entry-point group `deskmate`. Each of its hooks only hands a list to the host:
 
     deskmate_commands   Command         deskmate_readers    Reader
-    deskmate_tools      LangChain tool  deskmate_sources    Source
+    deskmate_tools      Tool            deskmate_sources    Source
     deskmate_jobs       Job             deskmate_indexes    IndexKind
     deskmate_checks     Check           deskmate_adapters   Adapter
     deskmate_erasures   a function of a Context and the id of a person who has been erased
@@ -17,7 +17,7 @@ from deskmate.plugin.blocks import Block
 from deskmate.plugin.cartridge import cartridge_items, is_cartridge
 from deskmate.plugin.chains import chat_model, retriever
 from deskmate.plugin.context import Chat, Context, Document, File, Passage, Person, Reply, Statistics
-from deskmate.plugin.offers import Adapter, Check, Command, IndexKind, Job, Metric, Reader, Source, Vectors
+from deskmate.plugin.offers import Adapter, Check, Command, IndexKind, Job, Metric, Reader, Source, Tool, Vectors
 from deskmate.plugin.office import office_file
 from deskmate.plugin.tables import table_rows
 from deskmate.text import decode
@@ -41,6 +41,7 @@ __all__ = [
     "Reply",
     "Source",
     "Statistics",
+    "Tool",
     "Vectors",
     "cartridge_items",
     "chat_model",

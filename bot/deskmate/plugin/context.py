@@ -31,6 +31,8 @@ class Document:
     date: datetime
     version: str
     """Changes whenever what students can read of it does."""
+    category: str = ""
+    """It is "announcements" for what staff posted in a channel for those."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,9 @@ class Context(Protocol):
 
     def now(self) -> datetime: ...
     def search(self, query: str, limit: int = 5) -> list[Passage]: ...
+    def closeness(self, text: str, groups: Sequence[Sequence[str]]) -> list[float]:
+        """For each group of examples, how close in meaning its closest is to the text, from about 0.7 to 1."""
+
     def documents(self) -> list[Document]: ...
     def read(self, name: str) -> list[Block]: ...
     def can_read(self, name: str) -> bool: ...

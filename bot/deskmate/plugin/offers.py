@@ -25,6 +25,15 @@ class Command:
 
 
 @dataclass(frozen=True)
+class Tool:
+    name: str
+    examples: Sequence[str]
+    """The tool is asked when a message is close in meaning to one of these."""
+    run: Callable[[Context, str], Any]
+    """Takes the question, and gives the reply, or None to leave the question to the documents."""
+
+
+@dataclass(frozen=True)
 class Job:
     name: str
     when: str

@@ -1,0 +1,261 @@
+"""Settles which day each date of a course means. One that could be read in two ways is named, and never guessed."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from functools import cached_property
+from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from deskmate_calendar.dates import Written
+from deskmate_calendar.finding import Line, Mention, Reading, is_break
+from deskmate_calendar.names import Name
+
+_FIXED_ZONES = {"Z": "UTC", "AoE": "Etc/GMT+12", "BST": "Europe/London", "CEST": "CET"}
+_US_ZONES = {"E": "New_York", "C": "Chicago", "M": "Denver", "P": "Los_Angeles"}
+_LONGEST_TERM = 17  # Weeks.
+_OLDEST_YEAR = 2000  # An earlier date is history that a reading tells of.
+
+
+@dataclass(frozen=True)
+class Entry:
+    title: str
+    day: date
+    last: date
+    """The same as `day`, unless only the week is known or it lasts several days."""
+    clock: time | None
+    """Like the day, in the course's time zone."""
+    line: Line
+    short_title: str = ""
+    week: int | None = None
+    """The week of the term from which the day was worked out."""
+
+    @cached_property
+    def name(self) -> Name:
+        return Name.of(self.title)
+
+    @cached_property
+    def keys(self) -> tuple[str, str]:
+        """What staff's verdict is stored under. Verdicts of release 0.3 know a table's row by its short title."""
+        return self._key(self.title), self._key(self.short_title or self.title)
+
+    @property
+    def key(self) -> str:
+        return self.keys[0]
+
+    def _key(self, title: str) -> str:
+        return hashlib.sha256(f"{subject_of(title)} {self.day} {self.clock}".encode()).hexdigest()[:16]
+
+    def starts(self, zone: tzinfo) -> datetime:
+        return datetime.combine(self.day, self.clock or time(9), zone).astimezone(UTC)
+
+    def ends(self, zone: tzinfo) -> datetime:
+        return datetime.combine(self.last, self.clock or time.max, zone).astimezone(UTC)
+
+    def __str__(self) -> str:
+        clock = f" at {self.clock:%H:%M}" if self.clock else ""
+        days = " to ".join(f"{day:%a %B} {day.day}" for day in sorted({self.day, self.last}))
+        return f"{self.title}: {days}, {self.last.year}{clock} ({self.line.document.name})"
+
+
+def subject_of(title: str) -> str:
+    """It is part of stored keys, so it must not change."""
+    words = re.findall(r"[^\W\d]+|[1-9]\d*|0\b", title.lower())
+    return " ".join({"hw": "homework"}.get(word, word) for word in words if word not in ("the", "due"))
+
+
+@dataclass(frozen=True)
+class Unread:
+    line: Line
+    spans: tuple[tuple[date, date], ...]
+    """The days that it may mean. With none, it may mean any."""
+    problem: str = ""
+    """What staff can do about it, if it is a deadline."""
+
+    def may_lie_in(self, first: date, last: date) -> bool:
+        return not self.spans or any(start <= last and first <= end for start, end in self.spans)
+
+
+@dataclass
+class Weeks:
+    """The numbered weeks of the term."""
+
+    starts: dict[int, tuple[date, Line]] = field(default_factory=dict)
+    breaks: list[date] = field(default_factory=list)
+    """Breaks of a week that are given by their dates. Some courses count them as a week, and some do not."""
+
+    def days_of(self, week: int) -> tuple[date, date] | None:
+        """None where the documents leave open which days they are."""
+        if not self.starts or not 0 <= week <= 53:
+            return None
+        before = max((known for known in self.starts if known <= week), default=min(self.starts))
+        after = min((known for known in self.starts if known >= week), default=before)
+        first, *others = {self.starts[known][0] + timedelta(weeks=week - known) for known in (before, after)}
+        if others or (
+            before == after
+            and any(self.starts[before][0] < day < first + timedelta(7) for day in self.breaks)
+            and week > before
+        ):
+            return None
+        return first, first + timedelta(6)
+
+    def number_of(self, day: date) -> int | None:
+        weeks = ((number, self.days_of(number)) for number in range(1, _LONGEST_TERM + 1))
+        return next((number for number, days in weeks if days and days[0] <= day <= days[1]), None)
+
+    def line_for(self, week: int) -> Line:
+        """The line from which that week is counted."""
+        return self.starts[min(self.starts, key=lambda known: abs(known - week))][1]
+
+
+class Schedule:
+    """All dates of a course's documents, as days of the calendar."""
+
+    def __init__(self, readings: Sequence[Reading], zone: tzinfo, settings: Any) -> None:
+        self._zone, self._settings = zone, settings
+        self.deadlines: list[Entry] = []
+        self.events: list[Entry] = []
+        self.unread: list[Unread] = []
+        self.weeks = Weeks()
+        self.weekly = [line for reading in readings for line in reading.weekly]
+        self.notices = [line for reading in readings for line in reading.notices]
+        self._year_starts: dict[str, date] = {}
+        self._orders = {r.document.name: min(r.orders) if len(r.orders) == 1 else settings.date_order for r in readings}
+        self._settle_years(readings)
+        self._settle_weeks(readings)
+        for reading in readings:
+            for entries, mentions in ((self.deadlines, reading.deadlines), (self.events, reading.events)):
+                for mention in (m for m in mentions if (m.written.year or _OLDEST_YEAR) >= _OLDEST_YEAR):
+                    if isinstance(placed := self._entry(mention), Entry):
+                        entries.append(placed)
+                    elif entries is self.deadlines:
+                        line = mention.line
+                        where = f"{line.document.name}, {line.location}"
+                        problem = f"{where}: “{mention.written.text}” for {mention.title} {placed}."
+                        self.unread.append(Unread(line, self._spans(mention), problem))
+            self.unread += [
+                Unread(mention.line, spans) for mention in reading.unread if (spans := self._spans(mention))
+            ]
+
+    @property
+    def has_dates(self) -> bool:
+        return bool(self.deadlines or self.events or self.weeks.starts or self.weekly)
+
+    def days_meant(self, written: Written, line: Line) -> list[date]:
+        """None if it is no date, and two if day and month could be either way round."""
+        if written.week is not None:
+            days = self.weeks.days_of(written.week)
+            ahead = (written.weekday - days[0].weekday()) % 7 if days and written.weekday is not None else 0
+            return [days[0] + timedelta(ahead)] if days else []
+        start = self._year_starts[line.document.name]
+        return [day for way in self._ways(written, line) if (day := _day_from(start, way))]
+
+    def _ways(self, written: Written, line: Line) -> list[Written]:
+        """The readings of a date, each with its month first."""
+        swapped, order = replace(written, first=written.second, second=written.first), self._orders[line.document.name]
+        if not written.is_numeric or written.first == written.second or written.second > 12:
+            return [written]
+        if written.first > 12 or order == "day-first":
+            return [swapped]
+        return [written] if order == "month-first" else [written, swapped]
+
+    def _spans(self, mention: Mention) -> tuple[tuple[date, date], ...]:
+        written, days = mention.written, self.days_meant(mention.written, mention.line)
+        is_vague = written.is_range or (written.week is not None and written.weekday is None)
+        is_vague |= "week of" in mention.line.text.lower()
+        return tuple((day, day + timedelta(6 * is_vague)) for day in days)
+
+    def _entry(self, mention: Mention) -> Entry | str:
+        """The entry, or else why there is none."""
+        written, days = mention.written, self.days_meant(mention.written, mention.line)
+        if written.is_range and not (mention.until and written.week is None):
+            return "spans several days; name one"
+        if len(days) > 1:
+            return "could be read in two ways; set date-order to month-first or day-first"
+        if not days:
+            return "is no date; correct it" if written.week is None else "has no date; say when that week begins"
+        if written.weekday not in (None, days[0].weekday()):
+            return f"is a {days[0]:%A} in {days[0].year}; correct it"
+        if not (local := _in_zone(days[0], *mention.clock, self._zone)):
+            return f"is in the time zone {mention.clock[1]}, which could be several; use the course's"
+        day, clock = local
+        last = day + timedelta(6 if written.week is not None and written.weekday is None else 0)
+        if mention.until:
+            last = _day_from(day, replace(written, first=mention.until[0], second=mention.until[1], year=None)) or day
+        return Entry(mention.title, day, last, clock, mention.line, mention.short_title, written.week)
+
+    def _settle_years(self, readings: Sequence[Reading]) -> None:
+        """Dates without a year lie in the twelve months from one start. The fullest schedule guides the others."""
+        opening: date | None = None
+        for reading in sorted(readings, key=lambda r: (-len(r.deadlines) - len(r.weeks), r.document.date)):
+            mentions = [*(mention for _, mention in reading.weeks), *reading.deadlines]
+            ways = [self._ways(m.written, m.line) for m in mentions if m.written.week is None]
+            dates = [way[0] for way in ways if len(way) == 1]
+            added, year = reading.document.date.astimezone(self._zone).date(), self._settings.year
+            stated = [day for w in dates if (w.year or 0) >= _OLDEST_YEAR and (day := _day_from(added, w))]
+            if year and not opening and dates:
+                start = date(year, dates[0].first, 1) - timedelta(90)
+            elif stated:
+                start = min(stated) - timedelta(150)
+            elif reading.term:
+                start = reading.term
+            elif opening:
+                start = opening if year else _by_weekdays(dates, max(opening, added - timedelta(150)))
+            else:
+                # A schedule may be added late in its term, but a lone date is announced ahead.
+                start = _by_weekdays(dates, added - timedelta(150 if len(dates) > 1 else 60))
+            self._year_starts[reading.document.name] = start
+            if not opening and (days := [day for written in dates if (day := _day_from(start, written))]):
+                opening = min(days) - timedelta(45)
+
+    def _settle_weeks(self, readings: Sequence[Reading]) -> None:
+        """Weeks begin on Monday, unless the documents begin one on a Sunday. A disputed week is left out."""
+        found: dict[int, dict[date, Line]] = {}
+        for week, mention in (pair for reading in readings for pair in reading.weeks):
+            if len(days := self.days_meant(mention.written, mention.line)) == 1:
+                start = days[0] if days[0].weekday() == 6 else days[0] - timedelta(days[0].weekday())
+                found.setdefault(week, {}).setdefault(start, mention.line)
+        self.weeks.starts = {week: next(iter(starts.items())) for week, starts in found.items() if len(starts) == 1}
+        events = [m for reading in readings for m in reading.events if m.written.week is None and is_break(m.title)]
+        spans = [entry for entry in map(self._entry, events) if isinstance(entry, Entry)]
+        self.weeks.breaks = [entry.day for entry in spans if entry.last - entry.day >= timedelta(4)]
+
+
+def _by_weekdays(dates: Sequence[Written], start: date) -> date:
+    """The start, moved by whole years to where the dates' weekdays fit best."""
+
+    def fitting(first: date) -> int:
+        return sum(bool((day := _day_from(first, w)) and day.weekday() == w.weekday) for w in dates)
+
+    best = max((start + timedelta(round(365.25 * shift)) for shift in (0, 1, -1, -2, -3, -4)), key=fitting)
+    # One weekday that is mistyped would fit some other year too.
+    return best if fitting(best) >= 3 else start
+
+
+def _day_from(start: date, written: Written) -> date | None:
+    """In its own year, or else the first such day from the start on."""
+    year = written.year or start.year + ((written.first, written.second) < (start.month, start.day))
+    with suppress(ValueError):
+        return date(year, written.first, written.second) if 1 < year < 9000 else None
+    return None
+
+
+def _in_zone(day: date, clock: time | None, named: str, zone: tzinfo) -> tuple[date, time | None] | None:
+    if not (clock and named) or datetime.combine(day, clock, zone).tzname() == named:
+        return day, clock
+    try:
+        if offset := re.search(r"[+-]\d\d:\d\d", named):
+            moment = datetime.fromisoformat(f"{day} {clock}{offset[0]}")
+        else:
+            name = (
+                f"America/{_US_ZONES[named[0]]}"
+                if re.fullmatch("[ECMP][SD]?T", named)
+                else _FIXED_ZONES.get(named, named)
+            )
+            moment = datetime.combine(day, clock, ZoneInfo(name))
+    except (ZoneInfoNotFoundError, ValueError):
+        return None
+    return moment.astimezone(zone).date(), moment.astimezone(zone).time()
