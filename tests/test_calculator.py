@@ -105,6 +105,7 @@ def test_what_is_needed_on_the_final_comes_from_the_courses_weights(bot):
         assert said in bot.ask(question).text, question
     for question in (
         "Where is the final?",
+        "How many points do I need for final grade A?",
         "What do I need to bring to the final?",
         "Homework 2 is 2 days late. How much of my grade do I lose?",
         "If I miss 1 lab, can I still get an A?",

@@ -79,11 +79,10 @@ class Marks:
 
 
 def needed_on_final(context: Context, question: str) -> str | None:
-    text = _normalized(question)
-    goal, text = _take_goal(text)
+    goal, text = _take_goal(whole := _normalized(question))
     # With both marks and a goal the question is plain. With less, its meaning must show that it wants a mark.
     is_plain = bool(goal and re.search(rf"{NUMBER}(?! (?:day|hour|week|time|class|absence))", text))
-    may_be_meant = re.search(r"\bfinal\b(?! (grade|mark|average))", text) and _ASKS_FOR_A_MARK.search(text)
+    may_be_meant = re.search(r"\bfinal\b(?! (grade|mark|average))", whole) and _ASKS_FOR_A_MARK.search(text)
     if not (goal or re.search(rf"{NUMBER}|\b(need|get|score) (on|in) (the|my) final", text)):
         return None
     if not (is_plain or may_be_meant) or not _is_meant(context, question, NEEDED, is_plain=is_plain):
