@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import zipfile
 from datetime import UTC, datetime, timedelta
 from pathlib import PurePath
@@ -101,7 +102,7 @@ async def test_speaker_notes_are_for_staff_until_they_are_shown_and_again_in_the
 def test_a_release_time_holds_a_document_back_also_when_it_is_replaced(deskmate):
     later = (datetime.now(UTC) + timedelta(hours=1)).isoformat()
     exam = deskmate.write("exam.txt", "Question 1 asks about fog.")
-    assert "for students from 20" in deskmate("add", exam, "--course", "c", "--release", later)
+    assert re.search(r"for students from \w+ 20", deskmate("add", exam, "--course", "c", "--release", later))
     deskmate("add", deskmate.write("exam.txt", "Question 1 asks about hail."), "--course", "c")
     assert deskmate.json("search", "question 1") == []
     deskmate("add", exam, "--course", "c", "--release", "now")

@@ -80,8 +80,8 @@ class InChat(Way):
     async def add(self, name, data, audience=None, release=None):
         caption = ", ".join(filter(None, [audience and f"for {audience}", release and f"release {release}"]))
         before = await self.seen()
-        [report] = self.chat.replies(await self.chat.say("prof", "staff", caption, files=[(name, data)]))
-        text = report.text
+        posts = self.chat.replies(await self.chat.say("prof", "staff", caption, files=[(name, data)]))
+        text, report = "\n".join(post.text for post in posts), posts[-1]
         if not caption:
             assert await self.seen() <= before, "A new file waits for the click."
             if "Publish" in report.buttons and (

@@ -95,7 +95,8 @@ def _is_exam(path: PurePath, lines: Sequence[str], kinds: Scores) -> bool:
         harmless.append("teaching")
     if any(map(wording.names_coursework, titles)):
         harmless += ["coursework", "teaching"]
-    return max(kinds[kind] for kind in harmless) < kinds["exam"] + _CLEAR_LEAD or best(kinds) not in harmless
+    needed = max(kinds["exam"] + _CLEAR_LEAD, _SURE_FROM * wording.names_only_exam(path.stem))
+    return best(kinds) not in harmless or kinds[best(kinds)] < needed
 
 
 async def _lists_students(lines: Sequence[str], classifier: Classifiers) -> bool:
@@ -103,6 +104,8 @@ async def _lists_students(lines: Sequence[str], classifier: Classifiers) -> bool
     for start, rows in _runs_of_rows(lines)[:_SAMPLED]:
         sample = rows[:_SAMPLED]
         people = [await _people_among(shapes.possible_names(row), classifier) for row in sample]
+        if not (is_whole_file := len(rows) > len(lines) / 2):  # Within a longer text, one word is too little to go by.
+            people = [[name for name in own if " " in name] for own in people]
         personal = [row for row, own in zip(sample, people, strict=True) if own or shapes.has_personal_code(row)]
         if len(personal) < max(_fewest_rows(lines), 0.6 * len(sample)):
             continue
@@ -110,7 +113,7 @@ async def _lists_students(lines: Sequence[str], classifier: Classifiers) -> bool
         [kinds] = await classifier("lists").scores([_opening([*lines[max(start - 2, 0) : start], *masked[:4]])])
         # A file that is little but a list of people is held in doubt. A list within a syllabus is not.
         lead = kinds["students"] - max(score for kind, score in kinds.items() if kind != "students")
-        if lead > (-_CLEAR_LEAD if len(rows) > len(lines) / 2 else 3 * _CLEAR_LEAD):
+        if lead > (-_CLEAR_LEAD if is_whole_file else 3 * _CLEAR_LEAD):
             return True
     return False
 

@@ -98,6 +98,11 @@ def names_exam(title: str) -> bool:
     return bool(_NAMES_EXAM.search(_spaced(title)))
 
 
+def names_only_exam(title: str) -> bool:
+    """True of "Final Exam 2", and not of "exam info"."""
+    return all(word.isdigit() or names_exam(word) for word in _spaced(title).split())
+
+
 def is_exam_folder(folder: str) -> bool:
     return bool(_EXAM_FOLDER.fullmatch(_spaced(folder))) and not is_for_study(folder)
 
