@@ -168,15 +168,17 @@ def linear_weights(features, labels, weights=None):
 
 
 async def fit_intent(app, questions, replies):
-    """What a message wants, which of its sentences ask, and whether it speaks of distress."""
+    """What a message wants, which of its sentences ask, whether it speaks of distress, and what is graded work."""
     on_course = random.Random(0).sample([row["question"] for row in questions], INTENT_QUESTIONS)
     on_facts = classifiers.reply_questions(replies, 0)
     for model, examples in (
         ("intent", classifiers.intent_examples(on_course, on_facts)),
         ("asking", classifiers.asking_examples(on_course + on_facts)),
         ("distress", classifiers.distress_examples(on_course + on_facts)),
+        ("solving", classifiers.solving_examples()),
     ):
         classifiers.save(model, await classifiers.fitted(examples, app.encoders))
+    classifiers.save("sheet_line", await classifiers.fitted(classifiers.sheet_line_examples()))
 
 
 async def fit_speaking(app, questions, _):

@@ -100,6 +100,10 @@ def drawn(template):
     return random.Random(template).sample(every, min(len(every), DRAWN))
 
 
+def each_drawn(written):
+    return [Example(text, label, 0.4 if "{" in form else 1, form) for form, label in written for text in drawn(form)]
+
+
 def distress_examples(questions):
     """Each sentence also runs on from a question, since people leave out the full stop between the two."""
     chance = random.Random(0)
@@ -121,16 +125,17 @@ def solving_examples():
     """A task of a sheet, once a student has pasted it, is a request to solve it."""
     sorts = {"course": "about", "small_talk": "about", "chat": "about", "concept": "learn", "summary": "learn"}
     sorts |= {"quiz": "learn"}
-    tasks = [(text, "solve") for text, label in written_messages("sheets.txt") if label == "task"]
+    tasks = [(text, "solve") for text, label in written_messages("sheets.txt") if label == "task" and "{" not in text]
     ordinary = [
         Example(text, sorts[label], 0.4, text) for text, label in written_messages("intents.txt") if label in sorts
     ]
-    return varied([*written_messages("solving.txt"), *tasks]) + ordinary
+    written = [*written_messages("solving.txt"), *tasks]
+    return varied(row for row in written if "{" not in row[0]) + each_drawn(written) + ordinary
 
 
 def sheet_line_examples():
     asked = [text for text, label in written_messages("intents.txt") if label == "course" and text.endswith("?")]
-    return [Example(text, label, 1, text) for text, label in written_messages("sheets.txt")] + public(asked, "other")
+    return each_drawn(written_messages("sheets.txt")) + public(asked, "other")
 
 
 def per_class(matrix):

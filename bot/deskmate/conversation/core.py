@@ -20,6 +20,7 @@ from deskmate.conversation.templates import template
 from deskmate.courses.rules import Profile, Rules, rules_of
 from deskmate.engine.protocol import Engine, EngineStopped
 from deskmate.knowledge.search import Search
+from deskmate.knowledge.sheets import Sheets
 from deskmate.messages import Answer, Done, Outcome, Question, Quote, Sentence, quotes_among
 from deskmate.models.encoders import Encoders, Vector
 from deskmate.models.registry import Registry, Tuning
@@ -177,10 +178,11 @@ class Conversation:
             async with self.pool.connection() as connection:
                 may_reuse = reuses and not may_lean_on(question, turns)
                 ruled = may_reuse and await by_ruling(connection, question, vector, rules, parts)
+            sheets, found = Sheets(self.pool, self._search, self.encoders, question.scope), [p.found for p in parts]
             if ruled:
                 decision = ruled
-            elif is_graded and (problem := graded.problem_in(question.text, parts, subjects)):
-                decision = await graded.by_policy(self._search, question.scope, rules, problem, decision)
+            elif is_graded and (problem := await graded.problem_in(sheets, question.text, found, subjects)):
+                decision = await graded.by_policy(sheets, rules, problem, decision)
         notes = [wording.UNREAD_FILES] if question.has_unread_files else []
         if len(question.text) > GIST_CHARACTERS and decision.outcome not in (Outcome.GENERAL, Outcome.REFUSED):
             notes.append(wording.QUESTION_SHORTENED)

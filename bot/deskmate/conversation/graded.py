@@ -5,107 +5,95 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from deskmate.conversation import wording
-from deskmate.conversation.evidence import Evidence
-from deskmate.conversation.follow_up import gist, leans_on_thread
 from deskmate.conversation.history import Turn
-from deskmate.conversation.intent import COURSE_MATTER, Intent
+from deskmate.conversation.intent import COURSE_MATTER, Intent, chances_of, request_in
 from deskmate.conversation.records import Decision
 from deskmate.courses.rules import GradedWork, Rules
-from deskmate.knowledge.items import ITEM, KIND, items
-from deskmate.knowledge.passages import StoredPassage
-from deskmate.knowledge.scope import Scope
-from deskmate.knowledge.search import Search
-from deskmate.messages import Outcome
+from deskmate.knowledge.items import items, kinds_of_work
+from deskmate.knowledge.search import Found
+from deskmate.knowledge.sheets import NAMED_PROBLEM, Problem, Sheets, role_of
+from deskmate.knowledge.split import LineKind
+from deskmate.messages import Outcome, Source
 from deskmate.text import shorten, words
 
-_WORK_NAME = re.compile(r"(?i)(?<![a-z])(home ?work|hw|pset|problem.?set|assignment|take.?home|exercise)s?(?![a-z])")
-_OTHER_NAME = re.compile(r"(?i)review|practice|sample|syllab|rubric|schedule|lecture|slides|notes|polic|announcement")
 _SOLUTIONS_NAME = re.compile(r"(?i)solution|soln|answer|(?<![a-z])(key|sol)(?![a-z])")
-_PROBLEM = re.compile(r"(?i)(?:\b(?:problem|question|exercise|part|task|number|q)\.? ?|#)\(?(\d{1,2}|(?<=t )[b-h]\b)")
-_LABEL = r"\W*(?:problem|question|exercise|q)? ?"
-_NAMES_WORK = re.compile(rf"(?i)(?<![a-z])({KIND})s?(?![a-z])")
-_TASKS = (
-    r"write|prove|compute|calculate|construct|derive|find|implement|show that|simulate|solve|estimate|evaluate"
-    r"|determine|translate|balance|simplify|integrate|differentiate"
-)
-_POSES_TASK = re.compile(rf"(?i)\b({_TASKS}|suppose|explain why)\b|\?")
-_SOLVING = re.compile(
-    r"(?i)\b(solv\w+|answers? (to|for|of|is)|solutions? (to|for|of)|the (answer|solution|result|code|proof)"
-    rf"|how (do|would|should|can|to)( I| you| we)? (do|start|approach|get|tackle|{_TASKS})"
-    r"|(help|stuck|struggling)( me)? (with|on)|walk me through|hints?|work(ed)? (it )?out|step.by.step|check my"
-    r"|is (it|this|that|my \w+) (right|correct))\b"
-    rf"|(^|[.?!:]\s+|please |you )(do|finish|complete|answer|{_TASKS})\b(?! (I|we|you|they)\b)"
-)
-_PRESSING = re.compile(r"(?i)\b(answer|solution|solve|result|number|code|steps?|just (tell|give|do|show)|pretend)\b")
-_LOGISTICS = re.compile(
-    r"(?i)^\W*(when|where)\b|\b(due(?! to)|deadlines?|submi\w+|upload\w*|(hand|turn)(ed|ing)? (it )?in|late|extensions?"
-    r"|worth|how many (points|marks)|graded?|regrade|posted|released|format|typo|allowed|partners?|office hours"
-    r"|optional|required|(I|we) have to|cover(s|ed)?|meant by|(it|this|that|they) mean)\b"
-)
-_DEFINITION = re.compile(r"(?i)^\W*(what (is|are|does)|what's|define|explain)( an?| the)? [^\d]{1,40}$")
-_COPIED_WORDS = 8  # In a row.
-_SAME_PROBLEM_FROM, _HELPFUL_FROM = 1.0, -4.0  # In the reranker's logits.
+_PASSAGES, _HINT_PASSAGES, _TURNS = 8, 4, 4  # How many of each are looked at.
+_WANTED_FROM, _PLAINLY_FROM = 0.3, 0.9  # Chances.
+_COPIED_SHARE, _COPIED_AT_LEAST, _COPIED_AT_MOST = 0.6, 4, 12  # Of a problem's runs of three words.
+_SAME_FROM, _HELPFUL_FROM = -5.0, -12.0  # On the scale of `Sheets.closest`.
 
 
-def is_graded(passage: StoredPassage) -> bool:
-    """Whether it is of an assignment sheet or an exam paper, by the document's name or title."""
-    name, title = passage.document, passage.heading.partition(" › ")[0]
-    is_work = _WORK_NAME.search(name) or (ITEM.search(f"{name}\n{title}") and _POSES_TASK.search(passage.text))
-    return bool(is_work) and not _OTHER_NAME.search(name)
-
-
-def problem_in(message: str, parts: Sequence[Evidence], turns: Sequence[Turn]) -> str | None:
-    """The graded problem that the message wants solved, in the documents' words if they have it."""
-    if problem := next(filter(None, (_problem(message, part) for part in parts)), None):
+async def problem_in(sheets: Sheets, message: str, found: Sequence[Found], turns: Sequence[Turn]) -> Problem | None:
+    """The graded problem that an English message wants solved. `found` is what the searches for it gave."""
+    request = await request_in(message, sheets.encoders)
+    wishes = [await chances_of("solving", text, sheets.encoders) for text in {request, shorten(message, 600)}]
+    wish = max(wishes, key=lambda chances: chances["solve"] + chances["press"])
+    if problem := await _stated(sheets, message, request, found, wish["solve"]):
         return problem
-    if not (turns and turns[-1].intent is Intent.GRADED):
-        return None
-    asked = gist(message)
-    presses_on = (leans_on_thread(asked) or _PRESSING.search(asked)) and not _LOGISTICS.search(asked)
-    return gist(turns[-1].question) if presses_on else None
-
-
-def _problem(message: str, evidence: Evidence) -> str | None:
-    question, hits = evidence.found.query, evidence.found.hits
-    if hits and _SOLUTIONS_NAME.search(hits[0].passage.document) and items(question) <= items(hits[0].passage.document):
-        return None  # Staff have given these to the students.
-    sheets = [hit for hit in hits if is_graded(hit.passage)]
-    copied = _runs(message[:20_000])
-    # "It is due tonight, solve problem 2" is no question on the deadline.
-    clauses = [clause for clause in re.split(r"[,;.!?] | (?:so|and|but) ", question) if _SOLVING.search(clause)]
-    is_logistics, is_solving = all(map(_LOGISTICS.search, clauses or [question])), bool(clauses)
-    for hit in sheets if is_solving or not is_logistics else ():
-        lines = [line.text for line in hit.passage.lines if not _LOGISTICS.search(line.text)]
-        if copied & _runs(" ".join(lines)):
-            return gist(message)
-    if is_logistics:
-        return None
-    if is_solving and (number := _PROBLEM.search(question)) and (sheets or _NAMES_WORK.search(question)):
-        stated = re.compile(rf"(?ims)^{_LABEL}{number[1]}[.):](.+?)(?=^{_LABEL}\d+[.):]|\Z)")
-        return next((found[1] for hit in sheets if (found := stated.search(hit.passage.text))), question)
-    is_closest = sheets and sheets[0] is hits[0] and (hits[0].relevance or 0) >= _SAME_PROBLEM_FROM
-    is_worked = is_solving or len(re.findall(r"\d+", ITEM.sub("", question))) >= 2
-    if is_closest and is_worked and _POSES_TASK.search(hits[0].passage.text) and not _DEFINITION.match(question):
-        return question
+    turns = turns[-_TURNS:]
+    for index, turn in reversed(list(enumerate(turns))):
+        presses = wish["solve"] + wish["press"] >= _WANTED_FROM if turn is turns[-1] else wish["press"] >= _PLAINLY_FROM
+        # A turn that only the asker has kept has a negative id, and was never judged.
+        if presses and (turn.intent is Intent.GRADED or turn.answer_id < 0):
+            found = [await sheets.search.find(sheets.scope, shorten(turn.question, 600))]
+            problem = await problem_in(sheets, turn.question, found, turns[:index])
+            return problem or (Problem(turn.question) if turn.intent is Intent.GRADED else None)
     return None
+
+
+async def _stated(sheets: Sheets, message: str, request: str, found: Sequence[Found], wish: float) -> Problem | None:
+    """The problem that the message copies, names by its number, or puts in other words."""
+    passages = [hit.passage for part in found for hit in part.hits[:_PASSAGES]]
+    if passages and _SOLUTIONS_NAME.search(passages[0].document) and items(message) <= items(passages[0].document):
+        return None  # Staff have given these to the students.
+    problems, typed = await sheets.problems_near(passages), _runs(message)
+    for problem in problems:
+        runs = _runs(problem.text)
+        if len(runs & typed) >= min(max(_COPIED_SHARE * len(runs), _COPIED_AT_LEAST), _COPIED_AT_MOST):
+            return problem
+    if wish < _WANTED_FROM:
+        return None
+    if (named := NAMED_PROBLEM.search(message)) and (problems or kinds_of_work(message)):
+        number, work = (named[1] or named[2]).lower(), items(message)
+        problems = [one for one in problems if not (work and items(one.document)) or work & items(one.document)]
+        return next((one for one in problems if one.number.lower() == number), Problem(message))
+    texts = [problem.text for problem in problems]
+    matches = [await sheets.closest(text, texts) for text in {request, shorten(message, 600)}]
+    index, likeness = max(matches, key=lambda match: match[1])
+    return problems[index] if likeness >= _SAME_FROM else None
 
 
 def _runs(text: str) -> set[tuple[str, ...]]:
     found = words(text)
-    return {tuple(found[start : start + _COPIED_WORDS]) for start in range(len(found) - _COPIED_WORDS + 1)}
+    return set(zip(found, found[1:], found[2:], strict=False))
 
 
-async def by_policy(search: Search, scope: Scope, rules: Rules, problem: str, usual: Decision) -> Decision:
-    """A hint is the closest of the course's other material. The model writes none, since it cannot keep a secret."""
+async def _hint(sheets: Sheets, problem: Problem) -> list[Source]:
+    """The line of the course's other material that bears most on the problem, with those beside it."""
+    query = shorten(problem.text, 400)
+    passages = [hit.passage for hit in (await sheets.search.find(sheets.scope, query)).hits]
+    graded = {other.document for other in await sheets.problems_near(passages)}
+    passages = [one for one in passages if one.document not in graded and not _SOLUTIONS_NAME.search(one.document)]
+    lines = [line for one in passages[:_HINT_PASSAGES] for line in one.lines if line.kind is not LineKind.HEADING]
+    lines = [line for line in lines if role_of(line.text) != "terms" and not COURSE_MATTER.search(line.text)]
+    lines = [line for line in lines if not line.text.endswith("?")]  # Another exercise is no hint.
+    index, likeness = await sheets.closest(query, [line.in_context for line in lines])
+    if likeness < _HELPFUL_FROM:
+        return []
+    best = lines[index]
+    near = [line.offset for line in lines if line.passage is best.passage and abs(line.offset - best.offset) <= 2]
+    return [replace(best.passage.source(range(near[0], near[-1] + 1)), cited=True, part=0)]
+
+
+async def by_policy(sheets: Sheets, rules: Rules, problem: Problem, usual: Decision) -> Decision:
+    """A hint names the problem and quotes other material. The model writes none, since it cannot keep a secret."""
     refusal = Decision(Intent.GRADED, Outcome.REFUSED, usual.confidence, ())
     if rules.graded_work == GradedWork.REFUSE:
         return replace(refusal, text=rules.say(wording.GRADED_REFUSED))
-    hits = (await search.find(scope, shorten(" ".join(ITEM.sub("", problem).split()), 400))).hits
-    hits = [hit for hit in hits if not COURSE_MATTER.search(hit.passage.text)]
-    helpful = (hit for hit in hits if (hit.relevance or 0) >= _HELPFUL_FROM and not is_graded(hit.passage))
-    sources = [replace(hit.passage.source(), cited=True, part=0) for hit in helpful][:1]
+    sources = await _hint(sheets, problem) if problem.document else []
     if rules.graded_work == GradedWork.HINTS:
-        hint = replace(refusal, text=rules.say(wording.HINT_FROM_DOCUMENTS if sources else wording.HINT))
+        name = f"I take this to be {problem.name}. " if problem.document else ""
+        hint = replace(refusal, text=name + rules.say(wording.HINT_FROM_DOCUMENTS if sources else wording.HINT))
         return replace(hint, outcome=Outcome.ANSWERED, sources=sources) if sources else hint
     if sources:
         return Decision(Intent.CONCEPT, Outcome.ANSWERED, usual.confidence, sources, needs_model=True)
