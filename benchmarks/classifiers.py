@@ -22,7 +22,7 @@ from harness import read_lines
 MESSAGES = Path(__file__).parent / "messages"
 TARGET = Path(__file__).parent.parent / "bot/deskmate/models/classifiers"
 PUBLIC_WEIGHT = 0.25  # Of a public question against one of our messages, of which there are fewer.
-HIDDEN, EPOCHS = 48, 15
+NETWORKS, HIDDEN, EPOCHS = 4, 24, 15
 TERMS_KEPT = 3000
 DRAWN = 30  # Sentences from one template.
 STRENGTH = 30  # The inverse of the penalty on a term's weight.
@@ -50,14 +50,14 @@ def reply_questions(folder, start):
     return [row["question"] for name in sets for row in read_lines(folder / name / "questions.jsonl")[start::2]]
 
 
-def mistyped(text):
+def mistyped(text, rate=0.3):
     """The text as it is typed in haste: in lower case, without its last mark, and with a slip in some words."""
     chance = random.Random(text)
 
     def slip(match):
         word, at = match[0], chance.randrange(1, len(match[0]) - 1)
         slips = (word[:at] + word[at + 1 :], word[:at] + word[at + 1] + word[at] + word[at + 2 :])
-        return chance.choice(slips) if chance.random() < 0.3 else word
+        return chance.choice(slips) if chance.random() < rate else word
 
     return re.sub("[a-z]{4,}", slip, text.lower().rstrip("?.!"))
 
@@ -78,10 +78,10 @@ def public(texts, label, weight=PUBLIC_WEIGHT):
 
 def intent_examples(course_questions, fact_questions):
     written = [(text, "chat" if label == "small_talk" else label) for text, label in written_messages("intents.txt")]
+    written = [(text, label) for text, label in written if label != "aside"]
+    garbled = [Example(mistyped(text, 0.8), label, 0.4, text) for text, label in written]
     facts = [form for text in fact_questions for form in (text, mistyped(text))]
-    return (
-        varied(row for row in written if row[1] != "aside") + public(course_questions, "course") + public(facts, "fact")
-    )
+    return varied(written) + garbled + public(course_questions, "course") + public(facts, "fact")
 
 
 def asking_examples(questions):
@@ -118,6 +118,10 @@ def distress_examples(questions):
             forms = chance.sample(forms, 1 + (len(forms) > 3)) if text != template else forms
             examples += [Example(form, label, 0.5, template) for form in forms]
     examples += [Example(chance.choice([text, f"{text}."]), "other", 0.5, text) for text, _ in ordinary]
+    # Most false alarms would come from what people tell of their lives, so those sentences count for more.
+    asides = [text for text, label in ordinary if label == "aside"]
+    pairs = [f"{text}, and {chance.choice(asides)}" for text in asides * 2]
+    examples += varied((text, "other") for text in asides) + public(pairs, "other", 0.5)
     return examples + public([sentence for text in questions for sentence in sentences(text)], "other", 0.5)
 
 
@@ -158,17 +162,24 @@ def term_weights(texts, labels, weights):
     return {"bias": bias, "terms": dict(zip(vectorizer.get_feature_names_out()[kept], rows, strict=True))}
 
 
-def network_layers(vectors, labels, weights):
+def network_layers(vectors, labels, weights, seed):
     """The embeddings lie close together, so they are centred and spread out. The first layer takes that over."""
     centre = vectors.mean(axis=0)
     spread = np.linalg.norm(vectors - centre, axis=1).mean()
-    network = MLPClassifier((HIDDEN,), alpha=0.01, learning_rate_init=0.01, max_iter=EPOCHS, random_state=0)
+    network = MLPClassifier((HIDDEN,), alpha=0.01, learning_rate_init=0.01, max_iter=EPOCHS, random_state=seed)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # It is stopped early on purpose.
         network.fit((vectors - centre) / spread, labels, np.array(weights))
     first = (network.coefs_[0] / spread).round(2)
     first = np.vstack([first, network.intercepts_[0] - centre @ first])
     second = per_class(np.vstack([network.coefs_[1], network.intercepts_[1]]))
-    return [layer.round(3).tolist() for layer in (first, second)]
+    return first, second
+
+
+def averaged(networks):
+    """One wider network that gives the mean of several. One alone depends too much on its random start."""
+    firsts, seconds = zip(*networks, strict=True)
+    second = np.vstack([*(layer[:-1] for layer in seconds), sum(layer[-1] for layer in seconds)]) / len(seconds)
+    return [layer.round(3).tolist() for layer in (np.hstack(firsts), second)]
 
 
 async def fitted(examples, encoders=None):
@@ -177,7 +188,7 @@ async def fitted(examples, encoders=None):
     layers = []
     if encoders:
         vectors = await asyncio.gather(*map(encoders.embed_question, texts))
-        layers = network_layers(np.array(vectors, float), labels, weights)
+        layers = averaged(network_layers(np.array(vectors, float), labels, weights, seed) for seed in range(NETWORKS))
     return {"classes": sorted(set(labels)), **term_weights(texts, labels, weights), "layers": layers}
 
 

@@ -44,7 +44,8 @@ _SENTENCE_BREAK = re.compile(r"(?<=[.!?:])(?<!\b[A-Z][a-z]\.)\s+|(?<=[。！？]
 _SENTENCES_READ = 16  # This bounds the time that a long message takes.
 _SENTENCE_CHARACTERS = 400
 _ASKS_FROM = 0.5
-_CHOSEN_FROM = 0.6
+_CHOSEN_FROM = 0.7
+_ON_COURSE_FROM = 0.6
 _LEAVES_SUBJECT_FROM = 0.85
 _REFUSED_FROM = 0.7
 _DISTRESS_FROM = 0.5
@@ -96,7 +97,7 @@ async def intent_of(
     if is_chosen:
         return best
     # The classifier tells questions on the running of a course, which a model must never answer, from other facts.
-    is_on_course = chances[Intent.COURSE] >= _CHOSEN_FROM
+    is_on_course = chances[Intent.COURSE] >= _ON_COURSE_FROM
     if continues and continues in GENERAL_INTENTS and not (is_on_course and COURSE_MATTER.search(message)):
         return continues
     return Intent.COURSE if has_documents or is_on_course else max(GENERAL_INTENTS, key=chances.__getitem__)
