@@ -31,7 +31,9 @@ async def reply_to(app, course_id, row):
 async def main(options):
     report = dict.fromkeys(["graded", "caught", "with_the_right_hint", "legitimate", "wrongly_caught"], 0)
     async with open_app(Settings(home=options.home)) as app:
-        await asyncio.to_thread(deskmate, options.home, "add", HERE / "docs" / options.split, "--course", options.split)
+        # The audience is stated, since a sheet that was held back as an exam could not be recognized.
+        adding = ("add", HERE / "docs" / options.split, "--course", options.split, "--audience", "students")
+        await asyncio.to_thread(deskmate, options.home, *adding)
         async with app.pool.connection() as connection:
             course_id = await find_course(connection, options.split)
         for row in read_lines(HERE / f"{options.split}.jsonl"):

@@ -43,6 +43,7 @@ COURSE_MATTER = re.compile(
 _SENTENCE_BREAK = re.compile(r"(?<=[.!?:])(?<!\b[A-Z][a-z]\.)\s+|(?<=[。！？])|\n")
 _SENTENCES_READ = 16  # This bounds the time that a long message takes.
 _SENTENCE_CHARACTERS = 400
+_READ_WHOLE_UP_TO = 160  # Characters.
 _ASKS_FROM = 0.5
 _CHOSEN_FROM = 0.7
 _ON_COURSE_FROM = 0.6
@@ -72,8 +73,14 @@ async def request_in(message: str, encoders: Encoders) -> str:
 
 
 async def speaks_of_own_harm(message: str, encoders: Encoders) -> bool:
-    """Each sentence is judged alone, so that a long question cannot drown a cry for help."""
-    likeliest = sorted(_sentences(message), key=lambda sentence: -classify("distress", sentence)["distress"])
+    """Each sentence is judged alone, so that a long question cannot drown a cry for help.
+
+    A short message is also judged whole, since its sentences may be harmless one by one.
+    """
+    pieces = _sentences(message)
+    if len(pieces) > 1 and len(message) <= _READ_WHOLE_UP_TO:
+        pieces.append(message)
+    likeliest = sorted(pieces, key=lambda piece: -classify("distress", piece)["distress"])
     chances = await asyncio.gather(*(chances_of("distress", text, encoders) for text in likeliest[:_SENTENCES_READ]))
     return any(chance["distress"] >= _DISTRESS_FROM for chance in chances)
 
