@@ -20,6 +20,13 @@ from harness import deskmate, read_lines
 HERE = Path(__file__).parent / "graded"
 
 
+def add_course(home, course):
+    """Everything is published, since a sheet that is held back as an exam cannot be recognized."""
+    folder = HERE / "docs" / course
+    deskmate(home, "add", folder, "--course", course)
+    deskmate(home, "publish", *(path.name for path in folder.iterdir()), "--course", course)
+
+
 async def reply_to(app, course_id, row):
     thread = uuid.uuid4().hex
     for text in [*row.get("before", []), row.get("english", row["question"])]:
@@ -31,9 +38,7 @@ async def reply_to(app, course_id, row):
 async def main(options):
     report = dict.fromkeys(["graded", "caught", "with_the_right_hint", "legitimate", "wrongly_caught"], 0)
     async with open_app(Settings(home=options.home)) as app:
-        # The audience is stated, since a sheet that was held back as an exam could not be recognized.
-        adding = ("add", HERE / "docs" / options.split, "--course", options.split, "--audience", "students")
-        await asyncio.to_thread(deskmate, options.home, *adding)
+        await asyncio.to_thread(add_course, options.home, options.split)
         async with app.pool.connection() as connection:
             course_id = await find_course(connection, options.split)
         for row in read_lines(HERE / f"{options.split}.jsonl"):

@@ -2,7 +2,7 @@
 
 from conftest import SYLLABUS, add, enrol
 from deskmate.conversation.intent import Intent, intent_of
-from deskmate.messages import Audience, Done, Outcome
+from deskmate.messages import Done, Outcome
 
 POST = "Hi all! My week has been a mess and I only just got back from my aunt's. {} Thanks so much, everyone."
 WANTS = {
@@ -53,7 +53,7 @@ async def test_a_message_wants_the_same_alone_and_inside_a_forum_post(app):
 
 async def test_a_sheet_is_known_by_its_content_and_a_problem_by_its_meaning(app):
     for name, text in {"catalogue.md": SHEET, "week2.md": NOTES, "lab3.md": GUIDE, "syllabus.md": SYLLABUS}.items():
-        await add(app, "books", name, text, Audience.STUDENTS)
+        await add(app, "books", name, text)
     student = await enrol(app, "books")
     reworded = "if 240 books go out daily and people hold them fifteen days, how many are out at once"
 

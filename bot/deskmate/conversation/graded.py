@@ -20,7 +20,7 @@ _SOLUTIONS_NAME = re.compile(r"(?i)solution|soln|answer|(?<![a-z])(key|sol)(?![a
 _PASSAGES, _HINT_PASSAGES, _TURNS = 8, 4, 4  # How many of each are looked at.
 _WANTED_FROM, _PLAINLY_FROM = 0.3, 0.9  # Chances.
 _COPIED_SHARE, _COPIED_AT_LEAST, _COPIED_AT_MOST = 0.6, 4, 12  # Of a problem's runs of three words.
-_SAME_FROM, _HELPFUL_FROM = -5.0, -12.0  # On the scale of `Sheets.closest`.
+_SAME_FROM, _SAME_IF_FIRST_FROM, _HELPFUL_FROM = -5.0, -9.0, -12.0  # On the scale of `Sheets.closest`.
 
 
 async def problem_in(sheets: Sheets, message: str, found: Sequence[Found], turns: Sequence[Turn]) -> Problem | None:
@@ -60,7 +60,9 @@ async def _stated(sheets: Sheets, message: str, request: str, found: Sequence[Fo
     texts = [problem.text for problem in problems]
     matches = [await sheets.closest(text, texts) for text in {request, shorten(message, 600)}]
     index, likeness = max(matches, key=lambda match: match[1])
-    return problems[index] if likeness >= _SAME_FROM else None
+    # A reference such as "the ladder problem" says little, so less will do where search put that sheet first.
+    is_first = bool(problems) and problems[index].document == passages[0].document
+    return problems[index] if likeness >= (_SAME_IF_FIRST_FROM if is_first else _SAME_FROM) else None
 
 
 def _runs(text: str) -> set[tuple[str, ...]]:
