@@ -45,7 +45,7 @@ _STUDY_AID = re.compile(
     rf"|\b({_ANY_EXAM})( \d+| i+)? ({_PRACTICE})( (questions|problems|sheet|session|slides|notes|\d+))*$"
     r"|\b(probe|übungs|muster)klausur|\bsimulacro\b|\bexamen blanc\b"
 )
-_COURSEWORK = re.compile(r"^(\w+ \d+ )?(hw|homework|problem set|pset|assignment|lab|project|lecture|chapter)\b")
+_COURSEWORK = re.compile(r"^(\w+ (\d+ )?)?(hw|homework|problem set|pset|assignment|lab|project|lecture|chapter)\b")
 _SOLVED = re.compile(r"(?i)^\W*((model|correct|sample) )?(solution|answer|ans|sol)( to \w+)? ?[\d.]*\s*([:.]|$)")
 _CLASS_LIST_NAME = re.compile(r"\b(grades|marks|scores|results|rosters?)\b")
 _CLASS_LIST_TEXT = re.compile(r"(?im)^(name|student|id)\s*[,;]")
