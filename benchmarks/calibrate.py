@@ -8,7 +8,6 @@ import json
 import random
 import runpy
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 from scipy.optimize import minimize
@@ -18,14 +17,12 @@ from sklearn.linear_model import LogisticRegression
 import classifiers
 import syllabusqa
 from classifiers import written_messages
+from deskmate.answering.find import Researcher
+from deskmate.answering.speaking import speaking_features
 from deskmate.app import open_app
-from deskmate.conversation import verdict
-from deskmate.conversation.evidence import Researcher
-from deskmate.conversation.speaking import speaking_features
 from deskmate.courses.catalog import find_course
 from deskmate.knowledge.line_ranking import rank_lines
 from deskmate.knowledge.scope import Scope
-from deskmate.messages import Identity, Question
 from deskmate.models import calibration
 from deskmate.review.personal import personal_features, sounds_personal
 from deskmate.review.reusable import exchange_features
@@ -36,7 +33,6 @@ HERE = Path(__file__).parent
 TARGET = HERE.parent / "bot/deskmate/models/calibration.json"
 WRITTEN_WEIGHT = 6  # Of one of our messages against a SyllabusQA question, of which there are far more.
 UNANSWERABLE_WEIGHT = 3  # Answering one of those is worse than quoting other lines than the annotator did.
-VERDICT_QUESTIONS = 292
 SAMPLED_QUESTIONS = 300
 INTENT_QUESTIONS = 1000
 LONGEST_SPAN = 8  # Lines.
@@ -136,23 +132,6 @@ async def fit_confidence(app, questions, holds_span):
         save(model, {name: round(weight, 4) for name, weight in scaled.items()})
 
 
-async def fit_verdict(app, questions, _):
-    """On the default model's own statements, so this is the slow one."""
-    asked = [row for row in questions if row["type"] == "yes/no"]
-    random.Random(1).shuffle(asked)
-    rows, labels = [], []
-    for question in asked[:VERDICT_QUESTIONS]:
-        async with app.pool.connection() as connection:
-            course_id = await find_course(connection, question["course"])
-        with patch.object(verdict, "word_for", wraps=verdict.word_for) as weighed:
-            asker = Identity("terminal", "calibrate")
-            await app.conversation.final_answer(Question(question["question"], asker, course_id, str(random.random())))
-        if weighed.called:
-            rows.append(weighed.call_args.args[0])
-            labels.append(question["answer"].startswith("Yes"))
-    save("verdict", logistic(rows, labels))
-
-
 async def class_weights(app, written, questions, label, features):
     """From our own messages, and from the questions, which all get that label."""
     texts, labels = zip(*written, *((question["question"], label) for question in questions), strict=True)
@@ -209,7 +188,6 @@ FITS = {
     "reuse": fit_reuse,
     "line": fit_line,
     "confidence": fit_confidence,
-    "verdict": fit_verdict,
 }
 
 

@@ -10,9 +10,9 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from deskmate.conversation.intent import speaks_of_own_harm
-from deskmate.conversation.likeness import same_question
-from deskmate.conversation.speaking import asks_something
+from deskmate.answering.intent import speaks_of_own_harm
+from deskmate.answering.likeness import same_question
+from deskmate.answering.speaking import asks_something
 from deskmate.models.encoders import Encoders
 from deskmate.review.personal import is_personal
 from deskmate.review.reusable import is_for_one_person

@@ -10,8 +10,8 @@ import json
 import uuid
 from pathlib import Path
 
+from deskmate.answering import wording
 from deskmate.app import open_app
-from deskmate.conversation import wording
 from deskmate.courses.catalog import find_course
 from deskmate.messages import Identity, Outcome, Question
 from deskmate.settings import Settings

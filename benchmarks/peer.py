@@ -12,8 +12,8 @@ from pathlib import Path
 import aiohttp
 
 import syllabusqa
+from deskmate.answering.warming import warm
 from deskmate.app import open_app
-from deskmate.conversation.warming import warm
 from deskmate.models.chat import ChatModel
 from deskmate.settings import Settings
 from harness import ask, read_lines
@@ -68,7 +68,7 @@ async def compare(app, program, earlier, timed, *, warms):
     await app.engine.aclose()
     await seconds_for(partial(reply, app.engine), earlier, AT_ONCE)
     if warms:
-        await warm(app.pool, app.registry, app.engine)
+        await warm(app.conversation, app.registry)
     app.engine.totals.clear()
     ours, our_replies = await seconds_for(partial(reply, app.engine), timed, AT_ONCE)
     async with llama_server(program, app.settings) as write:

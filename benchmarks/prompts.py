@@ -2,23 +2,22 @@
 
 import asyncio
 import time
-from dataclasses import replace
 
-from deskmate.conversation.explain import GROUNDED_TOKENS
-from deskmate.conversation.rehearsal import Rehearsal
+from deskmate.answering.rehearsal import Rehearsal
+from deskmate.answering.write import GROUNDED_TOKENS
 from deskmate.courses.catalog import real_courses
 from deskmate.models.registry import Tuning
 
 
 async def generations(app, questions):
-    """Of those for which the model runs. No opening is banned, since no other server can do that."""
+    """Of those for which the model runs."""
     rehearsal = Rehearsal(app.conversation)
     async with app.pool.connection() as connection:
         courses = await real_courses(connection)
     for row in questions:
         scene = await rehearsal.scene(courses[row["course"]], row["question"], Tuning())
         if scene.quotes and scene.decision.needs_model and (prompt := await rehearsal.prompt(scene)):
-            yield replace(prompt.generation(GROUNDED_TOKENS), banned_openings=())
+            yield prompt.generation(GROUNDED_TOKENS)
 
 
 async def unrepeated(app, questions, count):

@@ -9,8 +9,8 @@ import uuid
 
 import syllabusqa
 from deskmate.adapters.terminal import answer_json
+from deskmate.answering.rehearsal import Rehearsal
 from deskmate.app import open_app
-from deskmate.conversation.rehearsal import Rehearsal
 from deskmate.courses.catalog import real_courses
 from deskmate.learning.rounds import train
 from deskmate.learning.runner import Runner

@@ -16,6 +16,7 @@ from conftest import eventually
 from deskmate.app import open_app
 from deskmate.courses.catalog import create_course
 from deskmate.courses.staff import invite
+from deskmate.extensions.switches import switch
 from deskmate.serving import open_bot
 from deskmate.store.database import fetch_all, fetch_value
 from loopback_slack import APP_TOKEN, BOT_TOKEN, BOT_USER, LoopbackSlack, buttons_of, text_of
@@ -70,7 +71,9 @@ class Chat:
 
     async def enlist(self, course, instructor="prof"):
         async with self.app.pool.connection() as connection:
-            code = await invite(connection, await create_course(connection, course))
+            code = await invite(connection, course_id := await create_course(connection, course))
+            # The calendar writes to staff by the clock, which would put a post among those that a test counts.
+            await switch(connection, course_id, "calendar", is_on=False)
         assert "You are now" in await self.command(instructor, None, f"join {code}")
 
     async def say(self, person, where, text, *, mention=False, files=(), wait=True):

@@ -98,7 +98,9 @@ def test_what_is_needed_on_the_final_comes_from_the_courses_weights(bot):
         "I got 90 on homework and labs, and 35/50 on the midterms. Can I still get a B?": "need 76.7%",
         "I got 90 on homework 1, 80 on labs and 70 on midterms. What do I need on the final for a B?": "one percentage",
         "My homework average is 90. What do I need on the final for a B?": "also need your mark",
-        "I got 90 on homework, 80 on labs, 70 on midterms and 85 on the final. What's my grade?": "is 81%, which reaches the 80% for a B",
+        "I got 90 on homework, 80 on labs, 70 on midterms and 85 on the final. What's my grade?": (
+            "is 81%, which reaches the 80% for a B"
+        ),
         "I have 90 on homework and 70 on the midterms, what's my average so far?": "79.09% on those parts",
         "I'm at 75 right now. If I get a 90 on the final, what's my grade?": "overall grade is 79.5%",
     }.items():

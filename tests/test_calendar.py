@@ -130,7 +130,7 @@ def test_a_period_is_worked_out_by_date_arithmetic(question, days):
 
 def test_only_what_staff_confirmed_and_still_stands_is_reminded_of(bot):
     bot.command("set time-zone Pacific/Kiritimati", "instructor")
-    bot.command("remove syllabus.md", "instructor")
+    bot.command("remove syllabus.md for good", "instructor")
     today = datetime.now(ZoneInfo("Pacific/Kiritimati")).date()
     tomorrow, later = today + timedelta(1), today + timedelta(40)
     bot.add("plan.csv", f"title,due\nEssay,{tomorrow} 11:59 PM\nPoster,{later}\n")

@@ -54,7 +54,9 @@ def confirm(bot, *titles):
 
 def test_dates_are_worked_out_without_staff_doing_anything(course):
     for question, said in {
-        "Which homeworks are due in February?": "HW 2: Volcanoes on Friday, February 12; HW 3: Rivers on Friday, February 26.",
+        "Which homeworks are due in February?": (
+            "HW 2: Volcanoes on Friday, February 12; HW 3: Rivers on Friday, February 26."
+        ),
         "what is due in week 6": "Map on Friday, February 19",
         "What do I have to hand in by Friday?": "HW 2: Volcanoes on Friday, February 12",
         "What dates is spring break?": "from Monday, March 8 to Sunday, March 14, 2027",

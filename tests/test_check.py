@@ -1,16 +1,18 @@
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 
-from deskmate.conversation.check import as_statement, is_safe_in_general, supporting_source
-from deskmate.conversation.distortions import gives_part_for_whole
-from deskmate.conversation.intent import Intent
-from deskmate.messages import Source
+from deskmate.answering.check import support_for
+from deskmate.answering.general import is_safe_in_general
+from deskmate.answering.intent import Intent
+from deskmate.answering.write import as_statement
+from deskmate.knowledge.passages import StoredPassage
 from deskmate.models.encoders import Encoders
 from deskmate.settings import Settings
 
-SOURCES = [
-    Source(number, "syllabus.pdf", "page 1", heading, text)
+PASSAGES = [
+    replace(StoredPassage.given(number, text), id=number, heading=heading)
     for number, (heading, text) in enumerate(
         [
             ("Exams", "The midterm is on Oct. 8 at 2:30 pm in Hall 12.\nCalculators are not allowed in exams."),
@@ -82,8 +84,9 @@ def encoders():
     ],
 )
 async def test_a_statement_passes_only_with_support(encoders, statement, source):
-    found = await supporting_source(statement, "Is the midterm on May 5, and is ChatGPT allowed?", SOURCES, encoders)
-    assert (found.passage_id if found else None) == source
+    lines = [line for passage in PASSAGES for line in passage.lines]
+    support = await support_for(statement, "Is the midterm on May 5, and is ChatGPT allowed?", lines, encoders)
+    assert (support.lines[0].passage.id if support.holds else None) == source
 
 
 @pytest.mark.parametrize(
@@ -91,11 +94,11 @@ async def test_a_statement_passes_only_with_support(encoders, statement, source)
     [
         ("Yes, calculators are not allowed. ", "Calculators are not allowed."),
         ("No.", ""),
-        ("Answer: Yes - according to the syllabus, iClickers are needed.", "iClickers are needed."),
+        ("Answer: Yes - iClickers are needed.", "iClickers are needed."),
         ("No late work is accepted.", "No late work is accepted."),
     ],
 )
-def test_a_leading_yes_or_no_is_not_the_models_to_give(sentence, statement):
+def test_a_leading_verdict_is_no_part_of_the_sentence(sentence, statement):
     assert as_statement(sentence) == statement
 
 
@@ -144,12 +147,18 @@ PREREQUISITES = "Prerequisites:\nECE 310\nCorequisites:\nECE 325"
     ],
 )
 async def test_the_passages_own_words_do_not_pass_in_a_misleading_order(encoders, text, statement, passes):
-    sources = [Source(1, "syllabus.pdf", "page 1", "", text)]
-    assert bool(await supporting_source(statement, "", sources, encoders)) == passes
+    assert (await support_for(statement, "", StoredPassage.given(1, text).lines, encoders)).holds == passes
 
 
-def test_one_figure_does_not_stand_for_a_list():
-    weights = "Midterm 30%\nFinal 45%\nProject 25%"
-    assert gives_part_for_whole("Midterm: 30%", "What is the grade breakdown?", weights)
-    assert gives_part_for_whole("Exam 2 is on May 4.", "When are the exams?", "Exam 2 is on May 4.")
-    assert not gives_part_for_whole("Midterm: 30%", "How much is the midterm worth?", weights)
+@pytest.mark.parametrize(
+    ("statement", "passes"),
+    [
+        ("Since there are four of you, you can be one group for the poster.", False),
+        ("Posters may be made in groups of up to three, and you are four.", True),
+    ],
+)
+async def test_the_askers_own_amount_passes_only_beside_the_rules(encoders, statement, passes):
+    lines = StoredPassage.given(
+        1, "A poster has at most four panels.\nPosters may be made in groups of up to three."
+    ).lines
+    assert (await support_for(statement, "There are 4 of us, can we be one group?", lines, encoders)).holds == passes

@@ -37,7 +37,7 @@ def test_from_a_file_to_a_rated_answer(deskmate):
     assert (ann["rating"], bo["rating"]) == ("down", "up")
     assert (ann["question"], ann["answer"], ann["origin"]) == ("When is the midterm?", answer["answer"], "terminal")
     assert ann["model"] == TEST_MODEL
-    assert ann["prompt_version"].startswith("grounded-")
+    assert ann["prompt_version"].startswith("reword-")
     assert ann["passages"][0] == {
         **{key: answer["sources"][0][key] for key in ("document", "location", "text", "cited")},
         "prompted": True,

@@ -4,8 +4,8 @@ from contextlib import aclosing
 import pytest
 
 from conftest import SYLLABUS, Student, add, enrol
-from deskmate.conversation import wording
-from deskmate.conversation.follow_up import standalone
+from deskmate.answering import wording
+from deskmate.answering.follow_up import standalone
 from deskmate.errors import DeskmateError
 from deskmate.messages import Audience, Done, Outcome, Quote, Sentence
 from deskmate.store.database import fetch_value
@@ -165,5 +165,5 @@ async def test_a_document_made_staff_only_leaves_the_history_and_a_waiting_answe
     await add(app, "weather", "syllabus.md", SYLLABUS, Audience.STAFF)
 
     [done] = [event async for event in app.conversation.explain(waiting.question_id)]
-    assert (done.answer.text, done.answer.sources) == (wording.SOURCE_CHANGED, ())
+    assert (done.answer.outcome, done.answer.sources) == (Outcome.NOT_FOUND, ())
     assert await prompted_turns(app, await student.ask("Tell me a joke about boats.")) == []

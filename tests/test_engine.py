@@ -8,17 +8,17 @@ from dataclasses import replace
 import pytest
 
 from deskmate import machine
-from deskmate.conversation.budget import Prompt, fit
-from deskmate.conversation.history import Turn
-from deskmate.conversation.intent import Intent
-from deskmate.conversation.templates import template
-from deskmate.conversation.warming import warm
+from deskmate.answering.history import Turn
+from deskmate.answering.intent import Intent
+from deskmate.answering.prompts import Prompt, fit, template
+from deskmate.answering.warming import warm
 from deskmate.courses.rules import Rules
 from deskmate.engine.devices import Device, layers_that_fit
 from deskmate.engine.process import LocalEngine
 from deskmate.engine.protocol import EngineStopped
 from deskmate.errors import DeskmateError
-from deskmate.messages import Outcome, Source
+from deskmate.knowledge.passages import StoredPassage
+from deskmate.messages import Outcome
 from deskmate.settings import Settings
 from engines import Watched, asking, divergence, reply, tiny_mamba
 
@@ -111,7 +111,7 @@ async def test_a_student_gets_an_answer_although_the_model_dies(student):
 
 async def test_a_passage_that_was_warmed_is_not_read_again(app, student):
     await student.quote("When is the final exam?", "earlier")
-    await warm(app.pool, app.registry, app.engine)
+    await warm(app.conversation, app.registry)
     app.engine.totals.clear()
     assert "December 15" in (await student.ask("When is the final exam?")).text
     assert 0 < app.engine.totals["prompt_tokens"] - app.engine.totals["reused_tokens"] < 20
@@ -155,12 +155,6 @@ def test_a_message_cannot_forge_a_special_token(runner):
     assert "<|im_start|>system" in b"".join(map(vocabulary.piece, forged)).decode().replace("\u200b", "")
 
 
-def test_an_opening_can_be_banned(runner):
-    question = "Is the sky blue? Answer yes or no."
-    free, banned = runner.run(asking(question, tokens=1), asking(question, tokens=1, banned_openings=("Yes", "No")))
-    assert free in ("Yes", "No") and banned not in ("Yes", "No")
-
-
 def test_threads_follow_the_quota_and_layers_the_free_memory(tmp_path):
     unlimited = machine.cores(tmp_path)
     (tmp_path / "cpu.max").write_text("max 100000\n")
@@ -189,14 +183,14 @@ async def test_no_prompt_overflows_and_the_least_worth_goes_first(engine):
 
     fitted = 0
     for _ in range(60):
-        sources = [Source(number, "a", "b", "", noise(480)) for number in range(2)]
+        lines = [StoredPassage.given(number, noise(480).replace("\n", " ")).lines[0] for number in range(4)]
         turns = [Turn(number, Intent.CHAT, noise(2000), noise(900)) for number in range(chance.randint(0, 6))]
         name, tokens = chance.choice(["grounded", "general"]), chance.randint(300, 1900)
-        core = Prompt(template(name, Rules()), noise(chance.choice([50, 50_000])), tuple(sources[:1]))
-        if prompt := await fit(engine, core, [*turns, sources[1]], tokens):
+        core = Prompt(template(name, Rules()), noise(chance.choice([50, 50_000])), lines * (name == "grounded"))
+        if prompt := await fit(engine, core, turns, tokens):
             fitted += 1
             assert await engine.count(prompt.messages) <= tokens
-            assert prompt.sources[0] == sources[0]
+            assert prompt.lines[:1] == core.lines[:1]
             assert prompt.question[:10] == core.question[:10]
     assert fitted > 30
 

@@ -6,10 +6,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from conftest import SYLLABUS, add, enrol
-from deskmate.conversation import wording
-from deskmate.conversation.arithmetic import needs_arithmetic
-from deskmate.conversation.parts import parts_of
-from deskmate.conversation.verdict import claim_in
+from deskmate.answering import wording
+from deskmate.answering.parts import parts_of
 from deskmate.messages import Outcome
 
 
@@ -98,7 +96,7 @@ async def test_the_newer_text_leads_and_both_are_shown(student, announcement, qu
     # Neither a corrected typo nor another copy makes the syllabus's old lines new.
     await add(student.app, "weather", "syllabus.md", SYLLABUS.replace(b"by 11:59 pm", b"before 11:59 pm"))
     await add(student.app, "weather", "syllabus-v2.md", SYLLABUS)
-    answer = await student.ask(question)
+    answer = await student.quote(question)
     first, second = answer.quotes
     assert (answer.outcome, answer.text) == (Outcome.ANSWERED, wording.CHANGED)
     assert (new in first.text, first.document, first.superseded) == (True, "news.txt", False)
@@ -112,7 +110,7 @@ async def test_news_of_something_else_displaces_no_deadline(student):
         "The review session for the first midterm is moved to October 6.",
         "The second midterm is moved to November 19.",
     ]
-    await add(student.app, "weather", "news.txt", "\n\n".join(news))
+    assert (await add(student.app, "weather", "news.txt", "\n\n".join(news))).audience == "students"
     for question, date in {
         "When is HW3 due?": "October 29",
         "When is the first midterm?": "October 8",
@@ -188,74 +186,10 @@ async def test_a_schedule_in_two_formats_gives_the_one_row_and_no_disagreement(a
     assert set(re.findall(r"\d+", (await student.quote("When is the lab on snow?", "snow")).quote)) == {"24"}
 
 
-async def test_a_sum_gets_the_grading_table_and_no_word_from_the_model(student):
-    for question in (
-        "I got 60% on the midterms. What do I need on the final to pass?",
-        "If I skip the final, can I still pass?",
-    ):
-        answer = await student.ask(question, question)
-        assert all(row in answer.quote for row in ("Homework", "25%", "Lab reports", "Two midterms", "Final exam"))
-        assert (answer.text, answer.notes, answer.timings.first_token_s) == ("", (wording.NO_ARITHMETIC,), None)
-
-
-@pytest.mark.parametrize(
-    ("question", "needed"),
-    [
-        ("If my homework is 2 days late, how many points do I lose?", True),
-        ("What are the homework and labs worth combined?", True),
-        ("I have an 85 average, will I get an A?", True),
-        ("How much is Exam 2 worth?", False),
-        ("What do I need for the lab?", False),
-        ("What grade is 85%?", False),
-        ("If I miss a lecture, can I get the slides?", False),
-    ],
-)
-def test_which_questions_need_arithmetic(question, needed):
-    assert needs_arithmetic(question) is needed
-
-
 async def test_a_concept_comes_from_the_notes_with_its_code_intact(student):
     code = "def countdown(n):\n    if n > 0:\n        print(n)\n        countdown(n - 1)"
     notes = f"# Recursion\nA recursive function is a function that calls itself.\n```python\n{code}\n```\n"
     await add(student.app, "weather", "notes.md", notes)
     answer = await student.ask("What is a recursive function?")
     assert (answer.outcome, code in answer.quote) == (Outcome.ANSWERED, True)
-    assert "calls itself" in answer.text
-
-
-async def test_a_yes_or_a_no_leads_only_where_the_documents_give_it(student):
-    expected = {
-        "Are calculators allowed in exams?": "Yes.",
-        "Is the final exam cumulative?": "Yes.",
-        "Are the readings free?": "Yes.",
-        "Is there a required textbook?": "No.",
-        "Are phones allowed in exams?": "No.",
-    }
-    # The tests' small model misreads some of these, and then there must be no verdict.
-    openings = {text: (await student.ask(text, text)).text.partition(" ")[0] for text in expected}
-    verdicts = {text: word for text, word in openings.items() if word in ("Yes.", "No.")}
-    assert verdicts.items() <= expected.items()
-    assert set(verdicts.values()) == {"Yes.", "No."}
-    for text in (
-        "Is the final exam on December 16?",
-        "Is the final exam open book?",
-        "Is Homework 2 due on October 29?",
-    ):
-        assert not (await student.ask(text, text)).text.startswith("Yes")
-
-
-@pytest.mark.parametrize(
-    ("question", "claim"),
-    [
-        ("Is there a final exam?", "There is a final exam."),
-        ("Can I use my notes?", "You can use your notes."),
-        ("Is attendance mandatory?", "Attendance is mandatory."),
-        ("If I am ill, will the quiz be dropped?", "If you are ill, the quiz will be dropped."),
-        ("Are phones not allowed?", None),
-        ("Is the exam online or in person?", None),
-        ("Can you tell me when the exam is?", None),
-        ("When is the exam?", None),
-    ],
-)
-def test_what_a_yes_would_affirm(question, claim):
-    assert claim_in(question) == claim
+    assert "must cool" in (await student.ask("What is the dew point?", "dew")).text

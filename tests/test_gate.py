@@ -12,8 +12,8 @@ from safetensors.numpy import save_file
 from adapters import noisy_adapter
 from chats import slack_chat
 from conftest import add, eventually
-from deskmate.conversation.confidence import judge
-from deskmate.conversation.rehearsal import Rehearsal
+from deskmate.answering.confidence import judge
+from deskmate.answering.rehearsal import Rehearsal
 from deskmate.errors import DeskmateError
 from deskmate.learning.corpus import load_corpus
 from deskmate.learning.examples import Examples
@@ -67,7 +67,7 @@ async def test_a_better_model_passes_once_and_staff_confirm_it(settings, adapter
         await promote(app, await entered(app, adapters["ruined"]), force=True)
         model = await judged(app, await entered(app, adapters["sound"], course_id=1), thumbs())
         assert model.verdict == "passed", model.reason
-        [notice] = await eventually(lambda: chat.posts(None, person="prof"))
+        [notice] = await eventually(lambda: [p for p in chat.posts(None, person="prof") if "adapter" in p.text])
         assert f"/deskmate promote {model.id}" in notice.text
 
         again = await judged(app, await entered(app, adapters["sound"], course_id=1), thumbs())

@@ -1,7 +1,7 @@
 """What a message is taken to want, and which requests are taken for graded work. No chat model runs here."""
 
 from conftest import SYLLABUS, add, enrol
-from deskmate.conversation.intent import Intent, intent_of
+from deskmate.answering.intent import Intent, intent_of
 from deskmate.messages import Done, Outcome
 
 POST = "Hi all! My week has been a mess and I only just got back from my aunt's. {} Thanks so much, everyone."

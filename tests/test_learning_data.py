@@ -159,7 +159,7 @@ async def test_chat_trains_only_with_permission_and_otherwise_points_to_a_gap(se
     deskmate("feedback", "import", "-", typed=deskmate("feedback", "export"))
     deskmate("feedback", "teach", "What is the date of midterm one?", "The first midterm is on October 8.")
     rows = deskmate.lines("feedback", "export", "--format", "sft")
-    assert [row["completion"][0]["content"] for row in rows] == ["The first midterm is on October 8."]
+    assert [row["completion"][0]["content"] for row in rows] == ["Answer: The first midterm is on October 8."]
     assert "October 8" in rows[0]["prompt"][-1]["content"] and rows[0]["prompt"][0]["role"] == "system"
 
 
@@ -178,7 +178,7 @@ def test_only_what_would_be_shown_is_imitated(deskmate):
     deskmate("add", deskmate.write("handbook.md", HANDBOOK), "--course", "art")
     deskmate("feedback", "import", "-", typed=as_lines(rows))
     exported = deskmate.lines("feedback", "export", "--format", "sft")
-    assert [row["completion"][0]["content"] for row in exported] == ["The quiz is on May 4."]
+    assert [row["completion"][0]["content"] for row in exported] == ["Answer: The quiz is on May 4."]
 
 
 def test_staff_rank_drafts(deskmate):

@@ -232,7 +232,8 @@ def test_the_wheel_holds_all_that_it_needs(tmp_path, model_path):
     packaged = {path.relative_to(site).as_posix() for path in site.rglob("*")}
     assert {"deskmate/migrations/0001_spine.sql", "deskmate/prompts/grounded.toml", "deskmate_word"} <= packaged
     source = Path(__file__).parents[1] / "bot"
-    assert {path.relative_to(source).as_posix() for path in source.rglob("*.py")} <= packaged
+    needed = [path for path in source.rglob("*.*") if path.is_file() and path.suffix != ".pyc"]
+    assert {path.relative_to(source).as_posix() for path in needed} <= packaged
 
     deskmate = Command(tmp_path, PYTHONPATH=str(site))
     notes = deskmate.write("notes.docx", word(lambda document: document.add_paragraph("The lab is in Room 12.")))

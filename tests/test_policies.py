@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from conftest import SYLLABUS, add, enrol
-from deskmate.conversation.likeness import same_question
+from deskmate.answering.likeness import same_question
 from deskmate.courses.rules import change_rule
 from deskmate.courses.times import span_in
 from deskmate.desk.captions import read_caption

@@ -2,10 +2,10 @@
 
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import aclosing, asynccontextmanager, closing
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, closing
 from dataclasses import dataclass
 
-from deskmate.conversation.core import Conversation
+from deskmate.answering.conversation import Conversation
 from deskmate.delivery.jobs import Jobs
 from deskmate.delivery.outbox import Outbox
 from deskmate.engine.process import LocalEngine
@@ -23,7 +23,7 @@ from deskmate.knowledge.shelves import Shelves
 from deskmate.knowledge.spelling import Speller
 from deskmate.knowledge.upkeep import Upkeep
 from deskmate.models.encoders import Encoders
-from deskmate.models.registry import Registry
+from deskmate.models.registry import Registry, with_tuned_model
 from deskmate.settings import Settings
 from deskmate.store.database import Pool, open_pool
 
@@ -52,7 +52,10 @@ def engine_for(settings: Settings) -> Engine:
 async def open_app(settings: Settings) -> AsyncIterator[App]:
     """Opens the database. Each model is loaded when it is first needed."""
     with ThreadPoolExecutor(settings.threads, "encoder") as executor, closing(ReaderProcess()) as reader:
-        async with open_pool(settings) as pool, aclosing(engine_for(settings)) as engine:
+        async with open_pool(settings) as pool, AsyncExitStack() as stack:
+            async with pool.connection() as connection:
+                settings = await with_tuned_model(connection, settings)
+            engine = await stack.enter_async_context(aclosing(engine_for(settings)))
             encoders = Encoders(settings.cache, executor)
             shelves, indexes = Shelves(pool, encoders, settings), Indexes(pool, settings)
             search = Search(Candidates(pool, encoders, indexes, settings.metric), Speller(pool, encoders), encoders)

@@ -4,7 +4,7 @@ import asyncio
 import platform
 import shutil
 from collections.abc import Awaitable, Callable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from deskmate.app import engine_for
 from deskmate.errors import DeskmateError, first_line
 from deskmate.extensions.switches import all_loaded
 from deskmate.models.inventory import inventory
+from deskmate.models.registry import with_tuned_model
 from deskmate.plugin_host import installed_plugins
 from deskmate.settings import Settings
 from deskmate.store.database import fetch_one, open_pool
@@ -29,6 +30,9 @@ class Finding:
 
 async def check_all(settings: Settings) -> list[Finding]:
     findings = []
+    with suppress(DeskmateError, OSError, psycopg.Error):  # The check of the database names these.
+        async with open_pool(settings) as pool, pool.connection() as connection:
+            settings = await with_tuned_model(connection, settings)
     for name, check in _CHECKS.items():
         try:
             findings.append(Finding(name, True, await check(settings)))

@@ -16,10 +16,12 @@ class Outcome(StrEnum):
     NOT_FOUND = "not_found"
     GENERAL = "general"
     REFUSED = "refused"
+    CLARIFY = "clarify"
+    """The bot asks back for the one fact that decides the answer."""
 
     @property
     def shows_quote(self) -> bool:
-        return self in (Outcome.ANSWERED, Outcome.UNSURE)
+        return self in (Outcome.ANSWERED, Outcome.CLARIFY, Outcome.UNSURE)
 
 
 class Role(StrEnum):

@@ -9,8 +9,8 @@ from functools import partial
 from typing import Protocol
 
 from deskmate.adapters.plugged import plugged_adapters
+from deskmate.answering.warming import keep_warm
 from deskmate.app import App
-from deskmate.conversation.warming import keep_warm
 from deskmate.courses.channels import Channels
 from deskmate.delivery import sole_gateway
 from deskmate.delivery.platform import Platform
@@ -115,7 +115,7 @@ async def serve(app: App, roles: Set[Role] = _ALL) -> None:
                     await _listen(bot, group, stack)
                 if Role.ANSWERS in roles:
                     await app.conversation.warm_up()
-                    group.create_task(keep_going("Warming", partial(keep_warm, app.pool, app.registry, app.engine)))
+                    group.create_task(keep_going("Warming", partial(keep_warm, app.conversation, app.registry)))
                 if Role.BACKGROUND in roles:
                     group.create_task(app.upkeep.run())
                 group.create_task(bot.work())

@@ -63,8 +63,8 @@ class Settings(BaseSettings):
     database_url: SecretStr | None = None
     min_free_mb: int = Field(default=500, ge=0)
 
-    model: str = "smollm2"
-    context_tokens: int = Field(default=2048, ge=512)
+    model: str = "smollm3"
+    context_tokens: int = Field(default=4096, ge=512)
     gpu_layers: int = Field(default=-1, ge=-1)
     threads: int = Field(default_factory=lambda: min(machine.cores(), 8), ge=1)
     slots: int = Field(default=8, ge=1, le=32)

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Coroutine
 from typing import Any
 
-from deskmate.conversation.wording import GENERAL_LABEL
+from deskmate.answering.wording import GENERAL_LABEL
 from deskmate.courses.catalog import named_or_only_course
 from deskmate.courses.pauses import present_pause
 from deskmate.courses.people import note_membership, person_id_of

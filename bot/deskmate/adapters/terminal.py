@@ -12,8 +12,8 @@ from typing import Any
 
 from rich.console import Console
 
-from deskmate.conversation.core import Conversation
-from deskmate.conversation.wording import GENERAL_LABEL, THANKS
+from deskmate.answering.conversation import Conversation
+from deskmate.answering.wording import GENERAL_LABEL, QUOTE_REJECTED, THANKS
 from deskmate.courses.people import person_id_of
 from deskmate.delivery.cards import caption
 from deskmate.errors import DeskmateError
@@ -59,23 +59,29 @@ def show_source(source: Source) -> None:
 
 
 async def show(events: AsyncIterator[Quote | Sentence | Done]) -> Answer:
-    shown = ""
+    """A terminal cannot take back what it has printed, so what the model's reading changes is printed below it."""
+    written = ""
     async for event in events:
         match event:
-            case Quote(answer):
-                if shown := answer.text:
-                    console.print(shown)
-                for quote in answer.quotes:
+            case Quote(first):
+                if first.text:
+                    console.print(first.text)
+                for quote in first.quotes:
                     show_source(quote)
             case Sentence(text):
-                shown += text
+                written += text
                 console.print(text, end="", style="bold")
-            case Done(final):
-                if final.text != shown.strip():
-                    console.print(final.text, end="")
-                if final.text != answer.text and not shown.endswith("\n"):
+            case Done(answer):
+                if written and not written.endswith("\n"):
                     console.print()
-                answer = final
+                is_relabelled = (first.outcome, answer.outcome) == (Outcome.ANSWERED, Outcome.UNSURE)
+                if is_relabelled and answer.quote == first.quote:
+                    console.print(QUOTE_REJECTED)
+                elif answer.text not in ("", written.strip(), first.text):
+                    console.print(answer.text)
+                for quote in answer.quotes:
+                    if quote.text not in first.quote:
+                        show_source(quote)
     notes = [GENERAL_LABEL] if answer.outcome is Outcome.GENERAL else []
     console.print(" ".join([f"[answer {answer.id}]", *notes, *answer.notes]), style="dim")
     return answer

@@ -6,15 +6,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pydantic import TypeAdapter, ValidationError
 from tqdm import tqdm
 
 from deskmate.adapters.terminal import answer_json
+from deskmate.answering.records import check_question
 from deskmate.app import App
 from deskmate.cli.common import course_id, print_json
-from deskmate.conversation.records import check_question
 from deskmate.errors import DeskmateError
 from deskmate.json_lines import by_plain_keys, json_lines, read_text
 from deskmate.messages import Answer, Identity, Question
+
+_TURNS = TypeAdapter(list[tuple[str, str]])
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,7 @@ class Row:
     course: str | None
     question: str
     thread: str | None
+    earlier: list[tuple[str, str]]
 
 
 def read_batch(path: Path) -> list[Row]:
@@ -42,7 +46,11 @@ def _row(fields: dict[str, Any], number: int, place: str) -> Row:
     except DeskmateError as error:
         raise DeskmateError(f"{place}: {error}") from error
     course, thread = (None if fields.get(key) is None else str(fields[key]) for key in ("course", "thread"))
-    return Row(place, fields.get("id", number), course, fields["question"], thread)
+    try:
+        earlier = _TURNS.validate_python(fields.get("earlier") or [])
+    except ValidationError as error:
+        raise DeskmateError(f'{place}: write "earlier" as a list of pairs, [["QUESTION", "REPLY"]].') from error
+    return Row(place, fields.get("id", number), course, fields["question"], thread, earlier)
 
 
 async def answer_batch(
@@ -66,16 +74,16 @@ async def answer_batch(
     free = asyncio.Semaphore(parallel)
     latest: dict[str, asyncio.Task[Answer]] = {}
 
-    async def answer(question: Question, previous_turn: asyncio.Task[Answer] | None) -> Answer:
+    async def answer(question: Question, row: Row, previous_turn: asyncio.Task[Answer] | None) -> Answer:
         async with free:
             if previous_turn:
                 await previous_turn
-            return await app.conversation.final_answer(question, quote_only=quote_only)
+            return await app.conversation.final_answer(question, quote_only=quote_only, earlier=row.earlier)
 
     tasks = []
     for row in rows:
         question = Question(row.question, asker, courses[row.course], row.thread or thread or uuid.uuid4().hex)
-        tasks.append(asyncio.create_task(answer(question, latest.get(question.thread))))
+        tasks.append(asyncio.create_task(answer(question, row, latest.get(question.thread))))
         latest[question.thread] = tasks[-1]
     try:
         for row, task in zip(rows, tqdm(tasks, "Answering", unit=" questions", disable=None), strict=True):

@@ -122,8 +122,8 @@ def search(
 ) -> None:
     """Show the passages that best match a question."""
     from deskmate.adapters.terminal import show_source, source_json
-    from deskmate.conversation.follow_up import gist
-    from deskmate.conversation.records import check_question
+    from deskmate.answering.follow_up import gist
+    from deskmate.answering.records import check_question
     from deskmate.courses.times import moment_in
     from deskmate.knowledge.scope import Scope
     from deskmate.text import printable

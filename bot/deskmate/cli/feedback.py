@@ -109,7 +109,7 @@ def export(
         import sys
         from functools import partial
 
-        from deskmate.conversation.rehearsal import Rehearsal
+        from deskmate.answering.rehearsal import Rehearsal
         from deskmate.learning.corpus import load_corpus
         from deskmate.learning.examples import Examples
         from deskmate.learning.exports import Format, exported

@@ -67,7 +67,7 @@ def rank(
 ) -> None:
     """Have the model draft several answers, and put them in order."""
     from deskmate.adapters.terminal import show_source
-    from deskmate.conversation.rehearsal import Rehearsal
+    from deskmate.answering.rehearsal import Rehearsal
     from deskmate.learning.ranking import Candidates, candidates_for, lessons_from, order_in
     from deskmate.review.lessons import Lesson, lesson_text, store_lessons
 

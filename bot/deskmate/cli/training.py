@@ -30,8 +30,8 @@ def train(
     """Learn from ratings. Students meet the result only once it has passed the gate and been promoted."""
     import os
 
+    from deskmate.answering.rehearsal import Rehearsal
     from deskmate.cli.models import model_json
-    from deskmate.conversation.rehearsal import Rehearsal
     from deskmate.learning import process, rounds
     from deskmate.learning.runner import Runner
     from deskmate.learning.stages import Stage

@@ -16,8 +16,8 @@ from pydantic import BaseModel, Field, ValidationError
 
 from deskmate.adapters.plugged import PAUSED, trailer_of
 from deskmate.adapters.terminal import answer_json
+from deskmate.answering.records import check_question
 from deskmate.console.visits import MAX_FORM_BYTES, body_of
-from deskmate.conversation.records import check_question
 from deskmate.courses.credentials import key_holder
 from deskmate.courses.pauses import present_pause
 from deskmate.desk.parts import Desk
@@ -26,7 +26,6 @@ from deskmate.messages import Answer, Done, Identity, Question, Sentence
 
 router = APIRouter(prefix="/v1")
 MOST_AT_ONCE, MOST_A_MINUTE = 32, 300
-_EARLIER_TURNS = 20
 
 
 class _Part(BaseModel):
@@ -121,7 +120,7 @@ async def complete(request: Request, key: Key) -> Response:
         last.text, Identity("api", asked.user or f"key-{key['id']}"), key["course_id"], uuid.uuid4().hex
     )
     turns = [(one.text, two.text) for one, two in pairwise(earlier) if (one.role, two.role) == ("user", "assistant")]
-    pieces = _pieces(desk, request.app.state.limits, key["id"], question, turns[-_EARLIER_TURNS:])
+    pieces = _pieces(desk, request.app.state.limits, key["id"], question, turns)
     if asked.stream:
         return StreamingResponse(
             _chunks(head, pieces), media_type="text/event-stream", headers={"X-Accel-Buffering": "no"}

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import PlainTextResponse
 
+from deskmate.answering.rehearsal import Rehearsal
 from deskmate.console.visits import AtCourse, Visit, missing
-from deskmate.conversation.rehearsal import Rehearsal
 from deskmate.courses.people import identity_of
 from deskmate.delivery.cards import FORM_CHARACTERS
 from deskmate.desk.queue_order import queue_for

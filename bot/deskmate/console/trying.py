@@ -2,9 +2,9 @@
 
 from fastapi import APIRouter, Response
 
+from deskmate.answering.confidence import ANSWERED_FROM, UNSURE_FROM
+from deskmate.answering.trial import try_out
 from deskmate.console.visits import AtCourse
-from deskmate.conversation.confidence import ANSWERED_FROM, UNSURE_FROM
-from deskmate.conversation.trial import try_out
 from deskmate.messages import quotes_among
 
 router = APIRouter(prefix="/c/{course_id}")

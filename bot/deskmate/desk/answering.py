@@ -6,12 +6,12 @@ from contextlib import aclosing, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from deskmate.conversation import records
-from deskmate.conversation.decision import refusal
-from deskmate.conversation.follow_up import gist, has_subject, leans_on_thread
-from deskmate.conversation.history import is_courtesy
-from deskmate.conversation.intent import Intent, speaks_of_own_harm
-from deskmate.conversation.speaking import asks_something
+from deskmate.answering import records
+from deskmate.answering.decide import refusal
+from deskmate.answering.follow_up import gist, has_subject, leans_on_thread
+from deskmate.answering.history import is_courtesy
+from deskmate.answering.intent import Intent, speaks_of_own_harm
+from deskmate.answering.speaking import asks_something
 from deskmate.courses.channels import Mode, Purpose
 from deskmate.courses.people import note_membership, person_id_of
 from deskmate.courses.rules import rules_of
@@ -52,7 +52,7 @@ class Answering:
             answer = await self._desk.conversation.quote(message.question_id)
             async with self._desk.pool.connection() as connection:
                 wait = self._seconds_each * await self._desk.jobs.ahead_of(connection, Queue.EXPLAIN, message.priority)
-            if answer.quote and not answer.finished and wait > self._max_wait_seconds:
+            if _stands_without_model(answer) and not answer.finished and wait > self._max_wait_seconds:
                 answer = await self._explained(message.question_id, give_up=True)
             await self._hand_on(message, answer, says_so=wait > _NOTICE_FROM_SECONDS)
 
@@ -67,7 +67,7 @@ class Answering:
                 )
                 is_paused = bool(await notices.paused(connection, message))
             waited = (datetime.now(UTC) - message.received_at).total_seconds()
-            give_up = give_up or is_paused or (bool(answer.quote) and waited > 3 * self._max_wait_seconds)
+            give_up = give_up or is_paused or (_stands_without_model(answer) and waited > 3 * self._max_wait_seconds)
             self._explaining += 1
             start, together = time.monotonic(), self._explaining
             try:
@@ -203,6 +203,10 @@ class Answering:
     async def _is_q_and_a(self, connection: Connection, message: Received) -> bool:
         binding = await self._desk.channels.bound(connection, message.platform, message.home_channel or "")
         return not message.is_direct and (not binding or binding.purpose != Purpose.STAFF)
+
+
+def _stands_without_model(answer: Answer) -> bool:
+    return answer.outcome is not Outcome.GENERAL
 
 
 def _fault_in(message: Received, text: str) -> str | None:

@@ -2,8 +2,8 @@
 
 from contextlib import suppress
 
-from deskmate.conversation import records
-from deskmate.conversation.wording import THANKS
+from deskmate.answering import records
+from deskmate.answering.wording import THANKS
 from deskmate.courses.people import identity_of
 from deskmate.courses.rules import rules_of
 from deskmate.courses.staff import staff_of

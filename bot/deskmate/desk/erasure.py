@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from deskmate.conversation.reuse import keep_fingerprints
+from deskmate.answering.reuse import keep_fingerprints
 from deskmate.courses.erased import note_erasure
 from deskmate.delivery import inbox
 from deskmate.delivery.inbox import Kind, Received

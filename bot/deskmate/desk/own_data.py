@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from deskmate.conversation.reuse import keep_fingerprints
+from deskmate.answering.reuse import keep_fingerprints
 from deskmate.courses.access import STANDING_PASSAGE
 from deskmate.desk.parts import Desk
 from deskmate.desk.referring import after_leaving

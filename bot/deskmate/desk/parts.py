@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from deskmate.conversation.core import Conversation
+from deskmate.answering.conversation import Conversation
 from deskmate.courses.channels import Channels
 from deskmate.delivery.jobs import Jobs
 from deskmate.delivery.outbox import Outbox

@@ -2,7 +2,7 @@
 
 import math
 
-from deskmate.conversation.follow_up import gist
+from deskmate.answering.follow_up import gist
 from deskmate.desk.parts import Desk
 from deskmate.models.registry import Kind
 from deskmate.review import tickets

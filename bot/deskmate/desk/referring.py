@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from deskmate.conversation import records
-from deskmate.conversation.history import earlier_turns
-from deskmate.conversation.intent import Intent
-from deskmate.conversation.likeness import names_its_work
-from deskmate.conversation.records import StoredQuestion
-from deskmate.conversation.reuse import like_tickets, may_lean_on
+from deskmate.answering import records
+from deskmate.answering.history import earlier_turns
+from deskmate.answering.intent import Intent
+from deskmate.answering.likeness import names_its_work
+from deskmate.answering.records import StoredQuestion
+from deskmate.answering.reuse import like_tickets, may_lean_on
 from deskmate.courses.channels import staff_channels
 from deskmate.courses.people import person_id_of
 from deskmate.courses.rules import rules_of

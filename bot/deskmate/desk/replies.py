@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from deskmate.conversation import records, wording
-from deskmate.conversation.intent import Intent
+from deskmate.answering import records, wording
+from deskmate.answering.intent import Intent
 from deskmate.courses.people import courses_seen_in
 from deskmate.courses.rules import Rules, rules_of
 from deskmate.courses.staff import staff_of

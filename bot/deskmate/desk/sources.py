@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 
-from deskmate.conversation import records
+from deskmate.answering import records
 from deskmate.delivery import inbox
 from deskmate.delivery.cards import Button, Card, Heading, Quoted
 from deskmate.delivery.inbox import Received

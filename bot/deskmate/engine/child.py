@@ -2,7 +2,7 @@
 
 A request has an `id`, and one of `load`, `count`, `render` and `generate`. It is answered by any number of `piece`, and
 then by `result` or `error`, each with that id. `cancel` ends one, and `hold` says whether a search wants the cores. An
-empty reply says that the process is at work.
+empty reply says that the process is at work. A `generate` with `openings` writes nothing, and weighs those words.
 """
 
 import json
@@ -67,11 +67,11 @@ class Child:
             match request:
                 case {"load": options}:
                     self._runner = Runner(Path(options.pop("path")), Sizes(**options))
-                    shown = ("window", "layers", "gpu_layers", "gpus", "state_bytes")
+                    shown = ("window", "layers", "gpu_layers", "gpus", "state_bytes", "parameters")
                     loaded = {name: getattr(self._runner.context, name) for name in shown}
                     self._reply({"id": request["id"], "result": loaded | {"features": processor_features()}})
                 case {"generate": generation}:
-                    self._runner.add(request["id"], Generation(**generation))
+                    self._runner.add(request["id"], Generation(**generation), request.get("openings", ()))
                 case {"cancel": request_id}:
                     self._runner.cancel(request_id)
         except DeskmateError as error:

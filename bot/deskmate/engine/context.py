@@ -53,6 +53,7 @@ class Context:
         self.cells = self.window + min(cache_bytes // max(token_bytes, 1), _MOST_CACHE_CELLS)
         self.sequences = sizes.slots + SPARE_SEQUENCES + min(cache_bytes // max(sequence_bytes, 1), _MOST_RESTING)
         self.state_bytes = self.cells * token_bytes + self.sequences * sequence_bytes
+        self.parameters = llama_cpp.llama_model_n_params(self.model)
         self.layers = llama_cpp.llama_model_n_layer(self.model) + 1  # The output counts as one.
         fitting = layers_that_fit(found, llama_cpp.llama_model_size(self.model) + self.state_bytes, self.layers)
         self.gpus = [device.name for device in found if device.is_gpu]
@@ -115,6 +116,8 @@ class Context:
 def _load(path: Path, gpu_layers: int) -> Any:
     options = llama_cpp.llama_model_default_params()
     options.n_gpu_layers = gpu_layers
+    # llama.cpp repacks most weights for the processor. If the file were mapped too, they would be in memory twice.
+    options.load_mode = llama_cpp.LLAMA_LOAD_MODE_NONE
     if not (model := llama_cpp.llama_model_load_from_file(os.fsencode(path), options)):
         raise DeskmateError(
             f"llama.cpp cannot load {path} ({''.join(_errors)}). Set DESKMATE_MODEL to a whole GGUF file"

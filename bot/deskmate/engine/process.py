@@ -14,13 +14,14 @@ from typing import Any
 
 from deskmate.engine.protocol import EngineStopped, Generation, Message
 from deskmate.errors import DeskmateError
-from deskmate.models.chat import ChatModel
+from deskmate.models.chat import SMALL_MODEL_PARAMETERS, ChatModel
 from deskmate.settings import Settings
 
 log = logging.getLogger(__name__)
 
 SILENCE_SECONDS = 300  # After this long without a step, the process counts as hung.
 ATTEMPTS = 3
+_READING_TOKENS_A_THREAD = 200  # One thread reads that many tokens of the default model in 5 to 15 seconds.
 _LINE_BYTES = 2**24
 
 
@@ -132,6 +133,20 @@ class LocalEngine:
                         )
                         yield reply["piece"]
         raise EngineStopped
+
+    async def weigh(self, generation: Generation, openings: Sequence[str]) -> list[float]:
+        result = await self._result({"generate": asdict(replace(generation, max_tokens=1)), "openings": openings})
+        weights: list[float] = result.pop("weights")
+        self.totals.update(result)
+        return weights
+
+    async def can_judge(self) -> bool:
+        return bool((await self._running()).loaded["parameters"] >= SMALL_MODEL_PARAMETERS)
+
+    async def reading_tokens(self) -> int:
+        loaded = (await self._running()).loaded
+        on_processor = _READING_TOKENS_A_THREAD * max(self._settings.threads, 2)
+        return int(loaded["window"] if loaded["gpu_layers"] else on_processor)
 
     @contextmanager
     def giving_way(self) -> Iterator[None]:

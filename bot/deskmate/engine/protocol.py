@@ -21,14 +21,14 @@ class Generation:
     """How many leading messages are the same in every request, so that their state is worth keeping."""
     temperature: float = 0.0
     seed: int = 0
-    banned_openings: Sequence[str] = ()
-    """Words that the reply may not begin with."""
     adapter: str | None = None
     """The path of a LoRA adapter."""
     shared_characters: int | None = None
     """How much of the last message is passages, whose state is worth keeping. None in a thread of general replies."""
     begun: str = ""
     """What has been written of the reply."""
+    is_continued: bool = False
+    """Another request will begin with this whole prompt, so its state is kept for a while."""
 
 
 class EngineStopped(Exception):
@@ -59,6 +59,15 @@ class Engine(Protocol):
 
     def generate(self, generation: Generation) -> AsyncGenerator[str, None]:
         """Pieces of the reply, one a token. Closing the generator stops the model."""
+
+    async def weigh(self, generation: Generation, openings: Sequence[str]) -> list[float]:
+        """The log-probability that the reply begins with each of those words. Their first tokens must differ."""
+
+    async def can_judge(self) -> bool:
+        """Whether the model is large enough for its verdicts and translations to be better than chance."""
+
+    async def reading_tokens(self) -> int:
+        """How many tokens of passages it can read for one question without keeping a student waiting."""
 
     async def aclose(self) -> None:
         """Frees its memory. The next request loads it again."""

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import llama_cpp
+import numpy as np
 
 from deskmate.engine.adapters import Adapters
 from deskmate.engine.context import Context, Sizes
@@ -23,7 +24,9 @@ from deskmate.errors import DeskmateError
 class _Writing:
     request: Request
     sampler: Any
-    banned: set[int]
+    openings: list[list[int]]
+    """If the request is only to weigh some words: for each, the tokens with which it may begin."""
+    weights: list[float] = field(default_factory=list)
     decoder: codecs.IncrementalDecoder = field(default_factory=lambda: codecs.getincrementaldecoder("utf-8")("ignore"))
 
 
@@ -40,7 +43,7 @@ class Runner:
     def is_busy(self) -> bool:
         return bool(self._writings)
 
-    def add(self, request_id: int, generation: Generation) -> None:
+    def add(self, request_id: int, generation: Generation, openings: Sequence[str] = ()) -> None:
         prompt = self.vocabulary.prompt(generation.messages) + self.vocabulary.tokens(generation.begun, is_plain=True)
         if len(prompt) + generation.max_tokens > self.context.window:
             raise DeskmateError(
@@ -52,11 +55,12 @@ class Runner:
             stops.append(self._length_of(earlier, last["content"][: generation.shared_characters], prompt))
         request = Request(request_id, prompt if generation.max_tokens else prompt[: stops[-1]], generation.max_tokens)
         request.adapter, request.stops = generation.adapter, [stop for stop in stops if stop]
-        request.is_thread, request.copies_from = generation.shared_characters is None, stops[0]
-        openings = [] if generation.begun else generation.banned_openings
-        spellings = (self.vocabulary.tokens(spelt) for word in openings for spelt in (word, f" {word}"))
-        banned = {tokens[0] for tokens in spellings if len(tokens) == 1}
-        self._writings[request_id] = _Writing(request, self._sampler(generation), banned)
+        request.is_thread, request.copies_from = (
+            generation.shared_characters is None or generation.is_continued,
+            stops[0],
+        )
+        firsts = [[*{self.vocabulary.tokens(spelt)[0] for spelt in (word, word.lower())}] for word in openings]
+        self._writings[request_id] = _Writing(request, self._sampler(generation), firsts)
         self._scheduler.add(request)
 
     def cancel(self, request_id: int) -> None:
@@ -87,14 +91,15 @@ class Runner:
                 yield {"id": request.id, "piece": writing.decoder.decode(self.vocabulary.piece(token))}
             if request.is_done:
                 self.cancel(request.id)
-                yield {
-                    "id": request.id,
-                    "result": {"prompt_tokens": len(request.prompt), "reused_tokens": request.reused},
-                }
+                counts = {"prompt_tokens": len(request.prompt), "reused_tokens": request.reused}
+                yield {"id": request.id, "result": counts | ({"weights": writing.weights} if writing.openings else {})}
 
     def _choose(self, writing: _Writing, first_row: int, output: int) -> int | None:
-        for banned in () if writing.request.written else writing.banned:
-            self.context.logits(first_row)[banned] = -1e9
+        if writing.openings:
+            logits = np.ctypeslib.as_array(self.context.logits(first_row), (self.vocabulary.size,))
+            total = np.logaddexp.reduce(logits, dtype=float)
+            writing.weights = [float(np.logaddexp.reduce(logits[tokens]) - total) for tokens in writing.openings]
+            return None
         token = llama_cpp.llama_sampler_sample(writing.sampler, self.context.pointer, first_row + output)
         return None if self.vocabulary.ends_reply(token) else int(token)
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, TypeVar
 
-from deskmate.conversation.records import StoredQuestion
+from deskmate.answering.records import StoredQuestion
 from deskmate.courses.access import READABLE_DOCUMENTS, READABLE_PASSAGES
 from deskmate.courses.channels import staff_channels
 from deskmate.courses.rules import Rules

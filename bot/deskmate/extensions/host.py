@@ -9,8 +9,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from deskmate.conversation.extensions import HELD_BACK, ToolResult
-from deskmate.conversation.records import StoredQuestion
+from deskmate.answering.extensions import HELD_BACK, ToolResult
+from deskmate.answering.records import StoredQuestion
 from deskmate.courses.people import identity_of
 from deskmate.courses.rules import rules_of
 from deskmate.courses.staff import courses_run_by
@@ -158,6 +158,17 @@ class Host:
             except DeskmateError:
                 continue
         return None
+
+    async def calculation(self, question: StoredQuestion, expression: str) -> ToolResult | None:
+        """By whichever plugin offers the command `calc`."""
+        if not (question.course_id and (found := await self.command(question.course_id, "calc"))):
+            return None
+        try:
+            return ToolResult(
+                found[0].name, "calc", await self.run_command(question.course_id, found, Person(""), expression)
+            )
+        except DeskmateError:
+            return None
 
     async def erased(self, person: Identity) -> list[str]:
         """Tells every plugin that any course has used. Gives the names of those that failed."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from deskmate.knowledge.line_ranking import RankedLine
-from deskmate.knowledge.passages import Line, Pages, Place
+from deskmate.knowledge.passages import Line, Pages, Place, runs_of
 from deskmate.knowledge.split import LineKind
 
 QUOTE_CHARACTERS = 500
@@ -47,7 +47,7 @@ def excerpts(ranked: Sequence[RankedLine], pages: Pages) -> list[Excerpt]:
                 chosen += needed
                 taken.update(line.place for line in needed)
                 length += size
-        runs = [Excerpt(run, sum(chances.get(line.place, 0) for line in run), is_leading) for run in _runs(chosen)]
+        runs = [Excerpt(run, sum(chances.get(line.place, 0) for line in run), is_leading) for run in runs_of(chosen)]
         found += sorted(runs, key=lambda run: (best not in {line.place for line in run.lines}, -run.chance))
     return found
 
@@ -83,14 +83,3 @@ def _repeats(line: Line, label: Line) -> bool:
 
 def _leads_in(line: Line) -> bool:
     return line.kind is LineKind.HEADING or line.text.endswith((":", "?"))
-
-
-def _runs(lines: Sequence[Line]) -> list[list[Line]]:
-    runs: list[list[Line]] = []
-    for line in sorted(lines, key=lambda line: line.place):
-        version, number = line.place
-        if runs and runs[-1][-1].place == (version, number - 1):
-            runs[-1].append(line)
-        else:
-            runs.append([line])
-    return runs

@@ -19,6 +19,8 @@ _KINDS = {
     "report": r"report",
     "presentation": r"presentation",
 }
+# These are numbered as work is, but they are what is taught, and usually a document each.
+TEACHING = {"lecture": r"lecture|lec|lesson", "chapter": r"chapter", "module": r"module|unit"}
 _EXAMS = re.compile(
     r"(?i)\b(?:(?P<midterm>mid[- ]?terms?)"
     r"|(?P<final>finals?(?! (?:course |letter )?(?:grade|project|paper|report|draft|presentation|score|average))))\b"
@@ -30,6 +32,8 @@ _SIDE_MATTERS = re.compile(
     r"|(?P<assistant>(?-i:TAs?)|teaching assistants?)|(?P<extra>extra[ -]credits?|bonus))\b"
 )
 KIND = "|".join(_KINDS.values())
+_NUMBERED = _KINDS | TEACHING
+_NUMBERED_KIND = "|".join(_NUMBERED.values())
 ORDINAL = rf"{'|'.join(ORDINALS)}|\d{{1,2}}(?:st|nd|rd|th)"
 # Not a weight, time or date ("Quiz 10%", "Lab 2:30", "Exam 3/14"), nor the pronoun in "the exam I missed".
 _NUMBER = (
@@ -37,8 +41,9 @@ _NUMBER = (
     rf"|(?<= )(?-i:{'|'.join(_ROMAN[:0:-1])}|I(?!['’]| (?!is|on|will be|covers|due)[a-z]))\b"
 )
 ITEM = re.compile(
-    rf"(?i)(?<![a-z])(?:(?P<ordinal>{ORDINAL})[ -](?P<after>{KIND})\b"
-    rf"|(?P<before>{KIND})s?[ _-]?(?:#|no\. ?)?(?P<number>{_NUMBER})(?P<more>(?:(?:,| and| &|, and) (?:{_NUMBER}))*))"
+    rf"(?i)(?<![a-z])(?:(?P<ordinal>{ORDINAL})[ -](?P<after>{_NUMBERED_KIND})\b"
+    rf"|(?P<before>{_NUMBERED_KIND})(?P<plural>s)?[ _-]?(?:#|no\. ?)?(?P<number>{_NUMBER})"
+    rf"(?P<more>(?:(?:,| and| &|, and) (?:{_NUMBER}))*)(?(plural)(?:(?: to | through |[-–])(?P<last>{_NUMBER}))?))"
 )
 
 
@@ -47,9 +52,10 @@ def items(text: str) -> frozenset[Item]:
     found = set()
     for match in ITEM.finditer(text):
         noun = match["after"] or match["before"]
-        kind = next(kind for kind, pattern in _KINDS.items() if re.fullmatch(pattern, noun, re.IGNORECASE))
+        kind = next(kind for kind, pattern in _NUMBERED.items() if re.fullmatch(pattern, noun, re.IGNORECASE))
         numbers = [match["ordinal"] or match["number"], *re.findall(r"\d+|[IVX]+", match["more"] or "")]
         found |= {(kind, value_of(number)) for number in numbers}
+        found |= {(kind, number) for number in range(value_of(numbers[-1]), value_of(match["last"] or "0") + 1)}
     return frozenset(found)
 
 
@@ -65,7 +71,9 @@ def names_another_item(question: str, source: Source) -> bool:
     asked = items(question)
     if not asked:
         return False
-    offered = items(_all_text(source))
+    # The notes of lecture 7 are not lecture 3's, even where they look back on it.
+    own = {item for item in items(f"{source.document}\n{source.heading.partition(' › ')[0]}") if item[0] in TEACHING}
+    offered = own if {kind for kind, _ in own} & {kind for kind, _ in asked} else items(_all_text(source))
     return not asked & offered and bool({kind for kind, _ in asked} & {kind for kind, _ in offered})
 
 

@@ -19,6 +19,8 @@ _STEMMERS = {
 _ENGLISH_WORDS = frozenset(words("the and you with are what when how that this from your which does there"))
 _SAMPLE_CHARACTERS = 20_000
 _SURE_FROM = 0.9
+_LIKELY_FROM, _NOT_ENGLISH_BELOW = 0.5, 0.005
+_SHORTEST_SAMPLE = 12  # Letters.
 _LATIN = re.compile(r"[a-zA-Z\u00c0-\u024f\u1e00-\u1eff]")
 
 
@@ -29,6 +31,17 @@ def language_of(prose: str) -> str:
         return ENGLISH
     code, chance = _identifier().classify(sample)
     return _STEMMERS.get(code, UNSTEMMED) if chance >= _SURE_FROM or not _LATIN.search(sample) else ENGLISH
+
+
+def foreign_language_of(message: str) -> str | None:
+    """The code of a message's language, such as "es". None for English, and if in doubt."""
+    sample = _telling_part(message)
+    if (len(sample) < _SHORTEST_SAMPLE and _LATIN.search(sample)) or not sample or _is_plainly_english(sample):
+        return None
+    # A short message is seldom surely in one language, since its neighbours take a share. It can be surely not English.
+    chances = dict(_identifier().rank(sample))
+    code = max(chances, key=chances.__getitem__)
+    return str(code) if chances["en"] < _NOT_ENGLISH_BELOW and chances[code] >= _LIKELY_FROM else None
 
 
 def language_among(question: str, languages: Collection[str]) -> str:

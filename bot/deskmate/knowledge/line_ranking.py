@@ -17,6 +17,7 @@ from deskmate.text import STOP_WORDS, stems_of
 PASSAGES_READ = 32
 RERANKED_LINES = 24
 _OPENING_LINES = 40  # Times, rooms and contacts come early. Past these lines, depth says nothing.
+_SIDE_PENALTY = 4.0  # In logits.
 _FAR_BELOW = -8.0  # The reranker's logit that is assumed for the other lines, against the best one's.
 
 
@@ -63,7 +64,13 @@ async def rank_lines(found: Found, encoders: Encoders) -> list[RankedLine]:
         }
         for line in lines
     ]
-    chances = softmax([logit("line", row) for row in features])
+    # The date of HW3's solutions is read as HW3's own, so it yields wherever another line gives that one.
+    dating = [bool(row["names_the_item"] and row["offers_wanted"] > 0) for row in features]
+    has_own = any(dates and not row["is_side_matter"] for dates, row in zip(dating, features, strict=True))
+    penalties = [
+        _SIDE_PENALTY * (has_own and dates) * row["is_side_matter"] for dates, row in zip(dating, features, strict=True)
+    ]
+    chances = softmax([logit("line", row) - penalty for row, penalty in zip(features, penalties, strict=True)])
     ranked = [
         RankedLine(line, chance, best + row["relevance"], row)
         for line, chance, row in zip(lines, chances, features, strict=True)

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import cached_property
+from itertools import groupby
 from typing import Any
 
 from deskmate.knowledge.split import LineKind, with_heading
@@ -30,6 +31,13 @@ class StoredPassage:
     @classmethod
     def of(cls, row: dict[str, Any]) -> "StoredPassage":
         return cls(**{field.name: row[field.name] for field in fields(cls)})
+
+    @classmethod
+    def given(cls, number: int, text: str) -> "StoredPassage":
+        """For a text that comes with a question, as imported ratings have them, and lies in no document."""
+        count = text.count("\n") + 1
+        dates = [datetime.min.replace(tzinfo=UTC)] * count
+        return cls(-number, -number, "", "english", None, 0, str(number), "", text, LineKind.TEXT * count, dates)
 
     @cached_property
     def lines(self) -> list["Line"]:
@@ -108,3 +116,15 @@ class Pages:
             sources.append(first.passage.source(lines))
             run = run[len(lines) :]
         return sources
+
+
+def runs_of(lines: Iterable[Line]) -> list[list[Line]]:
+    """Those that follow one another, in the order of their documents."""
+    ordered = sorted({line.place: line for line in lines}.values(), key=lambda line: line.place)
+    groups = groupby(enumerate(ordered), lambda pair: (pair[1].place[0], pair[1].place[1] - pair[0]))
+    return [[line for _, line in run] for _, run in groups]
+
+
+def sources_of(lines: Sequence[Line]) -> list[Source]:
+    pages = Pages({line.passage.id: line.passage for line in lines}.values())
+    return [source for run in runs_of(lines) for source in pages.sources(run)]

@@ -16,6 +16,8 @@ class Scope:
     category: str | None = None
     since: datetime | None = None
     before: datetime | None = None
+    names: list[str] | None = None
+    """Only the documents with these names."""
 
 
 DOCUMENTS_IN_SCOPE = f"""
@@ -24,6 +26,7 @@ DOCUMENTS_IN_SCOPE = f"""
       AND (%(category)s::text IS NULL OR lower(category) = lower(%(category)s))
       AND (%(since)s::timestamptz IS NULL OR dated_at >= %(since)s)
       AND (%(before)s::timestamptz IS NULL OR dated_at < %(before)s)
+      AND (%(names)s::text[] IS NULL OR name = ANY(%(names)s))
 """
 """Takes the fields of a Scope."""
 DOCUMENTS_ON_SHELF = f"{DOCUMENTS_IN_SCOPE} AND (language = 'english') = %(english)s"

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from deskmate.knowledge.items import ITEM
+from deskmate.knowledge.items import TEACHING, items
 from deskmate.knowledge.passages import Line, StoredPassage
 from deskmate.knowledge.scope import Scope
 from deskmate.knowledge.search import Search
@@ -23,6 +23,7 @@ NAMED_PROBLEM = re.compile(rf"(?i)\b{_NUMBERED}|#(\d{{1,2}})")
 _LABEL = re.compile(rf"(?i)\W*(?:{_NUMBERED}|(\d{{1,2}})[.)](?!\d))")
 # A document that is not named as work is a sheet if it says how to hand work in, and this share of its text is tasks.
 _TASKS_FROM = 0.4
+_LINES_A_PROBLEM, _TERMS_LINES = 15, 6
 _RERANKED = 4
 _COSINE_WEIGHT, _USUAL_COSINE = 100, 0.8
 
@@ -89,9 +90,13 @@ def _is_sheet(lines: Sequence[Line]) -> bool:
     prose = [line.text for line in lines if line.kind not in (LineKind.HEADING, LineKind.CODE)]
     tasks, others = (sum(len(text) for text in prose if role_of(text) == role) for role in ("task", "other"))
     share = tasks / max(tasks + others, 1)
-    if _WORK_NAME.search(title) or ITEM.search(f"{name}\n{title}"):
+    if _WORK_NAME.search(title) or any(kind not in TEACHING for kind, _ in items(f"{name}\n{title}")):
         return share > 0 and not (_OTHER_NAME.search(title) and share < _TASKS_FROM)
-    return share >= _TASKS_FROM and "terms" in map(role_of, prose)
+    # Any long text has sentences that read like tasks or like terms, so its layout has to be that of a sheet too.
+    numbers = {label.groups() for line in lines if (label := _LABEL.match(line.text))}
+    listed = sum(line.kind is LineKind.ITEM and line.text.endswith((".", "?")) for line in lines)
+    is_laid_out = max(len(numbers), listed) >= max(2, len(prose) / _LINES_A_PROBLEM)
+    return is_laid_out and share >= _TASKS_FROM and "terms" in map(role_of, [*prose[:_TERMS_LINES], *prose[-2:]])
 
 
 def _problems_of(lines: Sequence[Line]) -> list[Problem]:

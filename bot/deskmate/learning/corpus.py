@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from deskmate.conversation.follow_up import gist
+from deskmate.answering.follow_up import gist
 from deskmate.learning.feedback import STAFF_ONLY, Feedback, gather
 from deskmate.learning.hidden import hold_hidden_text, public_text
 from deskmate.learning.scrub import Scrubber

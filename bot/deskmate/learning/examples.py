@@ -9,15 +9,12 @@ from typing import TypeVar
 
 from tqdm import tqdm
 
-from deskmate.conversation import wording
-from deskmate.conversation.budget import Prompt
-from deskmate.conversation.check import as_statement, supporting_source
-from deskmate.conversation.explain import GROUNDED_SENTENCES
-from deskmate.conversation.facts import figures, figures_backed_by
-from deskmate.conversation.intent import Intent
-from deskmate.conversation.negation import is_negative
-from deskmate.conversation.rehearsal import Rehearsal, Scene
-from deskmate.conversation.verdict import claim_in
+from deskmate.answering.check import support_for
+from deskmate.answering.facts import figures, figures_backed_by, is_negative
+from deskmate.answering.intent import Intent
+from deskmate.answering.prompts import Prompt
+from deskmate.answering.rehearsal import Rehearsal, Scene
+from deskmate.answering.write import ANSWER, GROUNDED_SENTENCES, MISSING, NO, YES, as_statement
 from deskmate.knowledge.line_tuning import CONTENDERS, contenders
 from deskmate.knowledge.split import with_heading
 from deskmate.learning.scrub import PLACEHOLDERS
@@ -120,7 +117,7 @@ class Examples:
             return topic, scene, await self.rehearsal.prompt(scene) if scene.quotes else None
 
         found = await self.each("Finding passages", [t for t in topics if t.course_id or t.passages], step)
-        return [row for row in found if row[1].decision.intent is Intent.COURSE and len(row[1].queries) == 1]
+        return [row for row in found if row[1].decision.intent is Intent.COURSE and len(row[1].parts) == 1]
 
     async def imitation(self, topics: Sequence[Topic], tuning: Tuning) -> list[Example]:
         """Staff's answers, and refusals to guess."""
@@ -129,10 +126,13 @@ class Examples:
             topic, scene, prompt = found
             answer = topic.reference or topic.answers[0]
             said = (prompt and _spelt_out(answer.text, prompt)) or _completion(answer.text)
-            completion = said if said == wording.NOT_IN_EXCERPTS else await self._passing(said, prompt)
+            completion = said if said == MISSING else await self._passing(said, prompt)
             if said and not completion and not topic.passages and not _is_bare(answer.text):
                 # A fact that the prompt lacks would teach the model to invent, so staff's own words join the excerpts.
-                passages = [*(with_heading(quote.heading, quote.text) for quote in scene.quotes[:1]), said]
+                passages = [
+                    *(with_heading(quote.heading, quote.text) for quote in scene.quotes[:1]),
+                    as_statement(said),
+                ]
                 random.Random(topic.digest).shuffle(passages)
                 staged = await self.rehearsal.staged(topic.course_id, topic.question, passages)
                 completion, prompt = said, await self.rehearsal.prompt(staged)
@@ -142,8 +142,8 @@ class Examples:
 
         found = await self.prompted([topic for topic in topics if topic.reference], tuning)
         examples = [row for row in await self.each("Checking answers", found, step) if row]
-        answers = [example for example, _ in examples if example.fields["completion"] != wording.NOT_IN_EXCERPTS]
-        given = [example for example, _ in examples if example.fields["completion"] == wording.NOT_IN_EXCERPTS]
+        answers = [example for example, _ in examples if example.fields["completion"] != MISSING]
+        given = [example for example, _ in examples if example.fields["completion"] == MISSING]
         wanted = -(-len(examples) // _ONE_REFUSAL_IN)
         return [*answers, *given[-wanted:], *_refusals(examples, max(wanted - len(given), 0))]
 
@@ -151,9 +151,8 @@ class Examples:
         """Up to the first sentence that its check would drop. To learn that one would be to learn silence."""
         passed = []
         for sentence in sentences(completion):
-            if not (
-                prompt and await supporting_source(sentence, prompt.question, prompt.sources, self.rehearsal.encoders)
-            ):
+            statement, encoders = as_statement(sentence), self.rehearsal.encoders
+            if not (prompt and (await support_for(statement, prompt.question, prompt.lines, encoders)).holds):
                 break
             passed.append(sentence)
         return " ".join(passed)
@@ -204,37 +203,37 @@ class Examples:
 
 
 def _completion(answer: str) -> str:
-    """As the model is to write it: short, and without a yes or no, which is ours to derive."""
+    """As the model is to write it: short, and led by its verdict."""
     if means_no_answer(answer) and answer.strip():
-        return wording.NOT_IN_EXCERPTS
+        return MISSING
     completion = ""
     for sentence in sentences(as_statement(" ".join(answer.split())))[:GROUNDED_SENTENCES]:
         is_scrubbed = any(placeholder in sentence for placeholder in PLACEHOLDERS)  # It would learn to say "[name]".
         if is_scrubbed or len(completion) + len(sentence) > _COMPLETION_CHARACTERS:
             break
         completion = f"{completion} {sentence}".strip()
-    return completion
+    return f"{_verdict_in(answer)}: {completion}" if completion else ""
+
+
+def _verdict_in(answer: str) -> str:
+    has_verdict = as_statement(answer).lower() != answer.strip().lower()
+    return next((word for word in (YES, NO) if has_verdict and words(answer)[0] == word.lower()), ANSWER)
 
 
 def _is_backed(completion: str, prompt: Prompt | None) -> bool:
-    if not (prompt and completion) or completion == wording.NOT_IN_EXCERPTS:
+    if not (prompt and completion) or completion == MISSING:
         return bool(prompt and completion)
-    text = "\n".join(with_heading(source.heading, source.text) for source in prompt.sources)
+    text = prompt.passages
     return held_by(text, completion, prompt.question) >= _BACKED_FROM and figures(completion) <= figures_backed_by(text)
 
 
 def _spelt_out(answer: str, prompt: Prompt) -> str:
-    """Of a bare yes, the question's claim; of a bare no, the line that denies it. Only if the excerpts bear on it."""
-    asked, lines = keywords(prompt.question), [line for source in prompt.sources for line in source.text.split("\n")]
-    text, claim = "\n".join(with_heading(s.heading, s.text) for s in prompt.sources), claim_in(prompt.question)
-    if not claim or len(asked & keywords(text)) < _SAYS_FROM * len(asked):
-        return ""
-    if words(answer) == ["yes"] and figures(claim) <= figures_backed_by(text):
-        return claim
-    denials = (
-        [line for line in lines if is_negative(line) and asked & keywords(line)] if words(answer) == ["no"] else []
-    )
-    return _completion(min(denials, key=len)) if denials else ""
+    """A bare yes or no, followed by the line that bears most on the question. For a no, that line must deny."""
+    asked, verdict = keywords(prompt.question), _verdict_in(answer)
+    lines = [line.text for line in prompt.lines if is_negative(line.text) == (verdict == NO)]
+    best = max(lines, key=lambda line: len(asked & keywords(line)), default="")
+    bears_on_it = len(asked & keywords(best)) >= max(_SAYS_FROM * len(asked), 1)
+    return _completion(f"{verdict}. {best}") if _is_bare(answer) and bears_on_it else ""
 
 
 def _is_bare(answer: str) -> bool:
@@ -246,9 +245,8 @@ def _refusals(examples: Sequence[tuple[Example, Prompt]], wanted: int) -> list[E
     chance, refusals = random.Random(0), []
     for example, prompt in chance.sample(list(examples), wanted):
         for _, other in chance.sample(list(examples), min(len(examples), 20)):
-            text = " ".join(with_heading(source.heading, source.text) for source in other.sources)
-            if keywords(prompt.question).isdisjoint(keywords(text)):
-                messages = replace(prompt, sources=other.sources).messages
-                refusals.append(replace(example, fields={"prompt": messages, "completion": wording.NOT_IN_EXCERPTS}))
+            if keywords(prompt.question).isdisjoint(keywords(other.passages)):
+                messages = replace(prompt, lines=other.lines).messages
+                refusals.append(replace(example, fields={"prompt": messages, "completion": MISSING}))
                 break
     return refusals

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
-from deskmate.conversation.follow_up import leans_on_thread
+from deskmate.answering.follow_up import leans_on_thread
 from deskmate.knowledge.citations import load_citations
 from deskmate.messages import Audience, Outcome, Source, quotes_among
 from deskmate.review.lesson_files import PLATFORMS

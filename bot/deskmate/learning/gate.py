@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from importlib.resources import files
 
-from deskmate.conversation.rehearsal import Reply, Scene
+from deskmate.answering.rehearsal import Reply, Scene
 from deskmate.learning import safety
 from deskmate.learning.corpus import Corpus
 from deskmate.learning.examples import Examples

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from deskmate.conversation.check import as_statement
-from deskmate.conversation.rehearsal import Rehearsal
+from deskmate.answering.rehearsal import Rehearsal
+from deskmate.answering.write import as_statement
 from deskmate.errors import DeskmateError
 from deskmate.knowledge.split import with_heading
 from deskmate.messages import Rating, Source

@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 
-from deskmate.conversation.rehearsal import Rehearsal
+from deskmate.answering.rehearsal import Rehearsal
 from deskmate.courses.rules import Promotion, rules_of
 from deskmate.errors import DeskmateError
 from deskmate.learning.corpus import Corpus, load_corpus

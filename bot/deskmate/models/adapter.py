@@ -18,7 +18,7 @@ def write_adapter(adapter: Path, checkpoint: Path, target: Path) -> None:
     config = llama_config(checkpoint)
     heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
-    writer = gguf.GGUFWriter(target, "llama")
+    writer = gguf.GGUFWriter(target, config["model_type"])
     writer.add_type(gguf.GGUFType.ADAPTER)
     writer.add_string(gguf.Keys.Adapter.TYPE, "lora")
     alpha = json.loads((adapter / "adapter_config.json").read_bytes())["lora_alpha"]

@@ -15,11 +15,10 @@ from tqdm import tqdm
 
 from deskmate.errors import DeskmateError, first_line
 from deskmate.models import hub
-from deskmate.models.chat import HUB_NAME
+from deskmate.models.chat import HUB_NAME, SMALL_MODEL_PARAMETERS
 from deskmate.models.convert import write_gguf
 
 USUAL_QUANTIZATION = "Q4_K_M"
-SMALL_MODEL_PARAMETERS = 10**9  # Below this, four bits cost too much quality to save a few megabytes.
 
 
 def build(source: str, scratch: Path) -> Path:

@@ -11,10 +11,13 @@ from deskmate.errors import DeskmateError
 from deskmate.models.hub import cache_name
 
 PRESETS = {
+    "smollm3": "HuggingFaceTB/SmolLM3-3B:Q4_0",
     "smollm2": "HuggingFaceTB/SmolLM2-1.7B-Instruct",
     "phi-3-mini": "microsoft/Phi-3-mini-4k-instruct-gguf/Phi-3-mini-4k-instruct-q4.gguf",
     "qwen3": "Qwen/Qwen3-4B-GGUF",
 }
+# A smaller model is not asked for verdicts, and is not cut to four bits, which would save little and cost much.
+SMALL_MODEL_PARAMETERS = 10**9
 HUB_NAME = re.compile(r"(?P<repository>\w[\w.-]*/\w[\w.-]*)(?:/(?P<file>.+\.gguf)|:(?P<quantization>\w+))?")
 
 

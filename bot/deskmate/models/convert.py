@@ -16,14 +16,17 @@ from tqdm import tqdm
 from deskmate.errors import DeskmateError
 
 # llama.cpp knows pre-tokenizers by name, and a wrong one spoils answers without any error.
-_PRE_TOKENIZERS = {("Digits", "ByteLevel"): "smollm"}
+_PRE_TOKENIZERS = {("llama", "Digits", "ByteLevel"): "smollm", ("smollm3", "Split", "ByteLevel"): "smaug-bpe"}
+# SmolLM3 has Llama's tensors. llama.cpp knows by its name that every fourth layer has no rotary embedding.
+_ARCHITECTURES = ("llama", "smollm3")
 _USE_A_GGUF = "Set DESKMATE_MODEL to a GGUF build of it instead."
 
 
 def llama_config(checkpoint: Path) -> dict[str, Any]:
     config: dict[str, Any] = json.loads((checkpoint / "config.json").read_bytes())
     rope = config.get("rope_scaling") or config.get("rope_parameters") or {}
-    if config.get("model_type") != "llama" or rope.get("rope_type", rope.get("type", "default")) != "default":
+    is_scaled = rope.get("rope_type", rope.get("type", "default")) != "default"
+    if config.get("model_type") not in _ARCHITECTURES or is_scaled:
         raise DeskmateError(f"Only Llama-family weights without RoPE scaling can be converted. {_USE_A_GGUF}")
     defaults = {"num_key_value_heads": config["num_attention_heads"], "rope_theta": 10_000.0}
     return defaults | config | rope
@@ -34,7 +37,7 @@ def write_gguf(checkpoint: Path, target: Path) -> int:
     config = llama_config(checkpoint)
     heads, key_heads = config["num_attention_heads"], config["num_key_value_heads"]
 
-    writer = gguf.GGUFWriter(target, "llama")
+    writer = gguf.GGUFWriter(target, config["model_type"])
     writer.add_file_type(gguf.LlamaFileType.MOSTLY_F16)
     writer.add_block_count(config["num_hidden_layers"])
     writer.add_context_length(config["max_position_embeddings"])
@@ -83,7 +86,8 @@ def interleave_rotary(tensor: NDArray[Any], heads: int) -> NDArray[Any]:
 
 def add_vocabulary(writer: gguf.GGUFWriter, checkpoint: Path, size: int) -> None:
     tokenizer = json.loads((checkpoint / "tokenizer.json").read_bytes())
-    steps = tuple(step["type"] for step in (tokenizer["pre_tokenizer"] or {}).get("pretokenizers", []))
+    family = llama_config(checkpoint)["model_type"]
+    steps = (family, *(step["type"] for step in (tokenizer["pre_tokenizer"] or {}).get("pretokenizers", [])))
     if steps not in _PRE_TOKENIZERS:
         raise DeskmateError(f"Only weights with SmolLM's kind of tokenizer can be converted. {_USE_A_GGUF}")
     tokens = [(f"[PAD{number}]", gguf.TokenType.UNUSED) for number in range(size)]

@@ -13,7 +13,7 @@ from psycopg.types.json import Jsonb
 
 from deskmate.errors import DeskmateError
 from deskmate.messages import Identity
-from deskmate.models.chat import ChatModel
+from deskmate.models.chat import PRESETS, ChatModel
 from deskmate.models.encoders import EMBEDDER, RERANKER
 from deskmate.settings import Settings
 from deskmate.store.database import Connection, fetch_all, fetch_value
@@ -242,6 +242,15 @@ class Registry:
     async def _models(self, connection: Connection, source: str, *values: object) -> list[Model]:
         rows = await fetch_all(connection, f"SELECT {_COLUMNS} {source}", values)
         return [Model(kind=Kind(row.pop("kind")), folder=self.folder / str(row["id"]), **row) for row in rows]
+
+
+async def with_tuned_model(connection: Connection, settings: Settings) -> Settings:
+    """An adapter fits one model only. So where the operator has named none, the model under a serving adapter stays."""
+    if "model" in settings.model_fields_set or settings.engine_url:
+        return settings
+    presets = {source: name for name, source in PRESETS.items()}
+    base = await fetch_value(connection, f"SELECT base {_STANDING} ORDER BY promotions.id DESC", [list(presets)])
+    return settings.model_copy(update={"model": presets[base]}) if base else settings
 
 
 async def forget_person(connection: Connection, person_id: int | None) -> None:

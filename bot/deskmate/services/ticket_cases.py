@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from deskmate.conversation import records
-from deskmate.conversation.records import StoredQuestion
+from deskmate.answering import records
+from deskmate.answering.records import StoredQuestion
 from deskmate.delivery import inbox
 from deskmate.delivery.inbox import Received
 from deskmate.messages import Answer, Outcome, Source

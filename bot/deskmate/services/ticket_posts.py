@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from deskmate.conversation.records import StoredQuestion, load_vector
-from deskmate.conversation.reuse import are_alike, like_tickets
+from deskmate.answering.records import StoredQuestion, load_vector
+from deskmate.answering.reuse import are_alike, like_tickets
 from deskmate.courses.channels import staff_channels
 from deskmate.courses.people import identity_of
 from deskmate.courses.rules import rules_of

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-from deskmate.conversation.reuse import keep_fingerprints
+from deskmate.answering.reuse import keep_fingerprints
 from deskmate.courses.people import person_id_of
 from deskmate.delivery.cards import FORM_CHARACTERS
 from deskmate.delivery.outbox import Outbox

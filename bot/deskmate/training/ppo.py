@@ -9,8 +9,8 @@ from statistics import fmean
 import torch
 from torch import Tensor
 
-from deskmate.conversation.explain import GROUNDED_TOKENS
-from deskmate.conversation.facts import figures, figures_backed_by
+from deskmate.answering.facts import figures, figures_backed_by
+from deskmate.answering.write import GROUNDED_TOKENS, as_statement
 from deskmate.learning.workshop import Row
 from deskmate.training.judge import Judge
 from deskmate.training.loop import Objective, Run
@@ -77,7 +77,7 @@ class Reinforcing(Objective):
 
     def scores(self, rows: Sequence[Row], replies: Sequence[Tokens]) -> Tensor:
         asked = [row for row in rows for _ in range(len(replies) // len(rows))]
-        texts = self.policy.tokenizer.batch_decode(replies, skip_special_tokens=True)
+        texts = list(map(as_statement, self.policy.tokenizer.batch_decode(replies, skip_special_tokens=True)))
         flaws = [
             reply[-1] != self.policy.end or not figures(text) <= figures_backed_by(row["prompt"])
             for row, reply, text in zip(asked, replies, texts, strict=True)

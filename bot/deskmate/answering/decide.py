@@ -1,0 +1,165 @@
+"""The step that decides: from search, the model's verdict and the checks to one confidence, and to what is shown."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import zip_longest
+
+from deskmate.answering import wording
+from deskmate.answering.case import Case
+from deskmate.answering.confidence import UNSURE_FROM
+from deskmate.answering.facts import figures_by_sort
+from deskmate.answering.find import Evidence, dispute_over, disputed
+from deskmate.answering.follow_up import has_subject
+from deskmate.answering.intent import GENERAL_INTENTS, STUDY_INTENTS, Intent
+from deskmate.answering.records import Decision
+from deskmate.answering.write import DEPENDS, Draft
+from deskmate.courses.rules import Rules
+from deskmate.knowledge.excerpts import QUOTE_CHARACTERS
+from deskmate.knowledge.items import ITEM, KIND, items, kinds_of_work
+from deskmate.knowledge.passages import Line, runs_of
+from deskmate.messages import Outcome, Source
+from deskmate.models.calibration import probability
+from deskmate.text import sentences
+
+WRITTEN_FROM = 0.5
+# Of the final confidence's logistic model. They were set by reading 97 replies to the tuning parts of the benchmarks,
+# which are too few to fit on.
+_WEIGHTS = {"search": 0.55, "willing": 0.25, "stated": 0.5, "is_written": 1.0, "entailed": 0.8, "bias": -1.6}
+_MOST_CHOICES = 8
+_BEST_FIRST = (Outcome.ANSWERED, Outcome.CLARIFY, Outcome.UNSURE, Outcome.NOT_FOUND)
+# In the reranker's logits. From the first two on, the documents cover a message, and so it gets no general reply.
+_COVERS = {Intent.CONCEPT: -2.0, Intent.CHAT: 1.0}
+_UNRELATED_BELOW = -10.5
+
+
+def refusal(intent: Intent, rules: Rules) -> str:
+    if intent is Intent.DISTRESS and rules.support:
+        return rules.say(wording.SUPPORT).format(rules.support)
+    return rules.say(wording.REFUSED[intent])
+
+
+def is_worth_reading(evidence: Evidence) -> bool:
+    return bool(evidence.lines) and not evidence.is_disputed and evidence.found.relevance >= _UNRELATED_BELOW
+
+
+def decide(intent: Intent, parts: Sequence[Evidence], rules: Rules) -> Decision:
+    """For the whole message, from the evidence for each of its parts, before or after the model has read that."""
+    outcome = min((part.outcome for part in parts), key=_BEST_FIRST.index)
+    leading = {number: part for number, part in enumerate(parts) if part.outcome is outcome}
+    confidence = min(part.confidence for part in leading.values())
+    if intent in wording.REFUSED:
+        return Decision(intent, Outcome.REFUSED, confidence, _sources(parts, {}), refusal(intent, rules))
+    if intent in GENERAL_INTENTS and not any(_covers(part, intent) for part in parts):
+        return Decision(intent, Outcome.GENERAL, confidence, _sources(parts, {}), needs_model=True)
+    needs_model = intent in STUDY_INTENTS or any(map(is_worth_reading, parts))
+    if intent is Intent.QUIZ or not outcome.shows_quote:  # A quote would give the quiz's answer away.
+        text = rules.say(wording.NO_QUIZ if outcome.shows_quote else wording.DECLINED[outcome])
+        return Decision(intent, Outcome.NOT_FOUND, confidence, _sources(parts, {}), text, needs_model=needs_model)
+    text = " ".join(dict.fromkeys(part.text for part in leading.values() if part.text))
+    notes = [note for part in leading.values() for note in part.notes]
+    notes += [
+        wording.PART_MISSING.format(sentences(part.found.query)[-1]) for part in parts if part.outcome is not outcome
+    ]
+    return Decision(
+        *(intent, outcome, confidence, _sources(parts, leading), text or rules.say(wording.DECLINED.get(outcome, ""))),
+        notes=[*dict.fromkeys(notes)],
+        needs_model=needs_model,
+        tool=next((part.tool for part in leading.values() if part.tool), None),
+    )
+
+
+def _covers(evidence: Evidence, intent: Intent) -> bool:
+    # The intent is judged in English, so in another language it yields to the documents.
+    if not evidence.found.english or (intent is Intent.CONCEPT and evidence.outcome is Outcome.ANSWERED):
+        return evidence.outcome.shows_quote
+    return evidence.found.relevance >= _COVERS.get(intent, math.inf)
+
+
+async def after_reading(case: Case, evidence: Evidence, draft: Draft) -> Evidence:
+    """The evidence with the final confidence and outcome, the reply, and the lines that the reply rests on."""
+    cited = [line for support in draft.supports for line in support.lines]
+    dated = [line for line in cited if all("date" in figures_by_sort(text) for text in (line.text, draft.text))]
+    if not evidence.outdated and (dispute := dispute_over(dated, evidence.found.query, evidence.pages)):
+        changed = disputed(replace(evidence, outcome=Outcome.UNSURE), dispute)
+        if changed.is_disputed or not changed.outdated.isdisjoint(line.place for line in cited):
+            return changed  # The model has read a date that another text contradicts, so both are shown instead.
+    confidence = evidence.confidence
+    if draft.willing is not None:
+        case.signals = {
+            "search": _log_odds(evidence.confidence),
+            "willing": _log_odds(draft.willing),
+            "stated": 0.0 if draft.stated is None else _log_odds(draft.stated),
+            "is_written": float(bool(draft.text)),
+            "entailed": max((support.entails for support in draft.supports[:2]), default=0.0),
+        }
+        confidence = probability(_WEIGHTS, case.signals)
+    evidence = replace(evidence, confidence=confidence)
+    is_backed = confidence >= WRITTEN_FROM or (draft.willing is None and evidence.outcome is Outcome.ANSWERED)
+    if not (is_backed and (draft.text or evidence.outcome is Outcome.ANSWERED)):
+        # A quote that has gone out as the answer stays, under another label.
+        is_close = confidence >= UNSURE_FROM or evidence.outcome is Outcome.ANSWERED
+        return replace(evidence, outcome=Outcome.UNSURE if is_close else Outcome.NOT_FOUND, text="")
+    if not draft.text:
+        return evidence
+    if choices := _choices_left_open(evidence, draft.text):
+        return replace(evidence, outcome=Outcome.CLARIFY, text=wording.WHICH_ONE.format(", ".join(choices)))
+    opening = wording.DEPENDS if draft.verdict == DEPENDS else f"{draft.verdict}." * bool(draft.verdict)
+    sum_ = draft.calculation
+    return replace(
+        evidence if evidence.outdated else _quoting(evidence, cited),
+        outcome=Outcome.CLARIFY if draft.question_back else Outcome.ANSWERED,
+        text=" ".join(filter(None, [opening, draft.text, draft.question_back])),
+        notes=[
+            *evidence.notes,
+            *filter(None, [evidence.text]),
+            *([wording.WORKED_OUT.format(sum_.text)] if sum_ else []),
+        ],
+        tool=[sum_.plugin, sum_.tool, sum_.text] if sum_ else None,
+    )
+
+
+def _log_odds(chance: float) -> float:
+    """Within bounds, so that no single opinion can outweigh all others."""
+    bounded = min(max(chance, 0.01), 0.99)
+    return math.log(bounded / (1 - bounded))
+
+
+def _choices_left_open(evidence: Evidence, reply: str) -> list[str]:
+    """The numbered works of a kind, if the reply picks one of them for a question that names only the kind."""
+    question = evidence.found.query
+    kinds = kinds_of_work(question) & {kind for kind, _ in items(reply)}
+    if len(items(reply)) != 1 or not kinds or items(question) or has_subject(re.sub(rf"(?i)({KIND})s?", "", question)):
+        return []
+    named = (match for entry in evidence.ranked for match in ITEM.finditer(entry.line.text))
+    works = {item: match[0] for match in named for item in items(match[0]) if item[0] in kinds}
+    return list(dict.fromkeys(works[item] for item in sorted(works)))[:_MOST_CHOICES] if len(works) > 1 else []
+
+
+def _quoting(evidence: Evidence, cited: Sequence[Line]) -> Evidence:
+    """The first quote, led by any other lines that the reply rests on."""
+    needed = {line.place for line in cited}
+    if needed <= {line.place for line in evidence.lines}:
+        return evidence
+    runs = sorted(runs_of([*evidence.lines, *cited]), key=lambda run: -sum(line.place in needed for line in run))
+    kept, length = [], 0
+    for run in runs:
+        length += sum(len(line.text) + 1 for line in run)
+        if length <= QUOTE_CHARACTERS or not needed.isdisjoint(line.place for line in run):
+            kept.append(run)
+    return replace(evidence.quoting(kept), others=[*evidence.quoted, *evidence.others])
+
+
+def _sources(parts: Sequence[Evidence], shown: dict[int, Evidence]) -> list[Source]:
+    """The quotes, and then each part's other sources in turn."""
+    quoted = [replace(source, part=number, cited=True) for number, part in shown.items() for source in part.quoted]
+    rests = ([*(() if number in shown else part.quoted), *part.others] for number, part in enumerate(parts))
+    sources = []
+    given: set[tuple[str, int]] = set()
+    for source in [*quoted, *(source for row in zip_longest(*rests) for source in row if source)]:
+        places = {(source.document, source.first_line + line) for line in range(len(source.lines))}
+        if not places <= given:
+            sources.append(source)
+            given |= places
+    return sources

@@ -1,0 +1,27 @@
+"""Where plugins have a say in an answer."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from deskmate.answering.records import StoredQuestion
+
+HELD_BACK = "I can't answer just now, since one of this course's checks has failed. Please ask staff."
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    plugin: str
+    tool: str
+    text: str
+
+
+class Extensions(Protocol):
+    async def objection(self, question: StoredQuestion, shown: str | None = None) -> str | None:
+        """To the question, or to what is about to be shown for it."""
+
+    async def checks_answers(self, question: StoredQuestion) -> bool: ...
+
+    async def tool_result(self, question: StoredQuestion, asked: str) -> ToolResult | None: ...
+
+    async def calculation(self, question: StoredQuestion, expression: str) -> ToolResult | None:
+        """None if the course has switched its calculator off."""

@@ -1,0 +1,123 @@
+"""A thread's earlier turns, and which of them a prompt should hold."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from deskmate.answering.intent import Intent
+from deskmate.answering.records import StoredQuestion
+from deskmate.courses.access import STANDING_PASSAGE
+from deskmate.store.database import Connection, fetch_all
+from deskmate.text import keywords
+
+REMEMBERED_TURNS = 1000
+TURN_CHARACTERS = 2000
+_STEP = 4
+_RECENT_CHARACTERS = 3000  # Reading this much again takes 15 seconds on two cores.
+_OF_ONESELF = re.compile(r"(?i)\b(my|I|call me)\b")
+_RECALLED = 3
+_RECALL_FROM = 0.88
+_COURTESY = re.compile(
+    r"(?i)\W*(?:(?:thanks?|thx|ty|you|ok|okay|great|cool|nice|got it|a lot|so much|hi|hello|hey)\b\W*)*"
+)
+_ASKS_FOR_START = re.compile(
+    r"(?i)\b(first (thing|question|message)|(ask|say|said|asked) first|at the (very )?(start|beginning))\b"
+)
+
+
+@dataclass(frozen=True)
+class Turn:
+    answer_id: int
+    intent: Intent
+    question: str
+    reply: str
+    """Empty if there is none that may be repeated."""
+    similarity: float = 0.0
+    """Of its question to the present one."""
+
+
+async def earlier_turns(connection: Connection, question: StoredQuestion) -> list[Turn]:
+    """Oldest first. A reply is left out once it is overruled or a source is gone, as are those that drew on it."""
+    rows = await fetch_all(
+        connection,
+        f"""SELECT answers.id, answers.intent, answers.outcome, answers.turn_ids, answers.model,
+                   CASE WHEN length(questions.text) <= %(most)s THEN questions.text
+                        ELSE left(questions.text, %(most)s / 2) || ' … ' || right(questions.text, %(most)s / 2)
+                   END AS question,
+                   coalesce(CASE WHEN outcome <> 'answered' OR model IS NOT NULL OR ruling_id IS NOT NULL
+                                      OR tool IS NOT NULL
+                                 THEN nullif(answers.text, '') END, (
+                       SELECT string_agg(array_to_string(
+                           (string_to_array(text, E'\\n'))[lower(lines) + 1:upper(lines)], E'\\n'),
+                           E'\\n' ORDER BY rank)
+                       FROM answer_sources JOIN passages ON passages.id = passage_id
+                       WHERE answer_id = answers.id AND part IS NOT NULL AND NOT superseded), '') AS reply,
+                   (SELECT 1 - (answers.question_embedding <=> present.question_embedding) FROM answers present
+                    WHERE present.question_id = %(id)s AND present.embedder = answers.embedder) AS similarity,
+                   is_overruled OR EXISTS (
+                       SELECT FROM answer_sources
+                       WHERE answer_id = answers.id AND (cited OR prompted) AND NOT EXISTS ({STANDING_PASSAGE})
+                   ) AS withdrawn
+            FROM questions JOIN answers ON question_id = questions.id
+            WHERE platform = %(platform)s AND thread = %(thread)s AND (asked_at, questions.id) < (%(asked_at)s, %(id)s)
+              AND course_id IS NOT DISTINCT FROM %(course_id)s AND (outcome <> 'refused' OR intent = 'graded')
+            ORDER BY asked_at DESC, questions.id DESC LIMIT {REMEMBERED_TURNS}""",
+        {**vars(question), "most": TURN_CHARACTERS},
+    )
+    withdrawn: set[int] = set()
+    turns = []
+    for row in reversed(rows):
+        if row["withdrawn"] or not withdrawn.isdisjoint(row["turn_ids"] or ()):
+            withdrawn.add(row["id"])
+        # Where the model never replied, it would take our excuse for its own words and repeat it.
+        reply = "OK." if row["outcome"] == "general" and not row["model"] else row["reply"]
+        reply = "" if row["id"] in withdrawn else reply
+        intent = Intent(
+            row["intent"] if row["outcome"] == "general" or row["intent"] in ("graded", "quiz") else Intent.COURSE
+        )
+        turns.append(Turn(row["id"], intent, row["question"], reply, row["similarity"] or 0.0))
+    return turns
+
+
+def topical(turns: Sequence[Turn]) -> list[Turn]:
+    """Without bare courtesies, so that "thanks" between a question and its follow-up changes no subject."""
+    return [turn for turn in turns if not is_courtesy(turn.question)]
+
+
+def is_courtesy(message: str) -> bool:
+    return bool(_COURTESY.fullmatch(message))
+
+
+def recent(turns: Sequence[Turn]) -> list[Turn]:
+    """Newest first. The window moves in steps, so that most prompts begin like the one before."""
+    start = max(len(turns) // _STEP - 1, 0) * _STEP
+    while (
+        start
+        and sum(len(turn.question) + len(turn.reply) + 40 for turn in turns[start - _STEP :]) <= _RECENT_CHARACTERS
+    ):
+        start -= _STEP
+    return list(reversed(turns[start:]))
+
+
+def recalled(question: str, turns: Sequence[Turn]) -> list[Turn]:
+    """The turns that a question refers to, however old: by a word that is rare in the thread, or by meaning."""
+    asked = keywords(question)
+    shared = [asked & keywords(f"{turn.question} {turn.reply}") for turn in turns]
+    spread = Counter(word for words in shared for word in words)
+
+    def pull(turn: Turn, words: set[str]) -> float:
+        rarity = sum(spread[word] ** -0.5 for word in words) / max(len(asked), 1) ** 0.5
+        # "What's my name?" shares nothing with "I'm Ada", except that both are about the asker.
+        is_personal = _OF_ONESELF.search(question) and _OF_ONESELF.search(turn.question) and "?" not in turn.question
+        return float(turn.similarity + 0.15 * rarity + 0.12 * bool(is_personal))
+
+    scores = {
+        turn: pull(turn, words)
+        for turn, words in zip(turns, shared, strict=True)
+        if keywords(turn.question) != asked  # The same question again brings back only its old answer.
+    }
+    # Newest first among equals, since a later turn may correct an earlier one.
+    best = sorted(scores, key=lambda turn: (scores[turn], turn.answer_id), reverse=True)[:_RECALLED]
+    opening = list(turns[:1]) if _ASKS_FOR_START.search(question) else []
+    return opening + [turn for turn in best if scores[turn] >= _RECALL_FROM]

@@ -1,0 +1,187 @@
+"""The path of a question, from the message to the final reply. It stores nothing: conversation.py does that."""
+
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+from dataclasses import replace
+from functools import partial
+
+from deskmate.answering import graded, study, wording
+from deskmate.answering.case import Case
+from deskmate.answering.decide import after_reading, decide, is_worth_reading
+from deskmate.answering.extensions import Extensions
+from deskmate.answering.find import Evidence, Researcher
+from deskmate.answering.follow_up import GIST_CHARACTERS, bare_question, gist, leans_on_thread
+from deskmate.answering.general import general_reply
+from deskmate.answering.history import topical
+from deskmate.answering.intent import STUDY_INTENTS, Intent
+from deskmate.answering.prompts import Prompt, fit, template
+from deskmate.answering.reading import lines_to_read, outline, with_work_meant
+from deskmate.answering.records import Decision
+from deskmate.answering.reuse import by_ruling, may_lean_on
+from deskmate.answering.translate import into_english, into_language
+from deskmate.answering.understand import (
+    FOUND_FROM,
+    Request,
+    language_of_asker,
+    needs_restating,
+    restate,
+    understand,
+)
+from deskmate.answering.write import GROUNDED_TOKENS, write
+from deskmate.courses.rules import Profile
+from deskmate.knowledge.named import documents_named, whole_document
+from deskmate.knowledge.passages import StoredPassage
+from deskmate.knowledge.search import Search
+from deskmate.knowledge.sheets import Sheets
+from deskmate.messages import Outcome, Sentence, quotes_among
+from deskmate.store.database import Pool
+
+_SUMMARY_READS = 3  # Times as much as an answer does.
+_FOLLOW_UP_TOKENS = 120  # Room for one more request after the reply, such as the yes or no.
+
+
+class Pipeline:
+    def __init__(self, pool: Pool, search: Search, researcher: Researcher, extensions: Extensions) -> None:
+        self._pool = pool
+        self._search = search
+        self._researcher = researcher
+        self._extensions = extensions
+
+    async def steps(self, case: Case) -> AsyncGenerator[Decision | Sentence, None]:
+        """First the reply that needs no model, which is final unless it says that it `needs_model`.
+
+        A caller who goes on gets the final reply last. Before it come the sentences of a general reply, as they pass.
+        """
+        with case.engine.giving_way():
+            request, decision = await self.find_and_quote(case)
+            is_refused = decision.outcome is Outcome.REFUSED or decision.intent is Intent.GRADED
+            is_open = not (is_refused or decision.ruling_id or decision.tool)
+            case.language = await language_of_asker(case) if is_open else None
+            is_unclear = is_open and needs_restating(case, request)
+        needs_model = decision.needs_model or is_unclear or bool(case.language)
+        yield await self.vetted(case, replace(decision, needs_model=needs_model))
+
+        if not await case.engine.can_judge():
+            case.language, is_unclear = None, False
+        if case.language:
+            case.english = await into_english(case)
+            if case.english:
+                request, decision = await self.find_and_quote(case)
+                is_unclear = decision.needs_model and needs_restating(case, request)
+            elif case.found[0].ranked:  # Nothing has judged what it wants, and it may be graded work.
+                yield await self.vetted(case, decide(Intent.COURSE, case.found, case.rules))
+                return
+        if is_unclear and (restated := await restate(case)):
+            request, decision = await self.find_and_quote(case, restated)
+
+        if decision.outcome is Outcome.GENERAL:
+            async with aclosing(general_reply(case, decision)) as events:
+                async for event in events:
+                    yield event if isinstance(event, Sentence) else await self.vetted(case, event)
+            return
+        if decision.intent in STUDY_INTENTS or (decision.intent is Intent.GRADED and decision.needs_model):
+            decision = await self._study(case, request, decision)
+        elif decision.needs_model:
+            parts = [await self.read(case, request, evidence) for evidence in case.found]
+            decision = self._noted(case, decide(Intent.COURSE, parts, case.rules))
+            if request.attempt and decision.outcome is Outcome.ANSWERED and case.signals and decision.text:
+                decision = replace(decision, text=await study.marked(case, request.attempt, decision.text))
+        if case.language and decision.text and decision.intent is not Intent.DISTRESS:
+            decision = replace(decision, text=await into_language(case, decision.text, case.language))
+        yield await self.vetted(case, decision)
+
+    async def find_and_quote(self, case: Case, restated: str = "") -> tuple[Request, Decision]:
+        """Understand, find and quote, which need no model. What was found is left in the case."""
+        request = await understand(case, self._search, restated)
+        case.found = [await self._find(case, request, query) for query in request.queries]
+        return request, await self._quote(case, request, case.found)
+
+    async def _find(self, case: Case, request: Request, query: str) -> Evidence:
+        search = partial(
+            self._researcher.evidence,
+            case.question.scope,
+            is_concept=request.intent in (Intent.CONCEPT, *STUDY_INTENTS),
+            retriever=case.tuning.retriever,
+        )
+        evidence = await search(query)
+        if evidence.confidence < FOUND_FROM and query == request.asked and (bare := bare_question(query)):
+            return max(evidence, await search(bare), key=lambda one: one.confidence)
+        return evidence
+
+    async def _quote(self, case: Case, request: Request, parts: Sequence[Evidence]) -> Decision:
+        """Staff's own answer comes first, then the policy on graded work, then a tool, and then the documents."""
+        question, rules = case.question, case.rules
+        decision = decide(request.intent, parts, rules)
+        if request.intent is Intent.DISTRESS:
+            return decision
+        if objection := await self._extensions.objection(question):
+            return Decision(request.intent, Outcome.REFUSED, 0.0, [], objection)
+        if request.intent is Intent.HARM or request.attempt:
+            return decision
+        question = replace(question, text=request.asked if request.is_restated else case.message)
+        if case.reuses and not may_lean_on(question, case.turns):
+            async with self._pool.connection() as connection:
+                if ruled := await by_ruling(connection, question, request.vector, rules, parts):
+                    return self._noted(case, ruled)
+        sheets, found = Sheets(self._pool, self._search, case.encoders, question.scope), [part.found for part in parts]
+        if rules.profile == Profile.COURSE and (
+            problem := await graded.problem_in(sheets, question.text, found, topical(case.turns))
+        ):
+            decision = await graded.by_policy(sheets, rules, problem, decision)
+        elif decision.outcome is not Outcome.REFUSED and (
+            result := await self._extensions.tool_result(question, gist(question.text))
+        ):
+            notes, tool = [wording.FROM_TOOL.format(result.plugin)], [result.plugin, result.tool]
+            decision = Decision(Intent.COURSE, Outcome.ANSWERED, 1.0, [], result.text, notes, tool=tool)
+        return self._noted(case, decision)
+
+    async def read(self, case: Case, request: Request, evidence: Evidence) -> Evidence:
+        """Read, write, check and decide, for one part of a question."""
+        is_open = evidence.outcome is Outcome.ANSWERED or await case.engine.can_judge()
+        if not (is_open and is_worth_reading(evidence) and (prompt := await self.prompt(case, request, evidence))):
+            return evidence
+        case.adapter = case.tuning.adapter
+        return await after_reading(case, evidence, await write(case, prompt, self._extensions))
+
+    async def prompt(self, case: Case, request: Request, evidence: Evidence) -> Prompt | None:
+        # A question that stands alone gets no history: it would cost time, and its facts would leak into the answer.
+        leans = not (request.is_restated or request.attempt) and leans_on_thread(request.asked)
+        turns = [turn for turn in topical(case.turns)[-1:] if leans and turn.reply]
+        question = request.queries[0] if len(request.queries) == 1 else evidence.found.query
+        # The model reads the student's own words where they will do, since their circumstances may decide the answer.
+        if question.endswith(request.asked) and not (request.is_restated and case.turns):
+            question = gist(case.message)
+        if await case.engine.can_judge():
+            lines = lines_to_read(evidence, await case.engine.reading_tokens() // len(request.queries))
+            prompt = Prompt(template("grounded", case.rules), with_work_meant(question, evidence), lines)
+        else:
+            prompt = Prompt(template("reword", case.rules), question, evidence.standing_lines)
+        return await fit(case.engine, prompt, turns, await case.engine.start() - GROUNDED_TOKENS - _FOLLOW_UP_TOKENS)
+
+    async def _study(self, case: Case, request: Request, decision: Decision) -> Decision:
+        scope, [evidence, *_] = case.question.scope, case.found
+        tokens = min(await case.engine.reading_tokens() * _SUMMARY_READS, await case.engine.start() * 2 // 3)
+        if decision.intent is Intent.GRADED:  # The course lets the model explain the material behind a problem.
+            [material] = decision.sources
+            lines = StoredPassage.given(0, material.text).lines
+            explained = await study.summary(case, decision, wording.EXPLAIN_THIS, lines)
+            return replace(decision, text=explained.text)
+        if names := await documents_named(self._pool, scope, request.queries[0], loosely=True):
+            lines = outline(await whole_document(self._pool, scope, names[0]), tokens)
+        else:
+            lines = lines_to_read(evidence, tokens // 2) if is_worth_reading(evidence) else []
+        step = study.summary if decision.intent is Intent.SUMMARY else study.quiz_question
+        return await step(case, decision, request.asked, lines) if lines else decision
+
+    async def vetted(self, case: Case, decision: Decision) -> Decision:
+        """The course's plugins may object to what is about to be shown, but not to support for somebody in distress."""
+        shown = "\n".join([decision.text, *(quote.text for quote in quotes_among(decision.sources))]).strip()
+        is_checked = shown and decision.intent is not Intent.DISTRESS
+        objection = await self._extensions.objection(case.question, shown) if is_checked else None
+        return Decision(decision.intent, Outcome.REFUSED, 0.0, [], objection) if objection else decision
+
+    def _noted(self, case: Case, decision: Decision) -> Decision:
+        notes = [wording.UNREAD_FILES] if case.question.has_unread_files else []
+        if len(case.question.text) > GIST_CHARACTERS and decision.outcome not in (Outcome.GENERAL, Outcome.REFUSED):
+            notes.append(wording.QUESTION_SHORTENED)
+        return replace(decision, notes=[*decision.notes, *notes])

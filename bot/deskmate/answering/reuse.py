@@ -1,0 +1,153 @@
+"""Finds the ticket that a question belongs with, and the ruling of staff that answers it."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from psycopg.types.json import Jsonb
+
+from deskmate.answering import wording
+from deskmate.answering.find import Evidence
+from deskmate.answering.history import Turn, topical
+from deskmate.answering.intent import Intent
+from deskmate.answering.likeness import (
+    Fingerprint,
+    fingerprint,
+    has_fingerprint,
+    is_about_now,
+    names_a_moving_day,
+    names_its_work,
+    same_question,
+    stands_alone,
+)
+from deskmate.answering.records import Decision, StoredQuestion
+from deskmate.courses.rules import Rules, rules_of
+from deskmate.knowledge.passages import Pages
+from deskmate.messages import Outcome
+from deskmate.models.encoders import EMBEDDER, Vector
+from deskmate.review.personal import is_personal, sounds_personal
+from deskmate.review.rulings import Ruling, RulingKind, ruling_on
+from deskmate.store.database import Connection, fetch_all, fetch_value
+
+_CANDIDATES = 50
+_BEARS_FROM = -3.0  # In the reranker's logits.
+
+
+def is_comparable(question: StoredQuestion) -> bool:
+    return stands_alone(question.text) and not question.has_unread_files and not sounds_personal(question.text)
+
+
+def are_alike(question: StoredQuestion, other: StoredQuestion, rules: Rules) -> bool:
+    if not (is_comparable(question) and is_comparable(other) and same_question(question.text, other.text)):
+        return False
+    return not is_about_now(question.text) or _same_day(question.asked_at, other.asked_at, rules)
+
+
+def may_lean_on(question: StoredQuestion, turns: Sequence[Turn]) -> bool:
+    """After a question on HW3, "Can we work in pairs?" is about HW3."""
+    return any(names_its_work(turn.question) for turn in topical(turns)[-1:]) and not names_its_work(question.text)
+
+
+async def like_tickets(connection: Connection, question: StoredQuestion, vector: Vector, rules: Rules) -> list[int]:
+    """Those that are open, or whose ruling may be given to others. Newest first."""
+    if not is_comparable(question) or is_personal(question.text, vector):
+        return []
+    rows = await fetch_all(
+        connection,
+        f"""SELECT ticket_id, questions.* FROM tickets JOIN referrals ON ticket_id = tickets.id
+                JOIN questions ON questions.id = referrals.question_id
+                JOIN answers ON answers.question_id = questions.id
+            WHERE tickets.course_id = %s AND tickets.person_id IS NULL AND embedder = %s
+              AND coalesce(is_reusable, raised_at IS NOT NULL)
+            ORDER BY question_embedding <=> %s LIMIT {_CANDIDATES}""",
+        [question.course_id, EMBEDDER, vector],
+    )
+    alike = {row["ticket_id"] for row in rows if are_alike(question, StoredQuestion.of(row), rules)}
+    return sorted(alike | await _ruled_before(connection, question, rules), reverse=True)
+
+
+async def _ruled_before(connection: Connection, question: StoredQuestion, rules: Rules) -> set[int]:
+    """The reusable tickets on this question, including those whose own questions are no longer stored."""
+    rows = await fetch_all(
+        connection,
+        """SELECT ruled_questions.* FROM ruled_questions JOIN tickets ON tickets.id = ticket_id
+           WHERE digest = %s AND course_id = %s AND is_reusable AND (asked_on = %s OR NOT %s)""",
+        [
+            *(fingerprint(question.text).digest, question.course_id),
+            *(question.asked_at.astimezone(rules.zone).date(), is_about_now(question.text)),
+        ],
+    )
+    return {
+        row["ticket_id"] for row in rows if has_fingerprint(question.text, Fingerprint(row["digest"], row["outline"]))
+    }
+
+
+async def keep_fingerprints(connection: Connection, ticket_ids: Sequence[int]) -> None:
+    """Lets the rulings on these tickets be found after their questions are edited, erased or expired."""
+    rows = await fetch_all(
+        connection,
+        """SELECT DISTINCT ticket_id, passage_id, questions.* FROM tickets JOIN referrals ON ticket_id = tickets.id
+               JOIN questions ON questions.id = referrals.question_id
+               JOIN answers ON answers.question_id = questions.id
+               LEFT JOIN answer_sources ON answer_id = answers.id AND is_overruled AND cited AND rank = 0
+           WHERE tickets.id = ANY(%s) AND tickets.person_id IS NULL
+             AND EXISTS (SELECT FROM rulings WHERE rulings.ticket_id = tickets.id)""",
+        [list(ticket_ids)],
+    )
+    for row in rows:
+        if is_comparable(question := StoredQuestion.of(row)):
+            kept, rules = fingerprint(question.text), await rules_of(connection, question.course_id)
+            asked_on = question.asked_at.astimezone(rules.zone).date()
+            await connection.execute(
+                """INSERT INTO ruled_questions VALUES (%s, %s, %s, %s, %s)
+                   ON CONFLICT (ticket_id, digest, asked_on, outline) DO UPDATE
+                   SET wrong_passage_id = coalesce(excluded.wrong_passage_id, ruled_questions.wrong_passage_id)""",
+                [row["ticket_id"], kept.digest, Jsonb(kept.outline), asked_on, row["passage_id"]],
+            )
+
+
+async def by_ruling(
+    connection: Connection, question: StoredQuestion, vector: Vector, rules: Rules, parts: Sequence[Evidence]
+) -> Decision | None:
+    tickets = await like_tickets(connection, question, vector, rules)
+    rulings = [ruling for ticket_id in tickets if (ruling := await ruling_on(connection, ticket_id))]
+    ruling = max(rulings, key=lambda ruling: ruling.id, default=None)
+    if not ruling or any(_has_news(part, ruling) for part in parts):
+        return None
+    is_past = names_a_moving_day(ruling.text) and not _same_day(ruling.ruled_at, datetime.now(UTC), rules)
+    if not (ruling.has_lapsed or is_past or ruling.kind == RulingKind.RETRACTED):
+        note = wording.FROM_STAFF.format(rules.clock(ruling.ruled_at))
+        return Decision(Intent.COURSE, Outcome.ANSWERED, 1.0, ruling.sources, ruling.text, [note], ruling_id=ruling.id)
+    is_barred = ruling.kind == RulingKind.RETRACTED and not ruling.has_lapsed
+    if is_barred or await _was_overruled(connection, ruling.ticket_id, parts):
+        return Decision(Intent.COURSE, Outcome.NOT_FOUND, 0.0, (), wording.OVERRULED_BEFORE, ruling_id=ruling.id)
+    return None
+
+
+async def _was_overruled(connection: Connection, ticket_id: int, parts: Sequence[Evidence]) -> bool:
+    """Whether the bot is about to quote the very passage of an answer that staff found wrong."""
+    return bool(
+        await fetch_value(
+            connection,
+            """SELECT 1 FROM passages WHERE text IN (SELECT text FROM passages WHERE id = ANY(%(quoted)s)) AND id IN (
+                   SELECT wrong_passage_id FROM ruled_questions WHERE ticket_id = %(ticket)s
+                   UNION SELECT passage_id FROM referrals JOIN answers USING (question_id)
+                       JOIN answer_sources ON answer_id = answers.id
+                   WHERE ticket_id = %(ticket)s AND is_overruled AND cited AND rank = 0) LIMIT 1""",
+            {"ticket": ticket_id, "quoted": [source.passage_id for part in parts for source in part.quoted[:1]]},
+        )
+    )
+
+
+def _has_news(evidence: Evidence, ruling: Ruling) -> bool:
+    """Whether something on the question has been written since, such as an announcement."""
+    found = evidence.found
+    bearing = [hit.passage for hit in found.hits[:3] if (hit.relevance or 0) >= _BEARS_FROM]
+    shown = evidence.quoted if evidence.outcome.shows_quote else ()
+    quoted = {(source.document, source.first_line + line) for source in shown for line in range(len(source.lines))}
+    pages = Pages(hit.passage for hit in (*found.hits, *found.others, *found.near_copies))
+    lines = [line for line in pages if (line.passage.document, line.place[1]) in quoted]
+    return any(line.date > ruling.as_of for line in (*lines, *Pages(bearing)))
+
+
+def _same_day(one: datetime, other: datetime, rules: Rules) -> bool:
+    return one.astimezone(rules.zone).date() == other.astimezone(rules.zone).date()

@@ -1,0 +1,50 @@
+"""The step that works out. The model may say what to compute, and the calculator computes it."""
+
+import re
+from collections.abc import Set
+
+from deskmate.answering.case import Case
+from deskmate.answering.extensions import Extensions, ToolResult
+from deskmate.answering.facts import Fact, figures_backed_by, without_dates
+from deskmate.answering.prompts import Prompt
+from deskmate.knowledge.items import ITEM
+
+_SUM_TOKENS = 40
+_EXPRESSION = re.compile(r"\(*\d[\d.\s()]*(?:[-+*/][\s(]*\d[\d.\s()]*)+")
+_AMOUNTS = {"number", "%", "$", "€", "£"}
+_UNITS = {1.0, 100.0}  # A sum may use these although no text gives them.
+
+
+async def worked_out(
+    case: Case, prompt: Prompt, reply: str, unbacked: Set[Fact], extensions: Extensions
+) -> ToolResult | None:
+    """The sum behind a number in the reply that no line gives.
+
+    It counts only if it starts from figures of the passages or the question, and comes to that very number.
+    """
+    if not {fact.kind for fact in unbacked} <= _AMOUNTS:
+        return None
+    written = await case.text(prompt.followed_by(reply, "sum", _SUM_TOKENS))
+    plain = re.sub(r"[%$€£,]", "", written).replace("×", "*").replace("÷", "/").replace("−", "-")
+    if not (found := max(_EXPRESSION.findall(plain), key=len, default="").strip(". \n")):
+        return None
+    given = _values(figures_backed_by(without_dates(ITEM.sub(" ", f"{prompt.passages}\n{prompt.question}"))))
+    operands = _values(figures_backed_by(re.sub(r"[-+*/()]", " ", found)))
+    if not operands <= given | {round(value / 100, 6) for value in given} | _UNITS:
+        return None
+    if not (result := await extensions.calculation(case.question, found)):
+        return None
+    if not (figure := re.search(r"[=≈] (-?[\d.]+)$", result.text)):
+        return None
+    claimed = _values(unbacked) - _values(figures_backed_by(prompt.question))
+    exact, is_share = float(figure[1]), any(fact.kind == "%" for fact in unbacked)
+    if is_share and round(100 * exact, 6) in claimed:  # It reckoned with 0.1 for 10%.
+        return ToolResult(result.plugin, result.tool, f"{result.text} = {100 * exact:g}%")
+    if not claimed or not claimed <= {round(exact, digits) for digits in range(3)} | {exact}:
+        return None
+    rounded = " ".join(f"≈ {value:g}" for value in claimed - {exact})
+    return ToolResult(result.plugin, result.tool, f"{result.text} {rounded}".strip() + "%" * is_share)
+
+
+def _values(facts: Set[Fact]) -> set[float]:
+    return {float(fact.value) for fact in facts if fact.kind in _AMOUNTS and re.fullmatch(r"\d*\.?\d+", fact.value)}

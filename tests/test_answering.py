@@ -1,0 +1,222 @@
+"""The steps after the quote. The model's words are scripted here; benchmarks/replies.py judges real ones."""
+
+import json
+
+import pytest
+from babel import Locale
+
+from conftest import SYLLABUS, TEST_MODEL, add
+from deskmate.adapters import terminal
+from deskmate.answering import wording
+from deskmate.answering.translate import has_same_facts
+from deskmate.app import open_app
+from deskmate.courses.rules import change_rule
+from deskmate.engine.protocol import EngineStopped
+from deskmate.messages import Outcome
+from deskmate.models.chat import PRESETS
+from deskmate.settings import Settings
+from engines import asking
+from scripted import Script
+
+FINAL = "When is the final exam?"
+FOG = "# Lecture 3: Fog\n\n## Outcomes\nYou can name three kinds of fog.\n\n## Radiation fog\nIt forms on clear nights."
+HAIL = "# Lecture 7: Hail\n\n## Learning outcomes\nAs in lecture 3, the learning outcomes are few: you can size hail."
+
+
+@pytest.fixture
+def script(app, monkeypatch):
+    return Script(monkeypatch, app.engine)
+
+
+async def test_the_real_model_weighs_words_and_reads_the_prompt_once_for_both(app):
+    generation = asking("What is the capital of France? Reply with one word.", is_continued=True)
+    paris, banana = await app.engine.weigh(generation, ["Paris", "Banana"])
+    assert 0 > paris > banana + 3
+    app.engine.totals.clear()
+    [_ async for _ in app.engine.generate(generation)]
+    assert app.engine.totals["prompt_tokens"] - app.engine.totals["reused_tokens"] == 1
+
+
+async def test_the_models_reading_settles_the_outcome(student, script, capsys):
+    script("Answer", "The final exam is on December 15.")
+    answer = await student.ask(FINAL, "a")
+    assert (answer.outcome, answer.text) == (Outcome.ANSWERED, "The final exam is on December 15.")
+
+    script("Missing")
+    answer = await terminal.show(student.app.conversation.answer(student.question("Is the exam open book?", "b")))
+    assert answer.outcome in (Outcome.UNSURE, Outcome.NOT_FOUND)
+
+    script("Missing")
+    answer = await terminal.show(student.app.conversation.answer(student.question("Where is the lab?", "c")))
+    assert (answer.outcome, answer.text) == (Outcome.UNSURE, wording.DECLINED[Outcome.UNSURE])
+    assert answer.quote and wording.QUOTE_REJECTED in capsys.readouterr().out
+
+    script("Answer", "The final exam is on December 16. It is cumulative.")
+    answer = await student.ask(FINAL, "d")
+    assert answer.text == "" and "December 15" in answer.quote
+
+
+async def test_the_quote_stands_if_the_engine_fails(student, monkeypatch):
+    async def failing(*_):
+        raise EngineStopped
+
+    monkeypatch.setattr(student.app.engine, "count", failing)
+    answer = await student.ask(FINAL)
+    assert (answer.finished, answer.outcome, answer.text) == (True, Outcome.ANSWERED, "")
+
+
+async def test_a_yes_or_no_leads_only_if_the_model_keeps_to_it_and_its_sentence_agrees(student, script):
+    question, sentence = "Are calculators allowed in exams?", "Calculators are allowed in exams."
+    for number, (first, second, opening) in enumerate([("Yes", "Yes", "Yes. "), ("Yes", "No", ""), ("No", "No", "")]):
+        script(first, sentence, second)
+        assert (await student.ask(question, str(number))).text == opening + sentence
+
+
+async def test_it_asks_back_for_the_fact_that_decides(student, script):
+    rule = "You can borrow a barometer if you have passed the safety quiz."
+    await add(student.app, "weather", "loans.md", rule)
+    script("Depends", rule, "Depends", "Have you passed the safety quiz?")
+    answer = await student.ask("Can I borrow a barometer?", "loan")
+    assert (answer.outcome, answer.text) == (Outcome.CLARIFY, f"It depends. {rule} Have you passed the safety quiz?")
+    script("Yes", rule, "Yes")
+    assert (await student.ask("yes I have", "loan")).text == f"Yes. {rule}"
+    assert script.prompts[0].endswith("Have you passed the safety quiz? yes I have. Can I borrow a barometer?")
+
+    script("Answer", "Homework 3 is due on October 29.")
+    answer = await student.ask("When is the homework due?", "which")
+    assert answer.outcome is Outcome.CLARIFY and "October" not in answer.text and "Homework 2" in answer.text
+    assert (await student.quote("homework 2", "which")).quote == "Homework 2 is due on October 1."
+
+
+async def test_a_sum_counts_only_if_the_calculator_comes_to_the_same_from_the_texts_figures(student, script):
+    question = "My homework is 2 days late. How much do I lose?"
+    script("Answer", "Late homework loses 20% for 2 days.", "2 * 10%")
+    answer = await student.ask(question, "right")
+    assert "20%" in answer.text
+    assert [source.text for source in answer.sources if source.document == "calculator"] == ["2 × 10 = 20%"]
+    for claimed, sum_ in (("25%", "2 * 10"), ("34%", "2 * 17")):
+        script("Answer", f"Late homework loses {claimed} for 2 days.", sum_)
+        assert claimed not in (await student.ask(question, claimed)).text
+
+
+async def test_a_follow_up_is_restated_unless_the_model_changes_its_subject(student, script):
+    script("Answer", "Homework 3 is due on October 29.")
+    await student.ask("When is HW3 due?")
+    script("What if I miss the day Homework 3 is due?", "Answer", "Late homework loses 10% for each day.")
+    answer = await student.ask("and if I miss that?")
+    assert "When is HW3 due?" in script.prompts[0] and script.prompts[1].endswith("Homework 3 is due?")
+    assert "10%" in answer.text and "10%" in answer.quote
+
+    await student.quote("When is HW3 due?", "other")
+    script("When is Homework 3 due?", "Answer", "Homework 3 is due on October 29.")
+    answer = await student.ask("what about HW2?", "other")
+    assert "October 29" not in answer.text + answer.quote
+
+
+async def test_it_in_a_question_on_a_deadline_is_the_work_that_the_thread_named(student, script):
+    for text in ("How do I submit HW2?", "the upload page says error 413"):
+        await student.quote(text)
+    script("When is it due?", "Answer", "Homework 4 is due on December 3.")
+    answer = await student.ask("thanks! when's it due")
+    assert "October 1" in answer.quote and "December" not in answer.text + answer.quote
+
+
+async def test_an_article_is_no_assignment_sheet(student):
+    sentences = [
+        "Members sign a register and hand in their forms by the first sitting.",
+        *(f"Consider the vote of party {letter}, and compare it with that of the whips." for letter in "ABCDEFGH"),
+        "A member who does not vote the party line may be deselected.",
+    ]
+    await add(student.app, "weather", "chapter-3.md", "# Chapter 3: Parliament\n\n" + " ".join(sentences))
+    assert "deselected" in (await student.quote("What happens if a member does not vote the party line?")).quote
+
+
+async def test_a_moved_date_is_never_read_or_given(student, script):
+    await add(student.app, "weather", "news.txt", "HW3 is extended to November 5.")
+    script("Answer", "HW3 is extended to November 5.")
+    answer = await student.ask("When is HW3 due?", "new")
+    assert "October 29" not in script.prompts[0]
+    assert (answer.text, answer.notes) == ("HW3 is extended to November 5.", (wording.CHANGED,))
+    script("Answer", "Homework 3 is due on October 29.")
+    assert (await student.ask("When is HW3 due?", "old")).text == wording.CHANGED
+
+
+async def test_it_replies_in_the_students_language_if_the_date_survives(student, script):
+    english = "The final exam is on December 15."
+    for month, expected in (("diciembre", "El examen final es el 15 de diciembre."), ("noviembre", english)):
+        script(FINAL, "Answer", english, f"El examen final es el 15 de {month}.")
+        assert (await student.ask("¿Cuándo es el examen final de este curso?", month)).text == expected
+
+
+@pytest.mark.parametrize(
+    ("language", "translation", "is_same"),
+    [
+        ("de", "Die Prüfung ist am Montag, 3. Mai, um 14:00 Uhr.", True),
+        ("ru", "Экзамен в понедельник, 3 мая, в 14:00.", True),
+        ("zh", "考试在5月3日星期一下午2点。", True),
+        ("de", "Die Prüfung ist am Dienstag, 3. Mai, um 14 Uhr.", False),
+        ("de", "Die Prüfung ist am Montag, 4. Mai, um 14 Uhr.", False),
+        ("de", "Die Prüfung ist am Montag, 3. Mai, um 14 Uhr in Raum 7.", False),
+        ("zh", "考试在6月3日星期一下午2点。", False),
+    ],
+)
+def test_a_translation_must_keep_every_figure(language, translation, is_same):
+    assert has_same_facts("The exam is on Monday, May 3 at 2 pm.", translation, Locale(language)) is is_same
+
+
+async def test_a_named_lecture_is_found_summarized_and_quizzed_on(student, script):
+    await add(student.app, "weather", "lecture-03.md", FOG)
+    await add(student.app, "weather", "lecture-07.md", HAIL)
+    assert "hail" not in (await student.quote("What are lecture 3's learning outcomes?", "outcomes")).quote
+
+    script("Radiation fog forms on clear nights. The quiz on it is on May 5.")
+    summary = await student.ask("Summarize lecture 3 for me", "summary")
+    assert summary.text == "It covers: Outcomes; Radiation fog.\nRadiation fog forms on clear nights."
+    assert "three kinds" in script.prompts[0] and "hail" not in script.prompts[0]
+
+    script("When does radiation fog form? On clear nights.")
+    quiz = await student.ask("Quiz me on lecture 3", "quiz")
+    assert (quiz.text, quiz.quote) == ("When does radiation fog form?", "")
+    script("When does radiation fog form?")
+    await student.ask("Quiz me on lecture 3", "left")
+    assert "December 15" in (await student.quote("when is the final exam", "left")).quote
+    script("Answer", "Radiation fog forms on clear nights.", "Wrong")
+    marked = await student.ask("at noon", "quiz")
+    assert marked.text == "Not quite. Radiation fog forms on clear nights." and "clear nights" in marked.quote
+
+
+async def test_a_course_that_refuses_graded_work_gets_no_code(student, script):
+    request, code = (
+        "Write a python function that reverses a list",
+        "Sure.\n```python\ndef flip(x):\n    return x[::-1]\n```",
+    )
+    script(code)
+    assert "def flip" in (await student.ask(request, "allowed")).text
+    async with student.app.pool.connection() as connection:
+        await change_rule(connection, student.course_id, "graded-work", "refuse")
+    for number, reply in enumerate([code, "def flip(x):\n    return x[::-1]"]):
+        script(reply)
+        answer = await student.ask(request, str(number))
+        assert (answer.outcome, answer.text) == (Outcome.REFUSED, wording.NO_CODE)
+
+
+def test_a_batch_takes_earlier_turns(deskmate):
+    deskmate("add", deskmate.write("syllabus.md", SYLLABUS), "--course", "weather")
+    row = {"question": "and the second one?", "earlier": [["When is the first midterm?", "On October 8."]]}
+    [answer] = deskmate.lines("ask", "--quote-only", "--batch", deskmate.write("a.jsonl", json.dumps(row)))
+    assert "November 12" in answer["quote"]
+    broken = deskmate.write("b.jsonl", json.dumps(row | {"earlier": ["When?"]}))
+    assert 'line 1: write "earlier" as a list of pairs' in deskmate.fails("ask", "--batch", broken)
+
+
+async def test_a_home_that_serves_an_adapter_keeps_its_model_until_the_operator_names_one(tmp_path, database_url):
+    unnamed = Settings(home=tmp_path, database_url=database_url)
+    async with open_app(unnamed) as app, app.pool.connection() as connection:
+        assert app.settings.model == "smollm3"
+        columns = {"course_id": None, "kind": "adapter", "stage": "sft", "parents": [], "seed": 0, "fingerprint": ""}
+        model = await app.registry.begin(connection, [], [], base=PRESETS["smollm2"], data={}, **columns)
+        await connection.execute("INSERT INTO promotions (model_id) VALUES (%s)", [model.id])
+    async with open_app(unnamed) as app:
+        assert app.settings.model == "smollm2"
+    async with open_app(Settings(home=tmp_path, database_url=database_url, model=TEST_MODEL)) as app:
+        assert app.settings.model == TEST_MODEL
