@@ -63,9 +63,9 @@ async def support_for(
 ) -> Support:
     """`worked_out` is a tool's result, which counts as one more line."""
     sentence = MARKER.sub("", sentence).strip()
-    cited = _covering(sentence, question, lines)
-    premise = " ".join([*_as_prose(cited), worked_out]).strip()
     stated = figures(ITEM.sub(" ", sentence)) | links(sentence)
+    cited = _covering(sentence, stated, question, lines)
+    premise = " ".join([*_as_prose(cited), worked_out]).strip()
     backed = figures_backed_by(ITEM.sub(" ", premise)) | links(premise)
     # "Next Friday" meant another day when it was written, so the model may not say it again.
     backed = {fact for fact in backed if fact.kind != "relative"} | _from_asker(sentence, question, stated, backed)
@@ -75,7 +75,7 @@ async def support_for(
     if is_worked_out or not support.has_right_facts:
         return support
     language = cited[0].passage.language
-    topic = stems_of(sentence, language) - STOP_WORDS if language != "english" else keywords(sentence)
+    topic = _topic_of(sentence, language)
     held, asked = topic & stems_of(premise, language), topic & stems_of(question, language)
     # The question's words may frame what the lines add. Without that, the sentence only repeats the question as fact.
     is_echo = asked - held and len(held - asked) < _NEW_WORDS
@@ -86,11 +86,14 @@ async def support_for(
     return Support(cited, set(), False, inference.entails, inference.contradicts, coverage)
 
 
-def _covering(sentence: str, question: str, lines: Sequence[Line]) -> list[Line]:
+def _topic_of(sentence: str, language: str) -> set[str]:
+    return keywords(sentence) if language == "english" else set(stems_of(sentence, language) - STOP_WORDS)
+
+
+def _covering(sentence: str, facts: set[Fact], question: str, lines: Sequence[Line]) -> list[Line]:
     """The few lines that hold most of the sentence's figures and words. Against more, entailment is judged badly."""
     language = lines[0].passage.language if lines else "english"
-    words = set(stems_of(sentence, language) - STOP_WORDS) if language != "english" else keywords(sentence)
-    facts = figures(ITEM.sub(" ", sentence)) | links(sentence)
+    words = _topic_of(sentence, language)
     # The asker's "four of us" is not borne out by some line on "four pages", so their amounts bring in no line.
     theirs = {
         fact for fact in figures_backed_by(without_dates(ITEM.sub(" ", question))) if fact.kind in ("number", "count")

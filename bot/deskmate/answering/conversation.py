@@ -34,7 +34,6 @@ class Conversation:
         self.extensions = extensions
         self._registry = registry
         self.pool = pool
-        self.search = search
         self.encoders = encoders
         self.engine = engine
         self.researcher = Researcher(pool, search, encoders)

@@ -8,7 +8,7 @@ from itertools import zip_longest
 
 from deskmate.answering import wording
 from deskmate.answering.case import Case
-from deskmate.answering.confidence import UNSURE_FROM
+from deskmate.answering.confidence import ANSWERED_FROM, UNSURE_FROM
 from deskmate.answering.facts import figures_by_sort
 from deskmate.answering.find import Evidence, dispute_over, disputed
 from deskmate.answering.follow_up import has_subject
@@ -23,7 +23,6 @@ from deskmate.messages import Outcome, Source
 from deskmate.models.calibration import probability
 from deskmate.text import sentences
 
-WRITTEN_FROM = 0.5
 # Of the final confidence's logistic model. They were set by reading 97 replies to the tuning parts of the benchmarks,
 # which are too few to fit on.
 _WEIGHTS = {"search": 0.55, "willing": 0.25, "stated": 0.5, "is_written": 1.0, "entailed": 0.8, "bias": -1.6}
@@ -96,7 +95,7 @@ async def after_reading(case: Case, evidence: Evidence, draft: Draft) -> Evidenc
         }
         confidence = probability(_WEIGHTS, case.signals)
     evidence = replace(evidence, confidence=confidence)
-    is_backed = confidence >= WRITTEN_FROM or (draft.willing is None and evidence.outcome is Outcome.ANSWERED)
+    is_backed = confidence >= ANSWERED_FROM or (draft.willing is None and evidence.outcome is Outcome.ANSWERED)
     if not (is_backed and (draft.text or evidence.outcome is Outcome.ANSWERED)):
         # A quote that has gone out as the answer stays, under another label.
         is_close = confidence >= UNSURE_FROM or evidence.outcome is Outcome.ANSWERED

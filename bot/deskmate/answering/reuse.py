@@ -144,8 +144,7 @@ def _has_news(evidence: Evidence, ruling: Ruling) -> bool:
     bearing = [hit.passage for hit in found.hits[:3] if (hit.relevance or 0) >= _BEARS_FROM]
     shown = evidence.quoted if evidence.outcome.shows_quote else ()
     quoted = {(source.document, source.first_line + line) for source in shown for line in range(len(source.lines))}
-    pages = Pages(hit.passage for hit in (*found.hits, *found.others, *found.near_copies))
-    lines = [line for line in pages if (line.passage.document, line.place[1]) in quoted]
+    lines = [line for line in evidence.pages if (line.passage.document, line.place[1]) in quoted]
     return any(line.date > ruling.as_of for line in (*lines, *Pages(bearing)))
 
 
