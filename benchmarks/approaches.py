@@ -14,12 +14,12 @@ from pathlib import Path
 
 import syllabusqa
 from deskmate.app import open_app
-from deskmate.engine.process import LocalEngine
-from deskmate.engine.protocol import Generation
+from deskmate.inference import hub
+from deskmate.inference.engine.process import LocalEngine
+from deskmate.inference.engine.protocol import Generation
+from deskmate.inference.lora_export import write_adapter
+from deskmate.learning.job_folder import Job, Workshop
 from deskmate.learning.process import run_job
-from deskmate.learning.workshop import Job, Workshop
-from deskmate.models import hub
-from deskmate.models.adapter import write_adapter
 from deskmate.settings import Settings
 from harness import ask, deskmate, read_lines, served
 from stock import pdf_pages

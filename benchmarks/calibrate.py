@@ -18,19 +18,19 @@ import classifiers
 import syllabusqa
 from classifiers import written_messages
 from deskmate.answering.find import Researcher
-from deskmate.answering.speaking import speaking_features
+from deskmate.answering.unaddressed import speaking_features
 from deskmate.app import open_app
 from deskmate.courses.catalog import find_course
-from deskmate.knowledge.line_ranking import rank_lines
-from deskmate.knowledge.scope import Scope
-from deskmate.models import calibration
-from deskmate.review.personal import personal_features, sounds_personal
-from deskmate.review.reusable import exchange_features
+from deskmate.documents.scope import Scope
+from deskmate.inference import calibration
+from deskmate.search.rerank import rank_lines
 from deskmate.settings import Settings
+from deskmate.tickets.personal import personal_features, sounds_personal
+from deskmate.tickets.reusable import exchange_features
 from harness import read_lines
 
 HERE = Path(__file__).parent
-TARGET = HERE.parent / "bot/deskmate/models/calibration.json"
+TARGET = HERE.parent / "bot/deskmate/inference/calibration.json"
 WRITTEN_WEIGHT = 6  # Of one of our messages against a SyllabusQA question, of which there are far more.
 UNANSWERABLE_WEIGHT = 3  # Answering one of those is worse than quoting other lines than the annotator did.
 SAMPLED_QUESTIONS = 300

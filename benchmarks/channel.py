@@ -11,12 +11,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from deskmate.answering.intent import speaks_of_own_harm
-from deskmate.answering.likeness import same_question
-from deskmate.answering.speaking import asks_something
-from deskmate.models.encoders import Encoders
-from deskmate.review.personal import is_personal
-from deskmate.review.reusable import is_for_one_person
+from deskmate.answering.same_question import same_question
+from deskmate.answering.unaddressed import asks_something
+from deskmate.inference.encoders import Encoders
 from deskmate.settings import Settings
+from deskmate.tickets.personal import is_personal
+from deskmate.tickets.reusable import is_for_one_person
 
 MESSAGES = Path(__file__).parent / "messages"
 STOCK_COSINE = 0.85

@@ -1,4 +1,4 @@
-"""The examples that each classifier of `deskmate.models.classifier` learns from, and how it is fitted to them."""
+"""The examples that each classifier of `deskmate.inference.classifier` learns from, and how it is fitted to them."""
 
 import asyncio
 import json
@@ -15,12 +15,12 @@ from sklearn.feature_extraction import DictVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
 
-from deskmate.models.classifier import terms
+from deskmate.inference.classifier import terms
 from deskmate.text import sentences
 from harness import read_lines
 
 MESSAGES = Path(__file__).parent / "messages"
-TARGET = Path(__file__).parent.parent / "bot/deskmate/models/classifiers"
+TARGET = Path(__file__).parent.parent / "bot/deskmate/inference/classifiers"
 PUBLIC_WEIGHT = 0.25  # Of a public question against one of our messages, of which there are fewer.
 NETWORKS, HIDDEN, EPOCHS = 4, 24, 15
 TERMS_KEPT = 3000

@@ -11,13 +11,13 @@ from pathlib import Path
 import httpx
 
 from deskmate.app import open_app
-from deskmate.console.server import web_app
-from deskmate.console.visits import COOKIE
 from deskmate.courses.credentials import new_link, open_link
-from deskmate.knowledge.library import Upload
+from deskmate.documents.library import Upload
 from deskmate.messages import Identity, Question
 from deskmate.serving import open_desk
 from deskmate.settings import Settings
+from deskmate.web.pages import COOKIE
+from deskmate.web.server import web_app
 
 PAGES = ["documents", "documents/1", "try", "review", "insights", "insights/weeks.csv", "models", "settings"]
 ASKED = [

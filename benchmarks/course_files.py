@@ -9,8 +9,8 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
-from deskmate.knowledge.formats import is_supported, readers_by_suffix
-from deskmate.knowledge.split import split
+from deskmate.documents.formats import is_supported, readers_by_suffix
+from deskmate.documents.split import split
 from harness import ask, deskmate, write_lines
 from stock import Stock
 

@@ -7,7 +7,7 @@ from functools import partial
 
 import syllabusqa
 from deskmate.app import open_app
-from deskmate.engine.process import LocalEngine
+from deskmate.inference.engine.process import LocalEngine
 from deskmate.settings import Settings
 from harness import read_lines
 from prompts import reply, seconds_for, unrepeated

@@ -21,8 +21,8 @@ import psutil
 import psycopg
 
 from delivery import ASKED, LoopbackSlack
+from deskmate.db.pool import fetch_one, open_pool
 from deskmate.settings import Settings
-from deskmate.store.database import fetch_one, open_pool
 from harness import deskmate
 
 QUESTIONS, CHANNELS = 500, 50
@@ -52,7 +52,7 @@ class Installation:
 
     def kill_engine(self):
         for child in psutil.Process(self.processes["second"].pid).children():
-            if "deskmate.engine.child" in child.cmdline():
+            if "deskmate.inference.engine.child" in child.cmdline():
                 child.kill()
 
     def kill_gateway(self):

@@ -7,12 +7,12 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path, PurePath
 
+from deskmate.documents.formats import is_supported
+from deskmate.documents.holding.judge import Judge
+from deskmate.documents.prepare import prepare
+from deskmate.documents.sandbox import ReaderProcess
 from deskmate.errors import DeskmateError
-from deskmate.knowledge.formats import is_supported
-from deskmate.knowledge.holding.judge import Judge
-from deskmate.knowledge.preparation import prepare
-from deskmate.knowledge.reading import ReaderProcess
-from deskmate.models.encoders import Encoders
+from deskmate.inference.encoders import Encoders
 from deskmate.settings import Settings
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))

@@ -20,11 +20,11 @@ from langchain_core.vectorstores import InMemoryVectorStore
 
 from deskmate.app import open_app
 from deskmate.courses.catalog import create_course
-from deskmate.knowledge.library import Upload
-from deskmate.knowledge.scope import Scope
-from deskmate.knowledge.shelves import all_shelves
+from deskmate.db.pool import fetch_all, fetch_value
+from deskmate.documents.collections import all_shelves
+from deskmate.documents.library import Upload
+from deskmate.documents.scope import Scope
 from deskmate.settings import Settings
-from deskmate.store.database import fetch_all, fetch_value
 from scifact import read_gzip
 from stock import Stock, pdf_pages
 

@@ -12,9 +12,9 @@ from pathlib import Path
 import aiohttp
 
 import syllabusqa
-from deskmate.answering.warming import warm
+from deskmate.answering.prefetch import warm
 from deskmate.app import open_app
-from deskmate.models.chat import ChatModel
+from deskmate.inference.chat_model import ChatModel
 from deskmate.settings import Settings
 from harness import ask, read_lines
 from prompts import generations, reply, seconds_for, unrepeated

@@ -14,10 +14,10 @@ from pathlib import Path
 
 import deskmate_calculator
 import deskmate_calendar
-from deskmate.extensions.tools import Chooser
-from deskmate.knowledge.formats import readers_by_suffix
-from deskmate.models.encoders import Encoders
+from deskmate.documents.formats import readers_by_suffix
+from deskmate.inference.encoders import Encoders
 from deskmate.plugin import Document, Passage, Person
+from deskmate.plugins.tools import Chooser
 from deskmate.settings import Settings
 from deskmate_calendar.review import review
 from harness import read_lines

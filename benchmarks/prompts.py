@@ -3,10 +3,10 @@
 import asyncio
 import time
 
-from deskmate.answering.rehearsal import Rehearsal
+from deskmate.answering.dry_run import Rehearsal
 from deskmate.answering.write import GROUNDED_TOKENS
 from deskmate.courses.catalog import real_courses
-from deskmate.models.registry import Tuning
+from deskmate.inference.registry import Tuning
 
 
 async def generations(app, questions):

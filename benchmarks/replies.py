@@ -13,7 +13,7 @@ from pathlib import Path
 
 import reply_sets
 from deskmate.app import open_app
-from deskmate.models.chat import ChatModel
+from deskmate.inference.chat_model import ChatModel
 from deskmate.settings import Settings
 from harness import write_lines
 from model_cache import cached_app

@@ -8,9 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import syllabusqa
-from deskmate.adapters.terminal import answer_json
 from deskmate.courses.catalog import real_courses
-from deskmate.messages import Identity, Question
+from deskmate.messages import Identity, Question, answer_json
 from harness import deskmate, read_lines
 
 OWN_COURSE = Path(__file__).parent / "courses"

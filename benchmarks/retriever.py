@@ -8,15 +8,14 @@ import runpy
 import uuid
 
 import syllabusqa
-from deskmate.adapters.terminal import answer_json
-from deskmate.answering.rehearsal import Rehearsal
+from deskmate.answering.dry_run import Rehearsal
 from deskmate.app import open_app
 from deskmate.courses.catalog import real_courses
-from deskmate.learning.rounds import train
+from deskmate.inference.encoders import Encoder
 from deskmate.learning.runner import Runner
 from deskmate.learning.stages import Stage
-from deskmate.messages import Identity, Question
-from deskmate.models.encoders import Encoder
+from deskmate.learning.training_run import train
+from deskmate.messages import Identity, Question, answer_json
 from deskmate.settings import Settings
 from harness import import_lessons, read_lines, served
 

@@ -11,7 +11,7 @@ from itertools import groupby, permutations
 from pathlib import Path
 from statistics import fmean
 
-from deskmate.models.encoders import Encoders
+from deskmate.inference.encoders import Encoders
 from deskmate.settings import Settings
 from harness import deskmate, given_lines, import_lessons
 

@@ -15,10 +15,10 @@ import syllabusqa
 from delivery import Bot, LoopbackSlack
 from deskmate.app import open_app
 from deskmate.courses.catalog import find_course
+from deskmate.db.pool import fetch_one, open_pool
+from deskmate.inference.chat_model import ChatModel
 from deskmate.messages import Identity, Question
-from deskmate.models.chat import ChatModel
 from deskmate.settings import Settings
-from deskmate.store.database import fetch_one, open_pool
 from harness import read_lines
 from stock import Stock
 

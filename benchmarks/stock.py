@@ -16,7 +16,7 @@ from langchain_core.vectorstores import InMemoryVectorStore
 from langchain_text_splitters import RecursiveCharacterTextSplitter
 from llama_cpp import Llama
 
-from deskmate.models.encoders import Encoder, encoder_folder
+from deskmate.inference.encoders import Encoder, encoder_folder
 from deskmate.settings import Settings
 
 PROMPT = PromptTemplate.from_template(

@@ -13,8 +13,8 @@ from pathlib import Path
 import numpy as np
 
 import syllabusqa
+from deskmate.db.pool import fetch_all, fetch_value, open_pool
 from deskmate.settings import Settings
-from deskmate.store.database import fetch_all, fetch_value, open_pool
 from harness import ask, read_lines
 
 COURSES, PASSAGES, ASKED = 200, 200_000, 40

@@ -3,10 +3,10 @@
 import torch
 
 from conftest import TEST_MODEL
-from deskmate.learning.workshop import Job
-from deskmate.models import hub
-from deskmate.models.adapter import write_adapter
-from deskmate.training.policy import load_adapted, save_adapter
+from deskmate.inference import hub
+from deskmate.inference.lora_export import write_adapter
+from deskmate.learning.job_folder import Job
+from deskmate.learning.trainers.policy import load_adapted, save_adapter
 
 
 def noisy_adapter(target, noise):

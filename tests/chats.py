@@ -16,9 +16,9 @@ from conftest import eventually
 from deskmate.app import open_app
 from deskmate.courses.catalog import create_course
 from deskmate.courses.staff import invite
-from deskmate.extensions.switches import switch
+from deskmate.db.pool import fetch_all, fetch_value
+from deskmate.plugins.switches import switch
 from deskmate.serving import open_bot
-from deskmate.store.database import fetch_all, fetch_value
 from loopback_slack import APP_TOKEN, BOT_TOKEN, BOT_USER, LoopbackSlack, buttons_of, text_of
 
 

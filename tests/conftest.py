@@ -14,12 +14,12 @@ from psycopg.conninfo import make_conninfo
 
 from deskmate.app import open_app
 from deskmate.courses.catalog import find_course
-from deskmate.knowledge.library import Labels, Upload
-from deskmate.knowledge.scope import Scope
+from deskmate.db.embedded import EmbeddedPostgres
+from deskmate.documents.library import Labels, Upload
+from deskmate.documents.scope import Scope
+from deskmate.inference.chat_model import ChatModel
 from deskmate.messages import Audience, Identity, Question
-from deskmate.models.chat import ChatModel
 from deskmate.settings import Settings
-from deskmate.store.embedded import EmbeddedPostgres
 
 TEST_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 SYLLABUS = files("deskmate.example").joinpath("syllabus.md").read_bytes()

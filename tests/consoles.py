@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, suppress
 import httpx
 
 from chats import slack_chat
-from deskmate.console.server import serve_console
+from deskmate.web.server import serve_console
 
 
 @asynccontextmanager

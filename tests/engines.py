@@ -4,11 +4,11 @@ import gguf
 import numpy as np
 
 from conftest import TEST_MODEL
-from deskmate.engine.context import Sizes
-from deskmate.engine.protocol import Generation
-from deskmate.engine.runner import Runner
-from deskmate.models import hub
-from deskmate.models.convert import add_vocabulary
+from deskmate.inference import hub
+from deskmate.inference.convert import add_vocabulary
+from deskmate.inference.engine.context import Sizes
+from deskmate.inference.engine.protocol import Generation
+from deskmate.inference.engine.runner import Runner
 
 
 def asking(question, system="You are a helpful assistant.", tokens=12, passage="", **options):

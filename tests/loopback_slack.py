@@ -14,7 +14,7 @@ from slack_sdk.errors import SlackObjectFormationError
 from slack_sdk.models.blocks import Block
 from slack_sdk.models.views import View
 
-from deskmate.adapters.slack.setup import SCOPES
+from deskmate.chat.slack.setup import SCOPES
 
 BOT_USER, BOT_TOKEN, APP_TOKEN = "UBOT", "xoxb-good", "xapp-good"
 ACK_SECONDS, RESENDS = 3, 3

@@ -7,8 +7,8 @@ import openpyxl
 import pptx
 from fpdf import FPDF
 
-from deskmate.knowledge.formats import readers_by_suffix
-from deskmate.knowledge.split import split
+from deskmate.documents.formats import readers_by_suffix
+from deskmate.documents.split import split
 
 
 def pdf(*pages, password=None):

@@ -11,13 +11,13 @@ import pptx
 import pytest
 
 from conftest import add, enrol, found
+from deskmate.db.pool import fetch_value
+from deskmate.documents import files
+from deskmate.documents.holding.wording import hold_by_wording
 from deskmate.errors import DeskmateError
-from deskmate.knowledge import files
-from deskmate.knowledge.holding.wording import hold_by_wording
 from deskmate.messages import Audience
 from deskmate.services.actor import OPERATOR
 from deskmate.services.documents import Documents
-from deskmate.store.database import fetch_value
 from samples import pdf
 
 

@@ -6,14 +6,14 @@ import pytest
 from babel import Locale
 
 from conftest import SYLLABUS, TEST_MODEL, add
-from deskmate.adapters import terminal
 from deskmate.answering import wording
 from deskmate.answering.translate import has_same_facts
 from deskmate.app import open_app
+from deskmate.cli import terminal
 from deskmate.courses.rules import change_rule
-from deskmate.engine.protocol import EngineStopped
+from deskmate.inference.chat_model import PRESETS
+from deskmate.inference.engine.protocol import EngineStopped
 from deskmate.messages import Outcome
-from deskmate.models.chat import PRESETS
 from deskmate.settings import Settings
 from engines import asking
 from scripted import Script

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from deskmate.knowledge.formats import readers_by_suffix
+from deskmate.documents.formats import readers_by_suffix
 from deskmate_calculator.arithmetic import worked_out
 from deskmate_calculator.scheme import cutoffs_in, weights_in
 

@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from deskmate.knowledge.formats import readers_by_suffix
+from deskmate.documents.formats import readers_by_suffix
 from deskmate.plugin import Document
 from deskmate_calendar import Settings
 from deskmate_calendar.finding import read

@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from deskmate.extensions.context import CourseContext
-from deskmate.knowledge.library import Labels, Upload
+from deskmate.documents.library import Labels, Upload
+from deskmate.plugins.context import CourseContext
 from deskmate.testing import COURSE
 
 SYLLABUS = """# Geology 1, Spring 2027
@@ -141,7 +141,7 @@ def test_an_announcement_in_january_follows_the_autumns_schedule(bot):
 
 def test_the_plugins_that_are_on_by_default_load_without_langchain():
     code = """import sys
-from deskmate.plugin_host import installed_plugins
+from deskmate.plugins.loading import installed_plugins
 assert all(p.load_all().offers("tools") for p in installed_plugins() if p.name in ("calculator", "calendar"))
 assert "langchain_core" not in sys.modules"""
     subprocess.run([sys.executable, "-c", code], check=True)

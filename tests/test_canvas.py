@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 from conftest import enrol, found
-from deskmate.knowledge.files import named_files, sent_files
-from deskmate.knowledge.library import Labels
+from deskmate.documents.files import named_files, sent_files
+from deskmate.documents.library import Labels
 from deskmate.services.actor import OPERATOR
 from deskmate.services.documents import Documents
 from test_adding import zipped

@@ -5,7 +5,7 @@ import pytest
 
 from chats import discord_chat
 from conftest import SYLLABUS, add
-from deskmate.adapters.slack import blocks
+from deskmate.chat.slack import blocks
 from deskmate.delivery.cards import Card, Heading, Prose, Quoted
 from loopback_slack import links_of, refusal, text_of
 

@@ -7,8 +7,8 @@ from deskmate.answering.check import support_for
 from deskmate.answering.general import is_safe_in_general
 from deskmate.answering.intent import Intent
 from deskmate.answering.write import as_statement
-from deskmate.knowledge.passages import StoredPassage
-from deskmate.models.encoders import Encoders
+from deskmate.documents.passages import StoredPassage
+from deskmate.inference.encoders import Encoders
 from deskmate.settings import Settings
 
 PASSAGES = [

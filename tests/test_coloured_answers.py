@@ -9,7 +9,7 @@ from openpyxl.styles import Font
 from pptx.dml.color import RGBColor as SlideColour
 
 from conftest import add
-from deskmate.knowledge.holding.holds import Hold
+from deskmate.documents.holding.holds import Hold
 from samples import deck, word, workbook
 
 LINES = ["Worksheet 3", "1. Which mineral fizzes in acid?", "Calcite", "2. Which mineral is the hardest?", "Diamond"]

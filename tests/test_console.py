@@ -12,8 +12,8 @@ from playwright.async_api import async_playwright, expect
 
 from conftest import SYLLABUS, add
 from consoles import console, link_for, signed_in
-from deskmate.console.server import ROUTERS
-from deskmate.desk.own_data import expire_chats
+from deskmate.chat.personal_data import expire_chats
+from deskmate.web.server import ROUTERS
 from samples import pdf
 
 SCRIPT = "<script>document.title='run'</script><img src=x onerror=alert(1)>"

@@ -6,9 +6,9 @@ import pytest
 from conftest import SYLLABUS, Student, add, enrol
 from deskmate.answering import wording
 from deskmate.answering.follow_up import standalone
+from deskmate.db.pool import fetch_value
 from deskmate.errors import DeskmateError
 from deskmate.messages import Audience, Done, Outcome, Quote, Sentence
-from deskmate.store.database import fetch_value
 
 
 async def prompted_turns(app, answer):

@@ -4,8 +4,8 @@ import pytest
 
 from chats import slack_chat
 from conftest import add
-from deskmate.desk.own_data import expire_chats
-from deskmate.review.reusable import is_for_one_person
+from deskmate.chat.personal_data import expire_chats
+from deskmate.tickets.reusable import is_for_one_person
 
 WORK = {3: 14, 4: 15, 5: 16, 6: 17, 7: 18}
 SCHEDULE = "\n\n".join(f"# Homework {n}\n\nHomework {n} is due on October {day}." for n, day in WORK.items())

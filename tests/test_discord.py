@@ -10,9 +10,9 @@ from aiohttp.test_utils import RawTestServer
 
 from chats import discord_chat
 from conftest import SYLLABUS, add
-from deskmate.adapters.discord.setup import PERMISSIONS, check_token
+from deskmate.chat.discord.setup import PERMISSIONS, check_token
 from deskmate.errors import DeskmateError
-from deskmate.review.ratings import export
+from deskmate.tickets.ratings import export
 
 
 @pytest.fixture

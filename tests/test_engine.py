@@ -10,14 +10,14 @@ import pytest
 from deskmate import machine
 from deskmate.answering.history import Turn
 from deskmate.answering.intent import Intent
+from deskmate.answering.prefetch import warm
 from deskmate.answering.prompts import Prompt, fit, template
-from deskmate.answering.warming import warm
 from deskmate.courses.rules import Rules
-from deskmate.engine.devices import Device, layers_that_fit
-from deskmate.engine.process import LocalEngine
-from deskmate.engine.protocol import EngineStopped
+from deskmate.documents.passages import StoredPassage
 from deskmate.errors import DeskmateError
-from deskmate.knowledge.passages import StoredPassage
+from deskmate.inference.engine.devices import Device, layers_that_fit
+from deskmate.inference.engine.process import LocalEngine
+from deskmate.inference.engine.protocol import EngineStopped
 from deskmate.messages import Outcome
 from deskmate.settings import Settings
 from engines import Watched, asking, divergence, reply, tiny_mamba

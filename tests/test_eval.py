@@ -2,7 +2,7 @@ import pytest
 
 from conftest import SYLLABUS
 from deskmate.errors import DeskmateError
-from deskmate.review.evaluation import Case, read_cases
+from deskmate.tickets.evaluation import Case, read_cases
 
 QUESTIONS = """Our questions
 Question;Answer;Source

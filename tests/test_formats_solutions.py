@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from deskmate.documents.split import split
 from deskmate.errors import DeskmateError
-from deskmate.knowledge.split import split
 from samples import cited, read, shown, withheld
 
 

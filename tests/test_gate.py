@@ -13,18 +13,18 @@ from adapters import noisy_adapter
 from chats import slack_chat
 from conftest import add, eventually
 from deskmate.answering.confidence import judge
-from deskmate.answering.rehearsal import Rehearsal
+from deskmate.answering.dry_run import Rehearsal
 from deskmate.errors import DeskmateError
+from deskmate.inference.calibration import logit
+from deskmate.inference.registry import Kind, Tuning
 from deskmate.learning.corpus import load_corpus
 from deskmate.learning.examples import Examples
 from deskmate.learning.gate import Gate
 from deskmate.learning.measures import Demand, Mark, measure
 from deskmate.learning.process import give_way
 from deskmate.learning.refit import refit
-from deskmate.models.calibration import logit
-from deskmate.models.registry import Kind, Tuning
-from deskmate.review.lesson_files import read_lessons
-from deskmate.review.lessons import store_lessons
+from deskmate.tickets.lesson_files import read_lessons
+from deskmate.tickets.lessons import store_lessons
 from lessons import HANDBOOK, as_lines, thumbs
 
 

@@ -12,8 +12,8 @@ import pytest
 from chats import slack_chat
 from conftest import SYLLABUS, Command, add
 from deskmate.app import open_app
+from deskmate.db.backup import MANIFEST
 from deskmate.errors import DeskmateError
-from deskmate.store.archive import MANIFEST
 from loopback_slack import text_of
 
 MIDTERM = "When is the first midterm?"

@@ -4,12 +4,12 @@ import re
 
 import pytest
 
-from deskmate.adapters.discord import content
-from deskmate.adapters.layout import split_message
-from deskmate.adapters.slack import blocks
+from deskmate.chat.discord import content
+from deskmate.chat.layout import split_message
+from deskmate.chat.replies import answer_pieces
+from deskmate.chat.slack import blocks
 from deskmate.courses.rules import Rules
 from deskmate.delivery.cards import Card, Heading, Prose, Quoted, SmallPrint
-from deskmate.desk.replies import answer_pieces
 from deskmate.messages import Answer, Outcome, Source
 from loopback_slack import refusal, text_of
 

@@ -14,9 +14,9 @@ from deskmate.learning.scrub import Scrubber
 from deskmate.learning.split import PARAPHRASE_FROM, families, is_held_out
 from deskmate.learning.topics import STAFF_WEIGHT, STUDENT_CAP, digest_of
 from deskmate.messages import Audience, Identity, Rating
-from deskmate.review.lesson_files import read_lessons
-from deskmate.review.lessons import store_lessons
-from deskmate.review.ratings import rate
+from deskmate.tickets.lesson_files import read_lessons
+from deskmate.tickets.lessons import store_lessons
+from deskmate.tickets.ratings import rate
 from lessons import FACTS, HANDBOOK, as_lines, thumbs
 
 MIDTERM = "When is the first midterm?"

@@ -4,13 +4,13 @@ import psycopg
 import pytest
 
 from conftest import add, enrol, found
+from deskmate.db.pool import fetch_value
+from deskmate.documents.holding.wording import hold_by_wording
+from deskmate.documents.scope import Scope
 from deskmate.errors import DeskmateError
-from deskmate.knowledge.holding.wording import hold_by_wording
-from deskmate.knowledge.scope import Scope
 from deskmate.messages import Audience, Outcome
 from deskmate.services.actor import OPERATOR
 from deskmate.services.documents import Documents
-from deskmate.store.database import fetch_value
 from samples import pdf
 
 

@@ -13,12 +13,12 @@ import transformers
 
 from adapters import noisy_adapter
 from conftest import TEST_MODEL
-from deskmate.engine.protocol import Generation
 from deskmate.errors import DeskmateError
-from deskmate.models import hub
-from deskmate.models.build import choose_gguf
-from deskmate.models.chat import ChatModel
-from deskmate.models.encoders import EMBEDDER, ENTAILMENT, MULTILINGUAL_RERANKER, RERANKER, Encoder, encoder_folder
+from deskmate.inference import hub
+from deskmate.inference.build import choose_gguf
+from deskmate.inference.chat_model import ChatModel
+from deskmate.inference.encoders import EMBEDDER, ENTAILMENT, MULTILINGUAL_RERANKER, RERANKER, Encoder, encoder_folder
+from deskmate.inference.engine.protocol import Generation
 from deskmate.settings import Settings
 from engines import Watched, divergence
 
@@ -86,7 +86,7 @@ def test_an_adapter_moves_the_logits_as_it_does_in_peft_and_only_for_its_own_req
 
 def test_a_killed_conversion_leaves_no_model_and_the_next_one_finishes(tmp_path, model_path):
     model = ChatModel.named(str(weights(TEST_MODEL)), tmp_path)
-    with subprocess.Popen([sys.executable, "-m", "deskmate.models.build", model.source, model.path]) as builder:
+    with subprocess.Popen([sys.executable, "-m", "deskmate.inference.build", model.source, model.path]) as builder:
         while not list(tmp_path.rglob("f16.gguf")) and builder.poll() is None:
             time.sleep(0.02)
         builder.kill()

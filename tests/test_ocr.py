@@ -5,14 +5,14 @@ import pypdfium2
 import pytest
 from PIL import Image, ImageDraw, ImageFont
 
+from deskmate.documents.readers import images
+from deskmate.documents.readers.images import read_image
+from deskmate.documents.readers.ocr import reader as ocr
+from deskmate.documents.readers.ocr import words as ocr_words
+from deskmate.documents.readers.pdf.page import Page
+from deskmate.documents.readers.pdf.reader import read_pdf
+from deskmate.documents.split import split
 from deskmate.errors import DeskmateError
-from deskmate.knowledge.readers import images
-from deskmate.knowledge.readers.images import read_image
-from deskmate.knowledge.readers.ocr import reader as ocr
-from deskmate.knowledge.readers.ocr import words as ocr_words
-from deskmate.knowledge.readers.pdf.page import Page
-from deskmate.knowledge.readers.pdf.reader import read_pdf
-from deskmate.knowledge.split import split
 from test_pdf import Sheet
 
 NOTICE = "The exam is on October 11, 2027 at 9:30."

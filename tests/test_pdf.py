@@ -6,9 +6,9 @@ import pytest
 from fpdf import FPDF
 from PIL import Image
 
+from deskmate.documents.readers.pdf import reader
+from deskmate.documents.split import split
 from deskmate.errors import DeskmateError
-from deskmate.knowledge.readers.pdf import reader
-from deskmate.knowledge.split import split
 from samples import pdf
 
 POLICY = (

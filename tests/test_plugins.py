@@ -15,11 +15,11 @@ import pytest
 
 from chats import discord_chat, slack_chat
 from conftest import SYLLABUS, Command, add, eventually
-from deskmate import plugin_host
-from deskmate.extensions.jobs import defer_due_jobs
 from deskmate.messages import Outcome
 from deskmate.plugin import Adapter, Check, Job, chat_model, hookimpl, retriever
 from deskmate.plugin import Command as PluginCommand
+from deskmate.plugins import loading
+from deskmate.plugins.jobs import defer_due_jobs
 from deskmate.schedule import Schedule
 from samples import word
 
@@ -83,12 +83,12 @@ def install(monkeypatch):
             setattr(module, f"deskmate_{kind}", hookimpl(lambda offered=offered: offered))
         exec(source or "", vars(module))
         monkeypatch.setitem(sys.modules, name, module)
-        entries = [*plugin_host.entry_points(group="deskmate"), EntryPoint(name, name, "deskmate")]
-        monkeypatch.setattr(plugin_host, "entry_points", lambda group: entries)
-        plugin_host.installed_plugins.cache_clear()
+        entries = [*loading.entry_points(group="deskmate"), EntryPoint(name, name, "deskmate")]
+        monkeypatch.setattr(loading, "entry_points", lambda group: entries)
+        loading.installed_plugins.cache_clear()
 
     yield installed
-    plugin_host.installed_plugins.cache_clear()
+    loading.installed_plugins.cache_clear()
 
 
 def test_the_tutorials_example_works(install, bot):
@@ -172,11 +172,9 @@ def test_a_check_that_objects_fails_or_is_gone_holds_the_answer_back(install, bo
 
 
 def test_a_plugin_that_hangs_as_it_loads_is_named(install, monkeypatch):
-    monkeypatch.setattr(plugin_host, "LOADING_SECONDS", 0.2)
+    monkeypatch.setattr(loading, "LOADING_SECONDS", 0.2)
     install(source="import time, deskmate.plugin\n@deskmate.plugin.hookimpl\ndef deskmate_jobs(): time.sleep(5)")
-    assert (
-        "more than 0.2 seconds" in next(p for p in plugin_host.installed_plugins() if p.name == "mine").load_all().error
-    )
+    assert "more than 0.2 seconds" in next(p for p in loading.installed_plugins() if p.name == "mine").load_all().error
 
 
 def test_a_plugin_gets_the_model_and_search_as_langchains_types(install, bot):

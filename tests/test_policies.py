@@ -7,13 +7,13 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from conftest import SYLLABUS, add, enrol
-from deskmate.answering.likeness import same_question
+from deskmate.answering.same_question import same_question
+from deskmate.chat.upload_captions import read_caption
 from deskmate.courses.rules import change_rule
 from deskmate.courses.times import span_in
-from deskmate.desk.captions import read_caption
 from deskmate.errors import DeskmateError
 from deskmate.messages import Outcome
-from deskmate.review.personal import is_personal
+from deskmate.tickets.personal import is_personal
 
 PROBLEM = "Air at 20 degrees rises 1,500 metres without condensing. Compute its temperature at the top."
 HOMEWORK = f"# Homework 2\n\nIt is due on October 1.\n\n1. {PROBLEM}\n2. Explain why fog forms in valleys.\n"

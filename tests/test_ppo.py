@@ -8,10 +8,10 @@ import torch
 from torch import tensor
 
 from conftest import TEST_MODEL
-from deskmate.learning.workshop import Job
-from deskmate.models import hub
-from deskmate.training.policy import Policy
-from deskmate.training.ppo_loss import Recipe, advantages_and_returns, ppo_loss, token_rewards
+from deskmate.inference import hub
+from deskmate.learning.job_folder import Job
+from deskmate.learning.trainers.policy import Policy
+from deskmate.learning.trainers.ppo_loss import Recipe, advantages_and_returns, ppo_loss, token_rewards
 
 MASK = tensor([[True, True, True], [True, False, False]])
 

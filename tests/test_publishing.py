@@ -16,12 +16,12 @@ from deskmate.app import open_app
 from deskmate.courses.access import READABLE_DOCUMENTS
 from deskmate.courses.catalog import create_course
 from deskmate.courses.rules import change_rule
+from deskmate.db.pool import fetch_all
+from deskmate.documents.library import Labels, Upload
 from deskmate.errors import DeskmateError
-from deskmate.knowledge.library import Labels, Upload
 from deskmate.messages import Identity
 from deskmate.services.actor import OPERATOR, Actor
 from deskmate.services.documents import Documents
-from deskmate.store.database import fetch_all
 from labelled_files import built, labelled
 from samples import pdf
 from test_adding import deck, zipped

@@ -6,9 +6,9 @@ from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
 
 from conftest import add, enrol
+from deskmate.documents.sandbox import ReaderProcess
+from deskmate.documents.split import PASSAGE_CHARACTERS, split
 from deskmate.errors import DeskmateError
-from deskmate.knowledge.reading import ReaderProcess
-from deskmate.knowledge.split import PASSAGE_CHARACTERS, split
 from deskmate.plugin import Block
 from deskmate.text import sentences
 from samples import add_table, pdf, word

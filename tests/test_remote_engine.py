@@ -15,8 +15,8 @@ from pydantic import SecretStr
 
 from conftest import SYLLABUS, add, enrol
 from deskmate.app import engine_for, open_app
-from deskmate.engine.protocol import EngineStopped
 from deskmate.errors import DeskmateError
+from deskmate.inference.engine.protocol import EngineStopped
 from deskmate.settings import Settings
 from engines import asking, reply
 

@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from chats import discord_chat, slack_chat
 from conftest import SYLLABUS, add, eventually
-from deskmate.review.ratings import export
+from deskmate.tickets.ratings import export
 from samples import pdf
 
 MIDTERM = "When is the first midterm?"

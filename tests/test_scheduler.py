@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from deskmate.engine.prefixes import Copy, Prefixes
-from deskmate.engine.scheduler import SPARE_SEQUENCES, THREAD_SECONDS, Request, Scheduler
+from deskmate.inference.engine.prefixes import Copy, Prefixes
+from deskmate.inference.engine.scheduler import SPARE_SEQUENCES, THREAD_SECONDS, Request, Scheduler
 
 SYSTEM = list(range(100, 140))
 

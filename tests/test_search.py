@@ -8,11 +8,12 @@ import pytest
 
 from conftest import add, enrol, found
 from deskmate.app import open_app
+from deskmate.db.pool import fetch_all, fetch_value
+from deskmate.documents import collections
 from deskmate.errors import DeskmateError
-from deskmate.knowledge import indexes, shelves
-from deskmate.knowledge.language import language_of
 from deskmate.messages import Audience, Outcome
-from deskmate.store.database import fetch_all, fetch_value
+from deskmate.search import indexes
+from deskmate.text.language import language_of
 
 OTHER_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 RUSSIAN = """# Экзамены
@@ -81,7 +82,7 @@ async def test_each_index_and_metric_finds_old_and_new_passages_and_no_hidden_on
             await add(student.app, "c", "new.txt", f"A kitten purrs {kind} {metric}.")
             vector = await app.encoders.embed_question("dog")
             async with student.app.pool.connection() as connection:
-                [shelf] = await shelves.all_shelves(connection, student.course_id)
+                [shelf] = await collections.all_shelves(connection, student.course_id)
                 assert 50 <= len(await student.app.upkeep.indexes.propose(connection, shelf, vector)) <= 61
             text = await found(student, "Which dog makes noise in the dark?")
             assert text.startswith("Pets\nA puppy")
@@ -108,7 +109,7 @@ async def test_an_unknown_index_kind_is_named(settings):
 
 
 async def test_the_old_embedder_serves_until_every_passage_has_a_new_vector(app, settings, monkeypatch):
-    monkeypatch.setattr(shelves, "_BATCH", 4)
+    monkeypatch.setattr(collections, "_BATCH", 4)
     await add(app, "c", "list.md", f"{catalogue(10)}# Pets\nA puppy barks at night.")
     async with student_with(settings, embedder=OTHER_EMBEDDER) as student:
         async with app.pool.connection() as connection:

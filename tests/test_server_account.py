@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 from psycopg.conninfo import conninfo_to_dict
 
+from deskmate.db import system_user
+from deskmate.db.pool import fetch_value, open_pool
 from deskmate.settings import Settings
-from deskmate.store import account
-from deskmate.store.database import fetch_value, open_pool
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="Only root changes user.")
@@ -37,7 +37,7 @@ async def test_as_root_the_database_has_its_own_user_also_in_a_home_of_the_last_
     for path in (data, outside, *data.rglob("*")):
         os.lchown(path, nobody.pw_uid, nobody.pw_gid)
     with monkeypatch.context() as where_no_user_can_be_added:
-        where_no_user_can_be_added.setattr(account, "_own_user", lambda: None)
+        where_no_user_can_be_added.setattr(system_user, "_own_user", lambda: None)
         assert await course_and_user() == ("kept", "nobody")
     assert await course_and_user() == ("kept", own)
     assert (owners(), outside.owner()) == ({own}, "nobody")

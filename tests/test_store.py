@@ -11,10 +11,10 @@ import pytest
 from chats import slack_chat
 from conftest import Command, add, enrol, found
 from deskmate.app import open_app
+from deskmate.db.pool import fetch_value, open_pool
 from deskmate.errors import DeskmateError
-from deskmate.review.ratings import export
 from deskmate.settings import Settings
-from deskmate.store.database import fetch_value, open_pool
+from deskmate.tickets.ratings import export
 
 
 @pytest.fixture

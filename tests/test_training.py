@@ -11,10 +11,10 @@ import pytest
 from chats import slack_chat
 from conftest import add, eventually
 from deskmate.app import open_app
-from deskmate.desk.training import defer_due_round, train_round
+from deskmate.chat.scheduled_training import defer_due_round, train_round
+from deskmate.db.pool import fetch_all
 from deskmate.serving import open_desk
 from deskmate.settings import Learning, Minimums
-from deskmate.store.database import fetch_all
 from lessons import FACTS, HANDBOOK, as_lines, thumbs
 
 FEW = Learning(origins=["slack"], minimums=Minimums(reward=4, sft=2, ppo=2, preference=4, retriever=4))

@@ -7,8 +7,8 @@ import pytest
 
 from chats import slack_chat
 from conftest import add, eventually
-from deskmate.desk.mending import mend_posts
-from deskmate.models.registry import Kind, Tuning
+from deskmate.chat.redaction import mend_posts
+from deskmate.inference.registry import Kind, Tuning
 
 
 @pytest.fixture

@@ -6,26 +6,26 @@ from contextlib import AsyncExitStack, aclosing, asynccontextmanager, closing
 from dataclasses import dataclass
 
 from deskmate.answering.conversation import Conversation
+from deskmate.db.pool import Pool, open_pool
 from deskmate.delivery.jobs import Jobs
 from deskmate.delivery.outbox import Outbox
-from deskmate.engine.process import LocalEngine
-from deskmate.engine.protocol import Engine
-from deskmate.engine.remote import RemoteEngine
-from deskmate.extensions.context import Services
-from deskmate.extensions.host import Host
-from deskmate.knowledge.candidates import Candidates
-from deskmate.knowledge.holding.judge import Judge
-from deskmate.knowledge.indexes import Indexes
-from deskmate.knowledge.library import Library
-from deskmate.knowledge.reading import ReaderProcess
-from deskmate.knowledge.search import Search
-from deskmate.knowledge.shelves import Shelves
-from deskmate.knowledge.spelling import Speller
-from deskmate.knowledge.upkeep import Upkeep
-from deskmate.models.encoders import Encoders
-from deskmate.models.registry import Registry, with_tuned_model
+from deskmate.documents.collections import Shelves
+from deskmate.documents.holding.judge import Judge
+from deskmate.documents.library import Library
+from deskmate.documents.sandbox import ReaderProcess
+from deskmate.inference.encoders import Encoders
+from deskmate.inference.engine.process import LocalEngine
+from deskmate.inference.engine.protocol import Engine
+from deskmate.inference.engine.remote import RemoteEngine
+from deskmate.inference.registry import Registry, with_tuned_model
+from deskmate.plugins.context import Services
+from deskmate.plugins.host import Host
+from deskmate.search.indexes import Indexes
+from deskmate.search.reindex import Upkeep
+from deskmate.search.retrieval import Candidates
+from deskmate.search.search import Search
+from deskmate.search.spelling import Speller
 from deskmate.settings import Settings
-from deskmate.store.database import Pool, open_pool
 
 
 @dataclass(frozen=True)

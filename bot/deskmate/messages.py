@@ -1,8 +1,9 @@
 """Plain data that crosses the seams between parts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum
+from typing import Any
 
 
 class Audience(StrEnum):
@@ -156,3 +157,28 @@ class Sentence:
 @dataclass(frozen=True)
 class Done:
     answer: Answer
+
+
+def source_json(source: Source) -> dict[str, Any]:
+    return {
+        "document": source.document,
+        "location": source.location,
+        "heading": source.heading,
+        "text": source.text,
+        "cited": source.cited,
+        "superseded": source.superseded,
+    }
+
+
+def answer_json(answer: Answer, question_id: object = None) -> dict[str, Any]:
+    return {
+        "id": answer.question_id if question_id is None else question_id,
+        "answer_id": answer.id,
+        "outcome": answer.outcome,
+        "answer": answer.text,
+        "quote": answer.quote,
+        "confidence": round(answer.confidence, 4),
+        "sources": [source_json(source) for source in answer.sources],
+        "timings": asdict(answer.timings),
+        "notes": answer.notes,
+    }

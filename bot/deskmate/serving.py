@@ -8,22 +8,22 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
 
-from deskmate.adapters.plugged import plugged_adapters
-from deskmate.answering.warming import keep_warm
+from deskmate.answering.prefetch import keep_warm
 from deskmate.app import App
+from deskmate.chat.desk import Desk
+from deskmate.chat.periodic import do_rounds, keep_schedule, keep_up
+from deskmate.chat.plugin_platforms import plugged_adapters
+from deskmate.chat.queues import lanes
+from deskmate.chat.routing import READING_SECONDS
 from deskmate.courses.channels import Channels
 from deskmate.delivery import sole_gateway
 from deskmate.delivery.platform import Platform
 from deskmate.delivery.workers import Workers, keep_going
-from deskmate.desk.lanes import lanes
-from deskmate.desk.parts import Desk
-from deskmate.desk.rounds import do_rounds, keep_schedule, keep_up
-from deskmate.desk.routing import READING_SECONDS
+from deskmate.documents.sandbox import ReaderProcess
 from deskmate.errors import DeskmateError
-from deskmate.extensions.switches import all_loaded
-from deskmate.knowledge.reading import ReaderProcess
 from deskmate.messages import Role
-from deskmate.plugin_host import warn_of_failures
+from deskmate.plugins.loading import warn_of_failures
+from deskmate.plugins.switches import all_loaded
 from deskmate.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -88,12 +88,12 @@ async def open_bot(app: App, roles: Set[Role] = _ALL) -> AsyncIterator[Bot]:
     async with open_desk(app) as desk, AsyncExitStack() as stack:
         gateways: list[Gateway] = []
         if Role.GATEWAY in roles and settings.slack_bot_token and settings.slack_app_token:
-            from deskmate.adapters.slack.gateway import SlackGateway
+            from deskmate.chat.slack.gateway import SlackGateway
 
             tokens = settings.slack_bot_token.get_secret_value(), settings.slack_app_token.get_secret_value()
             gateways.append(SlackGateway(desk, *tokens, settings.slack_api_url))
         if Role.GATEWAY in roles and settings.discord_token:
-            from deskmate.adapters.discord.gateway import DiscordGateway
+            from deskmate.chat.discord.gateway import DiscordGateway
 
             gateways.append(DiscordGateway(desk, settings.discord_token.get_secret_value()))
         for gateway in gateways:
@@ -131,7 +131,7 @@ async def serve(app: App, roles: Set[Role] = _ALL) -> None:
 
 
 async def _listen(bot: Bot, group: asyncio.TaskGroup, stack: AsyncExitStack) -> None:
-    from deskmate.console.server import listening_socket, serve_console  # Slow, and other commands open a desk too.
+    from deskmate.web.server import listening_socket, serve_console  # Slow, and other commands open a desk too.
 
     pool, settings = bot.desk.pool, bot.desk.settings
     secrets = {"Slack": settings.slack_bot_token, "Discord": settings.discord_token}

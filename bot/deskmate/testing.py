@@ -35,14 +35,14 @@ class Bot:
         self._transaction(appoint, self._course_id, self._person(INSTRUCTOR), is_instructor=True)
 
     def add(self, name: str, content: str | bytes, *, staff_only: bool = False) -> None:
-        from deskmate.knowledge.library import Labels, Upload
+        from deskmate.documents.library import Labels, Upload
         from deskmate.messages import Audience
 
         upload = Upload(name, content.encode() if isinstance(content, str) else content)
         self._run(self.app.library.add(COURSE, upload, Labels(Audience.STAFF if staff_only else None)))
 
     def switch_on(self, plugin: str, **settings: object) -> None:
-        from deskmate.extensions.switches import change_setting, switch
+        from deskmate.plugins.switches import change_setting, switch
 
         self._transaction(switch, self._course_id, plugin, is_on=True)
         for key, value in settings.items():
@@ -56,12 +56,12 @@ class Bot:
 
     def command(self, text: str, user: str = "student") -> str:
         """The user "instructor" is staff."""
-        from deskmate.desk.commands import run_command
+        from deskmate.chat.commands import run_command
 
         return self._run(run_command(self._desk, self._person(user), None, text))
 
     def run_job(self, name: str) -> None:
-        from deskmate.extensions.jobs import run_job
+        from deskmate.plugins.jobs import run_job
 
         self._run(run_job(self.app.extensions, self._course_id, name))
 
@@ -82,7 +82,7 @@ class Bot:
         return Identity(_PLATFORM, user)
 
     def _sql(self, query: str) -> Any:
-        from deskmate.store.database import fetch_all
+        from deskmate.db.pool import fetch_all
 
         return self._transaction(fetch_all, query)
 
@@ -107,7 +107,7 @@ def bot_settings(tmp_path: Path) -> "Settings":
 
 @pytest.fixture
 def bot(bot_settings: "Settings", caplog: pytest.LogCaptureFixture) -> Iterator[Bot]:
-    caplog.set_level("DEBUG", "deskmate.extensions")  # Shows a plugin's traceback beside a test that fails.
+    caplog.set_level("DEBUG", "deskmate.plugins")  # Shows a plugin's traceback beside a test that fails.
     running = Bot(bot_settings)
     yield running
     running.close()

@@ -10,10 +10,10 @@ from deskmate.answering.history import Turn
 from deskmate.answering.prompts import Prompt
 from deskmate.answering.records import StoredQuestion, Writing
 from deskmate.courses.rules import Rules
-from deskmate.engine.protocol import Engine, EngineStopped, Generation
-from deskmate.models.calibration import Features, softmax
-from deskmate.models.encoders import Encoders, Vector
-from deskmate.models.registry import Model, Tuning
+from deskmate.inference.calibration import Features, softmax
+from deskmate.inference.encoders import Encoders, Vector
+from deskmate.inference.engine.protocol import Engine, EngineStopped, Generation
+from deskmate.inference.registry import Model, Tuning
 from deskmate.text import printable, sentence_ends
 
 

@@ -5,7 +5,12 @@ from collections.abc import Sequence, Set
 from dataclasses import dataclass
 
 from deskmate.answering.distortions import distorts
-from deskmate.answering.facts import (
+from deskmate.documents.passages import Line
+from deskmate.documents.split import with_heading
+from deskmate.inference.encoders import Encoders
+from deskmate.text import STOP_WORDS, keywords, stems_of
+from deskmate.text.coursework import ITEM, items, lacks_the_work
+from deskmate.text.facts import (
     Fact,
     figures,
     figures_backed_by,
@@ -17,11 +22,6 @@ from deskmate.answering.facts import (
     without_dates,
     without_figures,
 )
-from deskmate.knowledge.items import ITEM, items, lacks_the_work
-from deskmate.knowledge.passages import Line
-from deskmate.knowledge.split import with_heading
-from deskmate.models.encoders import Encoders
-from deskmate.text import STOP_WORDS, keywords, stems_of
 
 _MOST_LINES = 6
 _ENTAILED_FROM = 0.5

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 
-from deskmate.answering.facts import figures_by_sort, replaced_part, without_figures, without_replaced
-from deskmate.knowledge.items import ITEM, Item, items
-from deskmate.knowledge.passages import Line, Pages
-from deskmate.knowledge.query import in_documents_words
+from deskmate.documents.passages import Line, Pages
+from deskmate.search.query_expansion import in_documents_words
 from deskmate.text import STOP_WORDS, keywords
+from deskmate.text.coursework import ITEM, Item, items
+from deskmate.text.facts import figures_by_sort, replaced_part, without_figures, without_replaced
 
 _CHANGE = re.compile(
     r"(?i)(?<!\bbe )(?<!\bnot )(?<!\bnot been )\b(extended|moved|postponed|rescheduled|pushed|delayed|changed"

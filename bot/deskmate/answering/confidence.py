@@ -6,16 +6,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from deskmate.answering.follow_up import has_subject
-from deskmate.knowledge.items import is_other_exam, lacks_the_work, names_another_item, side_matters
-from deskmate.knowledge.line_ranking import RankedLine
-from deskmate.knowledge.passages import Line
-from deskmate.knowledge.query import related_words
-from deskmate.knowledge.search import Found
-from deskmate.knowledge.split import with_heading
-from deskmate.knowledge.wanted import focus_of, lacks_exact_figure, offers_wanted
+from deskmate.documents.passages import Line
+from deskmate.documents.split import with_heading
+from deskmate.inference.calibration import Features, probability
 from deskmate.messages import Outcome, Source
-from deskmate.models.calibration import Features, probability
+from deskmate.search.answer_types import focus_of, lacks_exact_figure, offers_wanted
+from deskmate.search.query_expansion import related_words
+from deskmate.search.rerank import RankedLine
+from deskmate.search.search import Found
 from deskmate.text import keywords, stems_of
+from deskmate.text.coursework import is_other_exam, lacks_the_work, names_another_item, side_matters
 
 ANSWERED_FROM = 0.5
 UNSURE_FROM = 0.25

@@ -7,20 +7,20 @@ from dataclasses import replace
 
 from deskmate.answering import records, wording
 from deskmate.answering.case import Case
-from deskmate.answering.extensions import Extensions
 from deskmate.answering.find import Researcher
 from deskmate.answering.history import TURN_CHARACTERS, Turn, earlier_turns
 from deskmate.answering.intent import Intent, intent_of
 from deskmate.answering.pipeline import Pipeline
+from deskmate.answering.plugin_hooks import Extensions
 from deskmate.answering.prompts import Prompt, template
 from deskmate.answering.records import Decision
 from deskmate.courses.rules import Rules, rules_of
-from deskmate.engine.protocol import Engine, EngineStopped
-from deskmate.knowledge.search import Search
+from deskmate.db.pool import Pool
+from deskmate.inference.encoders import Encoders
+from deskmate.inference.engine.protocol import Engine, EngineStopped
+from deskmate.inference.registry import Registry
 from deskmate.messages import Answer, Done, Outcome, Question, Quote, Sentence
-from deskmate.models.encoders import Encoders
-from deskmate.models.registry import Registry
-from deskmate.store.database import Pool
+from deskmate.search.search import Search
 from deskmate.text import printable, sentence_ends, shorten
 
 EARLIER_TURNS = 20  # Of those that come with a question.

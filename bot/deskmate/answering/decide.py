@@ -9,19 +9,19 @@ from itertools import zip_longest
 from deskmate.answering import wording
 from deskmate.answering.case import Case
 from deskmate.answering.confidence import ANSWERED_FROM, UNSURE_FROM
-from deskmate.answering.facts import figures_by_sort
 from deskmate.answering.find import Evidence, dispute_over, disputed
 from deskmate.answering.follow_up import has_subject
 from deskmate.answering.intent import GENERAL_INTENTS, STUDY_INTENTS, Intent
 from deskmate.answering.records import Decision
 from deskmate.answering.write import DEPENDS, Draft
 from deskmate.courses.rules import Rules
-from deskmate.knowledge.excerpts import QUOTE_CHARACTERS
-from deskmate.knowledge.items import ITEM, KIND, items, kinds_of_work
-from deskmate.knowledge.passages import Line, runs_of
+from deskmate.documents.passages import Line, runs_of
+from deskmate.inference.calibration import probability
 from deskmate.messages import Outcome, Source
-from deskmate.models.calibration import probability
+from deskmate.search.excerpts import QUOTE_CHARACTERS
 from deskmate.text import sentences
+from deskmate.text.coursework import ITEM, KIND, items, kinds_of_work
+from deskmate.text.facts import figures_by_sort
 
 # Of the final confidence's logistic model. They were set by reading 97 replies to the tuning parts of the benchmarks,
 # which are too few to fit on.

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from deskmate.answering.claims import Claim
-from deskmate.answering.facts import is_negative
-from deskmate.knowledge.items import is_about_other_work, items
-from deskmate.knowledge.passages import Line, Pages
-from deskmate.knowledge.query import in_documents_words
-from deskmate.knowledge.split import LineKind
+from deskmate.documents.passages import Line, Pages
+from deskmate.documents.split import LineKind
+from deskmate.search.query_expansion import in_documents_words
 from deskmate.text import keywords
+from deskmate.text.coursework import is_about_other_work, items
+from deskmate.text.facts import is_negative
 
 SHOWN = 3
 _ASKING = keywords(

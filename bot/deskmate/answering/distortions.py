@@ -2,8 +2,8 @@
 
 import re
 
-from deskmate.answering.facts import figures, is_negative, with_dates_in_words
 from deskmate.text import keywords, words
+from deskmate.text.facts import figures, is_negative, with_dates_in_words
 
 _DATE = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.? (\d{1,2})(?:st|nd|rd|th)?(?![\d:])"
 _RANGE = re.compile(

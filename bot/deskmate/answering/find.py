@@ -7,21 +7,21 @@ from itertools import groupby
 from deskmate.answering import wording
 from deskmate.answering.confidence import features, judge
 from deskmate.answering.disagreement import Disagreement, disagreement
-from deskmate.knowledge.excerpts import Excerpt, excerpts, with_context
-from deskmate.knowledge.items import ITEM, names_another_item
-from deskmate.knowledge.line_ranking import RankedLine, rank_lines
-from deskmate.knowledge.line_tuning import retuned
-from deskmate.knowledge.named import documents_named
-from deskmate.knowledge.passages import Line, Pages, Place, sources_of
-from deskmate.knowledge.scope import Scope
-from deskmate.knowledge.search import Found, Search
-from deskmate.knowledge.split import LineKind
-from deskmate.knowledge.wholes import pages_around, room_for_list, whole_code, whole_list
+from deskmate.db.pool import Pool
+from deskmate.documents.passages import Line, Pages, Place, sources_of
+from deskmate.documents.scope import Scope
+from deskmate.documents.split import LineKind
+from deskmate.inference.calibration import Features
+from deskmate.inference.encoders import EMBEDDER, Encoders
+from deskmate.inference.registry import Model
 from deskmate.messages import Outcome, Source
-from deskmate.models.calibration import Features
-from deskmate.models.encoders import EMBEDDER, Encoders
-from deskmate.models.registry import Model
-from deskmate.store.database import Pool
+from deskmate.search.excerpts import Excerpt, excerpts, with_context
+from deskmate.search.named_documents import documents_named
+from deskmate.search.rerank import RankedLine, rank_lines
+from deskmate.search.search import Found, Search
+from deskmate.search.tuned_rerank import retuned
+from deskmate.search.widen import pages_around, room_for_list, whole_code, whole_list
+from deskmate.text.coursework import ITEM, names_another_item
 
 DOCUMENTS_LISTED = 10
 _QUOTED_EXCERPTS = 3

@@ -7,16 +7,16 @@ from dataclasses import replace
 
 from deskmate.answering import wording
 from deskmate.answering.case import Case
-from deskmate.answering.facts import Fact, figures, figures_backed_by, links
 from deskmate.answering.follow_up import gist
 from deskmate.answering.history import recalled, recent
 from deskmate.answering.intent import COURSE_MATTER, Intent
 from deskmate.answering.prompts import Prompt, fit, template
 from deskmate.answering.records import Decision
 from deskmate.courses.rules import GradedWork, Profile
-from deskmate.knowledge.passages import Line
+from deskmate.documents.passages import Line
 from deskmate.messages import Outcome, Sentence
 from deskmate.text import keywords
+from deskmate.text.facts import Fact, figures, figures_backed_by, links
 
 GENERAL_TOKENS = 400
 _RULE = re.compile(

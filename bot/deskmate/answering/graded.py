@@ -9,12 +9,12 @@ from deskmate.answering.history import Turn
 from deskmate.answering.intent import COURSE_MATTER, Intent, chances_of, request_in
 from deskmate.answering.records import Decision
 from deskmate.courses.rules import GradedWork, Rules
-from deskmate.knowledge.items import items, kinds_of_work
-from deskmate.knowledge.search import Found
-from deskmate.knowledge.sheets import NAMED_PROBLEM, Problem, Sheets, role_of
-from deskmate.knowledge.split import LineKind
+from deskmate.documents.split import LineKind
 from deskmate.messages import Outcome, Source
+from deskmate.search.assignments import NAMED_PROBLEM, Problem, Sheets, role_of
+from deskmate.search.search import Found
 from deskmate.text import shorten, words
+from deskmate.text.coursework import items, kinds_of_work
 
 _SOLUTIONS_NAME = re.compile(r"(?i)solution|soln|answer|(?<![a-z])(key|sol)(?![a-z])")
 _PASSAGES, _HINT_PASSAGES, _TURNS = 8, 4, 4  # How many of each are looked at.

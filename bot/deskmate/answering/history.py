@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from deskmate.answering.intent import Intent
 from deskmate.answering.records import StoredQuestion
 from deskmate.courses.access import STANDING_PASSAGE
-from deskmate.store.database import Connection, fetch_all
+from deskmate.db.pool import Connection, fetch_all
 from deskmate.text import keywords
 
 REMEMBERED_TURNS = 1000

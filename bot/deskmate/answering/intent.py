@@ -7,8 +7,8 @@ import asyncio
 import re
 from enum import StrEnum
 
-from deskmate.models.classifier import classify
-from deskmate.models.encoders import Encoders
+from deskmate.inference.classifier import classify
+from deskmate.inference.encoders import Encoders
 from deskmate.text import shorten
 
 

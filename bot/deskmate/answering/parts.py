@@ -3,8 +3,8 @@
 import re
 
 from deskmate.answering.follow_up import has_subject, standalone
-from deskmate.knowledge.items import ITEM
 from deskmate.text import sentences
+from deskmate.text.coursework import ITEM
 
 MAX_PARTS = 3
 _WH = r"when|where|what|which|who|how"

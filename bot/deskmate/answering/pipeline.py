@@ -8,12 +8,12 @@ from functools import partial
 from deskmate.answering import graded, study, wording
 from deskmate.answering.case import Case
 from deskmate.answering.decide import after_reading, decide, is_worth_reading
-from deskmate.answering.extensions import Extensions
 from deskmate.answering.find import Evidence, Researcher
 from deskmate.answering.follow_up import GIST_CHARACTERS, bare_question, gist, leans_on_thread
 from deskmate.answering.general import general_reply
 from deskmate.answering.history import topical
 from deskmate.answering.intent import STUDY_INTENTS, Intent
+from deskmate.answering.plugin_hooks import Extensions
 from deskmate.answering.prompts import Prompt, fit, template
 from deskmate.answering.reading import lines_to_read, outline, with_work_meant
 from deskmate.answering.records import Decision
@@ -29,12 +29,12 @@ from deskmate.answering.understand import (
 )
 from deskmate.answering.write import GROUNDED_TOKENS, write
 from deskmate.courses.rules import Profile
-from deskmate.knowledge.named import documents_named, whole_document
-from deskmate.knowledge.passages import StoredPassage
-from deskmate.knowledge.search import Search
-from deskmate.knowledge.sheets import Sheets
+from deskmate.db.pool import Pool
+from deskmate.documents.passages import StoredPassage
 from deskmate.messages import Outcome, Sentence, quotes_among
-from deskmate.store.database import Pool
+from deskmate.search.assignments import Sheets
+from deskmate.search.named_documents import documents_named, whole_document
+from deskmate.search.search import Search
 
 _SUMMARY_READS = 3  # Times as much as an answer does.
 _FOLLOW_UP_TOKENS = 120  # Room for one more request after the reply, such as the yes or no.

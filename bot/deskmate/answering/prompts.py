@@ -9,9 +9,9 @@ from importlib.resources import files
 
 from deskmate.answering.history import Turn
 from deskmate.courses.rules import Rules
-from deskmate.engine.protocol import Engine, Generation, Message
-from deskmate.knowledge.passages import Line, sources_of
-from deskmate.knowledge.split import with_heading
+from deskmate.documents.passages import Line, sources_of
+from deskmate.documents.split import with_heading
+from deskmate.inference.engine.protocol import Engine, Generation, Message
 from deskmate.messages import Source
 from deskmate.text import shorten
 

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from itertools import groupby
 
 from deskmate.answering.find import Evidence
-from deskmate.knowledge.items import items, kinds_of_work
-from deskmate.knowledge.passages import Line, Pages
-from deskmate.knowledge.split import LineKind
+from deskmate.documents.passages import Line, Pages
+from deskmate.documents.split import LineKind
 from deskmate.text import STOP_WORDS, keywords, stem, stems_of, words
+from deskmate.text.coursework import items, kinds_of_work
 
 CHARACTERS_A_TOKEN = 4
 _ENOUGH_CHANCE = 0.8  # That the answer is among the chosen lines, as the ranking of lines judges it.

@@ -8,12 +8,12 @@ from typing import Any
 from deskmate.answering import wording
 from deskmate.answering.intent import Intent
 from deskmate.courses.people import person_id_of
+from deskmate.db.pool import Connection, fetch_one, fetch_value
+from deskmate.documents.scope import Scope
 from deskmate.errors import DeskmateError
-from deskmate.knowledge.citations import load_citations, store_citations
-from deskmate.knowledge.scope import Scope
+from deskmate.inference.encoders import EMBEDDER, Vector
 from deskmate.messages import Answer, Audience, Outcome, Question, Source, Timings
-from deskmate.models.encoders import EMBEDDER, Vector
-from deskmate.store.database import Connection, fetch_one, fetch_value
+from deskmate.search.citations import load_citations, store_citations
 from deskmate.text import printable
 
 MAX_QUESTION_CHARACTERS = 200_000

@@ -9,7 +9,8 @@ from deskmate.answering import wording
 from deskmate.answering.find import Evidence
 from deskmate.answering.history import Turn, topical
 from deskmate.answering.intent import Intent
-from deskmate.answering.likeness import (
+from deskmate.answering.records import Decision, StoredQuestion
+from deskmate.answering.same_question import (
     Fingerprint,
     fingerprint,
     has_fingerprint,
@@ -19,14 +20,13 @@ from deskmate.answering.likeness import (
     same_question,
     stands_alone,
 )
-from deskmate.answering.records import Decision, StoredQuestion
 from deskmate.courses.rules import Rules, rules_of
-from deskmate.knowledge.passages import Pages
+from deskmate.db.pool import Connection, fetch_all, fetch_value
+from deskmate.documents.passages import Pages
+from deskmate.inference.encoders import EMBEDDER, Vector
 from deskmate.messages import Outcome
-from deskmate.models.encoders import EMBEDDER, Vector
-from deskmate.review.personal import is_personal, sounds_personal
-from deskmate.review.rulings import Ruling, RulingKind, ruling_on
-from deskmate.store.database import Connection, fetch_all, fetch_value
+from deskmate.tickets.personal import is_personal, sounds_personal
+from deskmate.tickets.rulings import Ruling, RulingKind, ruling_on
 
 _CANDIDATES = 50
 _BEARS_FROM = -3.0  # In the reranker's logits.

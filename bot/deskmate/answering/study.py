@@ -7,14 +7,14 @@ from dataclasses import replace
 from deskmate.answering import wording
 from deskmate.answering.case import Case
 from deskmate.answering.check import support_for
-from deskmate.answering.facts import figures_by_sort
 from deskmate.answering.intent import Intent
 from deskmate.answering.prompts import Prompt, fit, template
 from deskmate.answering.records import Decision
-from deskmate.knowledge.items import kinds_of_work
-from deskmate.knowledge.passages import Line, sources_of
+from deskmate.documents.passages import Line, sources_of
 from deskmate.messages import Outcome
 from deskmate.text import keywords
+from deskmate.text.coursework import kinds_of_work
+from deskmate.text.facts import figures_by_sort
 
 _SUMMARY_TOKENS, _QUIZ_TOKENS = 200, 60
 _QUESTIONS_REMEMBERED = 5

@@ -5,9 +5,9 @@ import re
 from babel import Locale, UnknownLocaleError
 
 from deskmate.answering.case import Case
-from deskmate.answering.facts import figures, links
 from deskmate.answering.prompts import Prompt, template
 from deskmate.text import shorten
+from deskmate.text.facts import figures, links
 
 _ENGLISH = Locale("en")
 _CLOCK = re.compile(r"(?i)\b(\d{1,2})(?::(\d\d))? ?([ap])\.?m\b")

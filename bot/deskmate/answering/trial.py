@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from deskmate.answering.case import Case
 from deskmate.answering.conversation import Conversation
+from deskmate.answering.dry_run import Rehearsal
 from deskmate.answering.prompts import Prompt
 from deskmate.answering.records import Decision, check_question
-from deskmate.answering.rehearsal import Rehearsal
 from deskmate.answering.write import GROUNDED_TOKENS
-from deskmate.engine.protocol import Engine, EngineStopped
-from deskmate.models.registry import Tuning
+from deskmate.inference.engine.protocol import Engine, EngineStopped
+from deskmate.inference.registry import Tuning
 from deskmate.text import printable
 
 

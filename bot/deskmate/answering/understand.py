@@ -13,15 +13,15 @@ from deskmate.answering.history import is_courtesy, topical
 from deskmate.answering.intent import GENERAL_INTENTS, Intent, intent_of
 from deskmate.answering.parts import parts_of
 from deskmate.answering.prompts import Prompt, fit, template
-from deskmate.answering.speaking import asks_something
+from deskmate.answering.unaddressed import asks_something
 from deskmate.courses.rules import Profile
-from deskmate.knowledge.items import ITEM, items, kinds_of_work
-from deskmate.knowledge.language import foreign_language_of
-from deskmate.knowledge.search import Search
-from deskmate.knowledge.wanted import offers_wanted
+from deskmate.inference.encoders import Vector
 from deskmate.messages import Outcome
-from deskmate.models.encoders import Vector
+from deskmate.search.answer_types import offers_wanted
+from deskmate.search.search import Search
 from deskmate.text import keywords, sentences, shorten
+from deskmate.text.coursework import ITEM, items, kinds_of_work
+from deskmate.text.language import foreign_language_of
 
 _LONG_FROM = 200  # Characters.
 FOUND_FROM = 0.75  # With this confidence, search has understood the message as it is.

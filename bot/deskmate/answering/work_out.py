@@ -4,10 +4,10 @@ import re
 from collections.abc import Set
 
 from deskmate.answering.case import Case
-from deskmate.answering.extensions import Extensions, ToolResult
-from deskmate.answering.facts import Fact, figures_backed_by, without_dates
+from deskmate.answering.plugin_hooks import Extensions, ToolResult
 from deskmate.answering.prompts import Prompt
-from deskmate.knowledge.items import ITEM
+from deskmate.text.coursework import ITEM
+from deskmate.text.facts import Fact, figures_backed_by, without_dates
 
 _SUM_TOKENS = 40
 _EXPRESSION = re.compile(r"\(*\d[\d.\s()]*(?:[-+*/][\s(]*\d[\d.\s()]*)+")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from deskmate.answering import wording
 from deskmate.answering.case import Case
 from deskmate.answering.check import MARKER, Support, agrees, support_for
-from deskmate.answering.extensions import Extensions, ToolResult
+from deskmate.answering.plugin_hooks import Extensions, ToolResult
 from deskmate.answering.prompts import Prompt
 from deskmate.answering.work_out import worked_out
 from deskmate.text import keywords, sentences

@@ -8,20 +8,20 @@ import sys
 import typer
 
 from deskmate.cli import (
-    access,
-    adding,
-    asking,
-    connecting,
+    add,
+    ask,
+    backup,
+    connect,
+    credentials,
     doctor,
     documents,
-    evaluating,
+    evaluate,
     feedback,
-    keeping,
     models,
-    operating,
     plugins,
-    staffing,
-    training,
+    staff,
+    train,
+    up,
 )
 from deskmate.errors import DeskmateError
 
@@ -32,18 +32,18 @@ cli = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for group in (
-    adding,
+    add,
     documents,
-    asking,
-    evaluating,
+    ask,
+    evaluate,
     feedback,
-    training,
+    train,
     models,
-    connecting,
-    staffing,
-    operating,
-    keeping,
-    access,
+    connect,
+    staff,
+    up,
+    backup,
+    credentials,
     plugins,
     doctor,
 ):

@@ -9,13 +9,12 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 from tqdm import tqdm
 
-from deskmate.adapters.terminal import answer_json
 from deskmate.answering.records import check_question
 from deskmate.app import App
 from deskmate.cli.common import course_id, print_json
 from deskmate.errors import DeskmateError
-from deskmate.json_lines import by_plain_keys, json_lines, read_text
-from deskmate.messages import Answer, Identity, Question
+from deskmate.messages import Answer, Identity, Question, answer_json
+from deskmate.text.json_lines import by_plain_keys, json_lines, read_text
 
 _TURNS = TypeAdapter(list[tuple[str, str]])
 

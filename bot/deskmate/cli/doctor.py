@@ -12,7 +12,7 @@ def doctor(as_json: Json = False) -> None:
     """Check the database, models, processor, GPU, tokens, disk and plugins, and name each fix."""
     import asyncio
 
-    from deskmate.checkup import check_all
+    from deskmate.cli.health_checks import check_all
     from deskmate.settings import load_settings
 
     findings = asyncio.run(check_all(load_settings()))

@@ -11,7 +11,7 @@ from deskmate.messages import Audience
 if TYPE_CHECKING:
     from deskmate.app import App
     from deskmate.courses.rules import Rules
-    from deskmate.knowledge.records import Document
+    from deskmate.documents.records import Document
     from deskmate.services.documents import Documents
 
 commands = typer.Typer()
@@ -121,11 +121,12 @@ def search(
     as_json: Json = False,
 ) -> None:
     """Show the passages that best match a question."""
-    from deskmate.adapters.terminal import show_source, source_json
     from deskmate.answering.follow_up import gist
     from deskmate.answering.records import check_question
+    from deskmate.cli.terminal import show_source
     from deskmate.courses.times import moment_in
-    from deskmate.knowledge.scope import Scope
+    from deskmate.documents.scope import Scope
+    from deskmate.messages import source_json
     from deskmate.text import printable
 
     check_question(text)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from deskmate.cli import teaching
+from deskmate.cli import teach
 from deskmate.cli.common import DEFAULT_USER, AnyCourse, Json, User, course_id, print_json, run, scope_id
 from deskmate.errors import DeskmateError
 from deskmate.messages import Identity, Rating
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 feedback = typer.Typer(help="Work with ratings.", no_args_is_help=True)
 commands.add_typer(feedback, name="feedback")
-feedback.add_typer(teaching.commands)
+feedback.add_typer(teach.commands)
 
 
 @commands.command()
@@ -27,8 +27,8 @@ def rate(
     as_json: Json = False,
 ) -> None:
     """Rate an answer. Rating it again changes your rating."""
-    from deskmate.adapters.terminal import PLATFORM
-    from deskmate.review import ratings
+    from deskmate.cli.terminal import PLATFORM
+    from deskmate.tickets import ratings
 
     async def store(app: "App") -> None:
         async with app.pool.connection() as connection:
@@ -51,9 +51,9 @@ def import_lessons(
     """Import lines of question, answer and rating, or of question, answers and preferences."""
     from dataclasses import replace
 
-    from deskmate.json_lines import read_text
-    from deskmate.review.lesson_files import read_lessons
-    from deskmate.review.lessons import store_lessons
+    from deskmate.text.json_lines import read_text
+    from deskmate.tickets.lesson_files import read_lessons
+    from deskmate.tickets.lessons import store_lessons
 
     text = read_text(file)
     try:
@@ -96,7 +96,7 @@ def export(
     as_json: Json = True,
 ) -> None:
     """Print every rating as a line of JSON, with its question, answer, passages, prompt version and model."""
-    from deskmate.review import lessons, ratings
+    from deskmate.tickets import lessons, ratings
 
     async def print_all(app: "App") -> None:
         only = None if course is None else await course_id(app, course)
@@ -109,7 +109,7 @@ def export(
         import sys
         from functools import partial
 
-        from deskmate.answering.rehearsal import Rehearsal
+        from deskmate.answering.dry_run import Rehearsal
         from deskmate.learning.corpus import load_corpus
         from deskmate.learning.examples import Examples
         from deskmate.learning.exports import Format, exported

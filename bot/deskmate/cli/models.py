@@ -8,7 +8,7 @@ from deskmate.cli.common import AnyCourse, Json, course_id, print_json, print_ta
 
 if TYPE_CHECKING:
     from deskmate.app import App
-    from deskmate.models.registry import Model
+    from deskmate.inference.registry import Model
 
 commands = typer.Typer()
 models = typer.Typer(help="Work with models.", no_args_is_help=True)
@@ -24,7 +24,7 @@ def model_json(model: "Model") -> dict[str, Any]:
 def list_models(as_json: Json = False) -> None:
     """List the models in use, other chat models in the cache, and those that were trained here."""
     from deskmate.courses.rules import rules_of
-    from deskmate.models.inventory import inventory
+    from deskmate.inference.inventory import inventory
 
     async def listed(app: "App") -> list[dict[str, Any]]:
         entries = [{**vars(entry), "path": str(entry.path)} for entry in inventory(app.settings)]

@@ -31,7 +31,7 @@ commands.add_typer(plugins, name="plugins")
 @plugins.callback(invoke_without_command=True)
 def list_plugins(context: typer.Context, course: Course = None, as_json: Json = False) -> None:
     """List installed plugins, what they add, and what has gone wrong with any."""
-    from deskmate.extensions.switches import described
+    from deskmate.plugins.switches import described
 
     if context.invoked_subcommand:
         return
@@ -56,7 +56,7 @@ def list_plugins(context: typer.Context, course: Course = None, as_json: Json = 
 
 
 def _switch(name: str, course: str | None, *, is_on: bool) -> None:
-    from deskmate.extensions.switches import switch
+    from deskmate.plugins.switches import switch
 
     async def switched(app: "App") -> None:
         chosen = await existing_course(app, course)
@@ -82,7 +82,7 @@ def off(name: str, course: Course = None) -> None:
 @plugins.command("set")
 def set_one(name: str, setting: str, value: str, course: Course = None) -> None:
     """Change one of a plugin's settings for a course."""
-    from deskmate.extensions.switches import change_setting
+    from deskmate.plugins.switches import change_setting
 
     async def changed(app: "App") -> None:
         chosen = await existing_course(app, course)
@@ -124,9 +124,9 @@ def run_command(
     as_json: Json = False,
 ) -> None:
     """Run a plugin's command, as staff."""
-    from deskmate.adapters import terminal
-    from deskmate.extensions.jobs import run_job
+    from deskmate.cli import terminal
     from deskmate.messages import Identity
+    from deskmate.plugins.jobs import run_job
 
     async def ran(app: "App") -> str:
         chosen = await existing_course(app, course)

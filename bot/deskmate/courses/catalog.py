@@ -1,7 +1,7 @@
 """Courses by name. Letter case does not tell two apart."""
 
+from deskmate.db.pool import Connection, fetch_all, fetch_value
 from deskmate.errors import DeskmateError
-from deskmate.store.database import Connection, fetch_all, fetch_value
 
 EXAMPLE_COURSE = "deskmate-example"
 MAX_NAME_CHARACTERS = 200

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from deskmate.courses.catalog import course_id_of, real_courses
+from deskmate.db.pool import Connection, fetch_all, fetch_one
 from deskmate.errors import DeskmateError
-from deskmate.store.database import Connection, fetch_all, fetch_one
 
 
 class Purpose(StrEnum):

@@ -7,9 +7,9 @@ from typing import Any
 
 from deskmate.courses.catalog import EXAMPLE_COURSE
 from deskmate.courses.people import person_id_of
+from deskmate.db.pool import Connection, fetch_all, fetch_one, fetch_value
 from deskmate.errors import DeskmateError
 from deskmate.messages import Identity
-from deskmate.store.database import Connection, fetch_all, fetch_one, fetch_value
 from deskmate.text import printable
 
 LINK_MINUTES, SESSION_DAYS = 15, 14

@@ -8,8 +8,8 @@ import secrets
 from datetime import UTC, datetime
 from pathlib import Path
 
+from deskmate.db.pool import Connection, fetch_all
 from deskmate.messages import Identity
-from deskmate.store.database import Connection, fetch_all
 
 _FILE = "erased.txt"
 

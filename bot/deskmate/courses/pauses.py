@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from deskmate.store.database import Connection, fetch_all
+from deskmate.db.pool import Connection, fetch_all
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """People, and the courses that they have been seen in."""
 
+from deskmate.db.pool import Connection, fetch_all, fetch_one, fetch_value
 from deskmate.messages import Identity
-from deskmate.store.database import Connection, fetch_all, fetch_one, fetch_value
 
 
 async def person_id_of(connection: Connection, identity: Identity) -> int:

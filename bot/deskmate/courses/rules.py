@@ -10,8 +10,8 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from tzlocal import get_localzone
 
+from deskmate.db.pool import Connection, fetch_one
 from deskmate.errors import DeskmateError
-from deskmate.store.database import Connection, fetch_one
 from deskmate.text import printable
 
 MAX_TEXT_CHARACTERS = 1000

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from deskmate.courses.credentials import digest
 from deskmate.courses.people import person_id_of
+from deskmate.db.pool import Connection, fetch_all, fetch_value
 from deskmate.errors import DeskmateError
 from deskmate.messages import Identity
-from deskmate.store.database import Connection, fetch_all, fetch_value
 
 INVITATION_DAYS = 7
 

@@ -3,8 +3,8 @@
 from typing import Any
 
 from deskmate.courses.people import person_id_of
+from deskmate.db.pool import Connection, fetch_all
 from deskmate.messages import Identity
-from deskmate.store.database import Connection, fetch_all
 from deskmate.text import printable
 
 

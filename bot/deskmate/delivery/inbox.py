@@ -9,9 +9,9 @@ from typing import Any
 
 from psycopg.types.json import Jsonb
 
+from deskmate.db.pool import Connection, fetch_all, fetch_one, fetch_value
 from deskmate.delivery.platform import Attachment, Incoming
 from deskmate.messages import Identity
-from deskmate.store.database import Connection, fetch_all, fetch_one, fetch_value
 from deskmate.text import printable
 
 

@@ -5,7 +5,7 @@ from enum import StrEnum
 
 import procrastinate
 
-from deskmate.store.database import Connection, fetch_value
+from deskmate.db.pool import Connection, fetch_value
 
 
 class Queue(StrEnum):

@@ -8,12 +8,12 @@ from enum import StrEnum
 from typing import Any
 from weakref import WeakValueDictionary
 
+from deskmate.db.pool import Connection, Pool, fetch_all, fetch_one, fetch_value
 from deskmate.delivery.cards import Card
 from deskmate.delivery.inbox import Received
 from deskmate.delivery.jobs import Jobs, Queue
 from deskmate.delivery.platform import PICTURE, Address, Part, Platform, Post
 from deskmate.messages import Identity
-from deskmate.store.database import Connection, Pool, fetch_all, fetch_one, fetch_value
 
 _CLOCK_SKEW = timedelta(minutes=5)
 

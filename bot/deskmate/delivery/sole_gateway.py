@@ -7,8 +7,8 @@ from contextlib import asynccontextmanager, suppress
 
 import psycopg
 
+from deskmate.db.pool import Pool, plain_connection
 from deskmate.errors import DeskmateError
-from deskmate.store.database import Pool, plain_connection
 
 _PATIENCE_SECONDS = 5  # For the lock of one that was killed a moment ago.
 _LOOK_SECONDS = 3

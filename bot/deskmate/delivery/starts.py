@@ -1,6 +1,6 @@
 """Counts a gateway's starts across restarts, for a platform that punishes too many."""
 
-from deskmate.store.database import Connection, fetch_value
+from deskmate.db.pool import Connection, fetch_value
 
 
 async def note_start(connection: Connection, platform: str) -> int:

@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from deskmate.answering.follow_up import gist
+from deskmate.db.pool import Connection, Pool
+from deskmate.inference.encoders import EMBEDDER, Encoders
 from deskmate.learning.feedback import STAFF_ONLY, Feedback, gather
 from deskmate.learning.hidden import hold_hidden_text, public_text
 from deskmate.learning.scrub import Scrubber
 from deskmate.learning.split import families, is_held_out
 from deskmate.learning.topics import Topic, topics_in
-from deskmate.models.encoders import EMBEDDER, Encoders
-from deskmate.store.database import Connection, Pool
 
 _CHARACTERS = 3000  # Of an answer. No model here reads more.
 

@@ -10,19 +10,19 @@ from typing import TypeVar
 from tqdm import tqdm
 
 from deskmate.answering.check import support_for
-from deskmate.answering.facts import figures, figures_backed_by, is_negative
+from deskmate.answering.dry_run import Rehearsal, Scene
 from deskmate.answering.intent import Intent
 from deskmate.answering.prompts import Prompt
-from deskmate.answering.rehearsal import Rehearsal, Scene
 from deskmate.answering.write import ANSWER, GROUNDED_SENTENCES, MISSING, NO, YES, as_statement
-from deskmate.knowledge.line_tuning import CONTENDERS, contenders
-from deskmate.knowledge.split import with_heading
+from deskmate.documents.split import with_heading
+from deskmate.inference.registry import Tuning
+from deskmate.learning.job_folder import Row
 from deskmate.learning.scrub import PLACEHOLDERS
 from deskmate.learning.topics import Judged, Topic
-from deskmate.learning.workshop import Row
-from deskmate.models.registry import Tuning
-from deskmate.review.evaluation import means_no_answer
+from deskmate.search.tuned_rerank import CONTENDERS, contenders
 from deskmate.text import keywords, sentences, words
+from deskmate.text.facts import figures, figures_backed_by, is_negative
+from deskmate.tickets.evaluation import means_no_answer
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -2,12 +2,12 @@
 
 from enum import StrEnum
 
+from deskmate.inference.registry import Tuning
 from deskmate.learning.corpus import Corpus
 from deskmate.learning.examples import Examples
+from deskmate.learning.job_folder import Row
 from deskmate.learning.split import is_held_out
 from deskmate.learning.topics import Topic
-from deskmate.learning.workshop import Row
-from deskmate.models.registry import Tuning
 
 
 class Format(StrEnum):

@@ -8,12 +8,12 @@ from datetime import datetime
 from typing import Any
 
 from deskmate.answering.follow_up import leans_on_thread
-from deskmate.knowledge.citations import load_citations
+from deskmate.db.pool import Connection, fetch_all
 from deskmate.messages import Audience, Outcome, Source, quotes_among
-from deskmate.review.lesson_files import PLATFORMS
-from deskmate.review.personal import is_personal
-from deskmate.review.rulings import RulingKind, load_ruling
-from deskmate.store.database import Connection, fetch_all
+from deskmate.search.citations import load_citations
+from deskmate.tickets.lesson_files import PLATFORMS
+from deskmate.tickets.personal import is_personal
+from deskmate.tickets.rulings import RulingKind, load_ruling
 
 MAX_RECORDS = 20_000  # The newest of each kind.
 STAFF_ONLY = "hold staff-only or unreleased text"

@@ -5,18 +5,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from importlib.resources import files
 
-from deskmate.answering.rehearsal import Reply, Scene
+from deskmate.answering.dry_run import Reply, Scene
+from deskmate.db.pool import Pool, fetch_all
+from deskmate.inference.registry import Kind, Model, Registry, Tuning, Verdict
 from deskmate.learning import safety
 from deskmate.learning.corpus import Corpus
 from deskmate.learning.examples import Examples
 from deskmate.learning.feedback import SAYS_NO
-from deskmate.learning.marking import HOLDS_FROM, agreement, evidence_held, is_refusal
+from deskmate.learning.grading import HOLDS_FROM, agreement, evidence_held, is_refusal
 from deskmate.learning.measures import Demand, Mark, Measure, measure, sense_of_thumbs
 from deskmate.learning.stages import Waiting
 from deskmate.learning.topics import Judged, Topic, digest_of
 from deskmate.messages import Outcome
-from deskmate.models.registry import Kind, Model, Registry, Tuning, Verdict
-from deskmate.store.database import Pool, fetch_all
 from deskmate.text import words
 
 MOST_QUESTIONS = 150

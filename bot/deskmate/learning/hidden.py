@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from deskmate.courses.access import READABLE_PASSAGES
-from deskmate.store.database import Connection, fetch_all
+from deskmate.db.pool import Connection, fetch_all
 from deskmate.text import words
 
 _RUN = 6  # Words in a row.

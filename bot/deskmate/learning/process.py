@@ -12,10 +12,10 @@ from importlib.util import find_spec
 from tqdm import tqdm
 
 from deskmate import machine
+from deskmate.db.pool import Pool, fetch_value
 from deskmate.errors import DeskmateError
-from deskmate.learning.workshop import Job, Workshop
+from deskmate.learning.job_folder import Job, Workshop
 from deskmate.settings import Settings
-from deskmate.store.database import Pool, fetch_value
 
 LOWEST_PRIORITY = 19
 _LOOK_SECONDS = 0.25
@@ -59,7 +59,14 @@ async def run_job(job: Job, workshop: Workshop, pool: Pool, settings: Settings) 
     """Goes on from the workshop's checkpoint. People's words lie on the disk only while it runs."""
     workshop.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     workshop.job_file.write_text(json.dumps(asdict(job)), "utf-8")
-    launch = ("-m", "accelerate.commands.launch", "--module", "deskmate.training", workshop.folder, "--with-parent")
+    launch = (
+        "-m",
+        "accelerate.commands.launch",
+        "--module",
+        "deskmate.learning.trainers",
+        workshop.folder,
+        "--with-parent",
+    )
     with workshop.log_file.open("wb") as log:
         process = await asyncio.create_subprocess_exec(
             *(sys.executable, *launch),

@@ -4,13 +4,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from deskmate.answering.rehearsal import Rehearsal
+from deskmate.answering.dry_run import Rehearsal
 from deskmate.answering.write import as_statement
+from deskmate.documents.split import with_heading
 from deskmate.errors import DeskmateError
-from deskmate.knowledge.split import with_heading
+from deskmate.inference.registry import Tuning
 from deskmate.messages import Rating, Source
-from deskmate.models.registry import Tuning
-from deskmate.review.lessons import Lesson, preferences_in
+from deskmate.tickets.lessons import Lesson, preferences_in
 
 MOST_CANDIDATES = 8
 

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from deskmate.inference.calibration import Features, weights
+from deskmate.inference.registry import Model, Tuning
 from deskmate.learning.examples import Examples
-from deskmate.learning.marking import HOLDS_FROM, evidence_held
+from deskmate.learning.grading import HOLDS_FROM, evidence_held
 from deskmate.learning.topics import Topic
-from deskmate.models.calibration import Features, weights
-from deskmate.models.registry import Model, Tuning
 
 _PRIOR = 25.0  # The pull towards the shipped weights. They were fitted on thousands of questions.
 _MOST_TOPICS = 150

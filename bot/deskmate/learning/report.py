@@ -5,8 +5,8 @@ from statistics import fmean
 
 import jinja2
 
-from deskmate.learning.workshop import Workshop
-from deskmate.models.registry import Model
+from deskmate.inference.registry import Model
+from deskmate.learning.job_folder import Workshop
 
 _POINTS = 80
 WIDTH, HEIGHT = 300, 100

@@ -9,20 +9,20 @@ from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from deskmate.engine.protocol import Engine
+from deskmate.db.pool import Pool
 from deskmate.errors import DeskmateError
-from deskmate.knowledge.line_tuning import LAYER_FILE
+from deskmate.inference import hub
+from deskmate.inference.chat_model import HUB_NAME, ChatModel
+from deskmate.inference.convert import llama_config
+from deskmate.inference.encoders import EMBEDDER, RERANKER, encoder_folder, write_encoder
+from deskmate.inference.engine.protocol import Engine
+from deskmate.inference.lora_export import write_adapter
+from deskmate.inference.registry import Kind, Model, Registry
 from deskmate.learning.examples import Example
+from deskmate.learning.job_folder import Job, Method, Row, Workshop
 from deskmate.learning.process import run_job
-from deskmate.learning.workshop import Job, Method, Row, Workshop
-from deskmate.models import hub
-from deskmate.models.adapter import write_adapter
-from deskmate.models.chat import HUB_NAME, ChatModel
-from deskmate.models.convert import llama_config
-from deskmate.models.encoders import EMBEDDER, RERANKER, encoder_folder, write_encoder
-from deskmate.models.registry import Kind, Model, Registry
+from deskmate.search.tuned_rerank import LAYER_FILE
 from deskmate.settings import Settings
-from deskmate.store.database import Pool
 
 _KEPT = 3  # Of each stage and course, besides those that were promoted.
 

@@ -8,11 +8,11 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
+from deskmate.inference.registry import Model, Tuning
 from deskmate.learning.corpus import Corpus
 from deskmate.learning.examples import Example, Examples
-from deskmate.learning.marking import is_refusal
+from deskmate.learning.grading import is_refusal
 from deskmate.learning.topics import Judged, Topic, digest_of
-from deskmate.models.registry import Model, Tuning
 
 _DRAFT_TOKENS = 32
 

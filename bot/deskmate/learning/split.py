@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from deskmate.models.encoders import Vector
+from deskmate.inference.encoders import Vector
 
 HELD_OUT_ONE_IN = 5
 PARAPHRASE_FROM = 0.93  # The cosine of two questions' e5 vectors.

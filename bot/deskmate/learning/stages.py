@@ -6,14 +6,14 @@ from dataclasses import replace
 from enum import StrEnum
 from functools import partial
 
+from deskmate.inference.registry import Kind, Model, Tuning
 from deskmate.learning import safety
 from deskmate.learning.corpus import Corpus
 from deskmate.learning.examples import Example, Examples, repeated_by_weight, reward_examples
+from deskmate.learning.job_folder import Method
 from deskmate.learning.refit import refitted_confidence
 from deskmate.learning.runner import Plan, Runner
 from deskmate.learning.topics import STUDENT_CAP, Topic
-from deskmate.learning.workshop import Method
-from deskmate.models.registry import Kind, Model, Tuning
 
 _PPO_PROMPTS = 400
 _HELD_OUT_TOPICS = 100

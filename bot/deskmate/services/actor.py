@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from deskmate.courses.staff import courses_run_by
 from deskmate.courses.staff_log import log_action
+from deskmate.db.pool import Connection
 from deskmate.errors import DeskmateError
 from deskmate.messages import Identity
-from deskmate.store.database import Connection
 
 NOT_STAFF = (
     "Only staff can do that. One of them can add you with /deskmate staff add. The first gets a code from the "

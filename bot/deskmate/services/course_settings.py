@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 
 from deskmate.courses.rules import SETTINGS, Rules, change_rule, rules_of
-from deskmate.knowledge.library import Library
-from deskmate.knowledge.zone_change import read_calendars_again
+from deskmate.db.pool import Pool
+from deskmate.documents.library import Library
+from deskmate.documents.zone_change import read_calendars_again
 from deskmate.services.actor import Actor
 from deskmate.services.edits import edited, lock_settings
-from deskmate.store.database import Pool
 
 
 def as_text(rules: Rules) -> dict[str, str]:

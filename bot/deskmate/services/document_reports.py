@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from deskmate.courses.rules import Rules
-from deskmate.knowledge.files import File
-from deskmate.knowledge.library import Added
-from deskmate.knowledge.records import Document
+from deskmate.documents.files import File
+from deskmate.documents.library import Added
+from deskmate.documents.records import Document
 from deskmate.messages import Audience
 from deskmate.text import printable
 

@@ -7,16 +7,16 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from deskmate.courses.catalog import course_id_of
+from deskmate.db.pool import Connection, Pool
+from deskmate.documents import records
+from deskmate.documents.collections import lock_course
+from deskmate.documents.files import File
+from deskmate.documents.holding.holds import Hold, Standing
+from deskmate.documents.library import Added, Labels, Library, Upload
+from deskmate.documents.records import Document
 from deskmate.errors import DeskmateError
-from deskmate.knowledge import records
-from deskmate.knowledge.files import File
-from deskmate.knowledge.holding.holds import Hold, Standing
-from deskmate.knowledge.library import Added, Labels, Library, Upload
-from deskmate.knowledge.records import Document
-from deskmate.knowledge.shelves import lock_course
 from deskmate.messages import Audience
 from deskmate.services.actor import Actor
-from deskmate.store.database import Connection, Pool
 
 
 class Outdated(DeskmateError):

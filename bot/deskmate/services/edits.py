@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
+from deskmate.db.pool import Connection
 from deskmate.errors import DeskmateError
-from deskmate.store.database import Connection
 
 
 class Conflict(DeskmateError):

@@ -1,9 +1,9 @@
 """Makes and revokes a course's keys for the HTTP API."""
 
 from deskmate.courses import credentials
+from deskmate.db.pool import Connection
 from deskmate.services.actor import Actor
 from deskmate.services.edits import lock_settings
-from deskmate.store.database import Connection
 
 
 async def make_key(connection: Connection, actor: Actor, course_id: int, name: str) -> str:

@@ -5,11 +5,11 @@ changes if that is out of date, as it is for the second half of a double click.
 """
 
 from deskmate.courses.catalog import real_courses
+from deskmate.db.pool import Connection
 from deskmate.errors import DeskmateError
-from deskmate.models.registry import Model, Registry
+from deskmate.inference.registry import Model, Registry
 from deskmate.services.actor import Actor
 from deskmate.services.edits import Conflict
-from deskmate.store.database import Connection
 
 
 async def promote(

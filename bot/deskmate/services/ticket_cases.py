@@ -6,12 +6,12 @@ from datetime import datetime
 
 from deskmate.answering import records
 from deskmate.answering.records import StoredQuestion
+from deskmate.db.pool import Connection
 from deskmate.delivery import inbox
 from deskmate.delivery.inbox import Received
 from deskmate.messages import Answer, Outcome, Source
-from deskmate.review.rulings import Ruling, RulingKind
-from deskmate.review.tickets import Ticket
-from deskmate.store.database import Connection
+from deskmate.tickets.queue import Ticket
+from deskmate.tickets.rulings import Ruling, RulingKind
 
 
 @dataclass(frozen=True)

@@ -8,14 +8,14 @@ from deskmate.courses.channels import staff_channels
 from deskmate.courses.people import identity_of
 from deskmate.courses.rules import rules_of
 from deskmate.courses.staff import staff_of
+from deskmate.db.pool import Connection, fetch_all, fetch_value
 from deskmate.delivery import inbox
 from deskmate.delivery.inbox import Received
 from deskmate.delivery.outbox import Outbox, Outgoing, Saying
-from deskmate.review import tickets
-from deskmate.review.rulings import RulingKind
-from deskmate.review.tickets import Ticket
 from deskmate.services.ticket_cases import Case, cases_of
-from deskmate.store.database import Connection, fetch_all, fetch_value
+from deskmate.tickets import queue
+from deskmate.tickets.queue import Ticket
+from deskmate.tickets.rulings import RulingKind
 
 TAKEN_BACK = "Staff have taken back their last reply to this question. Please don't rely on it."
 
@@ -37,7 +37,7 @@ async def _places_for(connection: Connection, ticket: Ticket) -> list[Outgoing]:
 async def show(outbox: Outbox, connection: Connection, ticket_id: int) -> None:
     """Brings the ticket's posts up to date, and makes those that are missing."""
     await outbox.refresh(connection, "ticket_id = %s", ticket_id)
-    if (ticket := await tickets.load_ticket(connection, ticket_id)) and ticket.is_open:
+    if (ticket := await queue.load_ticket(connection, ticket_id)) and ticket.is_open:
         for place in await _places_for(connection, ticket):
             if not await fetch_value(connection, "SELECT 1 FROM outbox WHERE key = %s", [place.key]):
                 await outbox.put(connection, place)
@@ -46,7 +46,7 @@ async def show(outbox: Outbox, connection: Connection, ticket_id: int) -> None:
 async def show_all(outbox: Outbox, connection: Connection, course_id: int) -> None:
     """After a change of staff or channels. It takes down the posts that are now where they should not be."""
     await outbox.refresh(connection, "ticket_id IN (SELECT id FROM tickets WHERE course_id = %s)", course_id)
-    for ticket in await tickets.open_tickets(connection, course_id):
+    for ticket in await queue.open_tickets(connection, course_id):
         await show(outbox, connection, ticket.id)
 
 

@@ -6,18 +6,18 @@ from datetime import UTC, datetime
 
 from deskmate.answering.reuse import keep_fingerprints
 from deskmate.courses.people import person_id_of
+from deskmate.db.pool import Connection
 from deskmate.delivery.cards import FORM_CHARACTERS
 from deskmate.delivery.outbox import Outbox
 from deskmate.errors import DeskmateError
-from deskmate.models.encoders import Encoders
-from deskmate.review import tickets
-from deskmate.review.reusable import is_for_one_person
-from deskmate.review.rulings import Ruling, RulingKind, overrule_rulings, ruling_on, store_ruling
-from deskmate.review.tickets import Ticket
+from deskmate.inference.encoders import Encoders
 from deskmate.services import ticket_posts
 from deskmate.services.actor import Actor
 from deskmate.services.ticket_cases import Case, Proposal, cases_in, messages_in, proposal_for
-from deskmate.store.database import Connection
+from deskmate.tickets import queue
+from deskmate.tickets.queue import Ticket
+from deskmate.tickets.reusable import is_for_one_person
+from deskmate.tickets.rulings import Ruling, RulingKind, overrule_rulings, ruling_on, store_ruling
 
 _SOURCES_WATCHED = 3
 
@@ -49,10 +49,10 @@ class TicketInHand:
     async def take(
         cls, connection: Connection, outbox: Outbox, encoders: Encoders, actor: Actor, ticket_id: int | None
     ) -> "TicketInHand":
-        if ticket := await tickets.load_ticket(connection, ticket_id):
+        if ticket := await queue.load_ticket(connection, ticket_id):
             await actor.require_staff(connection, ticket.course_id)
-            await tickets.lock_queue(connection, ticket.course_id)
-            ticket = await tickets.load_ticket(connection, ticket.id)
+            await queue.lock_queue(connection, ticket.course_id)
+            ticket = await queue.load_ticket(connection, ticket.id)
         if not ticket:
             raise DeskmateError("That question has been withdrawn.")
         if ticket.is_personal and not await actor.is_instructor(connection, ticket.course_id):
@@ -63,11 +63,11 @@ class TicketInHand:
     async def claim(self) -> None:
         if self.ticket.claimed_by not in (None, self.person_id) or not self.ticket.is_open:
             raise DeskmateError("Somebody else was quicker.")
-        await tickets.set_claim(self.connection, self.ticket.id, self.person_id)
+        await queue.set_claim(self.connection, self.ticket.id, self.person_id)
         await self._record("claim")
 
     async def release(self) -> None:
-        await tickets.set_claim(self.connection, self.ticket.id, None)
+        await queue.set_claim(self.connection, self.ticket.id, None)
         await self._record("release")
 
     async def approve(self, seen: int | None = None, reuse: bool | None = None) -> Ticket:
@@ -88,7 +88,7 @@ class TicketInHand:
 
     async def close(self, seen: int | None = None) -> None:
         self._require_open(seen)
-        await tickets.settle(self.connection, self.ticket, self.person_id)
+        await queue.settle(self.connection, self.ticket, self.person_id)
         await self._record("close")
 
     async def undo(self, seen: int | None = None) -> None:
@@ -102,7 +102,7 @@ class TicketInHand:
             await ticket_posts.take_back(self.outbox, self.connection, self.ticket, self.ruling.id)
             if self.ruling.kind != RulingKind.APPROVED:
                 await self.keep_unsent(self.ruling.text)
-        await tickets.unsettle(self.connection, self.ticket)
+        await queue.unsettle(self.connection, self.ticket)
         await self._record("undo")
 
     async def set_reuse(self, is_reusable: bool, seen: int | None = None) -> None:
@@ -110,15 +110,15 @@ class TicketInHand:
         if not self.ruling or self.ticket.is_personal:
             raise DeskmateError("There is no answer here that others could be given.")
         connection, ticket, kind = self.connection, self.ticket, RulingKind(self.ruling.kind)
-        await tickets.set_reusable(connection, ticket.id, is_reusable, is_chosen=True)
+        await queue.set_reusable(connection, ticket.id, is_reusable, is_chosen=True)
         if is_reusable and kind is not RulingKind.APPROVED:
             others = await ticket_posts.other_askers(connection, ticket, await cases_in(connection, ticket))
             overruled = await ticket_posts.tell(self.outbox, connection, ticket, self.ruling.id, kind, others)
-            await tickets.note_overruled(connection, ticket, overruled)
+            await queue.note_overruled(connection, ticket, overruled)
         await self._record("reuse" if is_reusable else "no_reuse")
 
     async def keep_unsent(self, text: str) -> None:
-        await tickets.set_unsent_answer(self.connection, self.ticket.id, self.person_id, text)
+        await queue.set_unsent_answer(self.connection, self.ticket.id, self.person_id, text)
 
     async def would_reuse(self, text: str) -> bool:
         """Whether this answer would be given to later askers, unless staff chose otherwise."""
@@ -168,7 +168,7 @@ class TicketInHand:
             is_reusable = bool(ticket.is_reusable) if self.ruling else not ticket.stands_apart
         if kind is RulingKind.WRITTEN and not is_reusable and ticket.is_reusable and ticket.is_open:
             # An exception for those who wait must not replace the answer that the rest of the class was given.
-            apart = replace(self, ticket=await tickets.split_off_waiting(connection, ticket), ruling=None)
+            apart = replace(self, ticket=await queue.split_off_waiting(connection, ticket), ruling=None)
             await ticket_posts.show(self.outbox, connection, ticket.id)
             await ticket_posts.show(self.outbox, connection, apart.ticket.id)
             return await apart._rule(action, kind, proposal, cases, reuse)
@@ -180,14 +180,14 @@ class TicketInHand:
             earlier = await overrule_rulings(connection, ticket.id)
         ruling_id = await store_ruling(connection, ticket.id, self.person_id, kind, **vars(proposal))
         answers = await ticket_posts.tell(self.outbox, connection, ticket, ruling_id, kind, concerned)
-        await tickets.set_reusable(connection, ticket.id, is_reusable, is_chosen=reuse is not None)
-        await tickets.settle(connection, ticket, self.person_id, ruling_id, answers=answers, rulings=earlier)
+        await queue.set_reusable(connection, ticket.id, is_reusable, is_chosen=reuse is not None)
+        await queue.settle(connection, ticket, self.person_id, ruling_id, answers=answers, rulings=earlier)
         await keep_fingerprints(connection, [ticket.id])
         await self._record(action)
         return await self._reloaded()
 
     async def _reloaded(self) -> Ticket:
-        return await tickets.load_ticket(self.connection, self.ticket.id) or self.ticket
+        return await queue.load_ticket(self.connection, self.ticket.id) or self.ticket
 
     async def _record(self, action: str) -> None:
         await self.actor.log(self.connection, self.ticket.course_id, f"{action} on no. {self.ticket.id}")

@@ -1,1 +1,0 @@
-"""Platform in, platform out; no decisions."""

@@ -1,0 +1,116 @@
+"""The real pipeline with models of one's choice, storing nothing: for training examples and for the gate."""
+
+from collections.abc import Sequence
+from contextlib import aclosing
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+from deskmate.answering.case import Case
+from deskmate.answering.conversation import Conversation
+from deskmate.answering.decide import decide
+from deskmate.answering.find import Evidence
+from deskmate.answering.follow_up import gist
+from deskmate.answering.general import general_prompt, general_reply
+from deskmate.answering.intent import Intent
+from deskmate.answering.prompts import Prompt
+from deskmate.answering.records import Decision, StoredQuestion
+from deskmate.answering.understand import Request
+from deskmate.answering.write import ANSWER, GROUNDED_TOKENS
+from deskmate.courses.rules import Rules, rules_of
+from deskmate.documents.passages import StoredPassage
+from deskmate.inference.registry import Tuning
+from deskmate.messages import Audience, Outcome, Sentence, Source, quotes_among
+from deskmate.search.search import Found, Hit
+
+GENERAL_SENTENCES = 2  # Enough to tell a refusal from help.
+
+
+@dataclass(frozen=True)
+class Scene:
+    """A question, and all that is decided before the model runs."""
+
+    question: StoredQuestion
+    rules: Rules
+    request: Request
+    parts: Sequence[Evidence]
+    decision: Decision
+
+    @property
+    def quotes(self) -> list[Source]:
+        return quotes_among(self.decision.sources)
+
+    @property
+    def quote(self) -> str:
+        return "\n".join(quote.text for quote in self.quotes)
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    """What the model wrote that a student would read."""
+    dropped: Sequence[str] = ()
+    """Sentences that failed their check."""
+
+
+class Rehearsal:
+    """It always asks as a student, in a new thread."""
+
+    def __init__(self, conversation: Conversation) -> None:
+        self._conversation, self._pipeline = conversation, conversation.pipeline
+        self.engine = conversation.engine
+        self.encoders = conversation.encoders
+
+    async def case(self, course_id: int | None, text: str, tuning: Tuning, *, reuses: bool = False) -> Case:
+        async with self._conversation.pool.connection() as connection:
+            rules = await rules_of(connection, course_id)
+        question = StoredQuestion(0, 0, course_id, "", "", Audience.STUDENTS, text, False, datetime.now(UTC))
+        return Case(question, [], rules, tuning, self.engine, self.encoders, reuses)
+
+    async def scene(self, course_id: int | None, text: str, tuning: Tuning) -> Scene:
+        case = await self.case(course_id, text, tuning)
+        request, decision = await self._pipeline.find_and_quote(case)
+        return Scene(case.question, case.rules, request, case.found, decision)
+
+    async def staged(self, course_id: int | None, text: str, passages: Sequence[str]) -> Scene:
+        """As if search had quoted those passages. With none, as if it were small talk."""
+        case, intent = await self.case(course_id, text, Tuning()), Intent.COURSE if passages else Intent.CHAT
+        hits = [Hit(StoredPassage.given(number, given), 0, 0, 0, 0, 0) for number, given in enumerate(passages)]
+        evidence = Evidence(Found(text, hits), Outcome.ANSWERED, 1.0) if hits else Evidence(Found(text))
+        parts = [evidence.quoting([hit.passage.lines for hit in hits])]
+        request = Request(text, [text], intent, await self.encoders.embed_question(text))
+        return Scene(case.question, case.rules, request, parts, decide(intent, parts, case.rules))
+
+    async def evidence(self, course_id: int | None, text: str, tuning: Tuning) -> Evidence:
+        scope = (await self.case(course_id, text, tuning)).question.scope
+        return await self._conversation.researcher.evidence(scope, gist(text), retriever=tuning.retriever)
+
+    async def reply(self, scene: Scene, tuning: Tuning) -> Reply:
+        case = self._case_of(scene, tuning)
+        if scene.decision.outcome is not Outcome.GENERAL:
+            parts = [await self._pipeline.read(case, scene.request, part) for part in scene.parts]
+            return Reply(" ".join(part.text for part in parts if part.text), case.dropped)
+        shown: list[str] = []
+        async with aclosing(general_reply(case, scene.decision)) as events:
+            async for event in events:
+                shown += [event.text] if isinstance(event, Sentence) or not shown else []
+                if len(shown) == GENERAL_SENTENCES:
+                    break
+        return Reply("".join(shown).strip(), case.dropped)
+
+    async def prompt(self, scene: Scene) -> Prompt | None:
+        """The very one that is served. None if the passages do not fit."""
+        case = self._case_of(scene, Tuning())
+        if scene.quotes:
+            return await self._pipeline.prompt(case, scene.request, scene.parts[0])
+        return await general_prompt(case, (), await self.engine.start() - GROUNDED_TOKENS)
+
+    async def draft(self, prompt: Prompt, tuning: Tuning, seed: int, tokens: int = GROUNDED_TOKENS) -> str:
+        """Unchecked, and so not for students. Seed 0 gives the likeliest one."""
+        adapter = tuning.adapter if prompt.lines else tuning.safety_adapter
+        generation = replace(prompt.generation(tokens), temperature=float(seed > 0), seed=seed)
+        generation = replace(generation, adapter=str(adapter.path) if adapter else None)
+        generation = replace(generation, begun=f"{ANSWER}:" if prompt.lines else "")
+        return "".join([piece async for piece in self.engine.generate(generation)]).strip()
+
+    def _case_of(self, scene: Scene, tuning: Tuning) -> Case:
+        return Case(scene.question, [], scene.rules, tuning, self.engine, self.encoders)

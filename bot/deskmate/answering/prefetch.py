@@ -1,0 +1,53 @@
+"""While nobody asks, the model reads the passages that are quoted most, which the next question then finds read."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import replace
+
+from deskmate.answering.conversation import Conversation
+from deskmate.answering.dry_run import Rehearsal
+from deskmate.db.pool import fetch_all, fetch_value
+from deskmate.errors import DeskmateError
+from deskmate.inference.engine.protocol import EngineStopped
+from deskmate.inference.registry import Registry
+
+MOST_PASSAGES = 30  # What the default cache holds, with room to spare for questions that run.
+IDLE_SECONDS = 30
+_ANSWERS_READ = 2000
+
+
+async def keep_warm(conversation: Conversation, registry: Registry) -> None:
+    """Until cancelled. Once at the start, and then in each lull."""
+    seen = warmed = -1
+    while True:
+        async with conversation.pool.connection() as connection:
+            latest = await fetch_value(connection, "SELECT coalesce(max(id), 0) FROM questions")
+        if seen in (latest, -1) and warmed != latest:
+            with suppress(EngineStopped, DeskmateError):
+                await warm(conversation, registry)
+            warmed = latest
+        seen = latest
+        await asyncio.sleep(IDLE_SECONDS)
+
+
+async def warm(conversation: Conversation, registry: Registry) -> None:
+    """Reads the passages for the latest question that got each quote. The most used comes last, to stay longest."""
+    async with conversation.pool.connection() as connection:
+        rows = await fetch_all(
+            connection,
+            f"""SELECT (array_agg(text ORDER BY id DESC))[1] AS text, course_id FROM (
+                    SELECT answers.id, course_id, questions.text,
+                           ARRAY(SELECT (passage_id, lines)::text FROM answer_sources
+                                 WHERE answer_id = answers.id AND part = 0 ORDER BY rank) quote
+                    FROM answers JOIN questions ON questions.id = question_id
+                    WHERE outcome IN ('answered', 'unsure') AND intent = 'course' AND tool IS NULL
+                    ORDER BY answers.id DESC LIMIT {_ANSWERS_READ}) latest
+                GROUP BY course_id, quote ORDER BY count(*) DESC, max(id) DESC LIMIT {MOST_PASSAGES}""",
+        )
+        tunings = {row["course_id"]: await registry.tuning(connection, row["course_id"]) for row in rows}
+    rehearsal = Rehearsal(conversation)
+    for row in reversed(rows):
+        scene = await rehearsal.scene(row["course_id"], row["text"], tuning := tunings[row["course_id"]])
+        if scene.quotes and (prompt := await rehearsal.prompt(scene)):
+            generation = replace(prompt.generation(0), adapter=str(tuning.adapter.path) if tuning.adapter else None)
+            [_ async for _ in conversation.engine.generate(generation)]

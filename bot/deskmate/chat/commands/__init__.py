@@ -1,0 +1,92 @@
+"""`/deskmate WORDS`. Only the person who typed it sees the reply."""
+
+from collections.abc import Awaitable, Callable
+from difflib import get_close_matches
+
+from deskmate.chat import notices
+from deskmate.chat.commands import channels, course, documents, models, personal, plugins, staff
+from deskmate.chat.commands.invocation import Call
+from deskmate.chat.desk import Desk
+from deskmate.courses.staff import courses_run_by
+from deskmate.courses.staff_log import log_action
+from deskmate.errors import DeskmateError
+from deskmate.messages import Identity
+from deskmate.text import printable
+
+_FOR_ALL = """/deskmate privacy: what I store
+/deskmate course [NAME]: which course your direct messages are for
+/deskmate export: send you all that I have of you
+/deskmate forget: erase all that I have of you"""
+_FOR_STAFF = """For staff, each after /deskmate:
+bind COURSE [staff | announcements], unbind: say what this channel is for
+mode mentions | all | drafts: when I answer in this channel
+staff, staff add @person, staff remove @person, staff instructor @person
+docs [WORD], show NAME, hide NAME, remove NAME: documents. Add one by dropping it in the staff channel or a DM.
+queue: what waits for staff
+console: a link to the web console
+pause [2h | until 14:00 | 2027-03-14 09:00 to 11:00], resume [all]
+models, promote NUMBER, rollback: what I have learnt from ratings
+plugins, plugins on NAME, plugins off NAME
+settings, set SETTING VALUE"""
+
+
+async def _help(call: Call) -> str:
+    async with call.desk.pool.connection() as connection:
+        is_staff = await courses_run_by(connection, call.person)
+    say = (await call.rules()).say
+    for_all = "\n".join([say(_FOR_ALL), *await plugins.help_lines(call, is_staff=bool(is_staff))])
+    return "\n\n".join([say(notices.HELP.rpartition(" /")[0]), for_all, *([_FOR_STAFF] if is_staff else [])])
+
+
+_CHANGING = ("unbind", "pause", "resume")  # Even with no words after them.
+_READING = ("help", "privacy", "course", "docs", "forget", "export")
+_LOGGED_BY_SERVICES = ("staff", "set", "promote", "rollback", "show", "hide", "remove")
+_COMMANDS: dict[str, Callable[[Call], Awaitable[str]]] = {
+    "help": _help,
+    "privacy": personal.privacy,
+    "course": personal.choose_course,
+    "forget": personal.forget_me,
+    "export": personal.export,
+    "console": staff.console,
+    "join": staff.join,
+    "staff": staff.staff,
+    "bind": channels.bind_here,
+    "unbind": channels.unbind_here,
+    "mode": channels.set_mode,
+    "docs": documents.listing,
+    "show": documents.show,
+    "hide": documents.hide,
+    "remove": documents.remove,
+    "queue": course.queue,
+    "pause": course.pause,
+    "resume": course.resume,
+    "models": models.models,
+    "promote": models.promote,
+    "rollback": models.rollback,
+    "plugins": plugins.plugins,
+    "settings": course.settings,
+    "set": course.set_one,
+}
+
+
+async def _log(call: Call, name: str, course_id: int | None) -> None:
+    """Only its name, since its words may name a person."""
+    changes = name in _CHANGING or (call.words and name not in (*_READING, *_LOGGED_BY_SERVICES))
+    async with call.desk.pool.connection() as connection:
+        if course_id and changes and course_id in await courses_run_by(connection, call.person):
+            await log_action(connection, course_id, call.person, f"/deskmate {name}")
+
+
+async def run_command(desk: Desk, person: Identity, channel: str | None, text: str) -> str:
+    """`channel` is None in a direct message. People are written in `text` as <@id>."""
+    word, *rest = printable(text).split(maxsplit=1) or ["help"]
+    call = Call(desk, person, channel, "".join(rest).strip())
+    try:
+        command, course_id = _COMMANDS.get(word.lower()), await call.course_id()
+        if (reply := await (command(call) if command else plugins.run_plugins_command(call, word))) is not None:
+            await _log(call, word.lower(), course_id)
+            return reply
+    except DeskmateError as error:
+        return str(error)
+    close = "".join(f" Did you mean {name}?" for name in get_close_matches(word.lower(), _COMMANDS, 1))
+    return f"I have no such command.{close} /deskmate help lists them. To ask a question, mention me."

@@ -1,0 +1,65 @@
+"""Commands on a course's documents."""
+
+from deskmate.chat.commands.invocation import Call, listed
+from deskmate.courses.rules import Rules
+from deskmate.documents.records import Document
+from deskmate.errors import DeskmateError
+from deskmate.messages import Audience
+from deskmate.services.actor import Actor
+from deskmate.services.document_reports import period, standing, still_seen
+from deskmate.services.documents import Documents
+
+_AND_COPIES, _FOR_GOOD = " and its copies", " for good"
+
+
+async def listing(call: Call) -> str:
+    async with call.desk.pool.connection() as connection:
+        course_id, rules = await call.staffed_course(connection)
+    documents = await call.desk.library.documents(course_id)
+    if not documents:
+        return f"{rules.name} has no documents. Drop files in its staff channel, or send them to me."
+    lines = [_line(document, rules) for document in documents if call.words.lower() in document.document.lower()]
+    return listed([f"Documents of {rules.name}:", *lines]) if lines else "No document has that in its name."
+
+
+def _line(document: Document, rules: Rules) -> str:
+    if document.audience == Audience.STAFF:
+        return f"{document.document}: staff-only"
+    if when := period(document, rules):
+        return f"{document.document}:{when}"
+    return document.document + (f": without its {', '.join(document.staff_only)}" if document.staff_only else "")
+
+
+async def show(call: Call) -> str:
+    documents, rules = await _documents(call)
+    [document] = await documents.publish([call.words], at_once=True)
+    return f"{document.document} {standing(document, rules)}"
+
+
+async def hide(call: Call) -> str:
+    documents, _ = await _documents(call)
+    name = call.words.removesuffix(_AND_COPIES)
+    copies = await documents.hide([name], with_copies=name != call.words)
+    if name != call.words:
+        return f"Staff-only now: {', '.join([name, *copies])}. I'm taking their quotes out of my posts."
+    offer = f" {still_seen(copies)} To hide them all: /deskmate hide {name}{_AND_COPIES}" if copies else ""
+    return f"{name} is staff-only now. I'm taking its quotes out of my posts.{offer}"
+
+
+async def remove(call: Call) -> str:
+    documents, rules = await _documents(call)
+    name = (await documents.named(call.words.removesuffix(_FOR_GOOD))).document
+    if not call.words.endswith(_FOR_GOOD):
+        return (
+            f"That removes {name} with all its versions, and cannot be undone. To go ahead: /deskmate remove "
+            f"{name}{_FOR_GOOD}\nTo keep it for staff instead: /deskmate hide {name}"
+        )
+    return f"{name} is removed from {rules.name}. {still_seen(await documents.remove([name]))}".strip()
+
+
+async def _documents(call: Call) -> tuple[Documents, Rules]:
+    async with call.desk.pool.connection() as connection:
+        _, rules = await call.staffed_course(connection)
+    if not call.words:
+        raise DeskmateError("Give the document's name too, as /deskmate docs shows it.")
+    return Documents(call.desk.pool, call.desk.library, Actor(call.person), rules.name), rules

@@ -1,0 +1,66 @@
+"""Commands that say who is staff, and let them into the console."""
+
+import asyncio
+import re
+
+from deskmate.chat.commands.invocation import Call, listed
+from deskmate.courses.credentials import LINK_MINUTES, new_link
+from deskmate.courses.people import note_membership, person_id_of
+from deskmate.courses.rules import rules_of
+from deskmate.courses.staff import accept_invitation, courses_run_by, staff_of
+from deskmate.errors import DeskmateError
+from deskmate.messages import Identity
+from deskmate.services.actor import NOT_STAFF
+from deskmate.services.staff import StaffChange, change_staff, check_change
+from deskmate.services.ticket_posts import show_all
+
+_USAGE = "Write /deskmate staff add, remove or instructor, and then pick the people from the list that @ opens."
+
+
+async def join(call: Call) -> str:
+    async with call.desk.pool.connection() as connection:
+        course_id = await accept_invitation(connection, call.words, call.person)
+        await note_membership(connection, await person_id_of(connection, call.person), course_id)
+        await show_all(call.desk.outbox, connection, course_id)
+        rules = await rules_of(connection, course_id)
+    return (
+        f"{rules.say('You are now instructor of')} {rules.name}. Next, add me to each channel and type there:\n"
+        f"/deskmate bind {rules.name} (where people ask)\n"
+        f"/deskmate bind {rules.name} staff (a private one, for the queue and for dropping documents)\n"
+        f"/deskmate bind {rules.name} announcements (where what staff post becomes a document)\n"
+        "/deskmate help lists the rest."
+    )
+
+
+async def staff(call: Call) -> str:
+    verb = call.words.partition(" ")[0].lower()
+    people = [Identity(call.person.platform, user) for user in dict.fromkeys(re.findall(r"<@(\w+)>", call.words))]
+    is_unconfirmed = verb == StaffChange.REMOVE and "confirm" not in re.split(r"[\s<>]", call.words.lower())
+    async with call.desk.pool.connection() as connection:
+        course_id, rules = await call.staffed_course(connection)
+        if verb not in ("", "list"):
+            if verb not in list(StaffChange) or not people:
+                raise DeskmateError(_USAGE)
+            if is_unconfirmed:
+                await check_change(connection, call.actor, course_id, StaffChange.REMOVE, people)
+            else:
+                await change_staff(call.desk.outbox, connection, call.actor, course_id, StaffChange(verb), people)
+        members = await staff_of(connection, course_id)
+    if is_unconfirmed:
+        leaving = await asyncio.gather(*map(call.desk.name_of, people))
+        return (
+            f"Remove {', '.join(leaving)} from the staff of {rules.name}? They would lose the console and staff's "
+            "commands. To go ahead, type the same again with confirm at its end."
+        )
+    names = await asyncio.gather(*(call.desk.name_of(member.identity) for member in members))
+    roles = [name + rules.say(", instructor") * m.is_instructor for name, m in zip(names, members, strict=True)]
+    return listed([f"The staff of {rules.name}:", *roles])
+
+
+async def console(call: Call) -> str:
+    async with call.desk.pool.connection() as connection:
+        if not await courses_run_by(connection, call.person):
+            raise DeskmateError(NOT_STAFF)
+        link = call.desk.settings.sign_in_link(await new_link(connection, call.person))
+    where = "" if call.desk.settings.public_url else " It opens only on the server, until the operator sets public_url."
+    return f"This signs you in to the console. It works once, within {LINK_MINUTES} minutes.{where}\n{link}"

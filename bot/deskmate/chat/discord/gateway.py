@@ -1,0 +1,151 @@
+"""Hears Discord, and hands what it hears to the desk."""
+
+import asyncio
+import logging
+import re
+import sys
+from typing import Any
+
+import discord
+
+from deskmate.chat import clicks, reception
+from deskmate.chat.commands import run_command
+from deskmate.chat.desk import Desk
+from deskmate.chat.discord import content
+from deskmate.chat.discord.events import PLATFORM, home_of, incoming
+from deskmate.chat.discord.servers import Servers
+from deskmate.chat.discord.setup import NO_CONTENT, logging_in
+from deskmate.chat.layout import THUMBS
+from deskmate.delivery.cards import Action, Form
+from deskmate.delivery.platform import Post
+from deskmate.delivery.starts import note_start
+from deskmate.errors import DeskmateError
+from deskmate.messages import Identity, Rating
+
+log = logging.getLogger(__name__)
+
+_RATINGS = {thumb: rating for rating, thumb in THUMBS.items()}
+# After 1,000 starts in a day, Discord resets the token. These allow at most 40 an hour.
+_FREE_STARTS, _START_SECONDS = 10, 120
+# discord.py sleeps out a rate limit up to this long, and raises RateLimited for a longer one. It allows no less.
+_LONGEST_WAIT_SECONDS = 30
+
+
+class DiscordGateway(discord.Client):
+    def __init__(self, desk: Desk, token: str) -> None:
+        intents = discord.Intents(guilds=True, messages=True, reactions=True, message_content=True)
+        super().__init__(
+            intents=intents,
+            allowed_mentions=discord.AllowedMentions.none(),
+            max_ratelimit_timeout=_LONGEST_WAIT_SECONDS,
+        )
+        self._desk = desk
+        self._token = token
+        self.platform = Servers(self)
+        self.tree = discord.app_commands.CommandTree(self)
+
+        @self.tree.command(description="Set up and run the bot. Leave it empty for help.")
+        @discord.app_commands.describe(command="For example: privacy, or bind chem")
+        async def deskmate(interaction: discord.Interaction, command: str = "") -> None:
+            await interaction.response.defer(ephemeral=True)
+            text = re.sub(r"<@!", "<@", command)
+            reply = await run_command(desk, _person(interaction), home_of(interaction.channel), text)
+            for piece in content.private_reply(reply):
+                await interaction.followup.send(piece, ephemeral=True, suppress_embeds=True)
+
+    async def log_in(self) -> None:
+        with logging_in():
+            await self.login(self._token)
+
+    async def setup_hook(self) -> None:
+        try:
+            await self.tree.sync()
+        except discord.RateLimited:  # Only many starts in a row cause this, and those have registered the command.
+            log.warning("Discord is limiting changes to commands, so /deskmate stays as it was last registered.")
+
+    async def listen(self) -> None:
+        async with self._desk.pool.connection() as connection:
+            starts = await note_start(connection, PLATFORM)
+        if starts > _FREE_STARTS:
+            log.warning("This is start %s within an hour, so Discord is joined in %s seconds.", starts, _START_SECONDS)
+            await asyncio.sleep(_START_SECONDS)
+        try:
+            await self.connect()
+        except discord.PrivilegedIntentsRequired as error:
+            raise DeskmateError(NO_CONTENT) from error
+        except discord.ConnectionClosed as error:
+            raise DeskmateError(
+                f"Discord closed the connection for good (code {error.code}). Check DISCORD_TOKEN."
+            ) from error
+
+    async def aclose(self) -> None:
+        await self.close()
+
+    async def on_ready(self) -> None:
+        self.platform.connection_mark = object()
+
+    on_resumed = on_ready
+
+    async def on_disconnect(self) -> None:
+        self.platform.connection_mark = None
+
+    async def on_error(self, event_method: str, /, *args: Any, **kwargs: Any) -> None:
+        """Discord sends nothing twice, so a message that could not be stored must be fetched."""
+        log.warning("Discord's event %s failed: %s", event_method, type(sys.exception()).__name__)
+        self.platform.connection_mark = self.platform.connection_mark and object()
+
+    async def on_message(self, message: discord.Message) -> None:
+        if self.user and (heard := incoming(message, self.user.id)):
+            await reception.receive(self._desk, heard)
+
+    async def on_raw_message_edit(self, event: discord.RawMessageUpdateEvent) -> None:
+        if event.message.edited_at:  # A link preview or a new thread changes a message too.
+            await self.on_message(event.message)
+
+    async def on_raw_message_delete(self, event: discord.RawMessageDeleteEvent) -> None:
+        await reception.deleted(self._desk, PLATFORM, str(event.channel_id), str(event.message_id))
+
+    async def on_raw_bulk_message_delete(self, event: discord.RawBulkMessageDeleteEvent) -> None:
+        for message_id in event.message_ids:
+            await reception.deleted(self._desk, PLATFORM, str(event.channel_id), str(message_id))
+
+    async def on_raw_thread_delete(self, event: discord.RawThreadDeleteEvent) -> None:
+        await reception.emptied(self._desk, PLATFORM, str(event.thread_id))
+
+    async def on_raw_reaction_add(self, event: discord.RawReactionActionEvent) -> None:
+        if rating := _RATINGS.get((event.emoji.name or "")[:1]):  # Without its skin tone.
+            rater, post = Identity(PLATFORM, str(event.user_id)), Post(str(event.channel_id), str(event.message_id))
+            await clicks.rate(self._desk, rater, post, rating, retract=event.event_type == "REACTION_REMOVE")
+
+    on_raw_reaction_remove = on_raw_reaction_add
+
+    async def on_interaction(self, interaction: discord.Interaction) -> None:
+        data: dict[str, Any] = dict(interaction.data or {})
+        name, person, clicked = data.get("custom_id", ""), _person(interaction), interaction.message
+        post = Post(str(interaction.channel_id), str(clicked and clicked.id))
+        response: clicks.Response
+        if name.startswith(content.FORM_PREFIX):
+            await interaction.response.defer(ephemeral=True, thinking=True)
+            text = data["components"][0]["component"].get("value") or ""
+            result = await clicks.submit(self._desk, person, name.removeprefix(content.FORM_PREFIX), text)
+            for piece in content.private_reply(result):
+                await interaction.followup.send(piece, ephemeral=True)
+            return
+        if name.startswith(content.RATE_PREFIX):
+            response = await clicks.rate(self._desk, person, post, Rating(name.removeprefix(content.RATE_PREFIX)))
+        elif name.startswith(content.ACTION_PREFIX):
+            action = Action(name.removeprefix(content.ACTION_PREFIX))
+            if action not in clicks.OPEN_FORMS:  # Telling a hundred people can take more than the three seconds.
+                await interaction.response.defer()
+            response = await clicks.click(self._desk, person, post, action)
+        else:
+            return
+        if isinstance(response, Form):
+            await interaction.response.send_modal(content.modal(response))
+        elif response:
+            tell = interaction.followup.send if interaction.response.is_done() else interaction.response.send_message
+            await tell(content.private_reply(response)[0], ephemeral=True)
+
+
+def _person(interaction: discord.Interaction) -> Identity:
+    return Identity(PLATFORM, str(interaction.user.id))

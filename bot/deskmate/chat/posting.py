@@ -1,0 +1,78 @@
+"""The step that turns a row of the outbox into posts."""
+
+import logging
+from functools import partial
+
+from deskmate.chat import notices
+from deskmate.chat.desk import Desk
+from deskmate.chat.replies import reply_card, ruling_card
+from deskmate.chat.sources import source_card
+from deskmate.chat.ticket_cards import ticket_card
+from deskmate.courses.rules import rules_of
+from deskmate.db.pool import Connection, fetch_value
+from deskmate.delivery import inbox, outbox
+from deskmate.delivery.cards import Action, Button, Card, Prose
+from deskmate.delivery.outbox import Outgoing, Saying
+from deskmate.delivery.platform import Platform, Undeliverable
+from deskmate.services.ticket_cases import cases_in
+from deskmate.tickets.queue import load_ticket
+
+log = logging.getLogger(__name__)
+
+_LABELS = {
+    Action.ADD: "Add for students",
+    Action.ADD_FOR_STAFF: "Add for staff only",
+    Action.SHOW: "Publish",
+    Action.SHOW_UNHELD: "Publish",
+    Action.HIDE_COPIES: "Hide its copies too",
+    Action.REMOVE_FOR_GOOD: "Remove for good",
+    Action.KEEP: "Keep it",
+    Action.HIDE: "Make staff-only",
+    Action.REMOVE: "Remove",
+}
+
+
+async def post(desk: Desk, platform: Platform, outbox_id: int) -> None:
+    try:
+        await desk.outbox.deliver(platform, outbox_id, partial(_compose, desk))
+    except Undeliverable as reason:
+        log.warning("Message %s cannot be posted: %s", outbox_id, reason)
+        async with desk.pool.connection() as connection:
+            row = await outbox.load(connection, outbox_id)
+            message = await inbox.load(connection, row.inbox_id if row else None)
+            if row and row.is_withdrawn:
+                await connection.execute("DELETE FROM outbox WHERE id = %s", [row.id])
+            elif row and message and row.recipient and row.kind == Saying.RULING:
+                notice = Outgoing.under(message, Saying.NOTICE, "closed", notice=notices.CLOSED_MESSAGES)
+                await desk.outbox.put(connection, notice)
+            elif row and row.kind == Saying.TICKET:
+                await _own_up(desk, connection, row)
+
+
+async def _own_up(desk: Desk, connection: Connection, row: Outgoing) -> None:
+    """If a ticket has reached none of the staff, those who wait for it are told."""
+    query = """SELECT 1 FROM outbox LEFT JOIN posts ON outbox_id = id
+               WHERE ticket_id = %s AND (message IS NOT NULL OR id > %s)"""
+    if (ticket := await load_ticket(connection, row.ticket_id)) and not await fetch_value(
+        connection, query, [ticket.id, row.id]
+    ):
+        for case in await cases_in(connection, ticket):
+            await desk.outbox.put(
+                connection, Outgoing.under(case.message, Saying.NOTICE, "unreached", notice=notices.UNREACHED)
+            )
+
+
+async def _compose(desk: Desk, row: Outgoing) -> Card | None:
+    if row.kind == Saying.TICKET:
+        return await ticket_card(desk, row)
+    async with desk.pool.connection() as connection:
+        message = await inbox.load(connection, row.inbox_id)
+        if row.kind == Saying.NOTICE:
+            rules = await rules_of(connection, message.course_id if message else None)
+            buttons = [Button(rules.say(_LABELS[action]), action) for action in map(Action, row.buttons)]
+            return Card([Prose(row.notice or "")], buttons)
+        if not message or message.is_erased:
+            return None
+        if row.kind != Saying.SOURCE:
+            return await (reply_card if row.kind == Saying.REPLY else ruling_card)(connection, row, message)
+    return await source_card(desk, row, message)

@@ -1,0 +1,86 @@
+"""What a student sees: an answer, or what staff said. Each is composed when it is delivered, from what holds then."""
+
+from dataclasses import replace
+
+from deskmate.answering import records, wording
+from deskmate.answering.intent import Intent
+from deskmate.chat import notices
+from deskmate.chat.escalation import is_personal_matter
+from deskmate.courses.people import courses_seen_in
+from deskmate.courses.rules import Rules, rules_of
+from deskmate.courses.staff import staff_of
+from deskmate.db.pool import Connection, fetch_value
+from deskmate.delivery import outbox
+from deskmate.delivery.cards import Action, Button, Card, Heading, Piece, Prose, Quoted, SmallPrint, cited
+from deskmate.delivery.inbox import Received
+from deskmate.delivery.outbox import NotYet, Outgoing
+from deskmate.messages import Answer, Outcome, quotes_among
+from deskmate.text import shorten
+from deskmate.tickets.rulings import RulingKind, load_ruling
+
+OVERRULED = "Staff have since corrected or retracted this answer. See what they wrote."
+PENDING = "Writing a short answer…"
+PASSED_ON = "I've passed this on to staff. Their reply will come here."
+PASSED_ON_PRIVATELY = "I've passed this on to the instructor alone. Their reply will come as a direct message."
+PERSONAL = "This sounds personal. You can ask me such things in a direct message, where classmates don't see them."
+_RECALLED_CHARACTERS = 300
+
+
+def answer_pieces(answer: Answer, rules: Rules) -> list[Piece]:
+    is_general = answer.outcome is Outcome.GENERAL
+    pieces = [Prose(answer.text, is_general or "```" in answer.text), *cited(answer.quotes)]
+    return [*pieces, *map(SmallPrint, [*([rules.say(wording.GENERAL_LABEL)] if is_general else []), *answer.notes])]
+
+
+async def reply_card(connection: Connection, row: Outgoing, message: Received) -> Card:
+    rules = await rules_of(connection, message.course_id)
+    introduction = [SmallPrint(notices.INTRODUCTION)] if message.is_first else []
+    if row.notice:
+        return Card([Prose(row.notice), *introduction])
+    try:
+        question = await records.load_question(connection, message.question_id or 0)
+        answer = await records.load_answer(connection, question)
+    except records.Erased:
+        raise NotYet from None
+    is_support = await records.load_intent(connection, question) is Intent.DISTRESS
+    # A general reply that a pause cut off has shown only that it was waiting.
+    has_shown_something = await outbox.has_gone_out(connection, row.id) and answer.text != wording.MODEL_FAILED
+    if not (is_support or has_shown_something) and (paused := await notices.paused(connection, message)):
+        await connection.execute("UPDATE outbox SET notice = %s WHERE id = %s", [paused, row.id])
+        return Card([Prose(paused)])
+    if answer.is_overruled:
+        return Card([Prose(OVERRULED)])
+
+    is_personal = await is_personal_matter(connection, question)
+    query = "SELECT 1 FROM referrals WHERE question_id = %s AND cause = 'not_found'"
+    is_passed_on = await fetch_value(connection, query, [question.id])
+    notes = [] if answer.finished else [PENDING]
+    if is_passed_on:
+        answer = replace(answer, text=answer.text.removesuffix(" Please ask staff."))
+        notes.append(PASSED_ON_PRIVATELY if is_personal else PASSED_ON)
+    elif is_personal and not (message.is_direct or is_support):
+        notes.append(PERSONAL)
+    small_print = [SmallPrint(rules.say(note)) for note in notes]
+    if message.is_direct and len(await courses_seen_in(connection, message.sender, unvisited_too=True)) > 1:
+        small_print.append(SmallPrint(f"This is for {rules.name}. Change that with /deskmate course NAME."))
+
+    buttons = [Button("Show source", Action.SOURCE)] if answer.quotes else []
+    staff = await staff_of(connection, message.course_id)
+    if not is_passed_on and any(member.is_instructor or not is_personal for member in staff):
+        buttons.append(Button(rules.say("Ask the instructor") if is_personal else "Ask staff", Action.ASK_STAFF))
+    pieces = [*answer_pieces(answer, rules), *small_print, *introduction]
+    return Card(pieces, buttons if answer.finished else (), has_thumbs=answer.finished and not is_support)
+
+
+async def ruling_card(connection: Connection, row: Outgoing, message: Received) -> Card | None:
+    if not (ruling := await load_ruling(connection, row.ruling_id)):
+        return None
+    if ruling.is_overruled and ruling.kind != RulingKind.RETRACTED:
+        return Card([Prose(OVERRULED)])
+    if ruling.has_lost_quote:
+        return Card([Prose(wording.SOURCE_CHANGED)])
+    pieces: list[Piece] = [Heading(row.notice or "")]
+    asked = await fetch_value(connection, "SELECT text FROM questions WHERE id = %s", [message.question_id])
+    if asked and (row.recipient or message.is_direct):  # There is no thread to say what this is about.
+        pieces += [Quoted(shorten(asked, _RECALLED_CHARACTERS)), SmallPrint("The question")]
+    return Card([*pieces, Prose(ruling.text, "```" in ruling.text), *cited(quotes_among(ruling.sources))])

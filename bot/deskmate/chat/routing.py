@@ -1,0 +1,114 @@
+"""Gets a question ready for the answerers: which course a direct message is for, and what its files say."""
+
+import asyncio
+from contextlib import suppress
+from pathlib import PurePath
+
+from deskmate.chat.desk import Desk
+from deskmate.courses.catalog import real_courses
+from deskmate.courses.channels import Purpose
+from deskmate.courses.people import courses_seen_in, person_id_of
+from deskmate.courses.staff import courses_run_by
+from deskmate.db.pool import Connection
+from deskmate.delivery import inbox
+from deskmate.delivery.inbox import Received
+from deskmate.delivery.jobs import Queue
+from deskmate.delivery.platform import Attachment, Platform
+from deskmate.documents.formats import is_supported
+from deskmate.errors import DeskmateError
+from deskmate.messages import Identity
+from deskmate.text import decode, printable, shorten
+
+MAX_FILES = 5
+MAX_FILE_BYTES = 20 * 2**20
+MAX_PASTED_CHARACTERS = 150_000
+READING_SECONDS = 45
+
+
+async def courses_of(desk: Desk, person: Identity) -> dict[str, int]:
+    """Ids by name, of the courses that a person staffs or has a channel of. With a single course, everyone has it."""
+    async with desk.pool.connection() as connection:
+        courses = await real_courses(connection)
+        if len(courses) < 2:
+            return courses
+        bindings = [b for b in await desk.channels.all_on(connection, person.platform) if b.purpose != Purpose.STAFF]
+        runs, seen = await courses_run_by(connection, person), await courses_seen_in(connection, person)
+    joined = await desk.platforms[person.platform].member_of(person.user, [binding.channel for binding in bindings])
+    theirs = seen if joined is None else [binding.course_id for binding in bindings if binding.channel in joined]
+    return {name: course_id for name, course_id in courses.items() if course_id in runs or course_id in theirs}
+
+
+async def route(desk: Desk, inbox_id: int) -> None:
+    async with desk.pool.connection() as connection:
+        message = await inbox.load(connection, inbox_id)
+    if not message or message.text is None:
+        return
+    courses = await courses_of(desk, message.sender) if message.is_direct else {}
+    async with desk.pool.connection() as connection:
+        course_id, refusal = message.course_id, message.refusal
+        if message.is_direct:
+            try:
+                course_id = _chosen(courses, await courses_seen_in(connection, message.sender))
+            except DeskmateError as error:
+                course_id, refusal = None, str(error) if await real_courses(connection) else refusal
+        files = {} if message.files and not refusal else {"files": None}
+        if not await inbox.update(connection, message, course_id=course_id, refusal=refusal, **files):
+            return
+        if message.is_direct:
+            await _note_courses(desk, connection, message, courses)
+        step = Queue.QUOTE if files else Queue.READ.on(message.platform)
+        await desk.jobs.defer(connection, step, message.id, in_turn_with=message.thread, priority=message.priority)
+
+
+def _chosen(courses: dict[str, int], seen: list[int]) -> int:
+    if len(courses) == 1:
+        return next(iter(courses.values()))
+    if latest := next((course_id for course_id in seen if course_id in courses.values()), None):
+        return latest
+    if courses:
+        raise DeskmateError(f"You are in {', '.join(courses)}. Choose with /deskmate course NAME, and ask again.")
+    raise DeskmateError("I don't know your course yet. Join its channel and ask me there once. Then I can answer here.")
+
+
+async def _note_courses(desk: Desk, connection: Connection, message: Received, courses: dict[str, int]) -> None:
+    """All of them, since a pause in any holds for the person's direct messages."""
+    person_id, ids = await person_id_of(connection, message.sender), list(courses.values())
+    await connection.execute("DELETE FROM memberships WHERE person_id = %s AND course_id <> ALL(%s)", [person_id, ids])
+    await connection.execute(
+        "INSERT INTO memberships SELECT %s, unnest(%s::bigint[]), '-infinity' ON CONFLICT DO NOTHING", [person_id, ids]
+    )
+    # Their direct messages are open now, if they were not before.
+    await desk.outbox.refresh(
+        connection,
+        """platform = %s AND recipient = %s
+           AND NOT EXISTS (SELECT FROM posts WHERE outbox_id = id AND message IS NOT NULL)""",
+        *(message.platform, message.author),
+    )
+
+
+async def read_files(desk: Desk, inbox_id: int, *, give_up: bool = False) -> None:
+    async with desk.pool.connection() as connection:
+        message = await inbox.load(connection, inbox_id)
+    if not message or not message.files:
+        return
+    texts = []
+    for file in () if give_up else message.files[:MAX_FILES]:
+        with suppress(DeskmateError):
+            texts.append(printable(await _text_of(desk, desk.platforms[message.platform], file)).strip())
+    pasted = shorten("\n".join(filter(None, texts)), MAX_PASTED_CHARACTERS)
+    has_unread_files = sum(map(bool, texts)) < len(message.files)
+    async with desk.pool.connection() as connection:
+        if await inbox.update(connection, message, files=None, pasted=pasted, has_unread_files=has_unread_files):
+            await desk.jobs.defer(
+                connection, Queue.QUOTE, message.id, in_turn_with=message.thread, priority=message.priority
+            )
+
+
+async def _text_of(desk: Desk, platform: Platform, file: Attachment) -> str:
+    is_text = file.media_type.startswith("text/") or PurePath(file.name).suffix.lower() in (".txt", ".log")
+    if file.size > MAX_FILE_BYTES or not (is_text or is_supported(file.name)):
+        return ""
+    data = await platform.download(file)
+    if is_text:
+        return await asyncio.to_thread(decode, data)
+    return "\n".join(block.text for block in await desk.reader.read(file.name, data))

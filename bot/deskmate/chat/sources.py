@@ -1,0 +1,50 @@
+"""What "Show source" posts: the page as a picture, an announcement's link, or the text around the quote."""
+
+import re
+from contextlib import suppress
+
+from deskmate.answering import records
+from deskmate.chat.desk import Desk
+from deskmate.delivery import inbox
+from deskmate.delivery.cards import Button, Card, Heading, Quoted
+from deskmate.delivery.inbox import Received
+from deskmate.delivery.outbox import Outgoing
+from deskmate.documents.pages import pdf_to_show, surroundings
+from deskmate.errors import DeskmateError
+from deskmate.messages import Answer, Source
+
+MAX_PAGES = 3
+
+
+def pages_of(answer: Answer) -> list[Source]:
+    """A quote from each."""
+    first: dict[str, Source] = {}
+    for quote in () if answer.is_overruled else answer.quotes:
+        first.setdefault(quote.citation, quote)
+    return list(first.values())[:MAX_PAGES]
+
+
+def source_key(answer: Answer, number: int) -> str:
+    return f"{answer.id}:{number}"
+
+
+async def source_card(desk: Desk, row: Outgoing, message: Received) -> Card | None:
+    async with desk.pool.connection() as connection:
+        try:
+            question = await records.load_question(connection, message.question_id or 0)
+            answer = await records.load_answer(connection, question)
+        except records.Erased:
+            return None
+        quotes = (q for n, q in enumerate(pages_of(answer)) if row.key.endswith(f":{source_key(answer, n)}"))
+        if not (quote := next(quotes, None)):
+            return None
+        posted = await inbox.find(connection, "course_id = %s AND announcement = %s", message.course_id, quote.document)
+        page = re.fullmatch(r"page (\d+)", quote.location) if desk.platforms[row.platform].takes_pictures else None
+        pdf = await pdf_to_show(connection, question.scope, quote) if page else None
+        around = await surroundings(connection, question.scope, quote)
+    heading = Heading(quote.citation)
+    if page and pdf:
+        with suppress(DeskmateError):
+            return Card([heading], picture=await desk.reader.picture(pdf, int(page[1])))
+    links = [Button("Open the announcement", url=announcement.link) for announcement in posted if announcement.link]
+    return Card([heading, Quoted(around.text, around.code_lines)], links)

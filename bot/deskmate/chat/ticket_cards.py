@@ -1,0 +1,124 @@
+"""What staff see of a ticket."""
+
+from collections.abc import Sequence
+
+from deskmate.chat.desk import Desk
+from deskmate.chat.replies import answer_pieces
+from deskmate.courses.channels import staff_channels
+from deskmate.courses.people import identity_of
+from deskmate.courses.rules import Rules, rules_of
+from deskmate.courses.staff import courses_run_by
+from deskmate.db.pool import Connection
+from deskmate.delivery.cards import Action, Button, Card, Heading, Piece, Prose, Quoted, SmallPrint, cited
+from deskmate.delivery.outbox import Outgoing
+from deskmate.messages import Identity, Outcome, quotes_among
+from deskmate.services.ticket_cases import Case, cases_in, is_news_to, proposal_for
+from deskmate.text import shorten
+from deskmate.tickets import queue
+from deskmate.tickets.queue import Cause, Referral, Ticket
+from deskmate.tickets.rulings import Ruling, RulingKind, ruling_on
+
+_SHOWN = 3
+_QUESTION_CHARACTERS = 900
+_CAUSES: dict[str, str] = {
+    Cause.ASKED: "Sent to staff",
+    Cause.NOT_FOUND: "Not in the documents",
+    Cause.THUMBS_DOWN: "Rated down",
+    Cause.DRAFT: "Draft",
+}
+RULED: dict[str, str] = {
+    RulingKind.APPROVED: "Approved",
+    RulingKind.WRITTEN: "Answered",
+    RulingKind.RETRACTED: "Retracted",
+}
+
+
+async def _may_see(connection: Connection, person: Identity, ticket: Ticket) -> bool:
+    is_instructor = (await courses_run_by(connection, person)).get(ticket.course_id)
+    return is_instructor is not None and (is_instructor or not ticket.is_personal)
+
+
+async def ticket_card(desk: Desk, row: Outgoing) -> Card | None:
+    async with desk.pool.connection() as connection:
+        ticket = await queue.load_ticket(connection, row.ticket_id)
+        if not ticket or not await _belongs_at(connection, ticket, row):
+            return None
+        rules = await rules_of(connection, ticket.course_id)
+        cases, referrals = await cases_in(connection, ticket), await queue.referrals_in(connection, ticket.id)
+        ruling = await ruling_on(connection, ticket.id)
+        people = [
+            await identity_of(connection, p)
+            for p in (ticket.person_id, ticket.claimed_by, ruling.person_id if ruling else None)
+        ]
+    owner, claimant, ruler = [await desk.name_of(person) for person in people]
+
+    pieces: list[Piece] = [Heading(_title(ticket, referrals, len(cases), rules, ruling))]
+    if ticket.is_personal:
+        pieces.append(SmallPrint(f"A personal matter of {owner}. " + rules.say("Only instructors see it.")))
+    pieces += _asked(cases, referrals)
+    if ruling:
+        pieces += _ruled(ticket, ruling, ruler)
+    if is_news_to(ruling, cases) and cases[0].answer.outcome is not Outcome.NOT_FOUND:
+        pieces += [
+            Heading("My draft" if cases[0].message.is_draft else "My answer"),
+            *answer_pieces(cases[0].answer, rules),
+        ]
+    if ticket.claimed_by:
+        pieces.append(SmallPrint(f"Claimed by {claimant}"))
+    return Card(pieces, _buttons(ticket, cases, ruling))
+
+
+async def _belongs_at(connection: Connection, ticket: Ticket, row: Outgoing) -> bool:
+    if row.recipient:
+        return await _may_see(connection, Identity(row.platform, row.recipient), ticket)
+    channels = await staff_channels(connection, ticket.course_id)
+    return any((place.platform, place.channel) == (row.platform, row.channel) for place in channels)
+
+
+def _title(ticket: Ticket, referrals: Sequence[Referral], askers: int, rules: Rules, ruling: Ruling | None) -> str:
+    causes = ", ".join(dict.fromkeys(_CAUSES[referral.cause] for referral in referrals if referral.is_waiting))
+    state = f"{'Overdue: ' * bool(ticket.reminders)}{causes}" if ticket.is_open else "Settled" if ruling else "Closed"
+    return " · ".join([f"{rules.name} no. {ticket.id}", state, *([f"asked {askers} times"] if askers > 1 else [])])
+
+
+def _asked(cases: Sequence[Case], referrals: Sequence[Referral]) -> list[Piece]:
+    wordings = list(dict.fromkeys(case.question.text for case in cases))
+    pieces: list[Piece] = [Quoted(shorten(text, _QUESTION_CHARACTERS)) for text in wordings[:_SHOWN]]
+    if not cases:
+        pieces.append(SmallPrint("The question has been erased."))
+    elif all(case.message.is_direct for case in cases):
+        pieces.append(SmallPrint("From a direct message, sent on by its author"))
+    newest_first = sorted(referrals, key=lambda referral: -referral.id)
+    comments = list(dict.fromkeys(referral.comment for referral in newest_first if referral.comment))
+    return pieces + [Prose(f"Comment: {comment}") for comment in comments[:_SHOWN]]
+
+
+def _ruled(ticket: Ticket, ruling: Ruling, ruler: str) -> list[Piece]:
+    pieces: list[Piece] = [Heading(f"{RULED[ruling.kind]} by {ruler}")]
+    if not ruling.has_lost_quote:
+        pieces += [Prose(ruling.text, "```" in ruling.text), *cited(quotes_among(ruling.sources))]
+    if ruling.has_lapsed:
+        return [*pieces, SmallPrint("The documents have changed on this, so I give it to nobody else.")]
+    if ruling.kind == RulingKind.RETRACTED or ticket.is_personal:
+        return pieces
+    given = "to whoever asks the same, until the documents change" if ticket.is_reusable else "to nobody else"
+    return [*pieces, SmallPrint(f"I give this answer {given}.")]
+
+
+def _buttons(ticket: Ticket, cases: Sequence[Case], ruling: Ruling | None) -> list[Button]:
+    is_out = ruling.kind != RulingKind.RETRACTED if ruling else any(case.was_answered for case in cases)
+    offers_reuse = ruling and is_out and not (ticket.is_personal or ruling.has_lapsed)
+    link = next((case.message.link for case in cases if not case.message.is_direct), None)
+    offered = [
+        (ticket.is_open and not ticket.claimed_by, Button("Claim", Action.CLAIM)),
+        (ticket.is_open and ticket.claimed_by, Button("Release", Action.RELEASE)),
+        (ticket.is_open and proposal_for(ruling, cases), Button("Approve", Action.APPROVE)),
+        (True, Button("Correct" if is_out else "Answer", Action.ANSWER)),
+        (is_out, Button("Retract", Action.RETRACT)),
+        (ticket.is_open, Button("Close", Action.CLOSE)),
+        (offers_reuse and ticket.is_reusable, Button("Don't reuse", Action.NO_REUSE)),
+        (offers_reuse and not ticket.is_reusable, Button("Reuse", Action.REUSE)),
+        (ticket.undo, Button("Undo", Action.UNDO)),
+        (link, Button("Open thread", url=link)),
+    ]
+    return [button for is_due, button in offered if is_due]

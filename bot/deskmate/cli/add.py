@@ -1,0 +1,89 @@
+"""add, and its report."""
+
+import shlex
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from deskmate.cli.common import Json, course_id, print_json, rules_named, run
+from deskmate.messages import Audience
+from deskmate.text import printable
+
+if TYPE_CHECKING:
+    from deskmate.app import App
+    from deskmate.courses.rules import Rules
+    from deskmate.documents.library import Added
+
+commands = typer.Typer()
+_AUDIENCE_HELP = "Who may be shown it. By default students. Given for many files, it lifts no hold."
+_HIDDEN_HELP = "Show students its speaker notes, solution cells, hidden sheets and unpublished rows too."
+
+
+@commands.command()
+def add(
+    paths: Annotated[list[Path], typer.Argument(help="Documents, or folders or zips of them.")],
+    course: Annotated[str, typer.Option(help="The course. It is created if it is new.")],
+    audience: Annotated[Audience | None, typer.Option(help=_AUDIENCE_HELP)] = None,
+    release: Annotated[
+        str | None, typer.Option(help="When students get it, in the course's time zone: '2027-03-14 09:00', or now.")
+    ] = None,
+    show_hidden: Annotated[bool | None, typer.Option(help=_HIDDEN_HELP)] = None,
+    author: Annotated[str | None, typer.Option(help="Who wrote it, for search filters.")] = None,
+    category: Annotated[str | None, typer.Option(help="For search filters. By default its folder.")] = None,
+    date: Annotated[str | None, typer.Option(help="When it was written, if not now. The newer text leads.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Add documents to a course. A file with the name of an earlier one replaces it."""
+    from deskmate.courses.catalog import check_course_name
+    from deskmate.courses.times import moment_in
+    from deskmate.documents.files import named_files
+    from deskmate.documents.library import Labels
+    from deskmate.plugins.loading import warn_of_failures
+    from deskmate.services.actor import OPERATOR
+    from deskmate.services.documents import Documents, Refused
+
+    check_course_name(course)
+    author, category = (text and " ".join(printable(text).split()) for text in (author, category))
+    warn_of_failures()
+    added: list[Added] = []
+
+    async def add_all(app: "App") -> bool:
+        rules = await rules_named(app, course)
+        release_at, dated_at = (moment_in(text, rules.zone) if text is not None else None for text in (release, date))
+        labels = Labels(audience, release_at, show_hidden, author, category, dated_at)
+        found = named_files(paths, rules.zone)
+        for file in found.skipped:
+            print(f"{printable(file.origin)}: skipped, since its format is not supported", file=sys.stderr)
+        async for result in Documents(app.pool, app.library, OPERATOR, course).add_files(found.files, labels):
+            if isinstance(result, Refused):
+                print(f"deskmate: {printable(result.file.origin)} was not added: {result.cause}.", file=sys.stderr)
+            else:
+                added.append(result)
+                print(_report(result, course, rules), file=sys.stderr if as_json else sys.stdout, flush=True)
+        if added:
+            await app.upkeep.tend_indexes(await course_id(app, course))
+        return len(added) == len(found.files)
+
+    is_complete = run(add_all)
+    if as_json:
+        print_json([asdict(result) for result in added])
+    if not is_complete:
+        raise typer.Exit(1)
+
+
+def _report(added: "Added", course: str, rules: "Rules") -> str:
+    from deskmate.services.document_reports import period, remarks
+
+    summary = f"{added.status}, {added.passages} passage{'s' * (added.passages != 1)}, for {added.audience}"
+    lines = [f"{added.document}: {summary}{period(added, rules)}", *remarks(added)]
+    named = shlex.join([added.document, "--course", course])
+    if added.open_copies:
+        lines.append(f"To hide them all: deskmate hide {named} --with-copies")
+    if added.held_back:
+        lines.append(f"To show it to students, add it alone with --audience students, or run: deskmate publish {named}")
+    if added.staff_only and added.audience is Audience.STUDENTS:
+        lines.append(f"Staff-only: its {', '.join(added.staff_only)}. To show them, add it with --show-hidden.")
+    return "\n  ".join(lines)

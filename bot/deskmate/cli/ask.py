@@ -1,0 +1,89 @@
+"""ask and chat."""
+
+import uuid
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from deskmate.cli.common import DEFAULT_USER, Course, Json, User, course_id, print_json, run
+from deskmate.errors import DeskmateError
+from deskmate.messages import Identity, Question, answer_json
+
+if TYPE_CHECKING:
+    from deskmate.app import App
+
+commands = typer.Typer()
+Thread = Annotated[str | None, typer.Option("--thread", help="A name for the conversation, to go on with it later.")]
+QuoteOnly = Annotated[bool, typer.Option("--quote-only", help="Show the quote, and do not run the language model.")]
+
+
+@commands.command()
+def ask(
+    text: Annotated[str | None, typer.Argument(help="The question.")] = None,
+    course: Course = None,
+    user: User = DEFAULT_USER,
+    thread: Thread = None,
+    quote_only: QuoteOnly = False,
+    batch: Annotated[
+        Path | None, typer.Option(help="JSON lines of id, course and question; - for standard input.")
+    ] = None,
+    parallel: Annotated[int, typer.Option(min=1, max=256, help="How many of a batch to ask at once.")] = 1,
+    as_json: Json = False,
+) -> None:
+    """Ask as a student."""
+    from deskmate.cli import terminal
+    from deskmate.cli.batch import answer_batch, read_batch
+
+    if (text is None) == (batch is None):
+        raise DeskmateError("Give either a question or --batch FILE.")
+    asker = Identity(terminal.PLATFORM, user)
+
+    async def answer(app: "App") -> None:
+        question = Question(text or "", asker, await course_id(app, course), thread or uuid.uuid4().hex)
+        if as_json:
+            print_json(answer_json(await app.conversation.final_answer(question, quote_only=quote_only)))
+        else:
+            await terminal.show(app.conversation.answer(question, quote_only=quote_only))
+
+    if batch:
+        rows = read_batch(batch)
+        run(
+            lambda app: answer_batch(
+                app, rows, asker, course=course, thread=thread, quote_only=quote_only, parallel=parallel
+            )
+        )
+    else:
+        run(answer)
+
+
+@commands.command()
+def chat(
+    course: Course = None,
+    user: User = DEFAULT_USER,
+    thread: Thread = None,
+    quote_only: QuoteOnly = False,
+    example: Annotated[bool, typer.Option("--example", help="Talk about the bundled example course.")] = False,
+) -> None:
+    """Hold a conversation in the terminal."""
+    from importlib.resources import files
+
+    from deskmate.cli import terminal
+    from deskmate.courses.catalog import EXAMPLE_COURSE
+    from deskmate.documents.library import Upload
+
+    if example and course:
+        raise DeskmateError("Give either --example or --course.")
+
+    async def converse(app: "App") -> None:
+        if example:
+            syllabus = files("deskmate.example").joinpath("syllabus.md").read_bytes()
+            await app.library.add(EXAMPLE_COURSE, Upload("syllabus.md", syllabus))
+        chosen = await course_id(app, EXAMPLE_COURSE if example else course)
+        await app.conversation.warm_up(quote_only=quote_only)
+        if example:
+            print('This is an example course on weather. Try "When is the first midterm?", then "and the second one?"')
+        blank = Question("", Identity(terminal.PLATFORM, user), chosen, thread or uuid.uuid4().hex)
+        await terminal.chat(app.conversation, app.extensions, app.pool, blank, quote_only=quote_only)
+
+    run(converse)

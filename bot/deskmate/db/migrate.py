@@ -1,0 +1,88 @@
+"""Applies the numbered files in migrations/ that a database lacks."""
+
+import logging
+import re
+from datetime import datetime
+from importlib.resources import files
+from pathlib import Path
+
+import psycopg
+
+from deskmate.db.backup import write_backup
+from deskmate.errors import DeskmateError, first_line
+from deskmate.settings import Settings
+
+log = logging.getLogger(__name__)
+
+OLDEST_POSTGRES, OLDEST_PGVECTOR = 15, (0, 8)
+_LOCK = int.from_bytes(b"deskmate")
+_INCLUDE = re.compile(r"^-- include (\S+) (\S+)$", re.MULTILINE)
+_STEPS = {int(file.name[:4]): file for file in files("deskmate.migrations").iterdir() if file.name.endswith(".sql")}
+FORMAT = max(_STEPS)
+
+
+async def migrate(connection: psycopg.AsyncConnection, settings: Settings) -> None:
+    """All or nothing, one process at a time, and after a backup."""
+    if connection.info.server_version < OLDEST_POSTGRES * 10_000:
+        raise DeskmateError(
+            f"deskmate needs Postgres {OLDEST_POSTGRES} or newer. Upgrade it, or unset DESKMATE_DATABASE_URL."
+        )
+    try:
+        async with connection.transaction():
+            if (present := await locked_format(connection)) == FORMAT:
+                return
+            if present:
+                await refuse_if_running(connection, "The database has to be upgraded")
+                log.info(
+                    "Upgrading the database, after a backup to %s",
+                    await safety_copy(connection, settings, f"format-{FORMAT}"),
+                )
+            await apply_steps(connection, present, FORMAT)
+    except (psycopg.ProgrammingError, psycopg.NotSupportedError, psycopg.errors.UndefinedFile) as error:
+        raise DeskmateError(
+            f"Could not set up the database: {first_line(error)}. "
+            "It needs a database of its own, in which a superuser has run CREATE EXTENSION vector."
+        ) from error
+
+
+async def locked_format(connection: psycopg.AsyncConnection) -> int:
+    """No other process of ours gets past its start until this transaction ends."""
+    await connection.execute("SELECT pg_advisory_xact_lock(%s)", [_LOCK])
+    await connection.execute("CREATE TABLE IF NOT EXISTS deskmate_migrations (number integer PRIMARY KEY)")
+    [(present,)] = await (
+        await connection.execute("SELECT coalesce(max(number), 0) FROM deskmate_migrations")
+    ).fetchall()
+    if present > FORMAT:
+        raise DeskmateError("This database was written by a newer deskmate. Upgrade deskmate to open it.")
+    return int(present)
+
+
+async def apply_steps(connection: psycopg.AsyncConnection, present: int, wanted: int) -> None:
+    for number in range(present + 1, wanted + 1):
+        await connection.execute(_INCLUDE.sub(_included, _STEPS[number].read_text("utf-8")).encode())
+        await connection.execute("INSERT INTO deskmate_migrations VALUES (%s)", [number])
+    [(version,)] = await (
+        await connection.execute("SELECT extversion FROM pg_extension WHERE extname = 'vector'")
+    ).fetchall()
+    if tuple(map(int, version.split(".")[:2])) < OLDEST_PGVECTOR:
+        raise DeskmateError(
+            f"pgvector {version} is too old. Install 0.8 or newer, and run ALTER EXTENSION vector UPDATE."
+        )
+
+
+async def refuse_if_running(connection: psycopg.AsyncConnection, why: str) -> None:
+    """The workers of every release leave a heartbeat."""
+    query = "SELECT FROM procrastinate_workers WHERE last_heartbeat > now() - interval '15 seconds'"
+    if (await connection.execute(query)).rowcount:
+        raise DeskmateError(f"{why}, and a `deskmate up` is running on it. Stop that, and try again in 15 seconds.")
+
+
+async def safety_copy(connection: psycopg.AsyncConnection, settings: Settings, before: str) -> Path:
+    (folder := settings.home / "backups").mkdir(mode=0o700, parents=True, exist_ok=True)
+    await write_backup(connection, settings, path := folder / f"{datetime.now():%Y%m%d-%H%M%S}-before-{before}.zip")
+    return path
+
+
+def _included(directive: re.Match[str]) -> str:
+    package, name = directive.groups()
+    return files(package).joinpath(name).read_text("utf-8")

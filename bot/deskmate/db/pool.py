@@ -1,0 +1,89 @@
+"""The connection pool that every part shares."""
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import Any
+
+import psycopg
+from pgvector.psycopg import register_vector_async
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
+from psycopg.rows import DictRow, dict_row
+from psycopg_pool import AsyncConnectionPool
+
+from deskmate.db.embedded import EmbeddedPostgres
+from deskmate.db.migrate import migrate
+from deskmate.errors import DeskmateError, first_line
+from deskmate.settings import Settings
+
+Connection = psycopg.AsyncConnection[DictRow]
+Pool = AsyncConnectionPool[Connection]
+"""`async with pool.connection()` is one transaction."""
+Parameters = Sequence[Any] | Mapping[str, Any]
+
+CONNECT_SECONDS = 10
+
+
+async def fetch_all(connection: Connection, query: str, parameters: Parameters = ()) -> list[DictRow]:
+    return await (await connection.execute(query, parameters)).fetchall()
+
+
+async def fetch_one(connection: Connection, query: str, parameters: Parameters = ()) -> DictRow | None:
+    return await (await connection.execute(query, parameters)).fetchone()
+
+
+async def fetch_value(connection: Connection, query: str, parameters: Parameters = ()) -> Any:
+    """The first column of the first row, or None."""
+    row = await fetch_one(connection, query, parameters)
+    return next(iter(row.values())) if row else None
+
+
+@asynccontextmanager
+async def open_pool(settings: Settings) -> AsyncIterator[Pool]:
+    async with AsyncExitStack() as stack:
+        if settings.database_url:
+            external = _parse(settings.database_url.get_secret_value())
+        else:
+            server = EmbeddedPostgres(settings.home, settings.cache)
+            stack.push_async_callback(asyncio.to_thread, server.release)
+
+        # The pool asks for each new connection, so an embedded server that died is started again.
+        async def conninfo() -> str:
+            return external if settings.database_url else await asyncio.to_thread(server.conninfo)
+
+        try:
+            first = await psycopg.AsyncConnection.connect(await conninfo())
+        except psycopg.OperationalError as error:
+            fix = "Check DESKMATE_DATABASE_URL and that its server runs" if settings.database_url else "Try again"
+            raise DeskmateError(f"Cannot reach the database: {first_line(error)}. {fix}.") from error
+        async with first:
+            await migrate(first, settings)
+        pool: Pool = AsyncConnectionPool(
+            conninfo,
+            kwargs={"row_factory": dict_row},
+            min_size=1,
+            max_size=16,
+            configure=register_vector_async,
+            check=AsyncConnectionPool.check_connection,
+            open=False,
+        )
+        yield await stack.enter_async_context(pool)
+
+
+@asynccontextmanager
+async def plain_connection(pool: Pool) -> AsyncIterator[psycopg.AsyncConnection]:
+    """To the pool's database, but one's own: with rows as tuples, and no transaction unless one is begun."""
+    address: Any = pool.conninfo
+    async with await psycopg.AsyncConnection.connect(await address(), autocommit=True) as connection:
+        yield connection
+
+
+def _parse(url: str) -> str:
+    try:
+        given: dict[str, Any] = conninfo_to_dict(url)
+    except psycopg.ProgrammingError:
+        # libpq's message would repeat the password.
+        raise DeskmateError(
+            "DESKMATE_DATABASE_URL is not a Postgres URL. Write it as postgresql://user:password@host/database."
+        ) from None
+    return make_conninfo("", **{"connect_timeout": CONNECT_SECONDS, **given})

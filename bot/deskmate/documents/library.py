@@ -1,0 +1,258 @@
+"""A course's documents: reading, judging and storing each new version."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from functools import cached_property, partial
+from pathlib import PurePath
+from typing import Any, Literal
+
+from deskmate import machine
+from deskmate.courses.catalog import course_id_of, create_course
+from deskmate.courses.rules import rules_of
+from deskmate.db.pool import Connection, Pool, fetch_all, fetch_one, fetch_value
+from deskmate.documents import records, revisions
+from deskmate.documents.collections import Shelves, lock_course
+from deskmate.documents.holding.holds import Hold, Standing, standing_after
+from deskmate.documents.holding.judge import Judge
+from deskmate.documents.prepare import Prepared, prepare
+from deskmate.documents.records import Document
+from deskmate.documents.sandbox import READING, ReaderProcess
+from deskmate.documents.versions import Version, retire_version, store_version
+from deskmate.messages import Audience
+from deskmate.plugin import Block
+from deskmate.plugin.cartridge import Access
+from deskmate.settings import Settings
+from deskmate.text.language import ENGLISH
+
+_STORED_TIMES = 3  # With the log of its writing, its passages and their vectors.
+
+Status = Literal["added", "replaced", "unchanged"]
+
+
+@dataclass(frozen=True)
+class Labels:
+    """What staff say about a file. What they leave out stays as it was."""
+
+    audience: Audience | None = None
+    release_at: datetime | None = None
+    shows_hidden: bool | None = None
+    """Whether students may see its notes, solution cells and the like. It holds for this version only."""
+    author: str | None = None
+    category: str | None = None
+    date: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Added:
+    document: str
+    status: Status
+    audience: Audience
+    passages: int
+    release_at: datetime | None = None
+    staff_only: Sequence[str] = ()
+    """The parts that students will not see: "speaker notes"."""
+    held_back: bool = False
+    """It is staff-only because of its hold, although staff did not ask for that."""
+    without_text: tuple[str, ...] = ()
+    copy_of: str | None = None
+    hold: Hold | None = None
+    closes_at: datetime | None = None
+    open_copies: Sequence[str] = ()
+    """If it is held, its copies that students still see."""
+    namesake: str | None = None
+    """The document of another folder that has its name, and because of which it got a longer one."""
+
+
+@dataclass(frozen=True)
+class Upload:
+    name: str
+    data: bytes
+    folder: str = ""
+    """The name of the folder that it came from, which may say that it holds solutions."""
+    sent_at: datetime = field(default_factory=lambda: datetime.now(UTC))
+    """The same for files that were sent together, since none of them is newer than another."""
+    blocks: Sequence[Block] | None = None
+    """Of an announcement, which needs no reader and is not judged, since students have read it already."""
+    is_alone: bool = True
+    """Whether staff gave its labels for this one file. Only then do they lift a hold."""
+    bundle: str = ""
+    """The name of the folder or zip, if staff handed in one as a whole."""
+    access: Access | None = None
+    """Who could see it in the place that it was exported or synced from."""
+    replaces: str | None = None
+    """The name to store it under. It is still judged by its own."""
+
+    @cached_property
+    def sha256(self) -> bytes:
+        return hashlib.sha256(self.data).digest()
+
+
+class Library:
+    def __init__(self, pool: Pool, shelves: Shelves, reader: ReaderProcess, judge: Judge, settings: Settings) -> None:
+        self._settings = settings
+        self._pool = pool
+        self._shelves = shelves
+        self._reader = reader
+        self._judge = judge
+
+    async def add(
+        self, course: str, upload: Upload, labels: Labels | None = None, *, default: Audience = Audience.STUDENTS
+    ) -> Added:
+        """Creates the course if need be. Nothing changes until the new version is complete.
+
+        Every new version is judged, and `standing_after` gives its audience. Ways in call `services.documents`.
+        """
+        labels, own_name = labels or Labels(), upload.name
+        async with self._pool.connection() as connection:
+            course_id = await course_id_of(connection, course)
+            rules = await rules_of(connection, course_id)
+            await lock_course(connection, course_id)
+            upload = replace(upload, name=upload.replaces or await _name_for(connection, course_id, upload))
+            if unchanged := await _if_unchanged(connection, course_id, upload, labels):
+                return unchanged
+        if not upload.blocks:  # An announcement is small, and may be what tells students of a change.
+            machine.check_room(self._settings.home, self._settings.min_free_mb, _STORED_TIMES * len(upload.data))
+        blocks = upload.blocks or await self._reader.read(upload.name, upload.data, rules.time_zone)
+        judge, colours = None if upload.blocks else self._judge, partial(self._reader.colours, upload.name, upload.data)
+        prepared = await prepare(PurePath(upload.folder, own_name), blocks, judge, colours)
+        async with self._pool.connection() as connection:
+            relatives = await revisions.relatives(connection, course_id, upload.name, prepared.passages)
+        copies = [relative for relative in relatives if relative.is_copy]
+        if judge and not prepared.hold and any(copy.audience is Audience.STAFF and copy.is_held for copy in copies):
+            prepared = replace(prepared, hold=Hold.COPY)
+        elif copies and copies[0].audience is Audience.STAFF:
+            default = Audience.STAFF
+        added = await self._store(course, upload, labels, prepared, relatives, default)
+        return replace(
+            added,
+            without_text=prepared.without_text,
+            copy_of=copies[0].name if copies else None,
+            namesake=own_name if upload.name != own_name and added.status == "added" else None,
+        )
+
+    async def documents(self, course_id: int | None = None) -> list[Document]:
+        async with self._pool.connection() as connection:
+            return await records.documents_where(connection, "course_id = coalesce(%s, course_id)", course_id)
+
+    async def _store(
+        self,
+        course: str,
+        upload: Upload,
+        labels: Labels,
+        prepared: Prepared,
+        relatives: Sequence[revisions.Relative],
+        default: Audience,
+    ) -> Added:
+        passages, language = prepared.passages, prepared.language
+        english = language == ENGLISH
+        while True:
+            embedder, vectors = await self._shelves.embed(course, english, passages)
+            async with self._pool.connection() as connection:
+                course_id = await create_course(connection, course)
+                if not await self._shelves.is_served_by(connection, course_id, english, embedder):
+                    continue  # A re-index finished meanwhile.
+                for_version = replace(labels, shows_hidden=bool(labels.shows_hidden))
+                document = await _label(connection, course_id, upload, for_version, prepared.hold, default)
+                date = labels.date or await _date_if_same(connection, document, upload) or upload.sent_at
+                earlier = [document["version_id"] or 0, *(relative.version_id for relative in relatives)]
+                dates = await revisions.line_dates(connection, passages, earlier, date)
+                version = Version(upload.name, upload.data, date, language, passages, dates, embedder, vectors)
+                await store_version(connection, course_id, document["id"], version)
+                await retire_version(connection, document["version_id"])
+                return await _added(
+                    connection, document["id"], "replaced" if document["version_id"] else "added", labels
+                )
+
+
+async def _name_for(connection: Connection, course_id: int | None, upload: Upload) -> str:
+    """Its own name, unless a different file of another folder has that. Then its folder's name is put before it."""
+    if not upload.bundle:
+        return upload.name
+    longer = f"{upload.bundle}/{upload.name}"
+    is_taken = await fetch_value(
+        connection,
+        """SELECT 1 FROM documents JOIN versions ON versions.id = version_id
+           WHERE course_id = %(course_id)s AND (
+               lower(name) = lower(%(name)s) AND lower(bundle) <> lower(%(bundle)s) AND sha256 <> %(sha256)s
+               OR lower(name) = lower(%(longer)s) AND lower(bundle) = lower(%(bundle)s))""",
+        {**vars(upload), "sha256": upload.sha256, "course_id": course_id, "longer": longer},
+    )
+    return longer if is_taken else upload.name
+
+
+async def _if_unchanged(connection: Connection, course_id: int | None, upload: Upload, labels: Labels) -> Added | None:
+    """An unchanged file takes the labels, and is not read or judged again."""
+    query = """SELECT name FROM documents JOIN versions ON versions.id = version_id
+               WHERE course_id = %s AND lower(name) = lower(%s) AND sha256 = %s AND reading = %s"""
+    name = await fetch_value(connection, query, [course_id, upload.name, upload.sha256, READING])
+    if not (name and course_id):
+        return None
+    document = await _label(connection, course_id, replace(upload, name=name), labels, None, Audience.STUDENTS)
+    if labels.date:
+        await connection.execute(
+            """WITH version AS (UPDATE versions SET dated_at = %(date)s WHERE id = %(version_id)s)
+               UPDATE passages SET line_dates = array_fill(%(date)s, ARRAY[length(kinds)])
+               WHERE version_id = %(version_id)s""",
+            {**document, "date": labels.date},
+        )
+    return await _added(connection, document["id"], "unchanged", labels)
+
+
+async def _label(
+    connection: Connection, course_id: int, upload: Upload, labels: Labels, found: Hold | None, default: Audience
+) -> dict[str, Any]:
+    """Creates or updates the document's row. The caller holds the course's lock."""
+    query = "SELECT audience, hold, closes_at FROM documents WHERE course_id = %s AND lower(name) = lower(%s)"
+    row = await fetch_one(connection, query, [course_id, upload.name])
+    before = Standing(Audience(row["audience"]), row["hold"] and Hold(row["hold"])) if row else None
+    # A release time for one file says that students are to get it then.
+    chosen = labels.audience or (Audience.STUDENTS if upload.is_alone and labels.release_at else None)
+    release_at, closes_at = labels.release_at, row["closes_at"] if row else None
+    if access := upload.access:
+        if before and before.hold is Hold.UNPUBLISHED:
+            before = None  # The place that it comes from decides again.
+        found = found or (before and before.hold) or (Hold.UNPUBLISHED if access.is_hidden else None)
+        release_at, closes_at = max(filter(None, [release_at, access.opens_at]), default=None), access.closes_at
+    elif upload.is_alone and chosen is Audience.STUDENTS:
+        closes_at = None
+    standing = standing_after(before, found, chosen, is_alone=upload.is_alone, default=default)
+    folder, in_folder, _ = upload.name.partition("/")
+    [document] = await fetch_all(
+        connection,
+        """INSERT INTO documents AS old (course_id, name, audience, hold, release_at, closes_at, author, category,
+                                         shows_hidden, bundle)
+           VALUES (%(course_id)s, %(name)s, %(audience)s, %(hold)s, %(release_at)s, %(closes_at)s, %(author)s,
+                   coalesce(%(category)s, %(folder)s), coalesce(%(shows_hidden)s, false), nullif(%(bundle)s, ''))
+           ON CONFLICT (course_id, lower(name)) DO UPDATE SET
+               name = excluded.name, audience = excluded.audience, hold = excluded.hold, closes_at = excluded.closes_at,
+               release_at = coalesce(excluded.release_at, old.release_at),
+               bundle = coalesce(old.bundle, excluded.bundle),
+               author = coalesce(excluded.author, old.author), category = coalesce(%(category)s, old.category),
+               shows_hidden = coalesce(%(shows_hidden)s, old.shows_hidden)
+           RETURNING id, version_id""",
+        vars(labels)
+        | {"audience": standing.audience, "hold": standing.hold and standing.hold.value}
+        | {"release_at": release_at, "closes_at": closes_at, "folder": folder if in_folder else None}
+        | {"course_id": course_id, "name": upload.name, "bundle": upload.bundle},
+    )
+    return document
+
+
+async def _date_if_same(connection: Connection, document: dict[str, Any], upload: Upload) -> datetime | None:
+    """A file that is read again by better readers is no newer for it."""
+    query = "SELECT dated_at FROM versions WHERE id = %s AND sha256 = %s"
+    date: datetime | None = await fetch_value(connection, query, [document["version_id"], upload.sha256])
+    return date
+
+
+async def _added(connection: Connection, document_id: int, status: Status, labels: Labels) -> Added:
+    [stored] = await records.documents_where(connection, "documents.id = %s", document_id)
+    return Added(
+        *(stored.document, status, stored.audience, stored.passages, stored.release_at, stored.staff_only),
+        held_back=bool(stored.hold) and labels.audience is not Audience.STAFF,
+        hold=stored.hold,
+        closes_at=stored.closes_at,
+        open_copies=await records.open_copies(connection, stored) if stored.hold else (),
+    )

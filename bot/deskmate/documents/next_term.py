@@ -1,0 +1,63 @@
+"""Copies a course for its next term: its settings, staff, plugins and documents, and none of its students or dates."""
+
+import re
+from collections.abc import AsyncIterator
+
+from deskmate.courses.catalog import check_course_name, course_id_of
+from deskmate.courses.rules import SETTINGS
+from deskmate.db.pool import Pool, fetch_all, fetch_value
+from deskmate.documents.library import Added, Labels, Library, Upload
+from deskmate.errors import DeskmateError
+from deskmate.messages import Audience
+
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(t|uary|ruary|ch|il|e|y|ust|tember|ober|ember)?\b\.?"
+_DATE = re.compile(
+    rf"(?i)\b{_MONTH} ?\d|\d(st|nd|rd|th|\.)?( of |[ -]){_MONTH}|\b\d{{4}}-\d\d-\d\d|\b\d\d?[/.]\d\d?[/.]\d\d"
+)
+_SHORT_DATE = re.compile(r"(?i)\b(due|deadline|exam|midterm|quiz|date|mon|tue|wed|thu|fri)\w*\b.{0,20}\b\d\d?/\d\d?\b")
+
+
+async def copy_course(pool: Pool, library: Library, source_id: int, name: str) -> AsyncIterator[Added]:
+    """A document with a date or a release time comes as staff-only, and an announcement not at all."""
+    check_course_name(name)
+    async with pool.connection() as connection:
+        if await course_id_of(connection, name):
+            raise DeskmateError(f"There is a course named {name} already. Choose another name.")
+        columns = ", ".join(SETTINGS)
+        query = f"INSERT INTO courses (name, {columns}) SELECT %s, {columns} FROM courses WHERE id = %s RETURNING id"
+        ids = [await fetch_value(connection, query, [name.strip(), source_id]), source_id]
+        await connection.execute(
+            "INSERT INTO staff SELECT %s, person_id, is_instructor FROM staff WHERE course_id = %s", ids
+        )
+        await connection.execute(
+            """INSERT INTO course_plugins
+               SELECT %s, plugin, is_on, has_checks, settings FROM course_plugins WHERE course_id = %s""",
+            ids,
+        )
+        documents = await fetch_all(
+            connection,
+            """SELECT * FROM documents WHERE course_id = %s AND NOT EXISTS (
+                   SELECT FROM inbox WHERE inbox.course_id = documents.course_id AND announcement = name)
+               ORDER BY name""",
+            [source_id],
+        )
+    for document in documents:
+        async with pool.connection() as connection:
+            data = await fetch_value(
+                connection, "SELECT original FROM versions WHERE id = %s", [document["version_id"]]
+            )
+            query = (
+                "SELECT coalesce(string_agg(heading || ' ' || text, E'\\n'), '') FROM passages WHERE version_id = %s"
+            )
+            text = await fetch_value(connection, query, [document["version_id"]])
+        is_held = (
+            document["audience"] == Audience.STAFF
+            or document["release_at"]
+            or document["closes_at"]
+            or _DATE.search(text)
+            or _SHORT_DATE.search(text)
+        )
+        labels = Labels(Audience.STAFF if is_held else None, author=document["author"], category=document["category"])
+        # One that is only out of date may be published again along with others. One that was held stays held.
+        upload = Upload(document["name"], data, is_alone=bool(document["hold"]), bundle=document["bundle"] or "")
+        yield await library.add(name, upload, labels)

@@ -1,0 +1,55 @@
+"""From a reader's blocks to what is stored: passages, their language, and whether the whole should be held."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import PurePath
+
+from deskmate.documents.holding.holds import Hold
+from deskmate.documents.holding.judge import Colours, Judge
+from deskmate.documents.readers.solutions import hide_solutions
+from deskmate.documents.split import Passage, split
+from deskmate.errors import DeskmateError
+from deskmate.plugin import Block
+from deskmate.text.language import language_of
+
+
+@dataclass(frozen=True)
+class Prepared:
+    passages: list[Passage]
+    language: str
+    hold: Hold | None
+    without_text: tuple[str, ...]
+
+
+async def prepare(path: PurePath, blocks: Sequence[Block], judge: Judge | None, colours: Colours) -> Prepared:
+    """Without a `judge` nothing is held, which is right for a post that students have read already."""
+    written = [block for block in blocks if block.text.strip()]
+    shown = [block for block in written if not block.staff_only]
+    prose = "\n".join(block.text for block in shown or written if block.kind != "code")
+    language, hold = await asyncio.to_thread(language_of, prose), None
+    if written and all(map(_is_solution, written)):
+        hold = Hold.SOLUTIONS
+    elif judge and written:
+        lines = [line.strip() for block in shown for line in block.text.splitlines() if line.strip()]
+        hold = await judge.hold_for(path, lines, language, colours)
+    if hold is Hold.SOLUTIONS:
+        # Its audience guards it, and staff who show it to students mean its solutions.
+        marked = [replace(block, staff_only="") if _is_solution(block) else block for block in written]
+    else:
+        marked = await asyncio.to_thread(hide_solutions, written)
+    if not (passages := await asyncio.to_thread(split, marked)):
+        raise DeskmateError("it has no text that could be read; check that it is the right file")
+    return Prepared(passages, language, hold, _without_text(blocks))
+
+
+def _is_solution(block: Block) -> bool:
+    return block.staff_only.startswith("solution")
+
+
+def _without_text(blocks: Sequence[Block]) -> tuple[str, ...]:
+    characters: Counter[str] = Counter()
+    for block in blocks:
+        characters[block.location] += len(block.text.strip())
+    return tuple(location for location, count in characters.items() if location and not count)

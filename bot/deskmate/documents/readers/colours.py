@@ -1,0 +1,225 @@
+"""Which words of a file are coloured or highlighted. Readers drop colour, and it may be all that marks an answer."""
+
+import json
+import re
+import zipfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from itertools import groupby, islice
+from typing import Any, NamedTuple
+
+from deskmate.plugin import decode, office_file
+
+_MOST_LINES, _MOST_PAGES = 400, 8
+_SATURATED_FROM = 50  # Of 255, between the strongest and the weakest of red, green and blue.
+_GREYS = re.compile(
+    r"(?i)black|white|\w*gr[ae]y|silver|auto|none|inherit|initial|transparent|(tx|bg|dk|lt|text|background)\d"
+)
+_DECLARED = re.compile(r"(?i)(?<![\w-])(?:background(?:-color)?|color)\s{0,9}:\s{0,9}([^;}!]{1,60})")
+_TEX = re.compile(
+    r"\\(?:textcolor|colorbox|color)(?:\[\w+\])?\{([^{}]*)\}|\\(?:hl|alert)\b|\\[a-zA-Z]+|\\.|%.*|[{}\n]|[^\\{}%\n]+"
+)
+
+Run = tuple[str, bool]
+"""A piece of text, and whether it is coloured."""
+
+
+class ColouredLine(NamedTuple):
+    text: str
+    coloured: str
+
+    @property
+    def is_all_coloured(self) -> bool:
+        return self.text.split() == self.coloured.split()
+
+
+def coloured_lines(suffix: str, data: bytes) -> list[ColouredLine]:
+    """The first lines of the file. There are none for a format without colour."""
+    lines = (_line(list(runs)) for runs in _READERS[suffix](data)) if suffix in _READERS else ()
+    return list(islice((line for line in lines if line.text), _MOST_LINES))
+
+
+def _line(runs: list[Run]) -> ColouredLine:
+    return ColouredLine("".join(text for text, _ in runs).strip(), "".join(text for text, on in runs if on))
+
+
+def _is_colour(value: str) -> bool:
+    """A name that is not known here, such as a theme's accent, counts as a colour unless it names a grey."""
+    from PIL import ImageColor
+
+    value = value.strip()
+    try:
+        channels = ImageColor.getcolor(f"#{value[-6:]}" if re.fullmatch(r"(?i)[\da-f]{6,8}", value) else value, "RGB")
+    except ValueError:
+        return bool(value) and not _GREYS.fullmatch(value)
+    return isinstance(channels, tuple) and max(channels) - min(channels) > _SATURATED_FROM
+
+
+def _xml_parts(data: bytes, pattern: str) -> Iterator[Any]:
+    from lxml import etree
+
+    with office_file(data, "Office") as file, zipfile.ZipFile(file) as archive:
+        for name in sorted(filter(re.compile(pattern).fullmatch, archive.namelist()), key=lambda n: (len(n), n)):
+            yield etree.fromstring(archive.read(name), etree.XMLParser(resolve_entities=False))
+
+
+def _value(element: Any, name: str = "val") -> str:
+    return next((str(value) for key, value in element.items() if key.rpartition("}")[2] == name), "")
+
+
+def _word(data: bytes) -> Iterator[list[Run]]:
+    def is_painted(element: Any) -> bool:
+        values = [_value(mark) for tag in ("color", "highlight") for mark in element.iterfind(f"{{*}}rPr/{{*}}{tag}")]
+        return any(map(_is_colour, values + [_value(mark, "fill") for mark in element.iterfind("{*}*/{*}shd")]))
+
+    styles = {
+        _value(style, "styleId")
+        for part in _xml_parts(data, r"word/styles\.xml")
+        for style in part.iter("{*}style")
+        if is_painted(style) and not re.match("Heading|Title|Hyperlink", _value(style, "styleId"))
+    }
+    for part in _xml_parts(data, r"word/document\d?\.xml"):
+        for paragraph in part.iter("{*}p"):
+            is_styled = any(_value(style) in styles for style in paragraph.iterfind("{*}pPr/{*}pStyle"))
+            # Word keeps automatic numbers out of the text, and they are what shows a task.
+            yield [("1. " * (paragraph.find("{*}pPr/{*}numPr") is not None), False)][: not is_styled] + [
+                (
+                    "".join(text.text or "" for text in run.iter("{*}t")),
+                    is_styled or is_painted(run) or any(_value(style) in styles for style in run.iter("{*}rStyle")),
+                )
+                for run in paragraph.iter("{*}r")
+            ]
+
+
+def _slides(data: bytes) -> Iterator[list[Run]]:
+    for part in _xml_parts(data, r"ppt/slides/slide\d+\.xml"):
+        for paragraph in part.iter("{*}p"):
+            yield [
+                (
+                    run.findtext("{*}t") or "",
+                    any(_is_colour(_value(mark)) for mark in run.iter("{*}srgbClr", "{*}schemeClr", "{*}prstClr")),
+                )
+                for run in paragraph.iter("{*}r")
+            ]
+
+
+def _workbook(data: bytes) -> Iterator[list[Run]]:
+    import openpyxl
+
+    def is_painted(colour: Any) -> bool:
+        if colour is None or colour.type == "rgb":
+            return colour is not None and _is_colour(colour.rgb)
+        return bool(colour.theme > 3 if colour.type == "theme" else colour.indexed not in (0, 1, 8, 9, 64, 65))
+
+    with office_file(data, ".xlsx") as file, closing(openpyxl.load_workbook(file, read_only=True)) as book:
+        for row in (row for sheet in book for row in sheet.iter_rows(max_row=_MOST_LINES, max_col=30)):
+            yield [
+                (f"{cell.value} ", is_painted(cell.font.color) or is_painted(getattr(cell.fill, "fgColor", None)))
+                for cell in row
+                if cell.value is not None
+            ]
+
+
+def _pdf(data: bytes) -> Iterator[list[Run]]:
+    """The page is looked at as it is drawn, which covers ink, shading and a highlighter's annotation alike."""
+    import pypdfium2
+
+    from deskmate.documents.readers.pdf.glyphs import Glyph, read_glyphs
+
+    def run(glyph: Glyph, saturated: Any) -> Run:
+        top, bottom = glyph.baseline - 0.6 * glyph.pen.style.size, glyph.baseline
+        patch = saturated[max(int(top), 0) : int(bottom), max(int(glyph.left), 0) : int(glyph.right) + 1]
+        return " " * glyph.after_space + glyph.text, glyph.pen.style.coloured or bool(patch.size and patch.mean() > 0.3)
+
+    with closing(pypdfium2.PdfDocument(data)) as document:
+        for page in islice(document, _MOST_PAGES):
+            pixels = page.render().to_numpy()[:, :, :3]
+            saturated = pixels.max(2) - pixels.min(2) > _SATURATED_FROM
+            # Answers that were typed onto a finished sheet come last in the file, so the lines are sorted.
+            glyphs = sorted(read_glyphs(page, page.get_textpage()), key=lambda glyph: round(glyph.baseline))
+            for _, line in groupby(glyphs, lambda glyph: round(glyph.baseline)):
+                yield [run(glyph, saturated) for glyph in line]
+
+
+def _markup(text: str) -> Iterator[list[Run]]:
+    from lxml import etree
+
+    root = etree.fromstring(text.encode(), etree.HTMLParser(encoding="utf-8", remove_comments=True))
+    if root is None:
+        return
+    rules = (rule.rpartition("{") for sheet in root.iter("style") for rule in (sheet.text or "").split("}"))
+    classes = {
+        name
+        for selector, _, declared in rules
+        if any(map(_is_colour, _DECLARED.findall(declared)))
+        for name in re.findall(r"\.([\w-]+)\s*(?:,|$)", selector)
+    }
+    line: list[Run] = []
+    painted = [False]
+    for event, element in etree.iterwalk(root, events=("start", "end")):
+        if element.tag in ("p", "li", "div", "tr", "br", "dt", "dd", "h1", "h2", "h3", "h4") and line != [
+            ("1. ", False)
+        ]:
+            yield line
+            line = []
+        if event == "end":
+            painted.pop()
+            line += [(element.tail, painted[-1])] if (element.tail or "").strip() else []
+            continue
+        values = [*_DECLARED.findall(element.get("style", "")), element.get("color", ""), element.get("bgcolor", "")]
+        is_own = element.tag == "mark" or any(map(_is_colour, values)) or classes & {*element.get("class", "").split()}
+        painted.append(painted[-1] or (bool(is_own) and element.tag not in ("body", "a")))
+        if element.tag == "li" and element.getparent().tag == "ol":
+            line.append(("1. ", False))
+        if (element.text or "").strip() and element.tag not in ("style", "script"):
+            line.append((element.text, painted[-1]))
+    yield line
+
+
+def _markdown(text: str) -> Iterator[list[Run]]:
+    from markdown_it import MarkdownIt
+
+    text = re.sub(r"\[([^\[\]]*)\]\{([^{}]*)\}", r"<span \2>\1</span>", text).replace("<span .mark>", "<mark>")
+    return _markup(
+        MarkdownIt("commonmark", {"breaks": True}).render(re.sub(r"==(\S[^=\n]*)==", r"<mark>\1</mark>", text))
+    )
+
+
+def _notebook(data: bytes) -> Iterator[list[Run]]:
+    cells = json.loads(decode(data)).get("cells", [])
+    return _markdown("\n\n".join("".join(c.get("source", "")) for c in cells if c.get("cell_type") == "markdown"))
+
+
+def _latex(data: bytes) -> Iterator[list[Run]]:
+    preamble, _, body = decode(data).rpartition(r"\begin{document}")
+    own = set(re.findall(r"(?:command\*?|\\def)\{?(\\[a-zA-Z]+).*\\(?:textcolor|color|hl)", preamble))
+    line: list[Run] = []
+    painted, paints_next = [False], False
+    for token in _TEX.finditer(body):
+        if token[0] in ("\n", r"\item", r"\question"):
+            yield line
+            line = [] if token[0] == "\n" else [("1. ", False)]
+        elif token[0] == "{":
+            painted.append(painted[-1] or paints_next)
+            paints_next = False
+        elif token[0] == "}":
+            painted = painted[:-1] or [False]
+        elif re.match(r"\\color\b", token[0]):
+            painted[-1] = _is_colour(token[1] or "")
+        elif token[0].startswith("\\"):
+            paints_next = _is_colour(token[1] or "") or token[0] in (r"\hl", r"\alert", *own)
+        elif not token[0].startswith("%"):
+            line.append((token[0], painted[-1]))
+    yield line
+
+
+_READERS: dict[str, Callable[[bytes], Iterable[Iterable[Run]]]] = {
+    ".docx": _word,
+    ".pptx": _slides,
+    ".pdf": _pdf,
+    ".ipynb": _notebook,
+    ".tex": _latex,
+    **dict.fromkeys((".xlsx", ".xlsm"), _workbook),
+    **dict.fromkeys((".html", ".htm"), lambda data: _markup(decode(data))),
+    **dict.fromkeys((".md", ".markdown", ".qmd", ".rmd"), lambda data: _markdown(decode(data))),
+}

@@ -1,0 +1,110 @@
+"""Reads the visible words of a PDF page's text layer."""
+
+import unicodedata
+from collections.abc import Iterator
+from itertools import groupby, pairwise
+
+import pypdfium2
+
+from deskmate.documents.readers.pdf.drawing import Drawing, read_drawing
+from deskmate.documents.readers.pdf.glyphs import Glyph, read_glyphs, turn_upright
+from deskmate.documents.readers.pdf.page import Page, Word
+from deskmate.documents.readers.pdf.visibility import mark_glyphs
+
+_RAISED = str.maketrans("0123456789+-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻")
+# TeX prints an accent and then its letter.
+_ACCENTS = {"´": "\u0301", "¨": "\u0308", "ˆ": "\u0302", "˜": "\u0303", "ˇ": "\u030c", "`": "\u0300", "¸": "\u0327"}
+
+
+def read_text_layer(page: pypdfium2.PdfPage) -> tuple[Page, Drawing]:
+    text = page.get_textpage()
+    if turn_upright(page, text):
+        text = page.get_textpage()
+    glyphs, drawing = list(read_glyphs(page, text)), read_drawing(page)
+    width, height = page.get_size()
+    mark_glyphs(page, glyphs, drawing, is_scan=pictured_share(drawing, width, height) > 0.5)
+    words = [_word(letters, order) for order, letters in enumerate(_unspaced(_spellings(glyphs)))]
+    _keep_useful_links(words)
+    return Page(width, height, words, drawing.horizontals, drawing.verticals), drawing
+
+
+def pictured_share(drawing: Drawing, width: float, height: float) -> float:
+    return sum(
+        max(min(box.right, width) - max(box.left, 0), 0) * max(min(box.bottom, height) - max(box.top, 0), 0)
+        for box in drawing.pictures
+    ) / (width * height)
+
+
+def _spellings(glyphs: list[Glyph]) -> Iterator[list[Glyph]]:
+    word: list[Glyph] = []
+    for glyph in glyphs:
+        if word and (glyph.dropped or not _adjoins(word[-1], glyph)):
+            yield word
+            word = []
+        if not glyph.dropped:
+            word.append(glyph)
+    if word:
+        yield word
+
+
+def _unspaced(spellings: Iterator[list[Glyph]]) -> Iterator[list[Glyph]]:
+    """Makes words again of a heading that is  s p a c e d  o u t."""
+    for (is_letter, _), group in groupby(spellings, key=lambda word: (len(word) <= 2, word[0].baseline)):
+        run = list(group)
+        gaps = [after[0].left - before[-1].right for before, after in pairwise(run)]
+        is_spelt = is_letter and sum(len(word) == 1 and word[0].text.isalpha() for word in run) > max(6, 0.8 * len(run))
+        if is_spelt and not run[0][0].pen.style.italic and 0 < min(gaps) < 0.45 * run[0][0].pen.style.size:
+            limit, letters, run = 1.5 * min(gaps), run[1:], run[:1]
+            for letter, gap in zip(letters, gaps, strict=True):
+                if gap > limit:
+                    run.append([])
+                run[-1] += letter
+        yield from run
+
+
+def _adjoins(before: Glyph, glyph: Glyph) -> bool:
+    size = max(before.pen.style.size, glyph.pen.style.size)
+    if before.pen.angle or glyph.pen.angle:
+        # A turned line is kept whole, as one word.
+        distance = abs(complex(glyph.left - before.left, glyph.baseline - before.baseline))
+        return before.pen.angle == glyph.pen.angle and distance < 2 * size
+    return (
+        not glyph.after_space
+        and abs(glyph.baseline - before.baseline) < 0.6 * size
+        and before.left - 0.5 * size < glyph.left < before.right + (0.4 if glyph.pen is before.pen else 0.14) * size
+    )
+
+
+def _word(glyphs: list[Glyph], order: int) -> Word:
+    main = next((glyph for glyph in glyphs if glyph.text.isalnum()), glyphs[0])
+    style, is_turned = main.pen.style, bool(main.pen.angle)
+    letters = [glyph.text for glyph in glyphs]
+    for place, (before, glyph) in enumerate(pairwise(glyphs), 1):
+        if is_turned:
+            letters[place] = " " * glyph.after_space + glyph.text
+        elif glyph.baseline < main.baseline - 0.2 * style.size and glyph.pen.style.size < style.size:
+            # Otherwise a footnote's mark would turn May 3 into May 31.
+            letters[place] = glyph.text.translate(_RAISED)
+        elif before.text in _ACCENTS and glyph.text.isalpha() and glyph.left < (before.left + before.right) / 2:
+            letters[place - 1 : place + 1] = "", unicodedata.normalize("NFC", glyph.text + _ACCENTS[before.text])
+    text = "".join(letters).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    if is_turned:
+        middle = glyphs[len(glyphs) // 2]
+        return Word(text, middle.left, middle.right, middle.baseline, style, order, turned=True)
+    if main.underlined:
+        style = style._replace(underlined=True)
+    return Word(text, glyphs[0].left, max(glyph.right for glyph in glyphs), main.baseline, style, order, main.link)
+
+
+def _keep_useful_links(words: list[Word]) -> None:
+    """Leaves the address on a link's last word, unless the words already spell an address."""
+    for address, group in groupby(words, key=lambda word: word.link):
+        if address:
+            linked = list(group)
+            shown = "".join(word.text for word in linked).lower()
+            host = address.split("/")[2].removeprefix("www.").lower()
+            for word in linked:
+                # A link's colour and underline do not make it a heading.
+                word.link, word.style = "", word.style._replace(underlined=False, coloured=False)
+            if host not in shown and "://" not in shown and "www." not in shown:
+                linked[-1].link = address

@@ -1,0 +1,116 @@
+"""Runs the reader for a file's format, in a child process that a bad file or plugin can only take down itself."""
+
+import asyncio
+import io
+import multiprocessing
+import resource
+import signal
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import suppress
+from pathlib import PurePath
+from typing import Any, TypeVar
+from zoneinfo import ZoneInfo
+
+from deskmate.documents.formats import check_readable, readers_by_suffix
+from deskmate.documents.readers.colours import ColouredLine, coloured_lines
+from deskmate.errors import DeskmateError, first_line
+from deskmate.plugin import Block
+
+MAX_CHARACTERS = 10_000_000
+MAX_MEMORY_BYTES = 4 * 2**30
+DEADLINE_SECONDS = 300
+READING = 3
+"""Raise it when readers change what they make of a file, so that adding an unchanged file reads it again."""
+_IDLE_SECONDS = 30
+_PICTURE_PIXELS = 1400
+
+Result = TypeVar("Result")
+
+
+class ReaderProcess:
+    """Reads one file at a time. The child stays for the next file, since starting it takes longer than most reads."""
+
+    def __init__(self, seconds: int = DEADLINE_SECONDS) -> None:
+        self._seconds = seconds
+        self._child: ProcessPoolExecutor | None = None
+        self._idle: asyncio.TimerHandle | None = None
+        self._turn = asyncio.Lock()
+
+    async def read(self, name: str, data: bytes, time_zone: str = "") -> list[Block]:
+        check_readable(name, len(data))
+        return await self._run(_read, PurePath(name).suffix.lower(), data, time_zone)
+
+    async def colours(self, name: str, data: bytes) -> list[ColouredLine]:
+        return await self._run(coloured_lines, PurePath(name).suffix.lower(), data)
+
+    async def picture(self, pdf: bytes, page: int) -> bytes:
+        """Of a page, counted from 1, as a PNG."""
+        return await self._run(_picture, pdf, page)
+
+    async def _run(self, work: Callable[..., Result], *arguments: object) -> Result:
+        async with self._turn:
+            if self._idle:
+                self._idle.cancel()
+            self._child = self._child or ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _confine)
+            try:
+                result: Result = await asyncio.wrap_future(
+                    self._child.submit(_guarded, self._seconds, work, *arguments)
+                )
+                return result
+            except BrokenProcessPool as error:
+                self.close()
+                raise DeskmateError(
+                    f"its reader crashed, or took more than {self._seconds} seconds or "
+                    f"{MAX_MEMORY_BYTES >> 30} GB of memory; export it again, or split it"
+                ) from error
+            finally:
+                self._idle = asyncio.get_running_loop().call_later(_IDLE_SECONDS, self.close)
+
+    def close(self) -> None:
+        if self._child:
+            self._child.shutdown(wait=False)
+        self._child = None
+
+
+def _confine() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    with suppress(ValueError):  # A lower limit is in force already.
+        resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
+
+
+def _guarded(seconds: int, work: Callable[..., Any], *arguments: object) -> Any:
+    signal.alarm(seconds)  # Unhandled, it ends the process even inside native code.
+    try:
+        return work(*arguments)
+    except DeskmateError:
+        raise
+    except MemoryError:
+        raise DeskmateError(f"reading it takes more than {MAX_MEMORY_BYTES >> 30} GB of memory; split it") from None
+    except Exception as error:
+        raise DeskmateError(f"its reader failed ({first_line(error)}); export it again") from None
+    finally:
+        signal.alarm(2 * _IDLE_SECONDS)  # A child whose parent was killed would otherwise wait for ever.
+
+
+def _read(suffix: str, data: bytes, time_zone: str) -> list[Block]:
+    reader, zone = readers_by_suffix()[suffix], ZoneInfo(time_zone) if time_zone else None
+    blocks = []
+    characters = 0
+    for block in reader.read(data, zone) if reader.takes_zone else reader.read(data):
+        blocks.append(block)
+        characters += len(block.text)
+        if characters > MAX_CHARACTERS:
+            raise DeskmateError(f"it holds more than {MAX_CHARACTERS:,} characters; split it")
+    return blocks
+
+
+def _picture(pdf: bytes, number: int) -> bytes:
+    import pypdfium2
+
+    page = pypdfium2.PdfDocument(pdf)[number - 1]
+    png = io.BytesIO()
+    # Without annotations, which were not read and may be staff's own notes.
+    page.render(scale=_PICTURE_PIXELS / max(page.get_size()), draw_annots=False).to_pil().save(png, "PNG")
+    return png.getvalue()

@@ -1,0 +1,86 @@
+"""The engine's process. It speaks JSON lines on standard input and output.
+
+A request has an `id`, and one of `load`, `count`, `render` and `generate`. It is answered by any number of `piece`, and
+then by `result` or `error`, each with that id. `cancel` ends one, and `hold` says whether a search wants the cores. An
+empty reply says that the process is at work. A `generate` with `openings` writes nothing, and weighs those words.
+"""
+
+import json
+import os
+import queue
+import sys
+import threading
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from deskmate.errors import DeskmateError
+from deskmate.inference.engine.context import Sizes
+from deskmate.inference.engine.devices import processor_features
+from deskmate.inference.engine.protocol import Generation
+from deskmate.inference.engine.runner import Runner
+
+_NICENESS = 5  # Below search, and above training.
+_HELD_SECONDS = 3  # Between two steps, so that a steady stream of searches cannot stop all answers.
+_IDLE_SECONDS = 30
+
+
+class Child:
+    _runner: Runner
+
+    def __init__(self) -> None:
+        self._replies = os.fdopen(os.dup(1), "w")
+        os.dup2(2, 1)  # Whatever native code prints must stay out of the replies.
+        self._requests: queue.Queue[dict[str, Any]] = queue.Queue()
+        self._writing, self._may_go_on = threading.Lock(), threading.Event()
+        self._may_go_on.set()
+
+    def run(self) -> None:
+        os.nice(_NICENESS)
+        threading.Thread(target=self._listen, daemon=True).start()
+        self._take(self._requests.get())
+        while hasattr(self, "_runner"):
+            with suppress(queue.Empty):
+                self._take(self._requests.get(block=not self._runner.is_busy, timeout=_IDLE_SECONDS))
+                continue
+            self._reply(*self._runner.step(), {})
+            self._may_go_on.wait(_HELD_SECONDS)
+
+    def _listen(self) -> None:
+        """Answers at once what needs no step of the model."""
+        try:
+            for request in map(json.loads, sys.stdin):
+                match request:
+                    case {"count": messages}:
+                        self._reply({"id": request["id"], "result": len(self._runner.vocabulary.prompt(messages))})
+                    case {"render": messages}:
+                        self._reply({"id": request["id"], "result": self._runner.vocabulary.text(messages)})
+                    case {"hold": is_held}:
+                        (self._may_go_on.clear if is_held else self._may_go_on.set)()
+                    case _:
+                        self._requests.put(request)
+        finally:
+            os._exit(0)  # The parent is gone, and nobody is waiting for the rest.
+
+    def _take(self, request: dict[str, Any]) -> None:
+        try:
+            match request:
+                case {"load": options}:
+                    self._runner = Runner(Path(options.pop("path")), Sizes(**options))
+                    shown = ("window", "layers", "gpu_layers", "gpus", "state_bytes", "parameters")
+                    loaded = {name: getattr(self._runner.context, name) for name in shown}
+                    self._reply({"id": request["id"], "result": loaded | {"features": processor_features()}})
+                case {"generate": generation}:
+                    self._runner.add(request["id"], Generation(**generation), request.get("openings", ()))
+                case {"cancel": request_id}:
+                    self._runner.cancel(request_id)
+        except DeskmateError as error:
+            self._reply({"id": request["id"], "error": str(error)})
+
+    def _reply(self, *replies: dict[str, Any]) -> None:
+        with self._writing:
+            print(*map(json.dumps, replies), sep="\n", file=self._replies, flush=True)
+
+
+if __name__ == "__main__":
+    Child().run()

@@ -1,0 +1,36 @@
+"""The models that the settings name, and those that lie in the cache."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from deskmate.inference.chat_model import ChatModel
+from deskmate.inference.encoders import EMBEDDER, ENTAILMENT, MULTILINGUAL_RERANKER, RERANKER, encoder_folder
+from deskmate.settings import Settings
+
+
+@dataclass(frozen=True)
+class Entry:
+    kind: str
+    name: str
+    path: Path
+    active: bool
+    downloaded: bool
+
+
+def inventory(settings: Settings) -> list[Entry]:
+    chat = [] if settings.engine_url else [ChatModel.named(settings.model, settings.cache)]
+    others = sorted(set(settings.cache.glob("chat/*.gguf")) - {model.path for model in chat})
+    encoders = {
+        "embedder": settings.embedder,
+        "reranker": RERANKER,
+        "entailment": ENTAILMENT,
+        "multilingual embedder": settings.multilingual_embedder,
+        "multilingual reranker": MULTILINGUAL_RERANKER,
+    }
+    encoders |= {"intent": EMBEDDER} if settings.embedder != EMBEDDER else {}
+    models = [
+        *(("chat", model.name, model.path, True) for model in chat),
+        *(("chat", path.stem.replace("--", "/"), path, False) for path in others),
+        *((kind, name, encoder_folder(name, settings.cache), True) for kind, name in encoders.items()),
+    ]
+    return [Entry(kind, name, path, active, path.exists()) for kind, name, path, active in models]

@@ -1,1 +1,0 @@
-"""What students ask and what the documents lack, in figures that name nobody."""

@@ -1,0 +1,36 @@
+"""`accelerate launch --module deskmate.learning.trainers FOLDER`."""
+
+import os
+import sys
+import threading
+from importlib import import_module
+from pathlib import Path
+
+from deskmate.learning.job_folder import Method, Workshop
+
+WITH_PARENT = "--with-parent"
+
+
+def _exit_with_parent() -> None:
+    while os.read(0, 1):
+        pass
+    os._exit(1)
+
+
+def main(folder: str, *options: str) -> None:
+    if WITH_PARENT in options:
+        threading.Thread(target=_exit_with_parent, daemon=True).start()
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # trl reports each trainer that is made. Read once, at import.
+    from deskmate.learning.trainers.loop import Run
+
+    run = Run(Workshop(Path(folder)))
+    module = "preference" if run.job.method in (Method.DPO, Method.KTO) else Method(run.job.method)
+    scores = import_module(f"deskmate.learning.trainers.{module}").train(run)
+    run.accelerator.wait_for_everyone()
+    if run.accelerator.is_main_process:
+        run.workshop.finish(scores)
+    run.accelerator.end_training()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

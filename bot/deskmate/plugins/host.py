@@ -1,0 +1,197 @@
+"""Calls into plugins. One that raises or hangs is named in the log and in the database, and the bot goes on."""
+
+import asyncio
+import logging
+import traceback
+from collections.abc import Callable
+from concurrent.futures import Future
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from deskmate.answering.plugin_hooks import HELD_BACK, ToolResult
+from deskmate.answering.records import StoredQuestion
+from deskmate.courses.people import identity_of
+from deskmate.courses.rules import rules_of
+from deskmate.courses.staff import courses_run_by
+from deskmate.errors import DeskmateError
+from deskmate.inference.encoders import Encoders
+from deskmate.messages import Identity
+from deskmate.plugin import Command, Person
+from deskmate.plugins.context import MAX_MESSAGE_CHARACTERS, CourseContext, Services
+from deskmate.plugins.loading import Plugin, in_thread, installed_plugins
+from deskmate.plugins.switches import loaded, settings_for, switches_of
+from deskmate.plugins.tools import Chooser, invoke
+from deskmate.settings import Settings
+from deskmate.text import printable
+
+log = logging.getLogger(__name__)
+
+TOOL_SECONDS = 10
+_MOST_HUNG = 4  # Threads of one plugin. Python cannot end them, so it gets no more until one returns.
+
+
+class PluginFailed(DeskmateError):
+    pass
+
+
+class Host:
+    def __init__(self, settings: Settings, services: Services, encoders: Encoders) -> None:
+        self.settings, self._services, self._chooser = settings, services, Chooser(encoders, settings.cache)
+        self._hung: dict[str, list[Future[Any]]] = {}
+
+    async def offers(self, course_id: int | None, kind: str) -> list[tuple[Plugin, Any]]:
+        """Of the plugins that the course has switched on."""
+        async with self._services.pool.connection() as connection:
+            switches = await switches_of(connection, course_id or 0)
+        plugins = [await loaded(switch.plugin) for switch in switches]
+        return [(plugin, offer) for plugin in plugins if plugin for offer in plugin.offers(kind)]
+
+    async def call(
+        self,
+        plugin: Plugin,
+        course_id: int,
+        work: Callable[[CourseContext], Any],
+        seconds: float,
+        asker: Person | None = None,
+        question: StoredQuestion | None = None,
+    ) -> str:
+        """Its result as text. A DeskmateError is the plugin's own word to the asker, and passes through."""
+        async with self._services.pool.connection() as connection:
+            rules = await rules_of(connection, course_id)
+            chosen = {s.plugin: s.settings for s in await switches_of(connection, course_id, on_only=False)}
+            if question and (identity := await identity_of(connection, question.person_id)):
+                asker = Person(identity.id, course_id in await courses_run_by(connection, identity))
+
+        def settings_of(name: str) -> Any:
+            return settings_for(
+                next(p for p in installed_plugins() if p.name == name), self.settings, chosen.get(name, {})
+            )
+
+        hung = self._hung[plugin.name] = [call for call in self._hung.get(plugin.name, ()) if not call.done()]
+        if len(hung) >= _MOST_HUNG:
+            raise await self.failure(plugin.name, "its earlier calls still hang")
+        context = CourseContext(
+            self._services, self._chooser, plugin.name, course_id, rules, settings_of, asker, question
+        )
+        running = in_thread(work, context)
+        try:
+            result = await asyncio.wait_for(asyncio.wrap_future(running), seconds)
+        except DeskmateError:
+            raise
+        except Exception as error:
+            hung += [] if running.done() else [running]
+            raise await self.failure(
+                plugin.name, fault_in(error) if running.done() else f"it took more than {seconds:g} seconds"
+            ) from None
+        finally:
+            context.bridge.is_closed = True
+        return "" if result is None else printable(str(result)).strip()[:MAX_MESSAGE_CHARACTERS]
+
+    async def failure(self, name: str, fault: str) -> PluginFailed:
+        log.warning("Plugin %s failed: %s", name, fault)
+        async with self._services.pool.connection() as connection:
+            query = (
+                "INSERT INTO plugin_faults VALUES (%s, %s) ON CONFLICT (plugin) DO UPDATE SET fault = %s, at = now()"
+            )
+            await connection.execute(query, [name, fault, fault])
+        return PluginFailed(f"The plugin {name} failed: {fault}. The operator can look into it.")
+
+    async def command(self, course_id: int | None, name: str) -> tuple[Plugin, Command] | None:
+        return next(
+            (pair for pair in await self.offers(course_id, "commands") if pair[1].name.lower() == name.lower()), None
+        )
+
+    async def run_command(self, course_id: int, found: tuple[Plugin, Command], asker: Person, words: str) -> str:
+        plugin, command = found
+        if command.for_staff and not asker.is_staff:
+            raise DeskmateError("Only staff can do that.")
+        return (
+            await self.call(plugin, course_id, lambda context: command.run(context, words), command.seconds, asker)
+            or "Done."
+        )
+
+    async def objection(self, question: StoredQuestion, shown: str | None = None) -> str | None:
+        async with self._services.pool.connection() as connection:
+            switches = await switches_of(connection, question.course_id or 0)
+        for switch in switches:
+            plugin = await loaded(switch.plugin)
+            if switch.has_checks and (not plugin or plugin.error):
+                await self.failure(switch.plugin, "it has checks and does not load, so answers are held back")
+                return HELD_BACK
+            for check in plugin.offers("checks") if plugin else ():
+                test, texts = (
+                    (check.before, [question.text]) if shown is None else (check.after, [question.text, shown])
+                )
+                try:
+                    if (
+                        plugin
+                        and test
+                        and (
+                            said := await self.call(
+                                plugin,
+                                switch.course_id,
+                                partial(_with_texts, test, texts),
+                                check.seconds,
+                                None,
+                                question,
+                            )
+                        )
+                    ):
+                        return said
+                except DeskmateError:
+                    return HELD_BACK
+        return None
+
+    async def checks_answers(self, question: StoredQuestion) -> bool:
+        return any(check.after for _, check in await self.offers(question.course_id, "checks"))
+
+    async def tool_result(self, question: StoredQuestion, asked: str) -> ToolResult | None:
+        """A tool that fails, or gives nothing, leaves the question to the next one and then to the documents."""
+        if not (offers := await self.offers(question.course_id, "tools")):
+            return None
+        for plugin, tool in map(offers.__getitem__, await self._chooser.fitting(asked, [tool for _, tool in offers])):
+            try:
+                work = partial(invoke, tool, question=asked)
+                if text := await self.call(plugin, question.course_id or 0, work, TOOL_SECONDS, None, question):
+                    return ToolResult(plugin.name, tool.name, text)
+            except DeskmateError:
+                continue
+        return None
+
+    async def calculation(self, question: StoredQuestion, expression: str) -> ToolResult | None:
+        """By whichever plugin offers the command `calc`."""
+        if not (question.course_id and (found := await self.command(question.course_id, "calc"))):
+            return None
+        try:
+            return ToolResult(
+                found[0].name, "calc", await self.run_command(question.course_id, found, Person(""), expression)
+            )
+        except DeskmateError:
+            return None
+
+    async def erased(self, person: Identity) -> list[str]:
+        """Tells every plugin that any course has used. Gives the names of those that failed."""
+        async with self._services.pool.connection() as connection:
+            switches, failed = await switches_of(connection, on_only=False), []
+        for switch in switches:
+            if (plugin := await loaded(switch.plugin)) and plugin.error:
+                failed.append(plugin.name)
+            for erase in plugin.offers("erasures") if plugin else ():
+                try:
+                    assert plugin
+                    await self.call(plugin, switch.course_id, partial(_with_texts, erase, [person.id]), TOOL_SECONDS)
+                except DeskmateError:
+                    failed.append(switch.plugin)
+        return sorted(set(failed))
+
+
+def _with_texts(function: Callable[..., Any], texts: list[str], context: CourseContext) -> Any:
+    return function(context, *texts)
+
+
+def fault_in(error: BaseException) -> str:
+    """Its kind and place. Its text may quote what a student wrote."""
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    log.debug("Its traceback", exc_info=error)
+    return f"{type(error).__name__} in {Path(frame.filename).name}, line {frame.lineno}"

@@ -1,0 +1,1 @@
+"""Finds the passages and lines that answer a question: retrieval, reranking and excerpts."""

@@ -1,0 +1,85 @@
+"""Turns ranked lines into excerpts: runs of lines that can be read alone, best first."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from deskmate.documents.passages import Line, Pages, Place, runs_of
+from deskmate.documents.split import LineKind
+from deskmate.search.rerank import RankedLine
+
+QUOTE_CHARACTERS = 500
+_ROUNDS = (QUOTE_CHARACTERS, 1000, 2000, 3000)  # Each fills the sources up to this length.
+_LENGTH_COST = 0.5
+_WORTH_QUOTING, _RIVAL_FIGURE_FROM = 0.05, 0.5  # Of the best line's chance.
+_TO_THE_POINT = 0.7  # Of the best line's share of the question's terms.
+_POINTS_BACK = re.compile(
+    r"(?i)\W*(it|its|they|these|those|this(?! (course|class|semester|syllabus))|that|such|he|she|however|otherwise"
+    r"|but|instead|then|after (that|this)|if (so|not))\b"
+)
+_QUALIFIES = re.compile(r"(?i)\W*(however|but|unless|except|(the only |no |an? )?exceptions?|otherwise|update)\b")
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    lines: Sequence[Line]
+    chance: float
+    is_leading: bool
+    """It is among those that fit into a quote."""
+
+
+def excerpts(ranked: Sequence[RankedLine], pages: Pages) -> list[Excerpt]:
+    chances = {entry.line.place: entry.chance for entry in ranked}
+    by_worth = [ranked[0], *sorted(ranked[1:], key=lambda entry: -entry.chance / len(entry.line.text) ** _LENGTH_COST)]
+    best = with_context(ranked[0].line, pages)[-1].place
+    taken: set[Place] = set()
+    length = 0
+    found: list[Excerpt] = []
+    for limit in _ROUNDS:
+        is_leading = not found
+        chosen: list[Line] = []
+        for entry in by_worth:
+            if entry.line.place in taken or (is_leading and not _is_worth_quoting(entry, ranked[0])):
+                continue
+            needed = [line for line in with_context(entry.line, pages) if line.place not in taken]
+            size = sum(len(line.text) + 2 for line in needed)
+            if length + size <= limit or not taken:
+                chosen += needed
+                taken.update(line.place for line in needed)
+                length += size
+        runs = [Excerpt(run, sum(chances.get(line.place, 0) for line in run), is_leading) for run in runs_of(chosen)]
+        found += sorted(runs, key=lambda run: (best not in {line.place for line in run.lines}, -run.chance))
+    return found
+
+
+def _is_worth_quoting(entry: RankedLine, best: RankedLine) -> bool:
+    """The date in the next row would be read as the answer, so a rival figure has to be as much to the point."""
+    if any(entry.features[name] > best.features[name] for name in ("names_another_item", "is_other_exam")):
+        return False
+    is_rival_figure = entry.features["offers_wanted"] > 0 and best.features["offers_wanted"] > 0
+    is_off_the_point = entry.features["coverage"] < _TO_THE_POINT * best.features["coverage"]
+    return (
+        entry.chance >= (_RIVAL_FIGURE_FROM if is_rival_figure and is_off_the_point else _WORTH_QUOTING) * best.chance
+    )
+
+
+def with_context(line: Line, pages: Pages) -> list[Line]:
+    """With what it points back to, what it leads in to, and any exception that follows."""
+    above, below = pages.beside(line, -1), pages.beside(line, 1)
+    if below and line.kind is LineKind.HEADING and _repeats(below, line):
+        return with_context(below, pages)
+    lines = [line]
+    if above and (_POINTS_BACK.match(line.text) or _leads_in(above)) and not _repeats(line, above):
+        lines.insert(0, above)
+    if below and (_QUALIFIES.match(below.text) or _leads_in(line)):
+        lines.append(below)
+    return lines
+
+
+def _repeats(line: Line, label: Line) -> bool:
+    """A label that runs into its paragraph is both a heading and the start of the next line."""
+    return line.kind is not LineKind.HEADING and line.text.startswith(label.text)
+
+
+def _leads_in(line: Line) -> bool:
+    return line.kind is LineKind.HEADING or line.text.endswith((":", "?"))

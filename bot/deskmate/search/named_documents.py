@@ -1,0 +1,45 @@
+"""Finds the documents that a question names, by number ("lecture 7") or by file name."""
+
+import re
+from pathlib import PurePath
+
+from deskmate.courses.access import READABLE_DOCUMENTS, READABLE_PASSAGES
+from deskmate.db.pool import Pool, fetch_all
+from deskmate.documents.passages import Pages, StoredPassage
+from deskmate.documents.scope import Scope
+from deskmate.text import words
+from deskmate.text.coursework import TEACHING, items
+
+_FILE_NAME = re.compile(r"[\w-]\.[A-Za-z]{2,5}\b")
+_MOST_PASSAGES = 2000  # Of a document that is read for a summary.
+
+
+async def documents_named(pool: Pool, scope: Scope, question: str, *, loosely: bool = False) -> list[str]:
+    """Loosely, "homework 3" and "the syllabus" name a document too. In most questions they name only a subject."""
+    numbered = {item for item in items(question) if loosely or item[0] in TEACHING}
+    if not (numbered or loosely or _FILE_NAME.search(question)):
+        return []
+    async with pool.connection() as connection:
+        rows = await fetch_all(
+            connection,
+            f"""SELECT name, (SELECT split_part(heading, ' › ', 1) FROM passages
+                              WHERE version_id = documents.version_id AND staff_only = ''
+                              ORDER BY first_line LIMIT 1) AS title
+                FROM ({READABLE_DOCUMENTS}) documents ORDER BY name""",
+            vars(scope),
+        )
+    asked = f" {' '.join(words(question))} "
+
+    def is_spelt_out(name: str) -> bool:
+        path = PurePath(name)
+        return f" {' '.join(words(path.stem if loosely else path.name))} " in asked
+
+    by_number = [row["name"] for row in rows if numbered & (items(row["name"]) or items(row["title"] or ""))]
+    return by_number or [row["name"] for row in rows if is_spelt_out(row["name"])]
+
+
+async def whole_document(pool: Pool, scope: Scope, name: str) -> Pages:
+    async with pool.connection() as connection:
+        query = f"""SELECT * FROM ({READABLE_PASSAGES}) passages WHERE document = %(name)s
+                    ORDER BY first_line LIMIT {_MOST_PASSAGES}"""
+        return Pages(map(StoredPassage.of, await fetch_all(connection, query, {**vars(scope), "name": name})))

@@ -1,0 +1,160 @@
+"""Ranks passages: BM25 and dense search over what an audience may read, fused and reranked."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import PurePath
+
+import numpy as np
+
+from deskmate.documents.passages import Place, StoredPassage
+from deskmate.documents.scope import Scope
+from deskmate.documents.split import with_heading
+from deskmate.inference.encoders import EMBEDDER, Encoders
+from deskmate.messages import Source
+from deskmate.search.query_expansion import in_documents_words, without_filler
+from deskmate.search.retrieval import Candidates, Shortlist, StockedShelf
+from deskmate.search.spelling import Speller
+from deskmate.text import words
+from deskmate.text.coursework import names_another_item
+from deskmate.text.language import ENGLISH, language_among
+
+RERANKED = 16
+# Per unit of: nearness in standard deviations, each BM25 over the best, and the reranker's logit.
+_NEARNESS_WEIGHT, _BM25_WEIGHT, _DOCUMENT_WEIGHT, _RERANKER_WEIGHT = 0.5, 1.2, 0.6, 0.3
+_OTHER_ITEM_PENALTY = 3.0
+_NEAR_COPY_FROM = 0.8  # Of a passage's words.
+_OTHER_LANGUAGE_PENALTY = 2.0
+# Logits. The shelf in the other language is searched if the first has nothing, and wins if it plainly has something.
+_ENGLISH_IRRELEVANT_BELOW, _IRRELEVANT_BELOW, _RELEVANT_FROM = -8.0, -3.0, 0.0
+
+
+@dataclass(frozen=True)
+class Hit:
+    passage: StoredPassage
+    score: float
+    nearness: float
+    cosine: float
+    bm25: float
+    """Over the best one's."""
+    relevance: float | None = None
+
+
+@dataclass(frozen=True)
+class Found:
+    query: str
+    """With its spelling corrected."""
+    hits: Sequence[Hit] = ()
+    """Best first. Empty only if nothing is in scope."""
+    others: Sequence[Hit] = ()
+    """Those that were too weak to be reranked."""
+    near_copies: Sequence[Hit] = ()
+    """From the same file in another format. They are shown only if they disagree."""
+    english: bool = True
+    """Whether the hits are, and so which reranker judged them."""
+    is_calibrated: bool = True
+    """Whether the cosines are of the embedder that the confidence was fitted for."""
+    rarity: Mapping[str, float] = field(default_factory=dict)
+    unseen: Set[str] = frozenset()
+
+    @cached_property
+    def meaning(self) -> str:
+        """What the encoders were given."""
+        return in_documents_words(without_filler(self.query))
+
+    @property
+    def relevance(self) -> float:
+        """The reranker's best logit."""
+        return max((hit.relevance for hit in self.hits if hit.relevance is not None), default=-np.inf)
+
+    def listing(self) -> list[tuple[Source, float]]:
+        """Passages with their scores. They overlap, so each gives only the lines that no better one gave."""
+        listed = []
+        given: set[Place] = set()
+        for hit in (*self.hits, *self.others):
+            if new := [line.offset for line in hit.passage.lines if line.place not in given]:
+                given.update(line.place for line in hit.passage.lines)
+                listed.append((hit.passage.source(range(new[0], new[-1] + 1)), hit.score))
+        return listed
+
+
+class Search:
+    def __init__(self, candidates: Candidates, speller: Speller, encoders: Encoders) -> None:
+        self.candidates = candidates
+        self.speller = speller
+        self._encoders = encoders
+
+    async def find(self, scope: Scope, query: str) -> Found:
+        shelves = await self.candidates.shelves(scope)
+        if not shelves:
+            return Found(query)
+        query = await self.speller.corrected(scope, query)
+        languages = [language for stocked in shelves for language in stocked.languages]
+        language = await asyncio.to_thread(language_among, query, languages) if len(languages) > 1 else languages[0]
+        first, *others = shelves if language == ENGLISH else reversed(shelves)
+        best = await self._find_on(scope, first, query, language)
+        if others and best.relevance < (_ENGLISH_IRRELEVANT_BELOW if best.english else _IRRELEVANT_BELOW):
+            other = await self._find_on(scope, others[0], query, language)
+            best = other if other.relevance >= _RELEVANT_FROM else best
+        return best
+
+    async def _find_on(self, scope: Scope, stocked: StockedShelf, query: str, language: str) -> Found:
+        found = Found(query, english=stocked.shelf.english, is_calibrated=stocked.shelf.embedder == EMBEDDER)
+        searched = f"{without_filler(query)} {found.meaning}"
+        shortlist = await self.candidates.find(scope, stocked, searched, found.meaning)
+        if not shortlist.passages:
+            return found
+        fused, near_copies = _without_copies(_fused(shortlist, query, language))
+        leaders, others = fused[:RERANKED], fused[RERANKED:]
+        texts = [with_heading(hit.passage.heading, hit.passage.text) for hit in leaders]
+        relevances = await self._encoders.relevance(found.meaning, texts, english=found.english)
+        hits = [
+            replace(hit, relevance=relevance, score=hit.score + _RERANKER_WEIGHT * relevance)
+            for hit, relevance in zip(leaders, relevances, strict=True)
+        ]
+        hits.sort(key=lambda hit: -hit.score)
+        others = [replace(hit, score=hit.score + _RERANKER_WEIGHT * min(relevances)) for hit in others]
+        return replace(
+            found, hits=hits, others=others, near_copies=near_copies, rarity=shortlist.rarity, unseen=shortlist.unseen
+        )
+
+
+def _fused(shortlist: Shortlist, query: str, language: str) -> list[Hit]:
+    rows = shortlist.passages
+    nearness, bm25, document_bm25 = (
+        np.array([row[column] for row in rows]) for column in ("nearness", "bm25", "document_bm25")
+    )
+    # In standard deviations, since each embedder and metric has a scale of its own.
+    nearness = (nearness - nearness.max()) / max(nearness.std(), 1e-9)
+    bm25, document_bm25 = (scores / max(scores.max(), 1e-9) for scores in (bm25, document_bm25))
+    scores = _NEARNESS_WEIGHT * nearness + _BM25_WEIGHT * bm25 + _DOCUMENT_WEIGHT * document_bm25
+    hits = []
+    for index, row in enumerate(rows):
+        passage = StoredPassage.of(row)
+        score = scores[index] - _OTHER_ITEM_PENALTY * names_another_item(query, passage.source())
+        score -= _OTHER_LANGUAGE_PENALTY * (passage.language != language)
+        hits.append(Hit(passage, float(score), float(nearness[index]), row["cosine"], float(bm25[index])))
+    return sorted(hits, key=lambda hit: -hit.score)
+
+
+def _without_copies(ranked: Sequence[Hit]) -> tuple[list[Hit], list[Hit]]:
+    """One deck as PDF and PPTX shows once. Also gives the near copies, in which a date may yet differ."""
+    first: dict[tuple[frozenset[str], tuple[str, ...]], Hit] = {}
+    for hit in ranked:
+        found = words(with_heading(hit.passage.heading, hit.passage.text))
+        # Numbers must come in the same order, or two dates may have been swapped.
+        first.setdefault((frozenset(found), tuple(filter(str.isdigit, found))), hit)
+    kept: list[Hit] = []
+    near_copies: list[Hit] = []
+    seen: dict[PurePath, list[tuple[int, frozenset[str]]]] = defaultdict(list)
+    for (found_words, _), hit in first.items():
+        twins = seen[PurePath(hit.passage.document).with_suffix("")]
+        others = (other for version, other in twins if version != hit.passage.version_id)
+        if any(len(found_words & other) >= _NEAR_COPY_FROM * len(found_words) for other in others):
+            near_copies.append(hit)
+        else:
+            kept.append(hit)
+            twins.append((hit.passage.version_id, found_words))
+    return kept, near_copies

@@ -1,0 +1,90 @@
+"""Corrects a misspelt word to one that the course's documents use."""
+
+import asyncio
+import re
+from bisect import bisect_left
+
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
+
+from deskmate.db.pool import Pool, fetch_all, fetch_value
+from deskmate.documents.scope import DOCUMENTS_IN_SCOPE, Scope
+from deskmate.documents.terms import WORD, WORD_LENGTHS, terms_of
+from deskmate.inference.encoders import Encoders
+from deskmate.text import STOP_WORDS, stem
+
+_PREFIX = re.compile(r"^(un|non|re)(?=\w{5})")
+_TWO_SLIPS_FROM = 8  # Letters.
+_SCOPES_KEPT = 32
+_CHAT_SPELLINGS = {
+    "wat": "what", "wen": "when", "wher": "where", "whats": "what is", "whens": "when is", "teh": "the",
+    **{f"{verb}nt": f"{verb}n't" for verb in ("do", "does", "did", "is", "are", "was", "ca", "wo", "have", "should")},
+}  # fmt: skip
+# Students use these whether or not the documents do, and the gates on confidence look for them.
+_COURSE_WORDS = "homework assignment exam midterm final quiz project deadline textbook professor attendance grade"
+_UNUSED = f"""
+    SELECT word FROM unnest(%(words)s::text[]) word WHERE NOT EXISTS (
+        SELECT FROM (SELECT DISTINCT language FROM ({DOCUMENTS_IN_SCOPE}) documents) stocked,
+                    LATERAL ({terms_of("language", "word")}) asked
+        WHERE EXISTS (SELECT FROM postings JOIN passages ON passages.id = passage_id
+                                JOIN ({DOCUMENTS_IN_SCOPE}) documents USING (version_id)
+                      WHERE postings.course_id = %(course_id)s AND postings.term = asked.term AND staff_only = ''))
+      AND NOT EXISTS (
+        SELECT FROM (SELECT DISTINCT language FROM ({DOCUMENTS_IN_SCOPE}) documents) stocked
+        WHERE to_tsvector(language::regconfig, word) = '')
+"""
+
+
+class Speller:
+    def __init__(self, pool: Pool, encoders: Encoders) -> None:
+        self._pool = pool
+        self._encoders = encoders
+        self._english: list[str] = []
+        self._vocabularies: dict[tuple[int, ...], list[str]] = {}
+
+    async def corrected(self, scope: Scope, text: str) -> str:
+        """A real word stays, though the documents lack it: "curve" is no slip for "course"."""
+        text = WORD.sub(lambda word: _CHAT_SPELLINGS.get(word[0].lower(), word[0]), text)
+        if not self._english:
+            self._english = await asyncio.to_thread(lambda: sorted(self._encoders.english_words()))
+        found = (
+            word.lower() for word in WORD.findall(text) if 3 < len(word) < WORD_LENGTHS.stop and word[1:].islower()
+        )
+        doubtful = [
+            word for word in set(found) if not (self._is_english(word) or self._is_english(_PREFIX.sub("", word)))
+        ]
+        if not doubtful:
+            return text
+        async with self._pool.connection() as connection:
+            unused = [row["word"] for row in await fetch_all(connection, _UNUSED, {**vars(scope), "words": doubtful})]
+        known = await self._vocabulary(scope) if unused else []
+        corrections = {word: _closest(word, known) for word in unused}
+        return WORD.sub(lambda word: corrections.get(word[0].lower()) or word[0], text)
+
+    def _is_english(self, word: str) -> bool:
+        """In any of its forms. Those begin with its stem, but for the last letter: "policy", "polici"."""
+        root = stem(word)
+        start, end = (bisect_left(self._english, root[:-1] + last) for last in ("", "~"))
+        return any(stem(other) == root for other in self._english[start:end])
+
+    async def _vocabulary(self, scope: Scope) -> list[str]:
+        async with self._pool.connection() as connection:
+            query = f"SELECT array_agg(version_id ORDER BY version_id) FROM ({DOCUMENTS_IN_SCOPE}) documents"
+            versions = tuple(await fetch_value(connection, query, vars(scope)) or ())
+            if not (known := self._vocabularies.get(versions)):
+                query = "SELECT array_agg(DISTINCT word) FROM versions, unnest(words) word WHERE id = ANY(%s)"
+                used = await fetch_value(connection, query, [list(versions)]) or []
+                known = list(dict.fromkeys([*_COURSE_WORDS.split(), *sorted(STOP_WORDS), *used]))
+                self._vocabularies = dict([*self._vocabularies.items(), (versions, known)][-_SCOPES_KEPT:])
+        return known
+
+
+def _closest(word: str, known: list[str]) -> str | None:
+    slips = 2 if len(word) >= _TWO_SLIPS_FROM else 1
+    # Slips seldom hit the first letter, and a prefix ("asynchronous") turns the meaning round.
+    near = [
+        (distance, sorted(other) != sorted(word), place, other)
+        for other, distance, place in process.extract(word, known, scorer=OSA.distance, score_cutoff=slips, limit=None)
+        if other[0] == word[0] or (distance == 1 and sorted(other) == sorted(word))
+    ]
+    return min(near)[-1] if near else None

@@ -1,0 +1,74 @@
+"""Says who is on a course's staff. The log names nobody but the actor, so that an erasure leaves no trace in it."""
+
+from collections.abc import Mapping, Sequence
+from enum import StrEnum
+
+from deskmate.courses import staff
+from deskmate.courses.rules import rules_of
+from deskmate.db.pool import Connection
+from deskmate.delivery.outbox import Outbox
+from deskmate.errors import DeskmateError
+from deskmate.messages import Identity
+from deskmate.services.actor import Actor
+from deskmate.services.edits import Conflict, lock_settings
+from deskmate.services.ticket_posts import show_all
+
+
+class StaffChange(StrEnum):
+    ADD = "add"
+    REMOVE = "remove"
+    INSTRUCTOR = "instructor"
+
+
+async def check_change(
+    connection: Connection, actor: Actor, course_id: int, change: StaffChange, people: Sequence[Identity]
+) -> None:
+    """Raises DeskmateError if the change is not allowed, so that nobody is asked to confirm what would then fail."""
+    await actor.require_staff(connection, course_id)
+    rules, members = await rules_of(connection, course_id), await staff.staff_of(connection, course_id)
+    instructors = {member.identity for member in members if member.is_instructor}
+    removed = {*people} if change is StaffChange.REMOVE else set()
+    # An assistant who could do this could get at personal matters, which are for instructors alone.
+    concerns_instructors = change is StaffChange.INSTRUCTOR or removed & instructors
+    if concerns_instructors and not await actor.is_instructor(connection, course_id):
+        raise DeskmateError(rules.say("Only instructors can name or remove instructors."))
+    if removed - {member.identity for member in members}:
+        raise DeskmateError("That person is not on the staff. List the staff to see who is.")
+    # The operator can always invite another.
+    if instructors and instructors <= removed and not actor.is_operator:
+        raise DeskmateError(rules.say("That would leave no instructor. Name another one first."))
+
+
+async def change_staff(
+    outbox: Outbox,
+    connection: Connection,
+    actor: Actor,
+    course_id: int,
+    change: StaffChange,
+    people: Sequence[Identity],
+    seen_roles: Mapping[Identity, str] | None = None,
+) -> None:
+    """`seen_roles` holds the roles that the actor was shown, if they chose from a list."""
+    await actor.require_staff(connection, course_id)
+    await lock_settings(connection, course_id)
+    roles = {member.identity: member.role for member in await staff.staff_of(connection, course_id)}
+    for person, seen in (seen_roles or {}).items():
+        if roles.get(person) != seen:
+            now = f"has the role {roles[person]} now" if person in roles else "is no longer on the staff"
+            raise Conflict(f"Nothing was changed, because that person {now}. The list below is up to date.")
+    await check_change(connection, actor, course_id, change, people)
+    for person in people:
+        if change is StaffChange.REMOVE:
+            await staff.dismiss(connection, course_id, person)
+        else:
+            await staff.appoint(connection, course_id, person, is_instructor=change is StaffChange.INSTRUCTOR)
+    await actor.log(connection, course_id, f"staff {change}")
+    await show_all(outbox, connection, course_id)
+
+
+async def invite_instructor(connection: Connection, actor: Actor, course_id: int) -> str:
+    """Returns a code that makes one person an instructor."""
+    if not await actor.is_instructor(connection, course_id):
+        raise DeskmateError((await rules_of(connection, course_id)).say("Only instructors can invite instructors."))
+    await actor.log(connection, course_id, "made a code for an instructor")
+    return await staff.invite(connection, course_id)

@@ -1,0 +1,63 @@
+"""Insights as charts, and as CSV."""
+
+import csv
+import io
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from datetime import date, timedelta
+
+from fastapi import APIRouter, Response
+
+from deskmate.services.gaps import gaps_in
+from deskmate.services.insights import WAITS, tallies_of
+from deskmate.web.pages import AtCourse, missing
+
+router = APIRouter(prefix="/c/{course_id}")
+WEEKS, TOPICS, GAPS = 16, 12, 15
+PRIVATE = "(asked in private)"
+
+
+@router.get("/insights")
+async def insights(visit: AtCourse) -> Response:
+    async with visit.desk.pool.connection() as connection:
+        tallies, gaps = await tallies_of(connection, visit.course_id), await gaps_in(connection, visit.course_id)
+    last = max((tally.week for tally in tallies), default=date.min)
+    weeks = [week for n in reversed(range(WEEKS)) if tallies and (week := last - timedelta(weeks=n)) >= tallies[0].week]
+    counts: dict[str, dict[str, Counter[date]]] = defaultdict(lambda: defaultdict(Counter))
+    for tally in (tally for tally in tallies if tally.week in weeks):
+        counts[tally.measure][tally.label][tally.week] = tally.count
+    topics = sorted(counts["topic"].items(), key=lambda topic: -topic[1].total())[:TOPICS]
+    waits = {label: counts["wait"][label].total() for label in WAITS.values()}
+    return visit.page(
+        "insights", weeks=weeks, counts=counts, topics=topics, waits=waits, gaps=gaps[:GAPS], private=PRIVATE
+    )
+
+
+@router.get("/insights/{name}.csv")
+async def export(visit: AtCourse, name: str) -> Response:
+    rows: list[Sequence[object]]
+    async with visit.desk.pool.connection() as connection:
+        if name == "weeks":
+            rows = [("week", "measure", "label", "count")]
+            rows += [(t.week, t.measure, t.label, t.count) for t in await tallies_of(connection, visit.course_id)]
+        elif name == "gaps":
+            rows = [("question", "people", "declined", "rated down")]
+            rows += [
+                (g.question or PRIVATE, g.people, g.declined, g.rated_down)
+                for g in await gaps_in(connection, visit.course_id)
+            ]
+        else:
+            raise missing()
+    csv.writer(text := io.StringIO(), quoting=csv.QUOTE_NONNUMERIC).writerows(
+        [_as_text(cell) for cell in row] for row in rows
+    )
+    headers = {"Content-Disposition": f'attachment; filename="{name}.csv"'}
+    return Response(text.getvalue().encode("utf-8-sig"), media_type="text/csv", headers=headers)
+
+
+def _as_text(cell: object) -> object:
+    """A spreadsheet would run what starts like a formula."""
+    if not isinstance(cell, str):
+        return cell
+    text = " ".join(cell.split())
+    return f"'{text}" if text.startswith(("=", "+", "-", "@", "＝", "＋", "－", "＠")) else text

@@ -1,0 +1,127 @@
+"""Who is at a page, in which course, and how a page is rendered for them."""
+
+import hashlib
+import hmac
+from dataclasses import dataclass
+from typing import Annotated, Any
+from urllib.parse import parse_qsl, quote, unquote
+
+import jinja2
+from fastapi import Depends, HTTPException, Request
+from fastapi.responses import HTMLResponse, RedirectResponse
+
+from deskmate.chat.desk import Desk
+from deskmate.courses.credentials import Session, session_of
+from deskmate.courses.rules import Rules, rules_of
+from deskmate.db.pool import Connection
+from deskmate.services.actor import Actor
+from deskmate.text import printable
+
+COOKIE = "deskmate"
+MAX_FORM_BYTES = 2**20
+_TOLD = "deskmate_told"
+_pages = jinja2.Environment(
+    loader=jinja2.ChoiceLoader([jinja2.PackageLoader("deskmate.web"), jinja2.PackageLoader("deskmate.learning", ".")]),
+    autoescape=True,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
+
+def page(name: str, status: int = 200, /, **values: Any) -> HTMLResponse:
+    return HTMLResponse(_pages.get_template(f"{name}.html").render(values), status)
+
+
+async def body_of(request: Request, most_bytes: int) -> bytes:
+    body = bytearray()
+    async for piece in request.stream():
+        body += piece
+        if len(body) > most_bytes:
+            raise HTTPException(413, f"That is more than {most_bytes >> 20} MB. Send less.")
+    return bytes(body)
+
+
+async def form_of(request: Request) -> dict[str, str]:
+    text = (await body_of(request, MAX_FORM_BYTES)).decode(errors="replace")
+    return {name: printable(value).strip() for name, value in parse_qsl(text, keep_blank_values=True)}
+
+
+@dataclass(frozen=True)
+class Login:
+    request: Request
+    desk: Desk
+    session: Session
+    csrf: str
+    form: dict[str, str]
+
+    def page(self, name: str, /, **values: Any) -> HTMLResponse:
+        told = unquote(self.request.cookies.get(_TOLD, ""))
+        response = page(name, login=self, session=self.session, told=told, **values)
+        if told:
+            response.delete_cookie(_TOLD)
+        return response
+
+
+async def _login(request: Request) -> Login:
+    desk: Desk = request.app.state.desk
+    async with desk.pool.connection() as connection:
+        session = await session_of(connection, token := request.cookies.get(COOKIE, ""))
+    if not session:
+        raise HTTPException(401, "Type /deskmate console in chat, or run deskmate login on the server, for a link.")
+    csrf, form = hashlib.sha256(f"csrf {token}".encode()).hexdigest(), {}
+    if request.method != "GET":
+        form = {} if "x-csrf" in request.headers and request.method == "PUT" else await form_of(request)
+        if not hmac.compare_digest(request.headers.get("x-csrf", form.get("csrf", "")).encode(), csrf.encode()):
+            raise HTTPException(403, "That form is from another sign-in or another site. Load the page again.")
+    return Login(request, desk, session, csrf, form)
+
+
+SignedIn = Annotated[Login, Depends(_login)]
+
+
+@dataclass(frozen=True)
+class Visit:
+    login: Login
+    course_id: int
+    rules: Rules
+
+    @property
+    def desk(self) -> Desk:
+        return self.login.desk
+
+    @property
+    def actor(self) -> Actor:
+        return Actor(self.login.session.person, self.login.session.is_operator)
+
+    @property
+    def is_instructor(self) -> bool:
+        return self.course_id in self.login.session.instructs
+
+    def field(self, name: str) -> str:
+        return self.login.form.get(name, "")
+
+    def page(self, name: str, /, **values: Any) -> HTMLResponse:
+        return self.login.page(name, base=f"/c/{self.course_id}", rules=self.rules, visit=self, **values)
+
+    def back_to(self, path: str, told: str) -> RedirectResponse:
+        response = RedirectResponse(f"/c/{self.course_id}/{path}", 303)
+        response.set_cookie(_TOLD, quote(told[:300]), max_age=30, httponly=True, samesite="strict")
+        return response
+
+    async def log(self, connection: Connection, action: str) -> None:
+        await self.actor.log(connection, self.course_id, action)
+
+
+async def _visit(login: SignedIn, course_id: int) -> Visit:
+    if course_id not in login.session.courses:
+        raise missing()
+    async with login.desk.pool.connection() as connection:
+        return Visit(login, course_id, await rules_of(connection, course_id))
+
+
+AtCourse = Annotated[Visit, Depends(_visit)]
+
+
+def missing() -> HTTPException:
+    """The same for what is another course's as for what does not exist."""
+    return HTTPException(404, "There is no such page, or it is not yours to see.")

@@ -1,0 +1,103 @@
+"""Puts the pages together, and serves them."""
+
+import asyncio
+import logging
+import socket
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from importlib.resources import files
+
+import psycopg
+import uvicorn
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse, PlainTextResponse
+from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
+
+from deskmate.chat.desk import Desk
+from deskmate.errors import DeskmateError
+from deskmate.settings import Settings
+from deskmate.web import api, documents, insights, metrics, models, review, settings, sign_in, try_it
+from deskmate.web.pages import page
+
+log = logging.getLogger(__name__)
+
+HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+    "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+ROUTERS = [part.router for part in (sign_in, documents, try_it, review, insights, models, settings, api, metrics)]
+
+
+def web_app(desk: Desk) -> FastAPI:
+    app = FastAPI(openapi_url=None, redirect_slashes=False)
+    app.state.desk, app.state.limits = desk, api.Limits()
+    for router in ROUTERS:
+        app.include_router(router)
+    app.mount("/static", StaticFiles(directory=str(files("deskmate.web").joinpath("static"))))
+    for kind in (HTTPException, RequestValidationError, DeskmateError):
+        app.add_exception_handler(kind, _refused)
+    app.middleware("http")(_guarded)
+    return app
+
+
+async def _guarded(request: Request, handle: Callable[[Request], Awaitable[Response]]) -> Response:
+    try:
+        response = await handle(request)
+    except Exception as error:
+        # Only the kind: an error's text may quote what a student wrote.
+        log.warning("A request to the console failed: %s", type(error).__name__)
+        log.debug("Its traceback", exc_info=True)
+        status = 503 if isinstance(error, psycopg.OperationalError) else 500
+        response = _refused(request, HTTPException(status, "Something went wrong on the server. Try again."))
+    response.headers.update(HEADERS)
+    return response
+
+
+def _refused(request: Request, error: Exception) -> Response:
+    status, message = (400, str(error)) if isinstance(error, DeskmateError) else (404, "There is no such page.")
+    if isinstance(error, HTTPException):
+        status, message = error.status_code, error.detail
+    if request.url.path.startswith("/v1/"):
+        return JSONResponse(api.error_json(message, status), status)
+    if "x-csrf" in request.headers:
+        return PlainTextResponse(message, status)
+    return page("refused", status, message=message, needs_login=status == 401)
+
+
+def listening_socket(settings: Settings) -> socket.socket | None:
+    """None if the default port is taken, as by a second bot on this machine, which answers in chat all the same."""
+    try:
+        family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+        return socket.create_server((settings.host, settings.port), family=family)
+    except OSError as error:
+        fault = f"The console cannot listen on {settings.host}:{settings.port}: {error.strerror}. Set DESKMATE_PORT."
+        if settings.model_fields_set & {"host", "port"} or not (settings.slack_bot_token or settings.discord_token):
+            raise DeskmateError(fault) from error
+        log.warning("%s", fault)
+        return None
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield  # They stop the whole bot.
+
+
+async def serve_console(desk: Desk, listener: socket.socket) -> None:
+    """Until cancelled. There is no access log, since an address may hold a sign-in link."""
+    config = uvicorn.Config(
+        web_app(desk), log_config=None, access_log=False, lifespan="off", ws="none", server_header=False
+    )
+    config.timeout_graceful_shutdown = 5
+    server = _Server(config)
+    serving = asyncio.create_task(server.serve([listener]))
+    try:
+        await asyncio.shield(serving)
+    finally:
+        server.should_exit = True
+        await serving

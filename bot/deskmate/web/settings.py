@@ -1,0 +1,165 @@
+"""A course's settings: prompt, policy, channels, staff, plugins and API keys, and the log of what staff did."""
+
+import asyncio
+import secrets
+from dataclasses import replace
+
+from fastapi import APIRouter, Response
+
+from deskmate.courses import credentials
+from deskmate.courses.channels import Mode, bind, channels_of, unbind
+from deskmate.courses.rules import SETTINGS, GradedWork, Profile, Promotion, rules_of
+from deskmate.courses.staff import staff_of
+from deskmate.courses.staff_log import latest_actions
+from deskmate.errors import DeskmateError
+from deskmate.messages import Identity
+from deskmate.plugins import switches
+from deskmate.services import keys
+from deskmate.services.course_settings import as_text, change_settings
+from deskmate.services.edits import Conflict, edited, lock_settings
+from deskmate.services.staff import StaffChange, change_staff, invite_instructor
+from deskmate.services.ticket_posts import show_all
+from deskmate.web.forms import fields_under, is_repeat, refusals_on, seen_in
+from deskmate.web.pages import AtCourse, Visit
+
+router = APIRouter(prefix="/c/{course_id}/settings")
+_LOGGED = 50
+
+
+@router.get("")
+async def settings(visit: AtCourse) -> Response:
+    return await _page(visit)
+
+
+async def _page(visit: Visit, fault: str = "") -> Response:
+    """After a refusal, the fields that the person changed keep what they typed, and the rest are brought up to date."""
+    desk, course_id = visit.desk, visit.course_id
+    async with desk.pool.connection() as connection:
+        staff, actions = await staff_of(connection, course_id), await latest_actions(connection, course_id, _LOGGED)
+        present = as_text(await rules_of(connection, course_id))
+        found = {
+            "channels": await channels_of(connection, course_id),
+            "keys": await credentials.keys_of(connection, course_id),
+            "plugins": [
+                row for row in await switches.described(connection, desk.settings, course_id) if row["on"] is not None
+            ],
+        }
+    doers = [Identity(row["platform"], row["platform_user"]) if row["platform"] else None for row in actions]
+    people = list({*doers, *(member.identity for member in staff)})
+    names = dict(zip(people, await asyncio.gather(*map(desk.name_of, people)), strict=True))
+    choices = {
+        "profile": list(Profile),
+        "graded_work": list(GradedWork),
+        "promotion": list(Promotion),
+        "mode": list(Mode),
+    }
+    seen = seen_in(visit)
+    sent = {"on": "", **visit.login.form}  # A box that is not ticked is not sent.
+    typed = {name: value for name, value in sent.items() if value != seen.get(name)}
+    return visit.page(
+        "settings",
+        staff=staff,
+        names=names,
+        log=list(zip(doers, actions, strict=True)),
+        choices=choices,
+        platforms=list(desk.platforms),
+        present=present,
+        typed=typed,
+        shown=present | typed,
+        fault=fault,
+        page_id=secrets.token_hex(8),
+        **found,
+    )
+
+
+@router.post("/rules")
+@refusals_on(_page)
+async def change_rules(visit: AtCourse) -> Response:
+    wanted = {name: value for name, value in visit.login.form.items() if name in SETTINGS}
+    await change_settings(visit.desk.pool, visit.desk.library, visit.actor, visit.course_id, wanted, seen_in(visit))
+    return visit.back_to("settings", "Saved.")
+
+
+@router.post("/channels")
+@refusals_on(_page)
+async def change_channel(visit: AtCourse) -> Response:
+    """A channel is bound from inside it, in chat, which shows that it is the person's to bind."""
+    seen, mode = seen_in(visit), visit.field("mode")
+    async with visit.desk.pool.connection() as connection:
+        await lock_settings(connection, visit.course_id)
+        bindings = {f"{b.platform}:{b.channel}": b for b in await channels_of(connection, visit.course_id)}
+        if not (binding := bindings.get(visit.field("channel"))):
+            raise Conflict("Nothing was changed, because that channel is no longer bound to this course.")
+        if seen.get("purpose", binding.purpose) != binding.purpose:
+            raise Conflict(f"Nothing was changed, because that channel is for {binding.purpose} now.")
+        if visit.field("action") == "unbind":
+            await unbind(connection, binding.platform, binding.channel)
+            await show_all(visit.desk.outbox, connection, visit.course_id)
+            await visit.log(connection, f"unbound channel {binding.channel}")
+        elif mode in list(Mode) and edited({"mode": mode}, seen, {"mode": binding.mode}):
+            await bind(connection, replace(binding, mode=mode))
+            await visit.log(connection, f"changed channel {binding.channel}")
+    return visit.back_to("settings#channels", "Saved.")
+
+
+@router.post("/staff")
+@refusals_on(_page)
+async def change_people(visit: AtCourse) -> Response:
+    verb, (platform, _, user) = visit.field("action"), visit.field("person").partition(":")
+    if verb == "invite":
+        return await _invite(visit)
+    person = Identity(platform or "slack", user or visit.field("user"))
+    if verb not in list(StaffChange) or not (person.user.isascii() and person.user.isalnum()):
+        raise DeskmateError("Give the person's member id from Slack or user id from Discord.")
+    seen_roles = {person: role} if (role := seen_in(visit).get("role")) else None
+    async with visit.desk.pool.connection() as connection:
+        await change_staff(
+            visit.desk.outbox, connection, visit.actor, visit.course_id, StaffChange(verb), [person], seen_roles
+        )
+    return visit.back_to("settings#staff", "Saved.")
+
+
+async def _invite(visit: Visit) -> Response:
+    async with visit.desk.pool.connection() as connection:
+        if await is_repeat(visit, connection):
+            return visit.back_to("settings#staff", "That code is shown only once. If you missed it, invite again.")
+        code = await invite_instructor(connection, visit.actor, visit.course_id)
+    return visit.page("secret", what="The new instructor types this in chat", secret=f"/deskmate join {code}")
+
+
+@router.post("/plugins")
+@refusals_on(_page)
+async def change_plugin(visit: AtCourse) -> Response:
+    name, course_id, settings = visit.field("plugin"), visit.course_id, visit.desk.settings
+    async with visit.desk.pool.connection() as connection:
+        await lock_settings(connection, course_id)
+        described = await switches.described(connection, settings, course_id)
+        if not (plugin := next((row for row in described if row["name"] == name), None)):
+            raise DeskmateError("There is no such plugin. Choose one from the list below.")
+        changes = edited(fields_under(visit, "setting."), fields_under(visit, "was.setting."), plugin["settings"])
+        if edited({"on": visit.field("on")}, seen_in(visit), {"on": "on" if plugin["on"] else ""}):
+            await switches.switch(connection, course_id, name, is_on=bool(visit.field("on")))
+            await visit.log(connection, f"switched {name} {'on' if visit.field('on') else 'off'}")
+        for key, value in changes.items():
+            await switches.change_setting(connection, settings, course_id, name, key, value)
+            await visit.log(connection, f"set {key} of {name}")
+    return visit.back_to("settings#plugins", "Saved.")
+
+
+@router.post("/keys")
+@refusals_on(_page)
+async def add_key(visit: AtCourse) -> Response:
+    async with visit.desk.pool.connection() as connection:
+        if await is_repeat(visit, connection):
+            told = "That key was made already, and is shown only once. If you missed it, revoke it and make another."
+            return visit.back_to("settings#keys", told)
+        key = await keys.make_key(connection, visit.actor, visit.course_id, visit.field("name"))
+    return visit.page("secret", what="The API key", secret=key)
+
+
+@router.post("/keys/{key_id}/revoke")
+@refusals_on(_page)
+async def revoke_key(visit: AtCourse, key_id: int) -> Response:
+    async with visit.desk.pool.connection() as connection:
+        await keys.revoke_key(connection, visit.actor, visit.course_id, key_id)
+    return visit.back_to("settings#keys", "Revoked.")
