@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from deskmate.answering import sql
 from deskmate.answering.intent import Intent
 from deskmate.answering.records import StoredQuestion
-from deskmate.courses.access import STANDING_PASSAGE
-from deskmate.db.pool import Connection, fetch_all
+from deskmate.db.pool import Connection
 from deskmate.text import keywords
 
 REMEMBERED_TURNS = 1000
@@ -39,32 +39,7 @@ class Turn:
 
 async def earlier_turns(connection: Connection, question: StoredQuestion) -> list[Turn]:
     """Oldest first. A reply is left out once it is overruled or a source is gone, as are those that drew on it."""
-    rows = await fetch_all(
-        connection,
-        f"""SELECT answers.id, answers.intent, answers.outcome, answers.turn_ids, answers.model,
-                   CASE WHEN length(questions.text) <= %(most)s THEN questions.text
-                        ELSE left(questions.text, %(most)s / 2) || ' … ' || right(questions.text, %(most)s / 2)
-                   END AS question,
-                   coalesce(CASE WHEN outcome <> 'answered' OR model IS NOT NULL OR ruling_id IS NOT NULL
-                                      OR tool IS NOT NULL
-                                 THEN nullif(answers.text, '') END, (
-                       SELECT string_agg(array_to_string(
-                           (string_to_array(text, E'\\n'))[lower(lines) + 1:upper(lines)], E'\\n'),
-                           E'\\n' ORDER BY rank)
-                       FROM answer_sources JOIN passages ON passages.id = passage_id
-                       WHERE answer_id = answers.id AND part IS NOT NULL AND NOT superseded), '') AS reply,
-                   (SELECT 1 - (answers.question_embedding <=> present.question_embedding) FROM answers present
-                    WHERE present.question_id = %(id)s AND present.embedder = answers.embedder) AS similarity,
-                   is_overruled OR EXISTS (
-                       SELECT FROM answer_sources
-                       WHERE answer_id = answers.id AND (cited OR prompted) AND NOT EXISTS ({STANDING_PASSAGE})
-                   ) AS withdrawn
-            FROM questions JOIN answers ON question_id = questions.id
-            WHERE platform = %(platform)s AND thread = %(thread)s AND (asked_at, questions.id) < (%(asked_at)s, %(id)s)
-              AND course_id IS NOT DISTINCT FROM %(course_id)s AND (outcome <> 'refused' OR intent = 'graded')
-            ORDER BY asked_at DESC, questions.id DESC LIMIT {REMEMBERED_TURNS}""",
-        {**vars(question), "most": TURN_CHARACTERS},
-    )
+    rows = await sql.earlier_turns(connection, **vars(question), characters=TURN_CHARACTERS, turns=REMEMBERED_TURNS)
     withdrawn: set[int] = set()
     turns = []
     for row in reversed(rows):

@@ -4,9 +4,9 @@ import asyncio
 from contextlib import suppress
 from dataclasses import replace
 
+from deskmate.answering import sql
 from deskmate.answering.conversation import Conversation
 from deskmate.answering.dry_run import Rehearsal
-from deskmate.db.pool import fetch_all, fetch_value
 from deskmate.errors import DeskmateError
 from deskmate.inference.engine.protocol import EngineStopped
 from deskmate.inference.registry import Registry
@@ -21,7 +21,7 @@ async def keep_warm(conversation: Conversation, registry: Registry) -> None:
     seen = warmed = -1
     while True:
         async with conversation.pool.connection() as connection:
-            latest = await fetch_value(connection, "SELECT coalesce(max(id), 0) FROM questions")
+            latest = await sql.latest_question_id(connection)
         if seen in (latest, -1) and warmed != latest:
             with suppress(EngineStopped, DeskmateError):
                 await warm(conversation, registry)
@@ -33,17 +33,7 @@ async def keep_warm(conversation: Conversation, registry: Registry) -> None:
 async def warm(conversation: Conversation, registry: Registry) -> None:
     """Reads the passages for the latest question that got each quote. The most used comes last, to stay longest."""
     async with conversation.pool.connection() as connection:
-        rows = await fetch_all(
-            connection,
-            f"""SELECT (array_agg(text ORDER BY id DESC))[1] AS text, course_id FROM (
-                    SELECT answers.id, course_id, questions.text,
-                           ARRAY(SELECT (passage_id, lines)::text FROM answer_sources
-                                 WHERE answer_id = answers.id AND part = 0 ORDER BY rank) quote
-                    FROM answers JOIN questions ON questions.id = question_id
-                    WHERE outcome IN ('answered', 'unsure') AND intent = 'course' AND tool IS NULL
-                    ORDER BY answers.id DESC LIMIT {_ANSWERS_READ}) latest
-                GROUP BY course_id, quote ORDER BY count(*) DESC, max(id) DESC LIMIT {MOST_PASSAGES}""",
-        )
+        rows = await sql.questions_for_common_quotes(connection, answers=_ANSWERS_READ, quotes=MOST_PASSAGES)
         tunings = {row["course_id"]: await registry.tuning(connection, row["course_id"]) for row in rows}
     rehearsal = Rehearsal(conversation)
     for row in reversed(rows):

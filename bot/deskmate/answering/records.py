@@ -5,10 +5,10 @@ from dataclasses import dataclass, fields, replace
 from datetime import UTC, datetime
 from typing import Any
 
-from deskmate.answering import wording
+from deskmate.answering import sql, wording
 from deskmate.answering.intent import Intent
 from deskmate.courses.people import person_id_of
-from deskmate.db.pool import Connection, fetch_one, fetch_value
+from deskmate.db.pool import Connection
 from deskmate.documents.scope import Scope
 from deskmate.errors import DeskmateError
 from deskmate.inference.encoders import EMBEDDER, Vector
@@ -87,26 +87,22 @@ async def store_question(connection: Connection, question: Question, asked_at: d
     check_question(question.text)
     if len(question.thread) > MAX_NAME_CHARACTERS:
         raise DeskmateError(f"A thread's name has at most {MAX_NAME_CHARACTERS} characters. Choose a shorter one.")
-    question_id: int = await fetch_value(
+    question_id: int = await sql.insert_question(
         connection,
-        """INSERT INTO questions (person_id, course_id, platform, thread, audience, text, has_unread_files, asked_at)
-           VALUES (%s, %s, %s, %s, %s, %s, %s, %s) RETURNING id""",
-        [
-            await person_id_of(connection, question.asker),
-            question.course_id,
-            question.asker.platform,
-            printable(question.thread),
-            question.audience,
-            printable(question.text).strip(),
-            question.has_unread_files,
-            asked_at or datetime.now(UTC),
-        ],
+        person_id=await person_id_of(connection, question.asker),
+        course_id=question.course_id,
+        platform=question.asker.platform,
+        thread=printable(question.thread),
+        audience=question.audience,
+        text=printable(question.text).strip(),
+        has_unread_files=question.has_unread_files,
+        asked_at=asked_at or datetime.now(UTC),
     )
     return question_id
 
 
 async def load_question(connection: Connection, question_id: int) -> StoredQuestion:
-    if not (row := await fetch_one(connection, "SELECT * FROM questions WHERE id = %s", [question_id])):
+    if not (row := await sql.question(connection, id=question_id)):
         raise Erased(question_id)
     return StoredQuestion.of(row)
 
@@ -115,18 +111,8 @@ async def store_decision(
     connection: Connection, question: StoredQuestion, decision: Decision, vector: Vector, *, finished: bool
 ) -> None:
     """Does nothing if the question has an answer already."""
-    age = question.age
-    answer_id = await fetch_value(
-        connection,
-        """INSERT INTO answers (question_id, intent, outcome, confidence, text, notes, embedder, question_embedding,
-                                quote_s, total_s, ruling_id, tool)
-           VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s) ON CONFLICT DO NOTHING RETURNING id""",
-        [
-            *(question.id, decision.intent, decision.outcome, decision.confidence, decision.text),
-            list(decision.notes),
-            *(EMBEDDER, vector, age, age if finished else None, decision.ruling_id, decision.tool),
-        ],
-    )
+    about = {"question_id": question.id, "embedder": EMBEDDER, "vector": vector, "age": question.age}
+    answer_id = await sql.insert_answer(connection, **about, **_columns(decision), finished=finished)
     if answer_id:
         await store_citations(connection, "answer", answer_id, decision.sources)
 
@@ -135,48 +121,37 @@ async def store_final(
     connection: Connection, question: StoredQuestion, decision: Decision | None, writing: Writing | None
 ) -> None:
     """Finishes the answer, unless it is finished. A decision takes the place of the one that needed no model."""
-    query = "UPDATE answers SET total_s = %s WHERE question_id = %s AND total_s IS NULL RETURNING id"
-    if not ((answer_id := await fetch_value(connection, query, [question.age, question.id])) and decision):
+    answer_id = await sql.finish_answer(connection, question_id=question.id, age=question.age)
+    if not (answer_id and decision):
         return
-    await connection.execute(
-        """UPDATE answers SET intent = %(intent)s, outcome = %(outcome)s, confidence = %(confidence)s, text = %(text)s,
-               notes = %(notes)s, ruling_id = %(ruling_id)s, tool = %(tool)s WHERE id = %(id)s""",
-        {**vars(decision), "notes": list(decision.notes), "id": answer_id},
-    )
-    await connection.execute("DELETE FROM answer_sources WHERE answer_id = %s", [answer_id])
+    await sql.replace_decision(connection, id=answer_id, **_columns(decision))
     await store_citations(connection, "answer", answer_id, decision.sources)
     if writing:
-        await connection.execute(
-            """WITH marked AS (
-                   UPDATE answer_sources SET prompted = true
-                   WHERE answer_id = %(id)s AND passage_id = ANY(%(passage_ids)s))
-               UPDATE answers SET model = %(model)s, prompt_version = %(prompt_version)s, turn_ids = %(turn_ids)s,
-                   first_token_s = %(first_token_s)s WHERE id = %(id)s""",
-            {**vars(writing), "id": answer_id},
-        )
+        await sql.record_writing(connection, id=answer_id, **vars(writing))
+
+
+def _columns(decision: Decision) -> dict[str, Any]:
+    return {**vars(decision), "notes": list(decision.notes)}
+
+
+async def _answer_row(connection: Connection, question: StoredQuestion) -> dict[str, Any]:
+    if not (row := await sql.answer_to(connection, question_id=question.id)):
+        raise Erased(question.id)
+    return dict(row)
 
 
 async def load_intent(connection: Connection, question: StoredQuestion) -> Intent:
-    if not (
-        intent := await fetch_value(connection, "SELECT intent FROM answers WHERE question_id = %s", [question.id])
-    ):
-        raise Erased(question.id)
-    return Intent(intent)
+    return Intent((await _answer_row(connection, question))["intent"])
 
 
 async def load_vector(connection: Connection, question: StoredQuestion) -> Vector:
-    stored = await fetch_value(
-        connection, "SELECT question_embedding FROM answers WHERE question_id = %s", [question.id]
-    )
-    vector: Vector = stored.to_numpy()
+    vector: Vector = (await _answer_row(connection, question))["question_embedding"].to_numpy()
     return vector
 
 
 async def load_answer(connection: Connection, question: StoredQuestion) -> Answer:
     """The answer as it may be shown now. It is withdrawn if a passage that it cites can no longer be read."""
-    row = await fetch_one(connection, "SELECT * FROM answers WHERE question_id = %s", [question.id])
-    if not row:
-        raise Erased(question.id)
+    row = await _answer_row(connection, question)
     cited = await load_citations(connection, "answer", row["id"], question.audience)
     tool = [*row["tool"], row["text"]] if row["tool"] else None
     results = [Source(0, tool[0], tool[1], "", tool[2], cited=True)] if tool else []

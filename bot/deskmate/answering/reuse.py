@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from psycopg.types.json import Jsonb
 
-from deskmate.answering import wording
+from deskmate.answering import sql, wording
 from deskmate.answering.find import Evidence
 from deskmate.answering.history import Turn, topical
 from deskmate.answering.intent import Intent
@@ -21,7 +21,7 @@ from deskmate.answering.same_question import (
     stands_alone,
 )
 from deskmate.courses.rules import Rules, rules_of
-from deskmate.db.pool import Connection, fetch_all, fetch_value
+from deskmate.db.pool import Connection
 from deskmate.documents.passages import Pages
 from deskmate.inference.encoders import EMBEDDER, Vector
 from deskmate.messages import Outcome
@@ -51,15 +51,8 @@ async def like_tickets(connection: Connection, question: StoredQuestion, vector:
     """Those that are open, or whose ruling may be given to others. Newest first."""
     if not is_comparable(question) or is_personal(question.text, vector):
         return []
-    rows = await fetch_all(
-        connection,
-        f"""SELECT ticket_id, questions.* FROM tickets JOIN referrals ON ticket_id = tickets.id
-                JOIN questions ON questions.id = referrals.question_id
-                JOIN answers ON answers.question_id = questions.id
-            WHERE tickets.course_id = %s AND tickets.person_id IS NULL AND embedder = %s
-              AND coalesce(is_reusable, raised_at IS NOT NULL)
-            ORDER BY question_embedding <=> %s LIMIT {_CANDIDATES}""",
-        [question.course_id, EMBEDDER, vector],
+    rows = await sql.nearest_ticket_questions(
+        connection, course_id=question.course_id, embedder=EMBEDDER, vector=vector, most=_CANDIDATES
     )
     alike = {row["ticket_id"] for row in rows if are_alike(question, StoredQuestion.of(row), rules)}
     return sorted(alike | await _ruled_before(connection, question, rules), reverse=True)
@@ -67,14 +60,12 @@ async def like_tickets(connection: Connection, question: StoredQuestion, vector:
 
 async def _ruled_before(connection: Connection, question: StoredQuestion, rules: Rules) -> set[int]:
     """The reusable tickets on this question, including those whose own questions are no longer stored."""
-    rows = await fetch_all(
+    rows = await sql.fingerprints_like(
         connection,
-        """SELECT ruled_questions.* FROM ruled_questions JOIN tickets ON tickets.id = ticket_id
-           WHERE digest = %s AND course_id = %s AND is_reusable AND (asked_on = %s OR NOT %s)""",
-        [
-            *(fingerprint(question.text).digest, question.course_id),
-            *(question.asked_at.astimezone(rules.zone).date(), is_about_now(question.text)),
-        ],
+        digest=fingerprint(question.text).digest,
+        course_id=question.course_id,
+        day=question.asked_at.astimezone(rules.zone).date(),
+        is_about_now=is_about_now(question.text),
     )
     return {
         row["ticket_id"] for row in rows if has_fingerprint(question.text, Fingerprint(row["digest"], row["outline"]))
@@ -83,25 +74,12 @@ async def _ruled_before(connection: Connection, question: StoredQuestion, rules:
 
 async def keep_fingerprints(connection: Connection, ticket_ids: Sequence[int]) -> None:
     """Lets the rulings on these tickets be found after their questions are edited, erased or expired."""
-    rows = await fetch_all(
-        connection,
-        """SELECT DISTINCT ticket_id, passage_id, questions.* FROM tickets JOIN referrals ON ticket_id = tickets.id
-               JOIN questions ON questions.id = referrals.question_id
-               JOIN answers ON answers.question_id = questions.id
-               LEFT JOIN answer_sources ON answer_id = answers.id AND is_overruled AND cited AND rank = 0
-           WHERE tickets.id = ANY(%s) AND tickets.person_id IS NULL
-             AND EXISTS (SELECT FROM rulings WHERE rulings.ticket_id = tickets.id)""",
-        [list(ticket_ids)],
-    )
-    for row in rows:
+    for row in await sql.ruled_ticket_questions(connection, ticket_ids=list(ticket_ids)):
         if is_comparable(question := StoredQuestion.of(row)):
             kept, rules = fingerprint(question.text), await rules_of(connection, question.course_id)
             asked_on = question.asked_at.astimezone(rules.zone).date()
-            await connection.execute(
-                """INSERT INTO ruled_questions VALUES (%s, %s, %s, %s, %s)
-                   ON CONFLICT (ticket_id, digest, asked_on, outline) DO UPDATE
-                   SET wrong_passage_id = coalesce(excluded.wrong_passage_id, ruled_questions.wrong_passage_id)""",
-                [row["ticket_id"], kept.digest, Jsonb(kept.outline), asked_on, row["passage_id"]],
+            await sql.keep_fingerprint(
+                connection, **row, digest=kept.digest, outline=Jsonb(kept.outline), asked_on=asked_on
             )
 
 
@@ -118,24 +96,10 @@ async def by_ruling(
         note = wording.FROM_STAFF.format(rules.clock(ruling.ruled_at))
         return Decision(Intent.COURSE, Outcome.ANSWERED, 1.0, ruling.sources, ruling.text, [note], ruling_id=ruling.id)
     is_barred = ruling.kind == RulingKind.RETRACTED and not ruling.has_lapsed
-    if is_barred or await _was_overruled(connection, ruling.ticket_id, parts):
+    quoted = [source.passage_id for part in parts for source in part.quoted[:1]]
+    if is_barred or await sql.was_overruled(connection, ticket_id=ruling.ticket_id, quoted=quoted):
         return Decision(Intent.COURSE, Outcome.NOT_FOUND, 0.0, (), wording.OVERRULED_BEFORE, ruling_id=ruling.id)
     return None
-
-
-async def _was_overruled(connection: Connection, ticket_id: int, parts: Sequence[Evidence]) -> bool:
-    """Whether the bot is about to quote the very passage of an answer that staff found wrong."""
-    return bool(
-        await fetch_value(
-            connection,
-            """SELECT 1 FROM passages WHERE text IN (SELECT text FROM passages WHERE id = ANY(%(quoted)s)) AND id IN (
-                   SELECT wrong_passage_id FROM ruled_questions WHERE ticket_id = %(ticket)s
-                   UNION SELECT passage_id FROM referrals JOIN answers USING (question_id)
-                       JOIN answer_sources ON answer_id = answers.id
-                   WHERE ticket_id = %(ticket)s AND is_overruled AND cited AND rank = 0) LIMIT 1""",
-            {"ticket": ticket_id, "quoted": [source.passage_id for part in parts for source in part.quoted[:1]]},
-        )
-    )
 
 
 def _has_news(evidence: Evidence, ruling: Ruling) -> bool:

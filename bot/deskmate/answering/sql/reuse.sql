@@ -1,0 +1,32 @@
+-- name: nearest_ticket_questions
+-- Of the tickets that are open, or whose ruling may be given to others.
+SELECT ticket_id, questions.* FROM tickets JOIN referrals ON ticket_id = tickets.id
+    JOIN questions ON questions.id = referrals.question_id JOIN answers ON answers.question_id = questions.id
+WHERE tickets.course_id = :course_id AND tickets.person_id IS NULL AND embedder = :embedder
+  AND coalesce(is_reusable, raised_at IS NOT NULL)
+ORDER BY question_embedding <=> :vector LIMIT :most;
+
+-- name: fingerprints_like
+SELECT ruled_questions.* FROM ruled_questions JOIN tickets ON tickets.id = ticket_id
+WHERE digest = :digest AND course_id = :course_id AND is_reusable AND (asked_on = :day OR NOT :is_about_now);
+
+-- name: ruled_ticket_questions
+-- With the passage that an overruled answer quoted first.
+SELECT DISTINCT ticket_id, passage_id, questions.* FROM tickets JOIN referrals ON ticket_id = tickets.id
+    JOIN questions ON questions.id = referrals.question_id JOIN answers ON answers.question_id = questions.id
+    LEFT JOIN answer_sources ON answer_id = answers.id AND is_overruled AND cited AND rank = 0
+WHERE tickets.id = ANY(:ticket_ids) AND tickets.person_id IS NULL
+  AND EXISTS (SELECT FROM rulings WHERE rulings.ticket_id = tickets.id);
+
+-- name: keep_fingerprint!
+INSERT INTO ruled_questions VALUES (:ticket_id, :digest, :outline, :asked_on, :passage_id)
+ON CONFLICT (ticket_id, digest, asked_on, outline) DO UPDATE
+SET wrong_passage_id = coalesce(excluded.wrong_passage_id, ruled_questions.wrong_passage_id);
+
+-- name: was_overruled$
+-- Whether one of the :quoted passages is the very text of an answer that staff found wrong on this ticket.
+SELECT true FROM passages WHERE text IN (SELECT text FROM passages WHERE id = ANY(:quoted)) AND id IN (
+    SELECT wrong_passage_id FROM ruled_questions WHERE ticket_id = :ticket_id
+    UNION SELECT passage_id FROM referrals JOIN answers USING (question_id)
+        JOIN answer_sources ON answer_id = answers.id
+    WHERE ticket_id = :ticket_id AND is_overruled AND cited AND rank = 0) LIMIT 1;
