@@ -27,7 +27,7 @@ class _Adapter(AsyncPyFormatAdapter):
 
     is_aio_driver = False  # So that aiosql hands back our coroutines as they are.
 
-    def select(self, connection: Connection, name: str, query: str, parameters: Any, _: object = None) -> Any:  # type: ignore[override]
+    def select(self, connection: Connection, name: str, query: str, parameters: Any, _: object = None) -> Any:
         return fetch_all(connection, query, parameters)
 
     def select_value(self, connection: Connection, name: str, query: str, parameters: Any) -> Any:
