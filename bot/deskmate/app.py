@@ -19,7 +19,7 @@ from deskmate.inference.engine.protocol import Engine
 from deskmate.inference.engine.remote import RemoteEngine
 from deskmate.inference.registry import Registry, with_tuned_model
 from deskmate.plugins.context import Services
-from deskmate.plugins.host import Host
+from deskmate.plugins.runner import PluginRunner
 from deskmate.search.indexes import Indexes
 from deskmate.search.reindex import Upkeep
 from deskmate.search.retrieval import Candidates
@@ -41,7 +41,7 @@ class App:
     registry: Registry
     jobs: Jobs
     outbox: Outbox
-    extensions: Host
+    plugins: PluginRunner
 
 
 def engine_for(settings: Settings) -> Engine:
@@ -63,8 +63,8 @@ async def open_app(settings: Settings) -> AsyncIterator[App]:
             library = Library(pool, shelves, reader, Judge(encoders, settings), settings)
             upkeep = Upkeep(pool, shelves, indexes)
             outbox = Outbox(pool, jobs := Jobs())
-            host = Host(settings, Services(pool, search, engine, library, outbox), encoders)
-            conversation = Conversation(pool, search, encoders, engine, registry, host)
+            plugins = PluginRunner(settings, Services(pool, search, engine, library, outbox), encoders)
+            conversation = Conversation(pool, search, encoders, engine, registry, plugins)
             async with jobs.app.open_async(pool):
                 yield App(
                     settings,
@@ -78,5 +78,5 @@ async def open_app(settings: Settings) -> AsyncIterator[App]:
                     registry,
                     jobs,
                     outbox,
-                    host,
+                    plugins,
                 )

@@ -78,7 +78,7 @@ async def open_desk(app: App) -> AsyncIterator[Desk]:
     with closing(ReaderProcess(READING_SECONDS)) as reader:
         channels = Channels(app.settings.channels)
         parts = app.pool, app.jobs, app.outbox, channels, app.conversation, app.encoders, app.library
-        yield Desk(app.settings, app.registry, app.extensions, *parts, reader)
+        yield Desk(app.settings, app.registry, app.plugins, *parts, reader)
 
 
 @asynccontextmanager

@@ -63,7 +63,7 @@ class Bot:
     def run_job(self, name: str) -> None:
         from deskmate.plugins.jobs import run_job
 
-        self._run(run_job(self.app.extensions, self._course_id, name))
+        self._run(run_job(self.app.plugins, self._course_id, name))
 
     def sent(self) -> list[tuple[str, str]]:
         """Each message's recipient and text."""

@@ -13,7 +13,7 @@ from deskmate.documents.sandbox import ReaderProcess
 from deskmate.inference.encoders import Encoders
 from deskmate.inference.registry import Registry
 from deskmate.messages import Identity
-from deskmate.plugins.host import Host
+from deskmate.plugins.runner import PluginRunner
 from deskmate.settings import Settings
 
 
@@ -21,7 +21,7 @@ from deskmate.settings import Settings
 class Desk:
     settings: Settings
     registry: Registry
-    extensions: Host
+    plugins: PluginRunner
     pool: Pool
     jobs: Jobs
     outbox: Outbox

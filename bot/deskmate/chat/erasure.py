@@ -55,7 +55,7 @@ async def forget(desk: Desk, person: Identity) -> tuple[int | None, list[str], l
             await note_erasure(connection, desk.settings.home, person)
     for training_set in desk.registry.folder.glob("*/job.json") if count is not None else ():
         training_set.unlink(missing_ok=True)  # Of a job that runs, or was killed.
-    return count, await desk.extensions.erased(person), withdrawn
+    return count, await desk.plugins.erased(person), withdrawn
 
 
 async def erase_person(desk: Desk, connection: Connection, person: Identity) -> int | None:

@@ -15,8 +15,8 @@ from deskmate.errors import DeskmateError
 from deskmate.messages import Answer, Identity, Outcome, Question, Rating
 from deskmate.plugin import Adapter, Reply
 from deskmate.plugins.context import Bridge
-from deskmate.plugins.host import fault_in
 from deskmate.plugins.loading import Plugin, in_thread
+from deskmate.plugins.runner import fault_in
 from deskmate.plugins.switches import all_loaded, settings_for
 from deskmate.tickets.ratings import rate
 
@@ -73,9 +73,7 @@ async def _run(desk: Desk, plugin: Plugin, adapter: Adapter) -> None:
             await asyncio.wrap_future(in_thread(adapter.run, chat))
             await asyncio.Event().wait()  # It may have left threads of its own at work.
         except Exception as error:
-            await desk.extensions.failure(
-                plugin.name, str(error) if isinstance(error, DeskmateError) else fault_in(error)
-            )
+            await desk.plugins.failure(plugin.name, str(error) if isinstance(error, DeskmateError) else fault_in(error))
         finally:
             chat.bridge.is_closed = True
         await asyncio.sleep(RESTART_SECONDS)

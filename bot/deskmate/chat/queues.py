@@ -44,6 +44,6 @@ def lanes(desk: Desk) -> dict[Role, list[Lane]]:
         ],
         Role.BACKGROUND: [
             Lane([Step(Queue.TRAIN, partial(train_round, desk))]),
-            Lane([Step(Queue.PLUGIN, partial(run_deferred, desk.pool, desk.extensions))], concurrency=3),
+            Lane([Step(Queue.PLUGIN, partial(run_deferred, desk.pool, desk.plugins))], concurrency=3),
         ],
     }

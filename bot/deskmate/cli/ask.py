@@ -84,6 +84,6 @@ def chat(
         if example:
             print('This is an example course on weather. Try "When is the first midterm?", then "and the second one?"')
         blank = Question("", Identity(terminal.PLATFORM, user), chosen, thread or uuid.uuid4().hex)
-        await terminal.chat(app.conversation, app.extensions, app.pool, blank, quote_only=quote_only)
+        await terminal.chat(app.conversation, app.plugins, app.pool, blank, quote_only=quote_only)
 
     run(converse)

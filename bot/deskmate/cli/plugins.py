@@ -131,10 +131,10 @@ def run_command(
     async def ran(app: "App") -> str:
         chosen = await existing_course(app, course)
         if job:
-            await run_job(app.extensions, chosen, name)
+            await run_job(app.plugins, chosen, name)
             return "Done."
         return await terminal.command(
-            app.extensions, app.pool, chosen, Identity(terminal.PLATFORM, user), name, " ".join(words or ())
+            app.plugins, app.pool, chosen, Identity(terminal.PLATFORM, user), name, " ".join(words or ())
         )
 
     reply = run(ran)

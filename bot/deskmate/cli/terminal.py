@@ -19,7 +19,7 @@ from deskmate.delivery.cards import caption
 from deskmate.errors import DeskmateError
 from deskmate.messages import Answer, Done, Identity, Outcome, Question, Quote, Rating, Sentence, Source
 from deskmate.plugin import Person
-from deskmate.plugins.host import Host
+from deskmate.plugins.runner import PluginRunner
 from deskmate.tickets.ratings import rate
 
 PLATFORM = "terminal"
@@ -61,16 +61,20 @@ async def show(events: AsyncIterator[Quote | Sentence | Done]) -> Answer:
     return answer
 
 
-async def command(host: Host, pool: Pool, course_id: int | None, person: Identity, name: str, words: str) -> str:
+async def command(
+    plugins: PluginRunner, pool: Pool, course_id: int | None, person: Identity, name: str, words: str
+) -> str:
     """Whoever is at the server's terminal counts as staff."""
-    if not (course_id and (found := await host.command(course_id, name))):
+    if not (course_id and (found := await plugins.command(course_id, name))):
         raise DeskmateError(f"No plugin that is on has a command named {name}. `deskmate plugins` lists them.")
     async with pool.connection() as connection:
         await person_id_of(connection, person)
-    return await host.run_command(course_id, found, Person(person.id, is_staff=True, is_operator=True), words)
+    return await plugins.run_command(course_id, found, Person(person.id, is_staff=True, is_operator=True), words)
 
 
-async def chat(conversation: Conversation, host: Host, pool: Pool, blank: Question, *, quote_only: bool) -> None:
+async def chat(
+    conversation: Conversation, plugins: PluginRunner, pool: Pool, blank: Question, *, quote_only: bool
+) -> None:
     """`blank` says who asks, and where."""
     console.print("Ask a question. /up or /down rates the last answer, and /quit leaves.", style="dim")
     last: Answer | None = None
@@ -84,10 +88,10 @@ async def chat(conversation: Conversation, host: Host, pool: Pool, blank: Questi
                 async with pool.connection() as connection:
                     await rate(connection, last.id, blank.asker, Rating(line[1:]))
                 console.print(THANKS, style="dim")
-            elif (typed := re.fullmatch(r"/([\w-]+)(?: (.*))?", line)) and await host.command(
+            elif (typed := re.fullmatch(r"/([\w-]+)(?: (.*))?", line)) and await plugins.command(
                 blank.course_id, typed[1]
             ):
-                console.print(await command(host, pool, blank.course_id, blank.asker, typed[1], typed[2] or ""))
+                console.print(await command(plugins, pool, blank.course_id, blank.asker, typed[1], typed[2] or ""))
             elif line:
                 last = await show(conversation.answer(replace(blank, text=line), quote_only=quote_only))
         except DeskmateError as error:

@@ -7,7 +7,7 @@ from deskmate.courses.rules import rules_of
 from deskmate.db.pool import Connection, Pool, fetch_one, fetch_value
 from deskmate.delivery.jobs import Jobs, Queue
 from deskmate.errors import DeskmateError
-from deskmate.plugins.host import Host, PluginFailed
+from deskmate.plugins.runner import PluginFailed, PluginRunner
 from deskmate.plugins.switches import loaded, switches_of
 from deskmate.schedule import Schedule
 
@@ -30,22 +30,22 @@ async def defer_due_jobs(connection: Connection, jobs: Jobs, now: datetime | Non
                 await jobs.defer(connection, Queue.PLUGIN, job_id, in_turn_with=job_id)
 
 
-async def run_deferred(pool: Pool, host: Host, job_id: int) -> None:
+async def run_deferred(pool: Pool, plugins: PluginRunner, job_id: int) -> None:
     async with pool.connection() as connection:
         row = await fetch_one(connection, "SELECT * FROM plugin_jobs WHERE id = %s", [job_id])
     if row:
         with suppress(DeskmateError):
-            await run_job(host, row["course_id"], row["job"], row["plugin"])
+            await run_job(plugins, row["course_id"], row["job"], row["plugin"])
 
 
-async def run_job(host: Host, course_id: int, name: str, plugin_name: str | None = None) -> None:
-    for plugin, job in await host.offers(course_id, "jobs"):
+async def run_job(plugins: PluginRunner, course_id: int, name: str, plugin_name: str | None = None) -> None:
+    for plugin, job in await plugins.offers(course_id, "jobs"):
         if job.name == name and plugin_name in (None, plugin.name):
             try:
-                await host.call(plugin, course_id, job.run, job.seconds)
+                await plugins.call(plugin, course_id, job.run, job.seconds)
             except DeskmateError as error:
                 raise (
-                    error if isinstance(error, PluginFailed) else await host.failure(plugin.name, str(error))
+                    error if isinstance(error, PluginFailed) else await plugins.failure(plugin.name, str(error))
                 ) from None
             return
     raise DeskmateError(f"No plugin that is on has a job named {name}. `deskmate plugins` lists them.")

@@ -32,18 +32,18 @@ async def plugins(call: Call) -> str:
 
 
 async def help_lines(call: Call, *, is_staff: bool) -> list[str]:
-    offers = await call.desk.extensions.offers(await call.course_id(), "commands")
+    offers = await call.desk.plugins.offers(await call.course_id(), "commands")
     return [f"/deskmate {command.name}: {command.help}" for _, command in offers if is_staff or not command.for_staff]
 
 
 async def run_plugins_command(call: Call, name: str) -> str | None:
     """None if no plugin of the course has one of that name."""
     course_id = await call.course_id()
-    if not (course_id and (found := await call.desk.extensions.command(course_id, name))):
+    if not (course_id and (found := await call.desk.plugins.command(course_id, name))):
         return None
     async with call.desk.pool.connection() as connection:
         await person_id_of(connection, call.person)
         if not found[1].for_staff and await present_pause(connection, [course_id]):
             raise DeskmateError("Staff have paused me. Please try again later.")
         asker = Person(call.person.id, course_id in await courses_run_by(connection, call.person))
-    return await call.desk.extensions.run_command(course_id, found, asker, call.words)
+    return await call.desk.plugins.run_command(course_id, found, asker, call.words)

@@ -35,7 +35,7 @@ class PluginFailed(DeskmateError):
     pass
 
 
-class Host:
+class PluginRunner:
     def __init__(self, settings: Settings, services: Services, encoders: Encoders) -> None:
         self.settings, self._services, self._chooser = settings, services, Chooser(encoders, settings.cache)
         self._hung: dict[str, list[Future[Any]]] = {}
