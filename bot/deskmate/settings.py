@@ -30,70 +30,109 @@ def _default_cache_mb() -> int:
 
 
 class Minimums(BaseModel, frozen=True, extra="forbid"):
-    """What each stage waits for."""
+    """How much data each training stage waits for."""
 
     reward: int = Field(default=100, ge=1)
+    """Ratings needed to train the reward model."""
     sft: int = Field(default=50, ge=1)
+    """Answers from staff needed for `sft`."""
     ppo: int = Field(default=100, ge=1)
+    """Questions needed for `ppo`."""
     preference: int = Field(default=50, ge=1)
+    """Ratings needed for `preference`."""
     retriever: int = Field(default=50, ge=1)
+    """Ratings that point to a line, needed for `retriever`."""
     gate: int = Field(default=20, ge=1)
+    """Held-out questions with an answer from staff, needed for the gate."""
 
 
 class Learning(BaseModel, frozen=True, extra="forbid"):
     origins: tuple[Literal["slack", "discord"], ...] = ()
+    """The platforms (`slack`, `discord`) that have permitted you to train on their messages."""
     asked: tuple[str, ...] = ()
-    """The platforms about which `connect` has asked."""
+    """The platforms for which `connect` has already asked about that permission."""
     schedule: str = Field(default="", pattern=r"(?i)^(((mon|tue|wed|thu|fri|sat|sun) )?([01]?\d|2[0-3]):[0-5]\d)?$")
+    """When `up` runs `train all` for each course, by the server's clock: `03:00` or `sun 03:00`."""
     promotion: Literal["confirm", "automatic"] = "confirm"
-    """Of the models that all courses share."""
+    """Whether a model shared by all courses waits for `models promote` after passing the gate."""
     weights: str = ""
+    """The model's safetensors, for training when `model` is a GGUF file."""
     minimums: Minimums = Minimums()
 
 
 class Settings(BaseSettings):
-    """Each field is described in docs/settings.md."""
+    """The installation's settings. `make docs` builds their reference page from the fields' docstrings."""
 
     model_config = SettingsConfigDict(
         env_prefix="DESKMATE_", env_nested_delimiter="__", env_ignore_empty=True, frozen=True
     )
 
     home: Path = Field(default_factory=_default_home)
+    """The folder for the embedded database and trained models."""
     cache: Path = Field(default_factory=_default_cache)
+    """The folder for models and Postgres's programs. It is safe to delete while deskmate is stopped."""
     database_url: SecretStr | None = None
+    """Your own Postgres, as `postgresql://user:password@host/database`, in place of the embedded one."""
     min_free_mb: int = Field(default=500, ge=0)
+    """The disk space that uploads, training and backups leave free."""
 
     model: str = "smollm3"
+    """The language model that writes answers."""
     context_tokens: int = Field(default=4096, ge=512)
+    """The size of the model's context, up to its own window."""
     gpu_layers: int = Field(default=-1, ge=-1)
+    """How many of the model's layers run on the GPU. -1 means as many as fit."""
     threads: int = Field(default_factory=lambda: min(machine.cores(), 8), ge=1)
+    """The CPU threads for running models."""
     slots: int = Field(default=8, ge=1, le=32)
+    """How many answers are written at once."""
     cache_mb: int = Field(default_factory=_default_cache_mb, ge=0)
+    """Memory for the prompts that the model has already read, up to 16,384 tokens and 200 prompts."""
     engine_url: str = Field(default="", pattern=r"^(https?://\S+)?$")
+    """An OpenAI-compatible server that writes answers in place of the local model."""
     engine_key: SecretStr | None = None
+    """That server's API key."""
     engine_seconds: float = Field(default=30, gt=0)
+    """How long to wait for that server before showing the quote alone."""
 
     embedder: str = "intfloat/e5-small-v2"
+    """The search embedder for English documents."""
     multilingual_embedder: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+    """The search embedder for other languages."""
     metric: Literal["cosine", "l2", "dot"] = "cosine"
+    """How vectors are compared. Use the metric that the embedder was trained for."""
     index: str = "auto"
+    """The kind of vector index: `auto`, `exact`, `hnsw`, `lsh` or `pq`."""
 
     slack_bot_token: SecretStr | None = Field(default=None, validation_alias="slack_bot_token")
+    """Slack's bot token, `xoxb-…`."""
     slack_app_token: SecretStr | None = Field(default=None, validation_alias="slack_app_token")
+    """Slack's app-level token, `xapp-…`."""
     slack_api_url: str = "https://slack.com/api/"
+    """The address of Slack's API."""
     discord_token: SecretStr | None = Field(default=None, validation_alias="discord_token")
+    """The Discord bot's token."""
     max_wait_seconds: float = Field(default=45, ge=0)
+    """A chat question that would wait longer than this for the model gets its quote alone."""
     channels: dict[str, str] = Field(default_factory=dict)
+    """A course name for each channel id. `/deskmate bind` overrides it."""
 
     host: str = "127.0.0.1"
+    """The address on which the console and the API listen."""
     port: int = Field(default=8750, ge=0, le=65535)
+    """Their port."""
     public_url: str = Field(default="", pattern=r"^(https?://[^\s/]+/?)?$")
+    """The console's address behind your proxy, as `https://host`."""
     metrics_key: SecretStr | None = None
+    """The bearer token that opens `/metrics`."""
     log_format: Literal["text", "json"] = "text"
+    """The format of the log of `up`."""
     keep_days: int = Field(default=365, ge=0, le=36500)
+    """The age at which questions, answers and ratings are deleted. 0 keeps them."""
 
     learning: Learning = Learning()
     plugins: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    """Each plugin's settings for all courses, under `[plugins.NAME]`."""
 
     @field_validator("home", "cache")
     @classmethod

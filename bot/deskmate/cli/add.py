@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from deskmate.documents.library import Added
 
 commands = typer.Typer()
-_AUDIENCE_HELP = "Who may be shown it. By default students. Given for many files, it lifts no hold."
-_HIDDEN_HELP = "Show students its speaker notes, solution cells, hidden sheets and unpublished rows too."
+_AUDIENCE_HELP = "Who may see it; students by default. A held file is published only if it is added alone."
+_HIDDEN_HELP = "Also show students its staff-only parts, such as speaker notes and solution cells."
 
 
 @commands.command()
@@ -32,8 +32,8 @@ def add(
     ] = None,
     show_hidden: Annotated[bool | None, typer.Option(help=_HIDDEN_HELP)] = None,
     author: Annotated[str | None, typer.Option(help="Who wrote it, for search filters.")] = None,
-    category: Annotated[str | None, typer.Option(help="For search filters. By default its folder.")] = None,
-    date: Annotated[str | None, typer.Option(help="When it was written, if not now. The newer text leads.")] = None,
+    category: Annotated[str | None, typer.Option(help="A label for search filters; its folder by default.")] = None,
+    date: Annotated[str | None, typer.Option(help="When it was written, if not now.")] = None,
     as_json: Json = False,
 ) -> None:
     """Add documents to a course. A file with the name of an earlier one replaces it."""

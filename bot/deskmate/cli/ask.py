@@ -14,8 +14,10 @@ if TYPE_CHECKING:
     from deskmate.app import App
 
 commands = typer.Typer()
-Thread = Annotated[str | None, typer.Option("--thread", help="A name for the conversation, to go on with it later.")]
-QuoteOnly = Annotated[bool, typer.Option("--quote-only", help="Show the quote, and do not run the language model.")]
+Thread = Annotated[
+    str | None, typer.Option("--thread", help="Questions with the same thread name form one conversation.")
+]
+QuoteOnly = Annotated[bool, typer.Option("--quote-only", help="Skip the language model, and show only the quote.")]
 
 
 @commands.command()
@@ -26,12 +28,12 @@ def ask(
     thread: Thread = None,
     quote_only: QuoteOnly = False,
     batch: Annotated[
-        Path | None, typer.Option(help="JSON lines of id, course and question; - for standard input.")
+        Path | None, typer.Option(help="Answer a file of questions in JSON lines; - is standard input.")
     ] = None,
-    parallel: Annotated[int, typer.Option(min=1, max=256, help="How many of a batch to ask at once.")] = 1,
+    parallel: Annotated[int, typer.Option(min=1, max=256, help="How many questions to ask at once.")] = 1,
     as_json: Json = False,
 ) -> None:
-    """Ask as a student."""
+    """Ask a question as a student."""
     from deskmate.cli import terminal
     from deskmate.cli.batch import answer_batch, read_batch
 
@@ -63,9 +65,9 @@ def chat(
     user: User = DEFAULT_USER,
     thread: Thread = None,
     quote_only: QuoteOnly = False,
-    example: Annotated[bool, typer.Option("--example", help="Talk about the bundled example course.")] = False,
+    example: Annotated[bool, typer.Option("--example", help="Use the bundled course, deskmate-example.")] = False,
 ) -> None:
-    """Hold a conversation in the terminal."""
+    """Chat in the terminal. /up and /down rate the last answer, and /quit leaves."""
     from importlib.resources import files
 
     from deskmate.cli import terminal

@@ -35,12 +35,10 @@ def backup(file: Path, as_json: Json = False) -> None:
 @commands.command()
 def restore(
     file: Path,
-    overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace what is stored, after a backup of it.")
-    ] = False,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace existing data, after backing it up.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Restore a backup, into the embedded database or that of DESKMATE_DATABASE_URL."""
+    """Restore a backup into the configured database."""
     from psycopg.rows import dict_row, tuple_row
 
     from deskmate.chat.erasure import erase_person
@@ -80,7 +78,7 @@ def restore(
 
 
 @commands.command()
-def copy(name: Annotated[str, typer.Argument(help="Of the new course.")], course: Course = None) -> None:
+def copy(name: Annotated[str, typer.Argument(help="The new course's name.")], course: Course = None) -> None:
     """Copy a course for its next term, without its students or dates."""
     from deskmate.documents.next_term import copy_course
 

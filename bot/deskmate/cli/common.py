@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 Result = TypeVar("Result")
 Course = Annotated[str | None, typer.Option("--course", help="The course. Not needed if there is only one.")]
 AnyCourse = Annotated[str | None, typer.Option("--course", help="Only this course.")]
-User = Annotated[str, typer.Option("--user", help="Who is asking or rating.")]
+User = Annotated[str, typer.Option("--user", help="A name for the person who asks or rates.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON on standard output.")]
 DEFAULT_USER = "local"
 

@@ -41,7 +41,7 @@ def slack(
     new_tokens: NewTokens = False,
     manifest: Annotated[bool, typer.Option("--manifest", help="Only print the app's manifest.")] = False,
 ) -> None:
-    """Lead through making a Slack app, check its tokens and scopes, and say what to do next."""
+    """Set up a Slack app step by step, or check its tokens and scopes."""
     import asyncio
 
     from deskmate.chat.slack import setup
@@ -65,7 +65,7 @@ def slack(
 
 @connect.command()
 def discord(course: Course = None, new_tokens: NewTokens = False) -> None:
-    """Lead through making a Discord bot, check its token, intents and permissions, and say what to do next."""
+    """Set up a Discord bot step by step, or check its token, intents and permissions."""
     import asyncio
 
     from deskmate.chat.discord import setup

@@ -36,9 +36,11 @@ def login(course: AnyCourse = None, as_json: Json = False) -> None:
 
 @keys.command()
 def new(
-    name: Annotated[str, typer.Argument(help="What uses it.")] = "unnamed", course: Course = None, as_json: Json = False
+    name: Annotated[str, typer.Argument(help="A label that says what uses the key.")] = "unnamed",
+    course: Course = None,
+    as_json: Json = False,
 ) -> None:
-    """Print a new key. It cannot be shown again."""
+    """Create an API key and print it. It cannot be shown again."""
     from deskmate.services.actor import OPERATOR
     from deskmate.services.keys import make_key
 
@@ -56,7 +58,7 @@ def new(
 
 @keys.command("list")
 def list_keys(course: Course = None, as_json: Json = False) -> None:
-    """List a course's keys."""
+    """List a course's API keys."""
     from deskmate.courses.credentials import keys_of
 
     async def listed(app: "App") -> list[dict[str, Any]]:
@@ -73,7 +75,7 @@ def list_keys(course: Course = None, as_json: Json = False) -> None:
 
 @keys.command()
 def revoke(key_id: int, course: Course = None) -> None:
-    """End a key."""
+    """Revoke an API key."""
     from deskmate.services.actor import OPERATOR
     from deskmate.services.keys import revoke_key
 

@@ -62,7 +62,7 @@ async def _documents(app: "App", course: str | None) -> "Documents":
 
 @commands.command()
 def publish(names: Names, course: Course = None) -> None:
-    """Show documents to students, also ones that were held. A release time stands."""
+    """Show documents to students, even held ones. A release time still applies."""
     from deskmate.services.document_reports import standing
 
     async def published(app: "App") -> None:
@@ -76,7 +76,7 @@ def publish(names: Names, course: Course = None) -> None:
 def hide(
     names: Names,
     course: Course = None,
-    with_copies: Annotated[bool, typer.Option("--with-copies", help="Also its copies, such as a deck's PDF.")] = False,
+    with_copies: Annotated[bool, typer.Option("--with-copies", help="Also hide copies in other files.")] = False,
 ) -> None:
     """Make documents staff-only."""
     from deskmate.services.document_reports import still_seen
@@ -112,12 +112,12 @@ def remove(names: Names, course: Course = None, as_json: Json = False) -> None:
 def search(
     text: str,
     course: Course = None,
-    audience: Annotated[Audience, typer.Option(help="Search as this audience.")] = Audience.STUDENTS,
-    limit: Annotated[int, typer.Option(min=1, max=40, help="How many passages.")] = 5,
-    author: Annotated[str | None, typer.Option(help="Only documents whose author's name holds this.")] = None,
+    audience: Annotated[Audience, typer.Option(help="Search what this audience may see.")] = Audience.STUDENTS,
+    limit: Annotated[int, typer.Option(min=1, max=40, help="How many passages to show.")] = 5,
+    author: Annotated[str | None, typer.Option(help="Only documents whose author contains this text.")] = None,
     category: Annotated[str | None, typer.Option(help="Only documents of this category.")] = None,
     since: Annotated[str | None, typer.Option(help="Only documents of this date or later: 2027-03-14.")] = None,
-    before: Annotated[str | None, typer.Option(help="Only documents of an earlier date than this.")] = None,
+    before: Annotated[str | None, typer.Option(help="Only documents from before this date.")] = None,
     as_json: Json = False,
 ) -> None:
     """Show the passages that best match a question."""
@@ -151,7 +151,7 @@ def search(
 
 @commands.command()
 def reindex(course: AnyCourse = None) -> None:
-    """Apply a changed embedder, metric or index kind now. `deskmate up` does so by itself, in the background."""
+    """Apply a changed embedder, metric or index now. `deskmate up` does this in the background."""
 
     async def tended(app: "App") -> None:
         chosen = None if course is None else await course_id(app, course)

@@ -21,7 +21,7 @@ _USER = "eval"
 
 @commands.command("eval")
 def evaluate(
-    file: Annotated[Path, typer.Argument(help="CSV or JSON lines of question, answer and, if you like, source.")],
+    file: Annotated[Path, typer.Argument(help="CSV or JSON lines with question, answer and an optional source.")],
     course: Course = None,
     quote_only: QuoteOnly = False,
     as_json: Json = False,

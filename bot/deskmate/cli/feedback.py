@@ -44,11 +44,11 @@ def rate(
 @feedback.command("import")
 def import_lessons(
     file: Annotated[Path, typer.Argument(help="JSON lines; - for standard input.")],
-    course: Annotated[str | None, typer.Option("--course", help="For the lines that name none.")] = None,
-    safety: Annotated[bool, typer.Option("--safety", help="These are for the safety stage.")] = False,
+    course: Annotated[str | None, typer.Option("--course", help="The course for lines that name none.")] = None,
+    safety: Annotated[bool, typer.Option("--safety", help="Use these lines for the safety stage.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Import lines of question, answer and rating, or of question, answers and preferences."""
+    """Import rated or ranked answers as training data."""
     from dataclasses import replace
 
     from deskmate.text.json_lines import read_text
@@ -91,11 +91,11 @@ def export(
     course: AnyCourse = None,
     chosen: Annotated[
         Literal["ratings", "reward", "sft", "preference", "unpaired"],
-        typer.Option("--format", help="All but ratings are trl's dataset types, and hold only what may be learnt."),
+        typer.Option("--format", help="Any other than ratings prints training examples for trl."),
     ] = "ratings",
     as_json: Json = True,
 ) -> None:
-    """Print every rating as a line of JSON, with its question, answer, passages, prompt version and model."""
+    """Print every rating, with its question and answer, as a line of JSON."""
     from deskmate.tickets import lessons, ratings
 
     async def print_all(app: "App") -> None:

@@ -83,8 +83,8 @@ def show(model_id: int, as_json: Json = False) -> None:
 
 @models.command()
 def promote(
-    model_id: Annotated[int | None, typer.Argument(help="Without it, the newest that has passed the gate.")] = None,
-    force: Annotated[bool, typer.Option("--force", help="Even if it has not passed the gate.")] = False,
+    model_id: Annotated[int | None, typer.Argument(help="By default, the newest model that passed the gate.")] = None,
+    force: Annotated[bool, typer.Option("--force", help="Promote it even if it has not passed the gate.")] = False,
     as_json: Json = False,
 ) -> None:
     """Serve a trained model from the next question on."""

@@ -15,10 +15,10 @@ if TYPE_CHECKING:
     from deskmate.db.pool import Connection
 
 commands = typer.Typer()
-staff = typer.Typer(help="Say who runs a course in chat.", no_args_is_help=True)
+staff = typer.Typer(help="Manage a course's staff.", no_args_is_help=True)
 commands.add_typer(staff, name="staff")
 
-Person = Annotated[str, typer.Argument(help="As slack:U012AB3CD or discord:123456789012345678.")]
+Person = Annotated[str, typer.Argument(help="slack:ID, discord:ID, api:USER, or a name given to --user.")]
 _PLATFORMS = ("slack", "discord", "terminal", "api")
 
 
@@ -85,12 +85,12 @@ def remove_staff(person: Person, course: Course = None) -> None:
 
 @commands.command("course")
 def course_settings(
-    setting: Annotated[str | None, typer.Argument(help="The one to change. Without it, all are shown.")] = None,
+    setting: Annotated[str | None, typer.Argument(help="The setting to change.")] = None,
     value: Annotated[str | None, typer.Argument(help="Its new value; none clears a text.")] = None,
     course: Course = None,
     as_json: Json = False,
 ) -> None:
-    """Show or change a course's profile, prompt, policy on graded work and other settings."""
+    """Show a course's settings, or change one."""
     from deskmate.courses.rules import Rules
     from deskmate.services.actor import OPERATOR
     from deskmate.services.course_settings import change_settings

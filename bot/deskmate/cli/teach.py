@@ -17,7 +17,7 @@ commands = typer.Typer()
 
 @commands.command()
 def gaps(course: Course = None, as_json: Json = False) -> None:
-    """List what was declined or rated down, by how many people asked."""
+    """List the questions that were declined or rated down, most asked first."""
     from deskmate.services.gaps import gaps_in
     from deskmate.text import shorten
 
@@ -46,7 +46,7 @@ def teach(
     answer: Annotated[str, typer.Argument(help='Or "no answer", if the bot should not guess.')],
     course: Course = None,
 ) -> None:
-    """Give a question and its answer to learn from. To have a new fact quoted, add a document as well."""
+    """Store a question and its answer for training. To have a new fact quoted, add a document too."""
     from deskmate.tickets.lessons import Lesson, lesson_text, store_lessons
 
     asked, answers = lesson_text(question, "question"), [lesson_text(answer, "answer")]
@@ -65,7 +65,7 @@ def rank(
     course: Course = None,
     count: Annotated[int, typer.Option(min=2, max=8, help="How many answers to draft.")] = 4,
 ) -> None:
-    """Have the model draft several answers, and put them in order."""
+    """Have the model draft several answers, and rank them for training."""
     from deskmate.answering.dry_run import Rehearsal
     from deskmate.cli.terminal import show_source
     from deskmate.learning.ranking import Candidates, candidates_for, lessons_from, order_in
@@ -96,8 +96,8 @@ def rank(
 
 
 @commands.command()
-def remove(lesson_ids: Annotated[list[int], typer.Argument(help="As `feedback export` gives them.")]) -> None:
-    """Remove what was imported, taught or ranked."""
+def remove(lesson_ids: Annotated[list[int], typer.Argument(help="Each lesson_id, from `feedback export`.")]) -> None:
+    """Delete training data that was imported, taught or ranked."""
     from deskmate.tickets.lessons import remove_lessons
 
     async def removed(app: "App") -> int:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from deskmate.learning.training_run import Result
 
 commands = typer.Typer()
-Scope = Annotated[str | None, typer.Option("--course", help="Without it: the only course, or else all together.")]
+Scope = Annotated[str | None, typer.Option("--course", help="By default, the only course or else all courses.")]
 _SCORED_AT_ONCE = 64
 _PATIENCE_SECONDS = 900  # For a connection. At the lowest priority, a busy machine can leave us no turn for minutes.
 
@@ -22,12 +22,12 @@ _PATIENCE_SECONDS = 900  # For a connection. At the lowest priority, a busy mach
 def train(
     stage: Literal["reward", "retriever", "sft", "ppo", "preference", "safety", "all"],
     course: Scope = None,
-    seed: Annotated[int, typer.Option(min=0, max=2**31 - 1)] = 0,
-    steps: Annotated[int | None, typer.Option(min=1, help="At most this many for each job.")] = None,
-    gate: Annotated[bool, typer.Option(help="Compare the result with the model that serves.")] = True,
+    seed: Annotated[int, typer.Option(min=0, max=2**31 - 1, help="The same seed repeats a result.")] = 0,
+    steps: Annotated[int | None, typer.Option(min=1, help="Stop each job after this many steps.")] = None,
+    gate: Annotated[bool, typer.Option(help="Test the result against the current model.")] = True,
     as_json: Json = False,
 ) -> None:
-    """Learn from ratings. Students meet the result only once it has passed the gate and been promoted."""
+    """Train on ratings. Students get the new model only after it passes the gate and is promoted."""
     import os
 
     from deskmate.answering.dry_run import Rehearsal
@@ -75,7 +75,7 @@ def score(
     safety: Annotated[bool, typer.Option("--safety", help="Use the safety reward model.")] = False,
     as_json: Json = True,
 ) -> None:
-    """Add `reward`, from the newest reward model, to each line."""
+    """Score answers with the newest reward model, adding `reward` to each line."""
     from deskmate.inference.registry import Kind
     from deskmate.text.json_lines import read_text
     from deskmate.tickets.lesson_files import read_answers

@@ -25,7 +25,7 @@ class _AsJson(logging.Formatter):
 
 
 @commands.command()
-def up(role: Annotated[list[Role] | None, typer.Option(help="Only this part. May be repeated.")] = None) -> None:
+def up(role: Annotated[list[Role] | None, typer.Option(help="Run only this part. May be repeated.")] = None) -> None:
     """Run the console, and the bot on every chat platform that has tokens."""
     import asyncio
     from contextlib import suppress

@@ -96,7 +96,7 @@ def _sorted_out(files: list[File], origin: str, zone: tzinfo | None) -> Found:
         (found.files if isinstance(file.read, _Refusal) or is_supported(file.name) else found.skipped).append(file)
     if not found.files:
         others = "".join(f" The format of {printable(file.name)} is not supported." for file in found.skipped[:5])
-        raise DeskmateError(f"{origin} holds no document.{others} docs/documents.md lists the formats.")
+        raise DeskmateError(f"{origin} holds no document.{others} docs/reference/formats.md lists the formats.")
     return found
 
 

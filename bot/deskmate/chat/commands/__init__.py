@@ -13,29 +13,32 @@ from deskmate.errors import DeskmateError
 from deskmate.messages import Identity
 from deskmate.text import printable
 
-_FOR_ALL = """/deskmate privacy: what I store
-/deskmate course [NAME]: which course your direct messages are for
-/deskmate export: send you all that I have of you
-/deskmate forget: erase all that I have of you"""
-_FOR_STAFF = """For staff, each after /deskmate:
+# `make docs` builds the reference page from these two texts, so keep each command's line as "usage: description".
+HELP_FOR_ALL = """/deskmate privacy: say what is stored about you
+/deskmate course [NAME]: show or choose the course that your direct messages are for
+/deskmate export: send you everything that is stored about you
+/deskmate forget [me]: erase all of that, once you add "me"
+/deskmate join CODE: become an instructor, with a code from the operator"""
+HELP_FOR_STAFF = """For staff, each after /deskmate:
 bind COURSE [staff | announcements], unbind: say what this channel is for
-mode mentions | all | drafts: when I answer in this channel
-staff, staff add @person, staff remove @person, staff instructor @person
-docs [WORD], show NAME, hide NAME, remove NAME: documents. Add one by dropping it in the staff channel or a DM.
-queue: what waits for staff
-console: a link to the web console
-pause [2h | until 14:00 | 2027-03-14 09:00 to 11:00], resume [all]
-models, promote NUMBER, rollback: what I have learnt from ratings
-plugins, plugins on NAME, plugins off NAME
-settings, set SETTING VALUE"""
+mode mentions | all | drafts: choose when the bot answers in this channel
+staff, staff add @person, staff remove @person, staff instructor @person: list or change the staff
+docs [WORD]: list the documents. To add one, drop it in the staff channel or a direct message
+show NAME, hide NAME, remove NAME: publish, hide or delete a document
+queue: list the questions that wait for staff
+console: get a link to the web console
+pause [2h | until 14:00 | 2027-03-14 09:00 to 11:00], resume [all]: stop answering, and start again
+models, promote NUMBER, rollback: list the models trained on ratings, use one, or undo that
+plugins, plugins on NAME, plugins off NAME, plugins set NAME SETTING VALUE: list, switch or configure plugins
+settings, set SETTING VALUE: show or change the course's settings"""
 
 
 async def _help(call: Call) -> str:
     async with call.desk.pool.connection() as connection:
         is_staff = await courses_run_by(connection, call.person)
     say = (await call.rules()).say
-    for_all = "\n".join([say(_FOR_ALL), *await plugins.help_lines(call, is_staff=bool(is_staff))])
-    return "\n\n".join([say(notices.HELP.rpartition(" /")[0]), for_all, *([_FOR_STAFF] if is_staff else [])])
+    for_all = "\n".join([say(HELP_FOR_ALL), *await plugins.help_lines(call, is_staff=bool(is_staff))])
+    return "\n\n".join([say(notices.HELP.rpartition(" /")[0]), for_all, *([HELP_FOR_STAFF] if is_staff else [])])
 
 
 _CHANGING = ("unbind", "pause", "resume")  # Even with no words after them.
