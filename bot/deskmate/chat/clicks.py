@@ -20,8 +20,8 @@ from deskmate.delivery.platform import Post
 from deskmate.errors import DeskmateError
 from deskmate.messages import Answer, Identity, Rating, quotes_among
 from deskmate.services.actor import Actor
-from deskmate.services.ticket_cases import cases_in, proposal_for
-from deskmate.services.tickets import Overtaken, TicketInHand, reuse_note
+from deskmate.services.ticket_questions import proposal_for, questions_in
+from deskmate.services.tickets import AlreadySettled, LockedTicket, reuse_note
 from deskmate.text import printable
 from deskmate.tickets import queue, ratings
 from deskmate.tickets.queue import Cause
@@ -126,40 +126,40 @@ async def _send_on(
     )
 
 
-async def _ticket_in(desk: Desk, connection: Connection, person: Identity, row: Outgoing | None) -> TicketInHand:
-    return await TicketInHand.take(
+async def _ticket_in(desk: Desk, connection: Connection, person: Identity, row: Outgoing | None) -> LockedTicket:
+    return await LockedTicket.lock(
         connection, desk.outbox, desk.encoders, Actor(person), row.ticket_id if row else None
     )
 
 
 async def _on_ticket(desk: Desk, connection: Connection, person: Identity, row: Outgoing, action: Action) -> Response:
-    in_hand = await _ticket_in(desk, connection, person, row)
+    locked = await _ticket_in(desk, connection, person, row)
     match action:
         case Action.ANSWER | Action.RETRACT:
-            return await _ruling_form(in_hand, row, action)
+            return await _ruling_form(locked, row, action)
         case Action.APPROVE:
-            await in_hand.approve()
+            await locked.approve()
         case Action.REUSE | Action.NO_REUSE:
-            await in_hand.set_reuse(action is Action.REUSE)
+            await locked.set_reuse(action is Action.REUSE)
         case Action.CLAIM:
-            await in_hand.claim()
+            await locked.claim()
         case Action.RELEASE:
-            await in_hand.release()
+            await locked.release()
         case Action.CLOSE:
-            await in_hand.close()
+            await locked.close()
         case Action.UNDO:
-            await in_hand.undo()
+            await locked.undo()
     return None
 
 
-async def _ruling_form(in_hand: TicketInHand, row: Outgoing, action: Action) -> Form:
+async def _ruling_form(locked: LockedTicket, row: Outgoing, action: Action) -> Form:
     """The form's id names the ruling that stands now, so that a later one is noticed when the form is sent."""
-    connection, ticket, ruling = in_hand.connection, in_hand.ticket, in_hand.ruling
+    connection, ticket, ruling = locked.connection, locked.ticket, locked.ruling
     form_id = f"{action}:{row.id}:{ruling.id if ruling else 0}"
     if action is Action.RETRACT:
         return Form(form_id, "Retract", "Anything to add?", "Everyone who got the answer is told.")
-    proposal = proposal_for(ruling, await cases_in(connection, ticket, 1))
-    initial = await queue.unsent_answer(connection, ticket.id, in_hand.person_id) or (proposal and proposal.text)
+    proposal = proposal_for(ruling, await questions_in(connection, ticket, 1))
+    initial = await queue.unsent_answer(connection, ticket.id, locked.person_id) or (proposal and proposal.text)
     readers = "this person alone" if ticket.is_personal else "everyone who asked this"
     note = f"It goes to {readers}, in place of {'what staff decided before' if ruling else 'my answer'}."
     return Form(form_id, "Answer", "Your answer", note, (initial or "")[:FORM_CHARACTERS], is_required=True)
@@ -169,27 +169,27 @@ async def _submit_ruling(desk: Desk, person: Identity, action: Action, outbox_id
     """The form closes whatever happens, so a text that is not sent is shown again."""
     try:
         async with desk.pool.connection() as connection:
-            in_hand = await _ticket_in(desk, connection, person, await outbox.load(connection, outbox_id))
+            locked = await _ticket_in(desk, connection, person, await outbox.load(connection, outbox_id))
             try:
-                settled = await (in_hand.answer if action is Action.ANSWER else in_hand.retract)(text, seen)
-            except Overtaken:
-                await in_hand.keep_unsent(text)
+                settled = await (locked.answer if action is Action.ANSWER else locked.retract)(text, seen)
+            except AlreadySettled:
+                await locked.keep_unsent(text)
                 await connection.commit()
                 raise
     except DeskmateError as error:
         again = "\n\nTo send yours in its place, press Correct or Answer on the ticket: your text is in the form."
-        yours = f"\n\nYou wrote:\n{text}{again * isinstance(error, Overtaken)}" if text else ""
+        yours = f"\n\nYou wrote:\n{text}{again * isinstance(error, AlreadySettled)}" if text else ""
         return await _refusal(desk, error) + yours
     done = "Done. I'm telling everyone concerned."
     if action is Action.RETRACT or settled.is_personal:
         return done
     button = "Don't reuse" if settled.is_reusable else "Reuse"
-    return f'{done} {reuse_note(settled, in_hand.ticket.id)} To change that, press "{button}" on no. {settled.id}.'
+    return f'{done} {reuse_note(settled, locked.ticket.id)} To change that, press "{button}" on no. {settled.id}.'
 
 
 async def _refusal(desk: Desk, error: DeskmateError) -> str:
     """Somebody who was overtaken is also shown what the other decided."""
-    if not isinstance(error, Overtaken):
+    if not isinstance(error, AlreadySettled):
         return str(error)
     ruling = error.ruling
     async with desk.pool.connection() as connection:

@@ -20,7 +20,7 @@ from deskmate.delivery.inbox import Received
 from deskmate.delivery.jobs import Queue
 from deskmate.errors import DeskmateError
 from deskmate.messages import Identity
-from deskmate.services.ticket_posts import show
+from deskmate.services.ticket_posts import update_card
 from deskmate.tickets import queue
 from deskmate.tickets.personal import is_personal
 from deskmate.tickets.queue import Cause, Referral
@@ -94,7 +94,7 @@ async def file(desk: Desk, referral_id: int) -> None:
             if referral and referral.is_waiting:
                 ticket_id = referral.ticket_id or await _ticket_for(connection, referral)
                 await queue.file_under(connection, referral.id, ticket_id)
-                await show(desk.outbox, connection, ticket_id)
+                await update_card(desk.outbox, connection, ticket_id)
 
 
 async def _ticket_for(connection: Connection, referral: Referral) -> int:

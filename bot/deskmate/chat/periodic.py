@@ -15,7 +15,7 @@ from deskmate.db.pool import fetch_all, fetch_value
 from deskmate.delivery import inbox
 from deskmate.delivery.platform import Platform
 from deskmate.plugins.jobs import defer_due_jobs
-from deskmate.services.ticket_posts import show
+from deskmate.services.ticket_posts import update_card
 from deskmate.tickets import queue
 
 log = logging.getLogger(__name__)
@@ -37,7 +37,7 @@ async def do_rounds(desk: Desk) -> None:
     while True:
         async with desk.pool.connection() as connection:
             for ticket_id in await queue.raise_overdue(connection):
-                await show(desk.outbox, connection, ticket_id)
+                await update_card(desk.outbox, connection, ticket_id)
             await announce_candidates(desk, connection)
         async with desk.pool.connection() as connection:
             await mend_posts(desk.outbox, connection)

@@ -8,7 +8,7 @@ from deskmate.chat.escalation import after_leaving
 from deskmate.courses.access import STANDING_PASSAGE
 from deskmate.db.pool import Connection, fetch_all
 from deskmate.messages import Audience, Identity
-from deskmate.services.insights import fold
+from deskmate.services.insights import update_tallies
 from deskmate.tickets import queue
 
 _EXPIRED_AT_ONCE = 5000
@@ -56,7 +56,7 @@ async def expire_chats(desk: Desk, connection: Connection) -> None:
     )
     for course_id in sorted({row["course_id"] for row in rows} - {None}):
         await queue.lock_queue(connection, course_id)
-        await fold(connection, course_id)
+        await update_tallies(connection, course_id)
     left = await queue.tickets_on(connection, ids := [row["id"] for row in rows])
     await keep_fingerprints(connection, left)
     await connection.execute(

@@ -14,7 +14,7 @@ from deskmate.delivery import inbox, outbox
 from deskmate.delivery.cards import Action, Button, Card, Prose
 from deskmate.delivery.outbox import Outgoing, Saying
 from deskmate.delivery.platform import Platform, Undeliverable
-from deskmate.services.ticket_cases import cases_in
+from deskmate.services.ticket_questions import questions_in
 from deskmate.tickets.queue import load_ticket
 
 log = logging.getLogger(__name__)
@@ -56,7 +56,7 @@ async def _own_up(desk: Desk, connection: Connection, row: Outgoing) -> None:
     if (ticket := await load_ticket(connection, row.ticket_id)) and not await fetch_value(
         connection, query, [ticket.id, row.id]
     ):
-        for case in await cases_in(connection, ticket):
+        for case in await questions_in(connection, ticket):
             await desk.outbox.put(
                 connection, Outgoing.under(case.message, Saying.NOTICE, "unreached", notice=notices.UNREACHED)
             )

@@ -6,20 +6,20 @@ from deskmate.answering.follow_up import gist
 from deskmate.chat.desk import Desk
 from deskmate.db.pool import Connection
 from deskmate.inference.registry import Kind
-from deskmate.services.ticket_cases import Case, cases_in
+from deskmate.services.ticket_questions import TicketQuestion, questions_in
 from deskmate.tickets import queue
 from deskmate.tickets.queue import Ticket
 
 
 async def queue_for(
     desk: Desk, connection: Connection, course_id: int, *, is_instructor: bool
-) -> tuple[list[tuple[Ticket, Case | None]], str]:
+) -> tuple[list[tuple[Ticket, TicketQuestion | None]], str]:
     """The open tickets, each with its first case, and the name of their order.
 
     A wrong answer that students have been given is more pressing than none.
     """
     rows = [
-        (ticket, next(iter(await cases_in(connection, ticket, 1)), None))
+        (ticket, next(iter(await questions_in(connection, ticket, 1)), None))
         for ticket in await queue.open_tickets(connection, course_id)
         if is_instructor or not ticket.is_personal
     ]

@@ -12,7 +12,7 @@ from deskmate.db.pool import Connection
 from deskmate.delivery.cards import Action, Button, Card, Heading, Piece, Prose, Quoted, SmallPrint, cited
 from deskmate.delivery.outbox import Outgoing
 from deskmate.messages import Identity, Outcome, quotes_among
-from deskmate.services.ticket_cases import Case, cases_in, is_news_to, proposal_for
+from deskmate.services.ticket_questions import TicketQuestion, has_unreviewed_answer, proposal_for, questions_in
 from deskmate.text import shorten
 from deskmate.tickets import queue
 from deskmate.tickets.queue import Cause, Referral, Ticket
@@ -44,7 +44,7 @@ async def ticket_card(desk: Desk, row: Outgoing) -> Card | None:
         if not ticket or not await _belongs_at(connection, ticket, row):
             return None
         rules = await rules_of(connection, ticket.course_id)
-        cases, referrals = await cases_in(connection, ticket), await queue.referrals_in(connection, ticket.id)
+        cases, referrals = await questions_in(connection, ticket), await queue.referrals_in(connection, ticket.id)
         ruling = await ruling_on(connection, ticket.id)
         people = [
             await identity_of(connection, p)
@@ -58,7 +58,7 @@ async def ticket_card(desk: Desk, row: Outgoing) -> Card | None:
     pieces += _asked(cases, referrals)
     if ruling:
         pieces += _ruled(ticket, ruling, ruler)
-    if is_news_to(ruling, cases) and cases[0].answer.outcome is not Outcome.NOT_FOUND:
+    if has_unreviewed_answer(ruling, cases) and cases[0].answer.outcome is not Outcome.NOT_FOUND:
         pieces += [
             Heading("My draft" if cases[0].message.is_draft else "My answer"),
             *answer_pieces(cases[0].answer, rules),
@@ -81,7 +81,7 @@ def _title(ticket: Ticket, referrals: Sequence[Referral], askers: int, rules: Ru
     return " · ".join([f"{rules.name} no. {ticket.id}", state, *([f"asked {askers} times"] if askers > 1 else [])])
 
 
-def _asked(cases: Sequence[Case], referrals: Sequence[Referral]) -> list[Piece]:
+def _asked(cases: Sequence[TicketQuestion], referrals: Sequence[Referral]) -> list[Piece]:
     wordings = list(dict.fromkeys(case.question.text for case in cases))
     pieces: list[Piece] = [Quoted(shorten(text, _QUESTION_CHARACTERS)) for text in wordings[:_SHOWN]]
     if not cases:
@@ -105,7 +105,7 @@ def _ruled(ticket: Ticket, ruling: Ruling, ruler: str) -> list[Piece]:
     return [*pieces, SmallPrint(f"I give this answer {given}.")]
 
 
-def _buttons(ticket: Ticket, cases: Sequence[Case], ruling: Ruling | None) -> list[Button]:
+def _buttons(ticket: Ticket, cases: Sequence[TicketQuestion], ruling: Ruling | None) -> list[Button]:
     is_out = ruling.kind != RulingKind.RETRACTED if ruling else any(case.was_answered for case in cases)
     offers_reuse = ruling and is_out and not (ticket.is_personal or ruling.has_lapsed)
     link = next((case.message.link for case in cases if not case.message.is_direct), None)

@@ -25,7 +25,7 @@ from deskmate.documents.library import Added
 from deskmate.errors import DeskmateError
 from deskmate.messages import Audience, Identity
 from deskmate.services.actor import OPERATOR, Actor
-from deskmate.services.document_reports import period, remarks, skipped, standing, still_seen
+from deskmate.services.document_reports import copies_warning, release_period, remarks, skipped_note, visibility
 from deskmate.services.documents import Documents
 
 NOT_STAFF = "Only staff can add documents, so I added nothing. One of them can name you with /deskmate staff add."
@@ -115,12 +115,12 @@ async def _add(
     results = [
         one if isinstance(one, Added) else f"{one.file.name} was not added: {one.cause}." async for one in adding
     ]
-    return [*results, *[skipped(found.skipped)] * bool(found.skipped)]
+    return [*results, *[skipped_note(found.skipped)] * bool(found.skipped)]
 
 
 def _report(added: Added, rules: Rules, has_buttons: bool) -> str:
     is_shown = added.audience is Audience.STUDENTS
-    state = rules.say("students can ask about it" if is_shown else "it is staff-only") + period(added, rules)
+    state = rules.say("students can ask about it" if is_shown else "it is staff-only") + release_period(added, rules)
     said = [f"{added.document}: {added.status} in {rules.name}, and {state}.", *remarks(added)]
     if not is_shown and has_buttons:
         said.append(rules.say("Press Publish to show it to students."))
@@ -202,7 +202,7 @@ async def _press(documents: Documents, message: Received, action: Action, rules:
     match action:
         case Action.SHOW_UNHELD:
             after = await documents.publish_unheld(message.documents, message.written_at)
-            kept = [f"{one.document} {standing(one, rules)}" for one in after if one.audience is Audience.STAFF]
+            kept = [f"{one.document} {visibility(one, rules)}" for one in after if one.audience is Audience.STAFF]
             lines = [
                 rules.say(f"{len(after) - len(kept)} of these {len(after)} are for students now."),
                 *kept[:_REPORTED],
@@ -211,17 +211,17 @@ async def _press(documents: Documents, message: Received, action: Action, rules:
         case Action.REMOVE:
             return f"Remove {name} with all its versions? That cannot be undone.", [Action.REMOVE_FOR_GOOD, Action.KEEP]
         case Action.REMOVE_FOR_GOOD:
-            return f"{name} is removed now. {still_seen(await documents.remove([name]))}".strip(), []
+            return f"{name} is removed now. {copies_warning(await documents.remove([name]))}".strip(), []
         case Action.HIDE_COPIES:
             copies = await documents.hide([name], with_copies=True)
             return f"Staff-only now: {', '.join([name, *copies])}.", _buttons(Audience.STAFF)
         case Action.HIDE:
             copies = await documents.hide([name])
-            return f"{name} is staff-only now. {still_seen(copies)}".strip(), _buttons(Audience.STAFF, copies)
+            return f"{name} is staff-only now. {copies_warning(copies)}".strip(), _buttons(Audience.STAFF, copies)
         case Action.SHOW:
             await documents.publish([name], as_of=message.written_at)
     document = await documents.named(name)
-    return f"{name} {standing(document, rules)}", _buttons(document.audience)
+    return f"{name} {visibility(document, rules)}", _buttons(document.audience)
 
 
 def own_documents(desk: Desk, course: str, message: Received) -> Documents:

@@ -75,10 +75,10 @@ def add(
 
 
 def _report(added: "Added", course: str, rules: "Rules") -> str:
-    from deskmate.services.document_reports import period, remarks
+    from deskmate.services.document_reports import release_period, remarks
 
     summary = f"{added.status}, {added.passages} passage{'s' * (added.passages != 1)}, for {added.audience}"
-    lines = [f"{added.document}: {summary}{period(added, rules)}", *remarks(added)]
+    lines = [f"{added.document}: {summary}{release_period(added, rules)}", *remarks(added)]
     named = shlex.join([added.document, "--course", course])
     if added.open_copies:
         lines.append(f"To hide them all: deskmate hide {named} --with-copies")

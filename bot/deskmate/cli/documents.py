@@ -37,10 +37,10 @@ def docs(course: AnyCourse = None, as_json: Json = False) -> None:
 
 
 def _row(document: "Document", rules: "Rules") -> list[object]:
-    from deskmate.services.document_reports import period
+    from deskmate.services.document_reports import release_period
 
     notes = [
-        (when := period(document, rules)) and f"released{when}",
+        (when := release_period(document, rules)) and f"released{when}",
         document.hold and f"held: {document.hold}",
         document.staff_only and f"staff only: {', '.join(document.staff_only)}",
         document.author and f"by {document.author}",
@@ -63,11 +63,11 @@ async def _documents(app: "App", course: str | None) -> "Documents":
 @commands.command()
 def publish(names: Names, course: Course = None) -> None:
     """Show documents to students, even held ones. A release time still applies."""
-    from deskmate.services.document_reports import standing
+    from deskmate.services.document_reports import visibility
 
     async def published(app: "App") -> None:
         for document in await (await _documents(app, course)).publish(names):
-            print(f"{document.document} {standing(document, await rules_named(app, course))}")
+            print(f"{document.document} {visibility(document, await rules_named(app, course))}")
 
     run(published)
 
@@ -79,7 +79,7 @@ def hide(
     with_copies: Annotated[bool, typer.Option("--with-copies", help="Also hide copies in other files.")] = False,
 ) -> None:
     """Make documents staff-only."""
-    from deskmate.services.document_reports import still_seen
+    from deskmate.services.document_reports import copies_warning
 
     async def hidden(app: "App") -> list[str]:
         return await (await _documents(app, course)).hide(names, with_copies=with_copies)
@@ -87,13 +87,13 @@ def hide(
     copies = run(hidden)
     print(f"Staff-only now: {', '.join(names + copies * with_copies)}.")
     if copies and not with_copies:
-        print(still_seen(copies), "To hide them all, run this again with --with-copies.")
+        print(copies_warning(copies), "To hide them all, run this again with --with-copies.")
 
 
 @commands.command()
 def remove(names: Names, course: Course = None, as_json: Json = False) -> None:
     """Delete documents, with all their versions."""
-    from deskmate.services.document_reports import still_seen
+    from deskmate.services.document_reports import copies_warning
 
     async def removed(app: "App") -> list[str]:
         chosen = await course_id(app, course)
@@ -105,7 +105,7 @@ def remove(names: Names, course: Course = None, as_json: Json = False) -> None:
     if as_json:
         print_json({"removed": names})
     else:
-        print(f"Removed {', '.join(names)}. {still_seen(copies)}".strip())
+        print(f"Removed {', '.join(names)}. {copies_warning(copies)}".strip())
 
 
 @commands.command()

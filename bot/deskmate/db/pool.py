@@ -19,6 +19,8 @@ from deskmate.settings import Settings
 Connection = psycopg.AsyncConnection[DictRow]
 Pool = AsyncConnectionPool[Connection]
 """`async with pool.connection()` is one transaction."""
+DatabaseError, DatabaseUnavailable = psycopg.Error, psycopg.OperationalError
+"""For cli/ and web/, which report these errors but may not import the driver."""
 Parameters = Sequence[Any] | Mapping[str, Any]
 
 CONNECT_SECONDS = 10

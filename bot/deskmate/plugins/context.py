@@ -33,7 +33,7 @@ from deskmate.search.search import Search
 from deskmate.services.actor import Actor
 from deskmate.services.documents import Documents
 from deskmate.services.gaps import gaps_in
-from deskmate.services.insights import recent
+from deskmate.services.insights import recent_counts
 from deskmate.text import printable
 from deskmate.tickets import queue
 
@@ -231,7 +231,7 @@ class CourseContext:
             self.send(comment)
 
     def statistics(self, days: int = 7) -> Statistics:
-        counts = self.bridge.transaction(lambda connection: recent(connection, self._course_id, days))
+        counts = self.bridge.transaction(lambda connection: recent_counts(connection, self._course_id, days))
         gaps = self.bridge.transaction(lambda connection: gaps_in(connection, self._course_id, days))
         return Statistics(
             dict(counts["outcome"]),

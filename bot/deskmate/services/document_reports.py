@@ -14,7 +14,7 @@ _NAMED = 20
 IDLE_RELEASE = "Its release time does nothing while it is staff-only."
 
 
-def period(document: Added | Document, rules: Rules) -> str:
+def release_period(document: Added | Document, rules: Rules) -> str:
     """When students see a document that is for them, such as " from Mon 2027-03-15 09:00 EDT". Empty if always."""
     if document.audience is not Audience.STUDENTS:
         return ""
@@ -30,23 +30,23 @@ def remarks(added: Added) -> list[str]:
         added.hold and added.release_at and added.release_at > datetime.now(UTC) and IDLE_RELEASE,
         added.namesake and f"Another folder's {added.namesake} is kept too. Remove that if this one replaces it.",
         added.copy_of and f"It is a copy of {added.copy_of}.",
-        is_hidden and still_seen(added.open_copies),
+        is_hidden and copies_warning(added.open_copies),
         added.without_text and f"No text could be read from {', '.join(added.without_text)}.",
     ]
     return [str(remark) for remark in said if remark]
 
 
-def standing(document: Document, rules: Rules) -> str:
+def visibility(document: Document, rules: Rules) -> str:
     """The rest of a sentence that starts with the document's name."""
     if document.audience is Audience.STUDENTS:
-        return f"{rules.say('is for students')}{period(document, rules) or ' now'}."
+        return f"{rules.say('is for students')}{release_period(document, rules) or ' now'}."
     return f"is staff-only. {document.hold.reason if document.hold else ''}".strip()
 
 
-def skipped(files: Sequence[File]) -> str:
+def skipped_note(files: Sequence[File]) -> str:
     more = f" and {len(files) - _NAMED} more" if len(files) > _NAMED else ""
     return f"Skipped, since the format is not supported: {', '.join(printable(f.name) for f in files[:_NAMED])}{more}."
 
 
-def still_seen(copies: Sequence[str]) -> str:
+def copies_warning(copies: Sequence[str]) -> str:
     return f"Students still see what looks like a copy of it: {', '.join(copies)}." if copies else ""

@@ -42,7 +42,7 @@ async def _scope(connection: Connection, course_id: int) -> dict[str, object]:
     return {"course_id": course_id, "zone": str((await rules_of(connection, course_id)).zone)}
 
 
-async def fold(connection: Connection, course_id: int) -> int:
+async def update_tallies(connection: Connection, course_id: int) -> int:
     """Adds the questions that have settled to the stored counts. Gives the id of the last."""
     since: int = await fetch_value(
         connection, "SELECT tallied_until FROM courses WHERE id = %s FOR NO KEY UPDATE", [course_id]
@@ -73,12 +73,12 @@ async def tallies_of(connection: Connection, course_id: int) -> list[Tally]:
                 UNION ALL SELECT date_trunc('week', rated_at AT TIME ZONE %(zone)s)::date, 'rating', rating, count(*)
                     FROM ratings WHERE course_id = %(course_id)s GROUP BY 1, 3) every
             GROUP BY 1, 2, 3 ORDER BY 1, 2, 3""",
-        await _scope(connection, course_id) | {"since": await fold(connection, course_id)},
+        await _scope(connection, course_id) | {"since": await update_tallies(connection, course_id)},
     )
     return [Tally(**row) for row in rows]
 
 
-async def recent(connection: Connection, course_id: int, days: int) -> dict[str, Counter[str]]:
+async def recent_counts(connection: Connection, course_id: int, days: int) -> dict[str, Counter[str]]:
     """By measure."""
     query, counts = _counted("asked_at > now() - %(days)s * interval '1 day'"), defaultdict[str, Counter[str]](Counter)
     for row in await fetch_all(connection, query, await _scope(connection, course_id) | {"days": days}):

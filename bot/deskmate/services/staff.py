@@ -11,7 +11,7 @@ from deskmate.errors import DeskmateError
 from deskmate.messages import Identity
 from deskmate.services.actor import Actor
 from deskmate.services.edits import Conflict, lock_settings
-from deskmate.services.ticket_posts import show_all
+from deskmate.services.ticket_posts import update_all_cards
 
 
 class StaffChange(StrEnum):
@@ -63,7 +63,7 @@ async def change_staff(
         else:
             await staff.appoint(connection, course_id, person, is_instructor=change is StaffChange.INSTRUCTOR)
     await actor.log(connection, course_id, f"staff {change}")
-    await show_all(outbox, connection, course_id)
+    await update_all_cards(outbox, connection, course_id)
 
 
 async def invite_instructor(connection: Connection, actor: Actor, course_id: int) -> str:

@@ -12,7 +12,7 @@ from deskmate.db.pool import Connection, fetch_all, fetch_value
 from deskmate.delivery import inbox
 from deskmate.delivery.inbox import Received
 from deskmate.delivery.outbox import Outbox, Outgoing, Saying
-from deskmate.services.ticket_cases import Case, cases_of
+from deskmate.services.ticket_questions import TicketQuestion, load_questions
 from deskmate.tickets import queue
 from deskmate.tickets.queue import Ticket
 from deskmate.tickets.rulings import RulingKind
@@ -34,7 +34,7 @@ async def _places_for(connection: Connection, ticket: Ticket) -> list[Outgoing]:
     return [Outgoing.to(member.identity, Saying.TICKET, key, ticket_id=ticket.id) for member in readers]
 
 
-async def show(outbox: Outbox, connection: Connection, ticket_id: int) -> None:
+async def update_card(outbox: Outbox, connection: Connection, ticket_id: int) -> None:
     """Brings the ticket's posts up to date, and makes those that are missing."""
     await outbox.refresh(connection, "ticket_id = %s", ticket_id)
     if (ticket := await queue.load_ticket(connection, ticket_id)) and ticket.is_open:
@@ -43,11 +43,11 @@ async def show(outbox: Outbox, connection: Connection, ticket_id: int) -> None:
                 await outbox.put(connection, place)
 
 
-async def show_all(outbox: Outbox, connection: Connection, course_id: int) -> None:
+async def update_all_cards(outbox: Outbox, connection: Connection, course_id: int) -> None:
     """After a change of staff or channels. It takes down the posts that are now where they should not be."""
     await outbox.refresh(connection, "ticket_id IN (SELECT id FROM tickets WHERE course_id = %s)", course_id)
     for ticket in await queue.open_tickets(connection, course_id):
-        await show(outbox, connection, ticket.id)
+        await update_card(outbox, connection, ticket.id)
 
 
 async def given_a_ruling(connection: Connection, ticket_ids: Sequence[int]) -> list[Received]:
@@ -61,7 +61,7 @@ async def given_a_ruling(connection: Connection, ticket_ids: Sequence[int]) -> l
     )
 
 
-async def other_askers(connection: Connection, ticket: Ticket, cases: Sequence[Case]) -> list[Received]:
+async def other_askers(connection: Connection, ticket: Ticket, cases: Sequence[TicketQuestion]) -> list[Received]:
     """Those outside the ticket who asked the same, and got the same passage or an earlier ticket's ruling."""
     rows = await fetch_all(
         connection,
@@ -91,7 +91,7 @@ async def tell(
 ) -> list[int]:
     """Posts the ruling to each asker. Returns the ids of the bot's answers that this has newly overruled."""
     owner, overruled = await identity_of(connection, ticket.person_id), []
-    answered = {case.message.id for case in await cases_of(connection, messages) if case.was_answered}
+    answered = {case.message.id for case in await load_questions(connection, messages) if case.was_answered}
     for message in {message.id: message for message in messages if not message.is_erased}.values():
         query = "SELECT 1 FROM outbox WHERE inbox_id = %s AND ruling_id < %s"
         had_one = message.id in answered or await fetch_value(connection, query, [message.id, ruling_id])

@@ -13,7 +13,7 @@ from deskmate.errors import DeskmateError
 from deskmate.inference.encoders import Encoders
 from deskmate.services import ticket_posts
 from deskmate.services.actor import Actor
-from deskmate.services.ticket_cases import Case, Proposal, cases_in, messages_in, proposal_for
+from deskmate.services.ticket_questions import Proposal, TicketQuestion, messages_in, proposal_for, questions_in
 from deskmate.tickets import queue
 from deskmate.tickets.queue import Ticket
 from deskmate.tickets.reusable import is_for_one_person
@@ -22,7 +22,7 @@ from deskmate.tickets.rulings import Ruling, RulingKind, overrule_rulings, rulin
 _SOURCES_WATCHED = 3
 
 
-class Overtaken(DeskmateError):
+class AlreadySettled(DeskmateError):
     """Somebody ruled on the ticket after this person last saw it, so nothing was done."""
 
     def __init__(self, ruling: Ruling) -> None:
@@ -31,7 +31,7 @@ class Overtaken(DeskmateError):
 
 
 @dataclass(frozen=True)
-class TicketInHand:
+class LockedTicket:
     """A ticket that a member of staff may act on, once. `take` checks that, and locks the course's queue.
 
     `seen` is always the id of the ruling that the person had before them, or 0 if there was none.
@@ -46,9 +46,9 @@ class TicketInHand:
     ruling: Ruling | None
 
     @classmethod
-    async def take(
+    async def lock(
         cls, connection: Connection, outbox: Outbox, encoders: Encoders, actor: Actor, ticket_id: int | None
-    ) -> "TicketInHand":
+    ) -> "LockedTicket":
         if ticket := await queue.load_ticket(connection, ticket_id):
             await actor.require_staff(connection, ticket.course_id)
             await queue.lock_queue(connection, ticket.course_id)
@@ -72,7 +72,7 @@ class TicketInHand:
 
     async def approve(self, seen: int | None = None, reuse: bool | None = None) -> Ticket:
         self._require_open(seen)
-        cases = await cases_in(self.connection, self.ticket)
+        cases = await questions_in(self.connection, self.ticket)
         if not (proposal := proposal_for(self.ruling, cases)):
             raise DeskmateError("There is nothing to approve, since its source has changed. Please write the answer.")
         return await self._rule("approve", RulingKind.APPROVED, proposal, cases, reuse)
@@ -112,7 +112,7 @@ class TicketInHand:
         connection, ticket, kind = self.connection, self.ticket, RulingKind(self.ruling.kind)
         await queue.set_reusable(connection, ticket.id, is_reusable, is_chosen=True)
         if is_reusable and kind is not RulingKind.APPROVED:
-            others = await ticket_posts.other_askers(connection, ticket, await cases_in(connection, ticket))
+            others = await ticket_posts.other_askers(connection, ticket, await questions_in(connection, ticket))
             overruled = await ticket_posts.tell(self.outbox, connection, ticket, self.ruling.id, kind, others)
             await queue.note_overruled(connection, ticket, overruled)
         await self._record("reuse" if is_reusable else "no_reuse")
@@ -124,20 +124,24 @@ class TicketInHand:
         """Whether this answer would be given to later askers, unless staff chose otherwise."""
         if self.ticket.is_personal or self.ticket.stands_apart:
             return False
-        cases = await cases_in(self.connection, self.ticket, 1)
+        cases = await questions_in(self.connection, self.ticket, 1)
         # Where the question has been erased, the answer is judged alone.
         question, is_direct = (cases[0].question.text, cases[0].message.is_direct) if cases else ("", False)
         return not await is_for_one_person(self.encoders, question, text, is_direct=is_direct)
 
     def _require_seen(self, seen: int | None) -> None:
         if self.ruling and seen is not None and self.ruling.id > seen:
-            raise Overtaken(self.ruling)
+            raise AlreadySettled(self.ruling)
 
     def _require_open(self, seen: int | None) -> None:
         self._require_seen(seen)
         if not self.ticket.is_open:
             is_news = self.ruling and self.ruling.person_id != self.person_id
-            raise Overtaken(self.ruling) if self.ruling and is_news else DeskmateError("This one is settled already.")
+            raise (
+                AlreadySettled(self.ruling)
+                if self.ruling and is_news
+                else DeskmateError("This one is settled already.")
+            )
 
     async def _overrule(self, action: str, kind: RulingKind, text: str, seen: int, reuse: bool | None) -> Ticket:
         if len(text) > FORM_CHARACTERS:
@@ -150,14 +154,14 @@ class TicketInHand:
             return await self._reloaded()
         self._require_seen(seen)
         await self.keep_unsent("")
-        cases = await cases_in(self.connection, ticket)
+        cases = await questions_in(self.connection, ticket)
         found = [*(cases[0].answer.sources if cases else ()), *(earlier.sources if earlier else ())]
         watched = [source for rank, source in enumerate(found) if source.cited or rank < _SOURCES_WATCHED]
         proposal = Proposal(text, [replace(source, cited=False, part=None) for source in watched], datetime.now(UTC))
         return await self._rule(action, kind, proposal, cases, reuse)
 
     async def _rule(
-        self, action: str, kind: RulingKind, proposal: Proposal, cases: Sequence[Case], reuse: bool | None
+        self, action: str, kind: RulingKind, proposal: Proposal, cases: Sequence[TicketQuestion], reuse: bool | None
     ) -> Ticket:
         connection, ticket, is_approval = self.connection, self.ticket, kind is RulingKind.APPROVED
         if reuse is not None:
@@ -169,8 +173,8 @@ class TicketInHand:
         if kind is RulingKind.WRITTEN and not is_reusable and ticket.is_reusable and ticket.is_open:
             # An exception for those who wait must not replace the answer that the rest of the class was given.
             apart = replace(self, ticket=await queue.split_off_waiting(connection, ticket), ruling=None)
-            await ticket_posts.show(self.outbox, connection, ticket.id)
-            await ticket_posts.show(self.outbox, connection, apart.ticket.id)
+            await ticket_posts.update_card(self.outbox, connection, ticket.id)
+            await ticket_posts.update_card(self.outbox, connection, apart.ticket.id)
             return await apart._rule(action, kind, proposal, cases, reuse)
 
         concerned, earlier = await messages_in(connection, ticket.id, waiting_only=is_approval), []
@@ -191,7 +195,7 @@ class TicketInHand:
 
     async def _record(self, action: str) -> None:
         await self.actor.log(self.connection, self.ticket.course_id, f"{action} on no. {self.ticket.id}")
-        await ticket_posts.show(self.outbox, self.connection, self.ticket.id)
+        await ticket_posts.update_card(self.outbox, self.connection, self.ticket.id)
 
 
 def reuse_note(ticket: Ticket, answered_on: int) -> str:

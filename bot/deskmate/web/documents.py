@@ -18,7 +18,14 @@ from deskmate.documents.library import Added, Labels
 from deskmate.documents.passages import Pages, StoredPassage
 from deskmate.errors import DeskmateError
 from deskmate.messages import Audience
-from deskmate.services.document_reports import IDLE_RELEASE, period, remarks, skipped, standing, still_seen
+from deskmate.services.document_reports import (
+    IDLE_RELEASE,
+    copies_warning,
+    release_period,
+    remarks,
+    skipped_note,
+    visibility,
+)
 from deskmate.services.documents import Documents, Outdated
 from deskmate.text import printable
 from deskmate.web.pages import AtCourse, Visit, body_of, missing
@@ -29,7 +36,7 @@ _LINES_A_PAGE, _NAME_CHARACTERS = 500, 500
 
 @router.get("/documents")
 async def listing(visit: AtCourse) -> Response:
-    return visit.page("documents", documents=await visit.desk.library.documents(visit.course_id), period=period)
+    return visit.page("documents", documents=await visit.desk.library.documents(visit.course_id), period=release_period)
 
 
 @router.put("/documents")
@@ -42,7 +49,7 @@ async def upload(
         raise DeskmateError(f"A file's name needs 1 to {_NAME_CHARACTERS} characters. Rename it.")
     data = await body_of(visit.login.request, MAX_FILE_BYTES)
     found = await asyncio.to_thread(sent_files, name, data, visit.rules.zone, printable(folder))
-    reports = [{"name": name, "ok": False, "text": skipped(found.skipped)}] if found.skipped else []
+    reports = [{"name": name, "ok": False, "text": skipped_note(found.skipped)}] if found.skipped else []
     async for result in _documents(visit).add_files(found.files, labels, has_company=many):
         if isinstance(result, Added):
             reports.append({"name": result.document, "ok": True, "text": _report(result, visit.rules)})
@@ -56,7 +63,7 @@ def _documents(visit: Visit) -> Documents:
 
 
 def _report(added: Added, rules: Rules) -> str:
-    said = [f"{added.status}, for {added.audience}{period(added, rules)}.", *remarks(added)]
+    said = [f"{added.status}, for {added.audience}{release_period(added, rules)}.", *remarks(added)]
     said += ["Open it below to publish it."] * added.held_back
     return " ".join(said + [f"Its {', '.join(added.staff_only)} are staff-only."] * bool(added.staff_only))
 
@@ -109,7 +116,7 @@ async def _form_values(visit: Visit, document_id: int) -> dict[str, Any]:
             )
             fields = {"audience": labelled.audience, "release": release}
             fields |= {"author": labelled.author or "", "category": labelled.category or ""}
-            return {"labelled": labelled, "fields": fields, "copies": still_seen(copies), "standing": standing}
+            return {"labelled": labelled, "fields": fields, "copies": copies_warning(copies), "standing": visibility}
     raise missing()
 
 
@@ -161,4 +168,4 @@ async def hide_copies(visit: AtCourse, document_id: int) -> Response:
 async def remove(visit: AtCourse, document_id: int) -> Response:
     name = (await _document(visit, document_id))["name"]
     copies = await _documents(visit).remove([name])
-    return visit.back_to("documents", f"Removed {name}. {still_seen(copies)}".strip())
+    return visit.back_to("documents", f"Removed {name}. {copies_warning(copies)}".strip())

@@ -15,8 +15,8 @@ from deskmate.delivery.cards import FORM_CHARACTERS
 from deskmate.errors import DeskmateError
 from deskmate.learning.ranking import MOST_CANDIDATES, candidates_for, lessons_from, order_in
 from deskmate.messages import Rating
-from deskmate.services.ticket_cases import cases_in, proposal_for
-from deskmate.services.tickets import Overtaken, TicketInHand, reuse_note
+from deskmate.services.ticket_questions import proposal_for, questions_in
+from deskmate.services.tickets import AlreadySettled, LockedTicket, reuse_note
 from deskmate.tickets import queue
 from deskmate.tickets.lesson_files import PLATFORMS
 from deskmate.tickets.lessons import Lesson, lesson_text, store_lessons
@@ -63,7 +63,7 @@ async def _summary(visit: Visit, connection: Connection, ticket: Ticket, most_ca
     ruling = await ruling_on(connection, ticket.id)
     return {
         "ticket": ticket,
-        "cases": await cases_in(connection, ticket, most_cases),
+        "cases": await questions_in(connection, ticket, most_cases),
         "ruling": ruling,
         "was_closed": not ruling or ruling.ruled_at != ticket.settled_at,
         "ruler": await identity_of(connection, ruling.person_id if ruling else None),
@@ -79,9 +79,9 @@ async def _ticket(visit: Visit, connection: Connection, ticket_id: int) -> Ticke
     return ticket
 
 
-async def _take(visit: Visit, connection: Connection, ticket_id: int) -> TicketInHand:
+async def _take(visit: Visit, connection: Connection, ticket_id: int) -> LockedTicket:
     await _ticket(visit, connection, ticket_id)
-    return await TicketInHand.take(connection, visit.desk.outbox, visit.desk.encoders, visit.actor, ticket_id)
+    return await LockedTicket.lock(connection, visit.desk.outbox, visit.desk.encoders, visit.actor, ticket_id)
 
 
 @router.post("/review/{ticket_id}")
@@ -93,34 +93,34 @@ async def settle(visit: AtCourse, ticket_id: int) -> Response:
                 raise DeskmateError("That question has been withdrawn or edited, so nothing was sent.")
             return visit.back_to(*await _act(visit, await _take(visit, connection, ticket_id)))
     except DeskmateError as error:
-        is_overtaken = isinstance(error, Overtaken)
+        is_overtaken = isinstance(error, AlreadySettled)
         response = await _page(visit, ticket_id, refusal=str(error), typed=visit.field("text"), overtaken=is_overtaken)
         response.status_code = 409 if is_overtaken else 400
         return response
 
 
-async def _act(visit: Visit, in_hand: TicketInHand) -> tuple[str, str]:
+async def _act(visit: Visit, locked: LockedTicket) -> tuple[str, str]:
     """Does what the pressed button says. Returns the page to go to, and what to say there."""
     action, text, reuse = visit.field("action"), visit.field("text"), _REUSE.get(visit.field("reuse"))
-    seen, number = int(visit.field("seen")) if visit.field("seen").isdecimal() else 0, in_hand.ticket.id
+    seen, number = int(visit.field("seen")) if visit.field("seen").isdecimal() else 0, locked.ticket.id
     match action:
         case "approve" | "close" if text:
             raise DeskmateError(f"You have typed an answer, so nothing was done. Send it, or delete it to {action}.")
         case "approve" | "answer":
-            settled = await (in_hand.approve(seen, reuse) if action == "approve" else in_hand.answer(text, seen, reuse))
+            settled = await (locked.approve(seen, reuse) if action == "approve" else locked.answer(text, seen, reuse))
             told = f"No. {number} is settled, and the askers are told. {reuse_note(settled, number)}"
             return f"review?done={settled.id}", told
         case "retract":
-            await in_hand.retract(text, seen)
+            await locked.retract(text, seen)
             return f"review?done={number}", f"No. {number} is retracted, and the askers are told."
         case "close":
-            await in_hand.close(seen)
+            await locked.close(seen)
             return f"review?done={number}", f"No. {number} is closed."
         case "undo":
-            await in_hand.undo(seen)
+            await locked.undo(seen)
             return f"review?ticket={number}", f"No. {number} is as it was before. Whoever got your reply is told."
         case "reuse" | "no_reuse":
-            await in_hand.set_reuse(action == "reuse", seen)
+            await locked.set_reuse(action == "reuse", seen)
             state = "now" if action == "reuse" else "no longer"
             return f"review?done={number}", f"The answer to no. {number} is {state} reused."
     raise DeskmateError("That is not something that can be done with a ticket. Use one of the buttons.")
@@ -130,11 +130,11 @@ async def _act(visit: Visit, in_hand: TicketInHand) -> tuple[str, str]:
 async def foresee_reuse(visit: AtCourse, ticket_id: int) -> Response:
     """Says, while staff type, whether their answer would be reused if they left that choice to the bot."""
     async with visit.desk.pool.connection() as connection:
-        in_hand, text = await _take(visit, connection, ticket_id), visit.field("text")[:FORM_CHARACTERS]
+        locked, text = await _take(visit, connection, ticket_id), visit.field("text")[:FORM_CHARACTERS]
         await connection.commit()  # Nothing changes, so the queue need not stay locked.
         if not text:
             return PlainTextResponse("")
-        is_reused = await in_hand.would_reuse(text)
+        is_reused = await locked.would_reuse(text)
     return PlainTextResponse("As written, it will be reused." if is_reused else "As written, it will not be reused.")
 
 
@@ -143,7 +143,7 @@ async def _blank_lesson(visit: Visit, connection: Connection) -> Lesson:
     if not visit.field("ticket").isdecimal():
         return Lesson(visit.course_id, lesson_text(visit.field("question"), "question"), [])
     ticket = await _ticket(visit, connection, int(visit.field("ticket")))
-    if ticket.is_personal or not (cases := await cases_in(connection, ticket, 1)):
+    if ticket.is_personal or not (cases := await questions_in(connection, ticket, 1)):
         raise DeskmateError("Nothing is learnt from a personal or erased question. Write one of your own.")
     asked = cases[0].question
     return Lesson(

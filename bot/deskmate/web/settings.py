@@ -18,7 +18,7 @@ from deskmate.services import keys
 from deskmate.services.course_settings import as_text, change_settings
 from deskmate.services.edits import Conflict, edited, lock_settings
 from deskmate.services.staff import StaffChange, change_staff, invite_instructor
-from deskmate.services.ticket_posts import show_all
+from deskmate.services.ticket_posts import update_all_cards
 from deskmate.web.forms import fields_under, is_repeat, refusals_on, seen_in
 from deskmate.web.pages import AtCourse, Visit
 
@@ -94,7 +94,7 @@ async def change_channel(visit: AtCourse) -> Response:
             raise Conflict(f"Nothing was changed, because that channel is for {binding.purpose} now.")
         if visit.field("action") == "unbind":
             await unbind(connection, binding.platform, binding.channel)
-            await show_all(visit.desk.outbox, connection, visit.course_id)
+            await update_all_cards(visit.desk.outbox, connection, visit.course_id)
             await visit.log(connection, f"unbound channel {binding.channel}")
         elif mode in list(Mode) and edited({"mode": mode}, seen, {"mode": binding.mode}):
             await bind(connection, replace(binding, mode=mode))

@@ -12,7 +12,7 @@ from deskmate.db.pool import Connection
 from deskmate.delivery.outbox import Outgoing, Saying
 from deskmate.errors import DeskmateError
 from deskmate.services.actor import NOT_STAFF
-from deskmate.services.ticket_posts import show_all
+from deskmate.services.ticket_posts import update_all_cards
 
 _PURPOSES: dict[str, str] = {
     Purpose.STAFF: "This is its staff channel. Questions for staff come here, and everyone in here can read them. "
@@ -66,7 +66,7 @@ async def unbind_here(call: Call) -> str:
         course_id, _ = await call.staffed_course(connection)
         if not await unbind(connection, call.person.platform, _channel(call)):
             raise DeskmateError("This channel was not bound from chat, so nothing has changed.")
-        await show_all(call.desk.outbox, connection, course_id)
+        await update_all_cards(call.desk.outbox, connection, course_id)
     return "This channel is no longer bound."
 
 
@@ -86,5 +86,5 @@ async def _apply(call: Call, connection: Connection, binding: Binding, before: B
         greeting = Outgoing(f"notice:{uuid.uuid4()}", Saying.NOTICE, binding.platform, binding.channel, notice=text)
         await call.desk.outbox.put(connection, greeting)
     for changed in {place.course_id for place in (binding, before) if place and place.purpose == Purpose.STAFF}:
-        await show_all(call.desk.outbox, connection, changed or 0)
+        await update_all_cards(call.desk.outbox, connection, changed or 0)
     return f"This channel is bound to {rules.name}. {does}"

@@ -6,7 +6,7 @@ from deskmate.documents.records import Document
 from deskmate.errors import DeskmateError
 from deskmate.messages import Audience
 from deskmate.services.actor import Actor
-from deskmate.services.document_reports import period, standing, still_seen
+from deskmate.services.document_reports import copies_warning, release_period, visibility
 from deskmate.services.documents import Documents
 
 _AND_COPIES, _FOR_GOOD = " and its copies", " for good"
@@ -25,7 +25,7 @@ async def listing(call: Call) -> str:
 def _line(document: Document, rules: Rules) -> str:
     if document.audience == Audience.STAFF:
         return f"{document.document}: staff-only"
-    if when := period(document, rules):
+    if when := release_period(document, rules):
         return f"{document.document}:{when}"
     return document.document + (f": without its {', '.join(document.staff_only)}" if document.staff_only else "")
 
@@ -33,7 +33,7 @@ def _line(document: Document, rules: Rules) -> str:
 async def show(call: Call) -> str:
     documents, rules = await _documents(call)
     [document] = await documents.publish([call.words], at_once=True)
-    return f"{document.document} {standing(document, rules)}"
+    return f"{document.document} {visibility(document, rules)}"
 
 
 async def hide(call: Call) -> str:
@@ -42,7 +42,7 @@ async def hide(call: Call) -> str:
     copies = await documents.hide([name], with_copies=name != call.words)
     if name != call.words:
         return f"Staff-only now: {', '.join([name, *copies])}. I'm taking their quotes out of my posts."
-    offer = f" {still_seen(copies)} To hide them all: /deskmate hide {name}{_AND_COPIES}" if copies else ""
+    offer = f" {copies_warning(copies)} To hide them all: /deskmate hide {name}{_AND_COPIES}" if copies else ""
     return f"{name} is staff-only now. I'm taking its quotes out of my posts.{offer}"
 
 
@@ -54,7 +54,7 @@ async def remove(call: Call) -> str:
             f"That removes {name} with all its versions, and cannot be undone. To go ahead: /deskmate remove "
             f"{name}{_FOR_GOOD}\nTo keep it for staff instead: /deskmate hide {name}"
         )
-    return f"{name} is removed from {rules.name}. {still_seen(await documents.remove([name]))}".strip()
+    return f"{name} is removed from {rules.name}. {copies_warning(await documents.remove([name]))}".strip()
 
 
 async def _documents(call: Call) -> tuple[Documents, Rules]:

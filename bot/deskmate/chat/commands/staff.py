@@ -12,7 +12,7 @@ from deskmate.errors import DeskmateError
 from deskmate.messages import Identity
 from deskmate.services.actor import NOT_STAFF
 from deskmate.services.staff import StaffChange, change_staff, check_change
-from deskmate.services.ticket_posts import show_all
+from deskmate.services.ticket_posts import update_all_cards
 
 _USAGE = "Write /deskmate staff add, remove or instructor, and then pick the people from the list that @ opens."
 
@@ -21,7 +21,7 @@ async def join(call: Call) -> str:
     async with call.desk.pool.connection() as connection:
         course_id = await accept_invitation(connection, call.words, call.person)
         await note_membership(connection, await person_id_of(connection, call.person), course_id)
-        await show_all(call.desk.outbox, connection, course_id)
+        await update_all_cards(call.desk.outbox, connection, course_id)
         rules = await rules_of(connection, course_id)
     return (
         f"{rules.say('You are now instructor of')} {rules.name}. Next, add me to each channel and type there:\n"

@@ -15,7 +15,7 @@ from deskmate.tickets.rulings import Ruling, RulingKind
 
 
 @dataclass(frozen=True)
-class Case:
+class TicketQuestion:
     """A question in a ticket."""
 
     message: Received
@@ -41,32 +41,32 @@ async def messages_in(connection: Connection, ticket_id: int, *, waiting_only: b
     return await inbox.find(connection, condition, ticket_id, waiting_only)
 
 
-async def cases_in(connection: Connection, ticket: Ticket, most: int | None = None) -> list[Case]:
+async def questions_in(connection: Connection, ticket: Ticket, most: int | None = None) -> list[TicketQuestion]:
     """Those that wait come first, and among them the newest, whose answer has the latest documents."""
     waiting, every = [await messages_in(connection, ticket.id, waiting_only=only) for only in (True, False)]
-    return await cases_of(connection, [*reversed(waiting), *every][:most])
+    return await load_questions(connection, [*reversed(waiting), *every][:most])
 
 
-def is_news_to(ruling: Ruling | None, cases: Sequence[Case]) -> bool:
+def has_unreviewed_answer(ruling: Ruling | None, cases: Sequence[TicketQuestion]) -> bool:
     """Whether the first case has an answer of the bot's own that staff have yet to judge."""
     return bool(cases) and (
         not ruling or (cases[0].question.asked_at > ruling.ruled_at and not cases[0].answer.ruling_id)
     )
 
 
-async def cases_of(connection: Connection, messages: Sequence[Received]) -> list[Case]:
+async def load_questions(connection: Connection, messages: Sequence[Received]) -> list[TicketQuestion]:
     cases = []
     for message in {message.id: message for message in messages}.values():
         try:
             question = await records.load_question(connection, message.question_id or 0)
-            cases.append(Case(message, question, await records.load_answer(connection, question)))
+            cases.append(TicketQuestion(message, question, await records.load_answer(connection, question)))
         except records.Erased:
             continue
     return cases
 
 
-def proposal_for(ruling: Ruling | None, cases: Sequence[Case]) -> Proposal | None:
-    if ruling and not is_news_to(ruling, cases):
+def proposal_for(ruling: Ruling | None, cases: Sequence[TicketQuestion]) -> Proposal | None:
+    if ruling and not has_unreviewed_answer(ruling, cases):
         is_void = ruling.has_lapsed or ruling.kind == RulingKind.RETRACTED
         return None if is_void else Proposal(ruling.text, ruling.sources, ruling.as_of)
     if not cases or (answer := cases[0].answer).is_overruled or not answer.finished:
