@@ -14,7 +14,6 @@ from deskmate.app import open_app
 from deskmate.courses.credentials import new_link, open_link
 from deskmate.documents.library import Upload
 from deskmate.messages import Identity, Question
-from deskmate.serving import open_desk
 from deskmate.settings import Settings
 from deskmate.web.pages import COOKIE
 from deskmate.web.server import web_app
@@ -89,14 +88,14 @@ async def milliseconds(client, page):
 
 
 async def main(home):
-    async with open_app(Settings(home=home)) as app, open_desk(app) as desk:
+    async with open_app(Settings(home=home)) as app:
         await with_real_answers(app)
         async with app.pool.connection() as connection:
             token = await open_link(
                 connection, await new_link(connection, Identity("terminal", "operator"), is_operator=True)
             )
         client = httpx.AsyncClient(
-            transport=httpx.ASGITransport(web_app(desk)), base_url="http://console", cookies={COOKIE: token}
+            transport=httpx.ASGITransport(web_app(app)), base_url="http://console", cookies={COOKIE: token}
         )
         runs = []
         for count in (10_000, 90_000):

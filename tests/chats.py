@@ -199,8 +199,8 @@ class SlackChat(Chat):
 
 
 class DiscordChat(Chat):
-    def __init__(self, env, app, desk, own_http):
-        self.env, self.app, self.desk, self._own_http = env, app, desk, own_http
+    def __init__(self, env, app, own_http):
+        self.env, self.app, self._own_http = env, app, own_http
         self._people, self._channels = {}, {}
 
     def thread_cooldown(self, seconds):
@@ -356,7 +356,7 @@ async def discord_chat(settings):
         env.create_guild()
         try:
             async with _running(bot.work()):
-                yield DiscordChat(env, app, bot.desk, own_http)
+                yield DiscordChat(env, app, own_http)
         finally:
             await env.shutdown()
         env.raise_errors()

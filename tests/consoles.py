@@ -16,8 +16,8 @@ async def console(settings):
     listener = socket.create_server(("127.0.0.1", 0))
     url = f"http://127.0.0.1:{listener.getsockname()[1]}"
     async with slack_chat(settings.model_copy(update={"public_url": url})) as chat:
-        chat.url, chat.desk = url, chat.gateway._desk
-        serving = asyncio.create_task(serve_console(chat.desk, listener))
+        chat.url = url
+        serving = asyncio.create_task(serve_console(chat.app, listener))
         try:
             yield chat
         finally:

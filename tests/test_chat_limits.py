@@ -31,7 +31,7 @@ async def test_no_quote_waits_for_discord_to_allow_a_thread(settings):
             "UPDATE posts SET message = NULL WHERE channel = %s RETURNING part", str(question.raw.channel.id)
         )
         async with chat.app.pool.connection() as connection:
-            await chat.desk.outbox.refresh(connection, "channel = %s", str(question.raw.channel.id))
+            await chat.app.outbox.refresh(connection, "channel = %s", str(question.raw.channel.id))
         await chat.idle()
         assert (len(chat.posts("full")), chat.replies(question)) == (1, [])
 

@@ -12,7 +12,7 @@ from playwright.async_api import async_playwright, expect
 
 from conftest import SYLLABUS, add
 from consoles import console, link_for, signed_in
-from deskmate.chat.personal_data import expire_chats
+from deskmate.services.personal_data import expire_chats
 from deskmate.web.server import ROUTERS
 from samples import pdf
 
@@ -220,7 +220,7 @@ async def test_insights_name_nobody_keep_formulas_as_text_and_outlast_the_chats(
     assert ["topic", "'=cmd.txt", "1"] in counts
     await chat.sql("UPDATE questions SET asked_at = asked_at - interval '53 weeks' RETURNING id")
     async with chat.app.pool.connection() as connection:
-        await expire_chats(chat.desk, connection)
+        await expire_chats(chat.app, connection)
     await chat.idle()
     assert not re.search("parking|okapi", await chat.stored_words())
     assert [row[1:] for row in await exported("weeks")] == counts

@@ -4,7 +4,7 @@ import pytest
 
 from chats import slack_chat
 from conftest import add
-from deskmate.chat.personal_data import expire_chats
+from deskmate.services.personal_data import expire_chats
 from deskmate.tickets.reusable import is_for_one_person
 
 WORK = {3: 14, 4: 15, 5: 16, 6: 17, 7: 18}
@@ -31,7 +31,7 @@ async def test_a_correction_is_still_given_when_its_question_is_gone_and_the_wor
     async def expire(_):
         await chat.sql("UPDATE questions SET asked_at = asked_at - interval '2 years' RETURNING id")
         async with chat.app.pool.connection() as connection:
-            await expire_chats(chat.gateway._desk, connection)
+            await expire_chats(chat.app, connection)
         await chat.idle()
 
     endings = {

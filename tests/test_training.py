@@ -13,7 +13,6 @@ from conftest import add, eventually
 from deskmate.app import open_app
 from deskmate.chat.scheduled_training import defer_due_round, train_round
 from deskmate.db.pool import fetch_all
-from deskmate.serving import open_desk
 from deskmate.settings import Learning, Minimums
 from lessons import FACTS, HANDBOOK, as_lines, thumbs
 
@@ -138,16 +137,16 @@ def test_a_tuned_retriever_serves_its_own_course_alone(deskmate):
 
 async def test_the_schedule_defers_one_round_a_day(settings, caplog):
     settings = settings.model_copy(update={"learning": Learning(schedule="Sun 03:00", minimums=Minimums(reward=77))})
-    async with open_app(settings) as app, open_desk(app) as desk, app.pool.connection() as connection:
+    async with open_app(settings) as app, app.pool.connection() as connection:
         start, deferred = datetime(2027, 3, 6).astimezone(), []
         for hour in range(24 * 9):
-            await defer_due_round(desk, connection, start + timedelta(hours=hour))
+            await defer_due_round(app, connection, start + timedelta(hours=hour))
             deferred.append(len(await fetch_all(connection, "SELECT 1 FROM procrastinate_jobs")))
         assert (deferred.index(1), deferred[-1]) == (27, 2)
 
         await add(app, "art", "handbook.md", HANDBOOK)
         with caplog.at_level("INFO"):
-            await train_round(desk, 1)
+            await train_round(app, 1)
         assert "reward: waiting for 77 ratings" in caplog.text
 
 

@@ -29,7 +29,7 @@ async def test_a_quote_goes_from_a_post_of_any_age_and_other_posts_are_left_alon
         await add(chat.app, "weather", f"{work}.txt", f"The {work} is due on {day}.")
     asked = {work: (await chat.ask("ann", work, f"When is the {work} due?"))[1] for work in facts}
     await chat.sql("UPDATE outbox SET created_at = now() - interval '200 days' RETURNING id")
-    outbox, revised = chat.gateway._desk.outbox, []
+    outbox, revised = chat.app.outbox, []
     refresh = outbox.refresh
 
     async def counting(*arguments, **options):

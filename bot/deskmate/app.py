@@ -3,12 +3,14 @@
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from deskmate.answering.conversation import Conversation
+from deskmate.courses.channels import Channels
 from deskmate.db.pool import Pool, open_pool
 from deskmate.delivery.jobs import Jobs
 from deskmate.delivery.outbox import Outbox
+from deskmate.delivery.platform import Platform
 from deskmate.documents.collections import Shelves
 from deskmate.documents.holding.judge import Judge
 from deskmate.documents.library import Library
@@ -18,6 +20,7 @@ from deskmate.inference.engine.process import LocalEngine
 from deskmate.inference.engine.protocol import Engine
 from deskmate.inference.engine.remote import RemoteEngine
 from deskmate.inference.registry import Registry, with_tuned_model
+from deskmate.messages import Identity
 from deskmate.plugins.context import Services
 from deskmate.plugins.runner import PluginRunner
 from deskmate.search.indexes import Indexes
@@ -27,9 +30,13 @@ from deskmate.search.search import Search
 from deskmate.search.spelling import Speller
 from deskmate.settings import Settings
 
+QUICK_READING_SECONDS = 45
+
 
 @dataclass(frozen=True)
 class App:
+    """The long-lived parts of one process, which the command line, chat and the console all work with."""
+
     settings: Settings
     pool: Pool
     encoders: Encoders
@@ -42,6 +49,20 @@ class App:
     jobs: Jobs
     outbox: Outbox
     plugins: PluginRunner
+    channels: Channels
+    reader: ReaderProcess
+    """Reads students' files and draws pages. The library has its own, so that these never wait for a long book."""
+    platforms: dict[str, Platform] = field(default_factory=dict)
+    """The chat platforms that this process is connected to, by name. serving.py adds them."""
+    unstored_on: set[str] = field(default_factory=set)
+    """The platforms from which a message could not be stored, and must be fetched again."""
+
+    async def name_of(self, person: Identity | None) -> str:
+        """The person's display name, or their id if this process is not connected to their platform."""
+        if not person:
+            return "somebody who has left"
+        platform = self.platforms.get(person.platform)
+        return await platform.name_of(person.user) if platform else person.user
 
 
 def engine_for(settings: Settings) -> Engine:
@@ -79,4 +100,6 @@ async def open_app(settings: Settings) -> AsyncIterator[App]:
                     jobs,
                     outbox,
                     plugins,
+                    Channels(settings.channels),
+                    stack.enter_context(closing(ReaderProcess(QUICK_READING_SECONDS))),
                 )

@@ -3,23 +3,19 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Sequence, Set
-from contextlib import AsyncExitStack, aclosing, asynccontextmanager, closing
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
 
 from deskmate.answering.prefetch import keep_warm
 from deskmate.app import App
-from deskmate.chat.desk import Desk
 from deskmate.chat.periodic import do_rounds, keep_schedule, keep_up
 from deskmate.chat.plugin_platforms import plugged_adapters
 from deskmate.chat.queues import lanes
-from deskmate.chat.routing import READING_SECONDS
-from deskmate.courses.channels import Channels
 from deskmate.delivery import sole_gateway
 from deskmate.delivery.platform import Platform
 from deskmate.delivery.workers import Workers, keep_going
-from deskmate.documents.sandbox import ReaderProcess
 from deskmate.errors import DeskmateError
 from deskmate.messages import Role
 from deskmate.plugins.loading import warn_of_failures
@@ -46,8 +42,8 @@ class Gateway(Protocol):
 
 
 @dataclass(frozen=True)
-class Bot:
-    desk: Desk
+class Runtime:
+    app: App
     gateways: Sequence[Gateway]
     workers: Workers
     roles: Set[Role]
@@ -57,13 +53,13 @@ class Bot:
         async with asyncio.TaskGroup() as group:
             group.create_task(self.workers.run())
             if Role.BACKGROUND in self.roles:
-                group.create_task(keep_going("The schedule", partial(keep_schedule, self.desk)))
+                group.create_task(keep_going("The schedule", partial(keep_schedule, self.app)))
             if Role.GATEWAY in self.roles:
-                group.create_task(keep_going("The round of reminders", partial(do_rounds, self.desk)))
-                for adapter in await plugged_adapters(self.desk):
+                group.create_task(keep_going("The round of reminders", partial(do_rounds, self.app)))
+                for adapter in await plugged_adapters(self.app):
                     group.create_task(adapter)
             for gateway in self.gateways:
-                group.create_task(keep_going("Catching up", partial(keep_up, self.desk, gateway.platform)))
+                group.create_task(keep_going("Catching up", partial(keep_up, self.app, gateway.platform)))
 
 
 def check_tokens(settings: Settings) -> None:
@@ -73,34 +69,25 @@ def check_tokens(settings: Settings) -> None:
 
 
 @asynccontextmanager
-async def open_desk(app: App) -> AsyncIterator[Desk]:
-    """With no platform yet. What it puts in the outbox waits for a bot that has one."""
-    with closing(ReaderProcess(READING_SECONDS)) as reader:
-        channels = Channels(app.settings.channels)
-        parts = app.pool, app.jobs, app.outbox, channels, app.conversation, app.encoders, app.library
-        yield Desk(app.settings, app.registry, app.plugins, *parts, reader)
-
-
-@asynccontextmanager
-async def open_bot(app: App, roles: Set[Role] = _ALL) -> AsyncIterator[Bot]:
+async def open_bot(app: App, roles: Set[Role] = _ALL) -> AsyncIterator[Runtime]:
     """As the gateway, with one for each platform that has tokens, not yet logged in."""
     settings = app.settings
-    async with open_desk(app) as desk, AsyncExitStack() as stack:
+    async with AsyncExitStack() as stack:
         gateways: list[Gateway] = []
         if Role.GATEWAY in roles and settings.slack_bot_token and settings.slack_app_token:
             from deskmate.chat.slack.gateway import SlackGateway
 
             tokens = settings.slack_bot_token.get_secret_value(), settings.slack_app_token.get_secret_value()
-            gateways.append(SlackGateway(desk, *tokens, settings.slack_api_url))
+            gateways.append(SlackGateway(app, *tokens, settings.slack_api_url))
         if Role.GATEWAY in roles and settings.discord_token:
             from deskmate.chat.discord.gateway import DiscordGateway
 
-            gateways.append(DiscordGateway(desk, settings.discord_token.get_secret_value()))
+            gateways.append(DiscordGateway(app, settings.discord_token.get_secret_value()))
         for gateway in gateways:
             await stack.enter_async_context(aclosing(gateway))
-            desk.platforms[gateway.platform.name] = gateway.platform
-        by_role = lanes(desk)
-        yield Bot(desk, gateways, Workers(desk.jobs, [lane for role in roles for lane in by_role[role]]), roles)
+            app.platforms[gateway.platform.name] = gateway.platform
+        by_role = lanes(app)
+        yield Runtime(app, gateways, Workers(app.jobs, [lane for role in roles for lane in by_role[role]]), roles)
 
 
 async def serve(app: App, roles: Set[Role] = _ALL) -> None:
@@ -119,7 +106,7 @@ async def serve(app: App, roles: Set[Role] = _ALL) -> None:
                 if Role.BACKGROUND in roles:
                     group.create_task(app.upkeep.run())
                 group.create_task(bot.work())
-                platforms = " and ".join(name.title() for name in bot.desk.platforms) or _NO_PLATFORM
+                platforms = " and ".join(name.title() for name in bot.app.platforms) or _NO_PLATFORM
                 doing = (
                     f"Answering on {platforms} with {app.engine.model_name}"
                     if roles == _ALL
@@ -130,10 +117,10 @@ async def serve(app: App, roles: Set[Role] = _ALL) -> None:
             raise errors.exceptions[0] from None
 
 
-async def _listen(bot: Bot, group: asyncio.TaskGroup, stack: AsyncExitStack) -> None:
+async def _listen(bot: Runtime, group: asyncio.TaskGroup, stack: AsyncExitStack) -> None:
     from deskmate.web.server import listening_socket, serve_console  # Slow, and other commands open a desk too.
 
-    pool, settings = bot.desk.pool, bot.desk.settings
+    pool, settings = bot.app.pool, bot.app.settings
     secrets = {"Slack": settings.slack_bot_token, "Discord": settings.discord_token}
     tokens = {platform: secret.get_secret_value() for platform, secret in secrets.items() if secret}
     claim = await stack.enter_async_context(sole_gateway.claimed(pool, tokens))
@@ -144,6 +131,6 @@ async def _listen(bot: Bot, group: asyncio.TaskGroup, stack: AsyncExitStack) -> 
     for gateway in bot.gateways:
         group.create_task(gateway.listen())
     if listener:
-        group.create_task(serve_console(bot.desk, listener))
+        group.create_task(serve_console(bot.app, listener))
         address = settings.public_url or f"http://localhost:{listener.getsockname()[1]}"
         log.info("The console is at %s. `deskmate login` prints a link to sign in.", address)

@@ -25,11 +25,9 @@ class Bot:
     def __init__(self, settings: "Settings") -> None:
         from deskmate.app import open_app
         from deskmate.courses.staff import appoint
-        from deskmate.serving import open_desk
 
         self._loop, self._stack = asyncio.Runner(), AsyncExitStack()
         self.app = self._run(self._stack.enter_async_context(open_app(settings)))
-        self._desk = self._run(self._stack.enter_async_context(open_desk(self.app)))
         self.add("syllabus.md", files("deskmate.example").joinpath("syllabus.md").read_bytes())
         self._course_id = self._sql("SELECT id FROM courses")[0]["id"]
         self._transaction(appoint, self._course_id, self._person(INSTRUCTOR), is_instructor=True)
@@ -58,7 +56,7 @@ class Bot:
         """The user "instructor" is staff."""
         from deskmate.chat.commands import run_command
 
-        return self._run(run_command(self._desk, self._person(user), None, text))
+        return self._run(run_command(self.app, self._person(user), None, text))
 
     def run_job(self, name: str) -> None:
         from deskmate.plugins.jobs import run_job

@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from itertools import count
 
-from deskmate.chat.desk import Desk
+from deskmate.app import App
 from deskmate.chat.uploads import own_documents
 from deskmate.courses.rules import Rules, rules_of
 from deskmate.db.pool import Connection, fetch_value
@@ -25,8 +25,8 @@ _DAYS_AHEAD = {"yesterday": -1, "today": 0, "tonight": 0, "tomorrow": 1}
 _TIMESTAMP = re.compile(r"<t:([0-9]{1,10})(?::\w)?>")  # Discord shows it in each reader's time.
 
 
-async def announce(desk: Desk, inbox_id: int) -> None:
-    async with desk.pool.connection() as connection:
+async def announce(app: App, inbox_id: int) -> None:
+    async with app.pool.connection() as connection:
         message = await inbox.load(connection, inbox_id)
         if not message or (message.text is None and not message.is_erased):
             return
@@ -36,7 +36,7 @@ async def announce(desk: Desk, inbox_id: int) -> None:
         query = "SELECT audience FROM documents WHERE course_id = %s AND name = %s"
         audience = await fetch_value(connection, query, [message.course_id, name])
     text = "" if message.is_erased else message.text or ""
-    documents = own_documents(desk, rules.name, message)
+    documents = own_documents(app, rules.name, message)
     if blocks := _blocks(text, message, rules):
         # Students have read it in the channel, whatever it looks like. An edit leaves what staff have chosen since.
         labels = Labels(None if audience else Audience.STUDENTS, category="announcements")
@@ -45,12 +45,12 @@ async def announce(desk: Desk, inbox_id: int) -> None:
     elif audience:
         with suppress(DeskmateError):
             await documents.remove([name])
-    async with desk.pool.connection() as connection:
+    async with app.pool.connection() as connection:
         # An edit must not bring back files that have been replaced or removed since.
         await inbox.update(connection, message, text=None, **({"files": None} if message.documents else {}))
         if message.files or message.is_erased:
             queue = Queue.UPLOAD.on(message.platform)
-            await desk.jobs.defer(connection, queue, message.id, in_turn_with=message.line)
+            await app.jobs.defer(connection, queue, message.id, in_turn_with=message.line)
 
 
 def _blocks(text: str, message: Received, rules: Rules) -> list[Block]:

@@ -4,10 +4,9 @@ from contextlib import suppress
 
 from deskmate.answering import records
 from deskmate.answering.wording import THANKS
-from deskmate.chat import escalation, notices, uploads
-from deskmate.chat.desk import Desk
+from deskmate.app import App
+from deskmate.chat import notices, uploads
 from deskmate.chat.sources import pages_of, source_key
-from deskmate.chat.ticket_cards import RULED
 from deskmate.courses.people import identity_of
 from deskmate.courses.rules import rules_of
 from deskmate.courses.staff import staff_of
@@ -15,16 +14,17 @@ from deskmate.db.pool import Connection
 from deskmate.delivery import inbox, outbox
 from deskmate.delivery.cards import FORM_CHARACTERS, Action, Form
 from deskmate.delivery.inbox import Received
-from deskmate.delivery.outbox import Outgoing, Saying
+from deskmate.delivery.outbox import Outgoing, PostKind
 from deskmate.delivery.platform import Post
 from deskmate.errors import DeskmateError
 from deskmate.messages import Answer, Identity, Rating, quotes_among
 from deskmate.services.actor import Actor
-from deskmate.services.ticket_questions import proposal_for, questions_in
 from deskmate.services.tickets import AlreadySettled, LockedTicket, reuse_note
 from deskmate.text import printable
-from deskmate.tickets import queue, ratings
+from deskmate.tickets import queue, ratings, referrals
+from deskmate.tickets.questions import proposal_for, questions_in
 from deskmate.tickets.queue import Cause
+from deskmate.tickets.rulings import RULED
 
 Response = Form | str | None
 """A form to open, a word for the person alone, or nothing because the post itself will change."""
@@ -33,32 +33,32 @@ OPEN_FORMS = frozenset({Action.ASK_STAFF, Action.ANSWER, Action.RETRACT})
 _CONSENT = "Sending shows staff this question and my answer, and the instructor your name if it is personal."
 
 
-async def click(desk: Desk, person: Identity, post: Post, action: Action) -> Response:
+async def click(app: App, person: Identity, post: Post, action: Action) -> Response:
     try:
-        async with desk.pool.connection() as connection:
+        async with app.pool.connection() as connection:
             row = await outbox.behind(connection, person.platform, post)
-            if row and row.kind == Saying.TICKET:
-                return await _on_ticket(desk, connection, person, row, action)
-            if row and row.kind == Saying.REPLY:
-                return await _on_reply(desk, connection, person, row, action)
-        return await uploads.on_button(desk, person, row, action) if row else notices.GONE
+            if row and row.kind == PostKind.TICKET:
+                return await _on_ticket(app, connection, person, row, action)
+            if row and row.kind == PostKind.REPLY:
+                return await _on_reply(app, connection, person, row, action)
+        return await uploads.on_button(app, person, row, action) if row else notices.GONE
     except DeskmateError as error:
-        return await _refusal(desk, error)
+        return await _refusal(app, error)
 
 
-async def rate(desk: Desk, person: Identity, post: Post, rating: Rating, *, retract: bool = False) -> Response:
+async def rate(app: App, person: Identity, post: Post, rating: Rating, *, retract: bool = False) -> Response:
     try:
-        async with desk.pool.connection() as connection:
+        async with app.pool.connection() as connection:
             row = await outbox.behind(connection, person.platform, post)
             message, answer = await _answer_in(connection, row)
             await (ratings.retract if retract else ratings.rate)(connection, answer.id, person, rating)
             if retract != (rating is Rating.UP):
-                await escalation.take_back_thumb(desk, connection, message, person)
+                await referrals.take_back_thumb(app.outbox, connection, message, person)
             if retract or rating is Rating.UP or not row:
                 return THANKS
             if not message.is_direct:
                 with suppress(DeskmateError):
-                    await escalation.refer(desk, connection, message, person, Cause.THUMBS_DOWN)
+                    await referrals.refer(app.outbox, app.encoders, connection, message, person, Cause.THUMBS_DOWN)
             note = _CONSENT if message.is_direct else "Staff see this with the question."
             note = (await rules_of(connection, message.course_id)).say(note)
             has_staff = await staff_of(connection, message.course_id)
@@ -67,20 +67,20 @@ async def rate(desk: Desk, person: Identity, post: Post, rating: Rating, *, retr
         return str(error)
 
 
-async def submit(desk: Desk, person: Identity, form_id: str, text: str) -> str:
+async def submit(app: App, person: Identity, form_id: str, text: str) -> str:
     action, outbox_id, seen, *_ = *form_id.split(":"), "0"
     text = printable(text).strip()[:FORM_CHARACTERS]
     if action in (Action.ANSWER, Action.RETRACT):
-        return await _submit_ruling(desk, person, Action(action), int(outbox_id), int(seen), text)
+        return await _submit_ruling(app, person, Action(action), int(outbox_id), int(seen), text)
     try:
-        async with desk.pool.connection() as connection:
+        async with app.pool.connection() as connection:
             row = await outbox.load(connection, int(outbox_id))
             message, answer = await _answer_in(connection, row)
             if action == Action.ASK_STAFF:
-                return await _send_on(desk, connection, message, person, Cause.ASKED, text)
+                return await _send_on(app, connection, message, person, Cause.ASKED, text)
             await ratings.give_reason(connection, answer.id, person, text)
             try:
-                return await _send_on(desk, connection, message, person, Cause.THUMBS_DOWN, text)
+                return await _send_on(app, connection, message, person, Cause.THUMBS_DOWN, text)
             except DeskmateError as error:
                 return f"Your reason is saved. {error}"
     except DeskmateError as error:
@@ -92,33 +92,38 @@ def _form(action: Action, row: Outgoing, title: str, label: str, note: str) -> F
 
 
 async def _answer_in(connection: Connection, row: Outgoing | None) -> tuple[Received, Answer]:
-    if row and row.kind == Saying.REPLY and not row.notice and (message := await inbox.load(connection, row.inbox_id)):
+    if (
+        row
+        and row.kind == PostKind.REPLY
+        and not row.notice
+        and (message := await inbox.load(connection, row.inbox_id))
+    ):
         with suppress(records.Erased):
             question = await records.load_question(connection, message.question_id or 0)
             return message, await records.load_answer(connection, question)
     raise DeskmateError(notices.GONE)
 
 
-async def _on_reply(desk: Desk, connection: Connection, person: Identity, row: Outgoing, action: Action) -> Response:
+async def _on_reply(app: App, connection: Connection, person: Identity, row: Outgoing, action: Action) -> Response:
     message, answer = await _answer_in(connection, row)
     if action is Action.ASK_STAFF:
         if not message.is_direct:
-            return await _send_on(desk, connection, message, person, Cause.ASKED)
+            return await _send_on(app, connection, message, person, Cause.ASKED)
         note = (await rules_of(connection, message.course_id)).say(_CONSENT)
         return _form(action, row, "Ask staff", "Anything to add?", note)
     if paused := await notices.paused(connection, message):
         return paused
-    pages = [Outgoing.under(message, Saying.SOURCE, source_key(answer, n)) for n in range(len(pages_of(answer)))]
+    pages = [Outgoing.under(message, PostKind.SOURCE, source_key(answer, n)) for n in range(len(pages_of(answer)))]
     if not pages:
         return "The document has changed since, so I can't show that page. Please ask again."
-    are_new = [await desk.outbox.put(connection, page) for page in pages]
+    are_new = [await app.outbox.put(connection, page) for page in pages]
     return None if any(are_new) else "The source is posted already, below this answer."
 
 
 async def _send_on(
-    desk: Desk, connection: Connection, message: Received, person: Identity, cause: Cause, comment: str = ""
+    app: App, connection: Connection, message: Received, person: Identity, cause: Cause, comment: str = ""
 ) -> str:
-    is_private = await escalation.refer(desk, connection, message, person, cause, comment)
+    is_private = await referrals.refer(app.outbox, app.encoders, connection, message, person, cause, comment)
     whom = "the instructor alone" if is_private else "staff"
     where = "as a direct message" if is_private and not message.is_direct else "here"
     return (await rules_of(connection, message.course_id)).say(
@@ -126,14 +131,12 @@ async def _send_on(
     )
 
 
-async def _ticket_in(desk: Desk, connection: Connection, person: Identity, row: Outgoing | None) -> LockedTicket:
-    return await LockedTicket.lock(
-        connection, desk.outbox, desk.encoders, Actor(person), row.ticket_id if row else None
-    )
+async def _ticket_in(app: App, connection: Connection, person: Identity, row: Outgoing | None) -> LockedTicket:
+    return await LockedTicket.lock(connection, app.outbox, app.encoders, Actor(person), row.ticket_id if row else None)
 
 
-async def _on_ticket(desk: Desk, connection: Connection, person: Identity, row: Outgoing, action: Action) -> Response:
-    locked = await _ticket_in(desk, connection, person, row)
+async def _on_ticket(app: App, connection: Connection, person: Identity, row: Outgoing, action: Action) -> Response:
+    locked = await _ticket_in(app, connection, person, row)
     match action:
         case Action.ANSWER | Action.RETRACT:
             return await _ruling_form(locked, row, action)
@@ -165,11 +168,11 @@ async def _ruling_form(locked: LockedTicket, row: Outgoing, action: Action) -> F
     return Form(form_id, "Answer", "Your answer", note, (initial or "")[:FORM_CHARACTERS], is_required=True)
 
 
-async def _submit_ruling(desk: Desk, person: Identity, action: Action, outbox_id: int, seen: int, text: str) -> str:
+async def _submit_ruling(app: App, person: Identity, action: Action, outbox_id: int, seen: int, text: str) -> str:
     """The form closes whatever happens, so a text that is not sent is shown again."""
     try:
-        async with desk.pool.connection() as connection:
-            locked = await _ticket_in(desk, connection, person, await outbox.load(connection, outbox_id))
+        async with app.pool.connection() as connection:
+            locked = await _ticket_in(app, connection, person, await outbox.load(connection, outbox_id))
             try:
                 settled = await (locked.answer if action is Action.ANSWER else locked.retract)(text, seen)
             except AlreadySettled:
@@ -179,7 +182,7 @@ async def _submit_ruling(desk: Desk, person: Identity, action: Action, outbox_id
     except DeskmateError as error:
         again = "\n\nTo send yours in its place, press Correct or Answer on the ticket: your text is in the form."
         yours = f"\n\nYou wrote:\n{text}{again * isinstance(error, AlreadySettled)}" if text else ""
-        return await _refusal(desk, error) + yours
+        return await _refusal(app, error) + yours
     done = "Done. I'm telling everyone concerned."
     if action is Action.RETRACT or settled.is_personal:
         return done
@@ -187,12 +190,12 @@ async def _submit_ruling(desk: Desk, person: Identity, action: Action, outbox_id
     return f'{done} {reuse_note(settled, locked.ticket.id)} To change that, press "{button}" on no. {settled.id}.'
 
 
-async def _refusal(desk: Desk, error: DeskmateError) -> str:
+async def _refusal(app: App, error: DeskmateError) -> str:
     """Somebody who was overtaken is also shown what the other decided."""
     if not isinstance(error, AlreadySettled):
         return str(error)
     ruling = error.ruling
-    async with desk.pool.connection() as connection:
+    async with app.pool.connection() as connection:
         ruler = await identity_of(connection, ruling.person_id)
     said = "" if ruling.has_lost_quote else ruling.text or "\n".join(q.text for q in quotes_among(ruling.sources))
-    return f"{error}\n\n{RULED[ruling.kind]} by {await desk.name_of(ruler)}{said and ':'}\n{said}".strip()
+    return f"{error}\n\n{RULED[ruling.kind]} by {await app.name_of(ruler)}{said and ':'}\n{said}".strip()

@@ -3,8 +3,8 @@
 import logging
 from functools import partial
 
+from deskmate.app import App
 from deskmate.chat import notices
-from deskmate.chat.desk import Desk
 from deskmate.chat.replies import reply_card, ruling_card
 from deskmate.chat.sources import source_card
 from deskmate.chat.ticket_cards import ticket_card
@@ -12,9 +12,9 @@ from deskmate.courses.rules import rules_of
 from deskmate.db.pool import Connection, fetch_value
 from deskmate.delivery import inbox, outbox
 from deskmate.delivery.cards import Action, Button, Card, Prose
-from deskmate.delivery.outbox import Outgoing, Saying
+from deskmate.delivery.outbox import Outgoing, PostKind
 from deskmate.delivery.platform import Platform, Undeliverable
-from deskmate.services.ticket_questions import questions_in
+from deskmate.tickets.questions import questions_in
 from deskmate.tickets.queue import load_ticket
 
 log = logging.getLogger(__name__)
@@ -32,24 +32,24 @@ _LABELS = {
 }
 
 
-async def post(desk: Desk, platform: Platform, outbox_id: int) -> None:
+async def post(app: App, platform: Platform, outbox_id: int) -> None:
     try:
-        await desk.outbox.deliver(platform, outbox_id, partial(_compose, desk))
+        await app.outbox.deliver(platform, outbox_id, partial(_compose, app))
     except Undeliverable as reason:
         log.warning("Message %s cannot be posted: %s", outbox_id, reason)
-        async with desk.pool.connection() as connection:
+        async with app.pool.connection() as connection:
             row = await outbox.load(connection, outbox_id)
             message = await inbox.load(connection, row.inbox_id if row else None)
             if row and row.is_withdrawn:
                 await connection.execute("DELETE FROM outbox WHERE id = %s", [row.id])
-            elif row and message and row.recipient and row.kind == Saying.RULING:
-                notice = Outgoing.under(message, Saying.NOTICE, "closed", notice=notices.CLOSED_MESSAGES)
-                await desk.outbox.put(connection, notice)
-            elif row and row.kind == Saying.TICKET:
-                await _own_up(desk, connection, row)
+            elif row and message and row.recipient and row.kind == PostKind.RULING:
+                notice = Outgoing.under(message, PostKind.NOTICE, "closed", notice=notices.CLOSED_MESSAGES)
+                await app.outbox.put(connection, notice)
+            elif row and row.kind == PostKind.TICKET:
+                await _own_up(app, connection, row)
 
 
-async def _own_up(desk: Desk, connection: Connection, row: Outgoing) -> None:
+async def _own_up(app: App, connection: Connection, row: Outgoing) -> None:
     """If a ticket has reached none of the staff, those who wait for it are told."""
     query = """SELECT 1 FROM outbox LEFT JOIN posts ON outbox_id = id
                WHERE ticket_id = %s AND (message IS NOT NULL OR id > %s)"""
@@ -57,22 +57,22 @@ async def _own_up(desk: Desk, connection: Connection, row: Outgoing) -> None:
         connection, query, [ticket.id, row.id]
     ):
         for case in await questions_in(connection, ticket):
-            await desk.outbox.put(
-                connection, Outgoing.under(case.message, Saying.NOTICE, "unreached", notice=notices.UNREACHED)
+            await app.outbox.put(
+                connection, Outgoing.under(case.message, PostKind.NOTICE, "unreached", notice=notices.UNREACHED)
             )
 
 
-async def _compose(desk: Desk, row: Outgoing) -> Card | None:
-    if row.kind == Saying.TICKET:
-        return await ticket_card(desk, row)
-    async with desk.pool.connection() as connection:
+async def _compose(app: App, row: Outgoing) -> Card | None:
+    if row.kind == PostKind.TICKET:
+        return await ticket_card(app, row)
+    async with app.pool.connection() as connection:
         message = await inbox.load(connection, row.inbox_id)
-        if row.kind == Saying.NOTICE:
+        if row.kind == PostKind.NOTICE:
             rules = await rules_of(connection, message.course_id if message else None)
             buttons = [Button(rules.say(_LABELS[action]), action) for action in map(Action, row.buttons)]
             return Card([Prose(row.notice or "")], buttons)
         if not message or message.is_erased:
             return None
-        if row.kind != Saying.SOURCE:
-            return await (reply_card if row.kind == Saying.REPLY else ruling_card)(connection, row, message)
-    return await source_card(desk, row, message)
+        if row.kind != PostKind.SOURCE:
+            return await (reply_card if row.kind == PostKind.REPLY else ruling_card)(connection, row, message)
+    return await source_card(app, row, message)

@@ -12,10 +12,8 @@ from deskmate.answering.follow_up import gist, has_subject, leans_on_thread
 from deskmate.answering.history import is_courtesy
 from deskmate.answering.intent import Intent, speaks_of_own_harm
 from deskmate.answering.unaddressed import asks_something
+from deskmate.app import App
 from deskmate.chat import notices
-from deskmate.chat.desk import Desk
-from deskmate.chat.erasure import erase_questions
-from deskmate.chat.escalation import file_waiting, refer_unasked
 from deskmate.courses.channels import Mode, Purpose
 from deskmate.courses.people import note_membership, person_id_of
 from deskmate.courses.rules import rules_of
@@ -23,10 +21,12 @@ from deskmate.db.pool import Connection, fetch_value
 from deskmate.delivery import inbox
 from deskmate.delivery.inbox import Received
 from deskmate.delivery.jobs import Queue
-from deskmate.delivery.outbox import Outgoing, Saying
+from deskmate.delivery.outbox import Outgoing, PostKind
 from deskmate.errors import DeskmateError
 from deskmate.messages import Answer, Done, Outcome, Question
+from deskmate.services.erasure import erase_questions
 from deskmate.tickets.queue import Cause
+from deskmate.tickets.referrals import file_waiting, refer_unasked
 
 EXPLAIN_SECONDS = 240
 _NOTICE_FROM_SECONDS = 5
@@ -34,8 +34,8 @@ _ANNOUNCEMENT_SECONDS = 10
 
 
 class Answering:
-    def __init__(self, desk: Desk, max_wait_seconds: float) -> None:
-        self._desk = desk
+    def __init__(self, app: App, max_wait_seconds: float) -> None:
+        self._app = app
         self._max_wait_seconds = max_wait_seconds
         self._seconds_each = 2.0  # A moving average of the model's time for one explanation.
         self._explaining = 0
@@ -49,9 +49,9 @@ class Answering:
             return
         await self._after_announcements()
         with suppress(records.Erased):
-            answer = await self._desk.conversation.quote(message.question_id)
-            async with self._desk.pool.connection() as connection:
-                wait = self._seconds_each * await self._desk.jobs.ahead_of(connection, Queue.EXPLAIN, message.priority)
+            answer = await self._app.conversation.quote(message.question_id)
+            async with self._app.pool.connection() as connection:
+                wait = self._seconds_each * await self._app.jobs.ahead_of(connection, Queue.EXPLAIN, message.priority)
             if _stands_without_model(answer) and not answer.finished and wait > self._max_wait_seconds:
                 answer = await self._explained(message.question_id, give_up=True)
             await self._hand_on(message, answer, says_so=wait > _NOTICE_FROM_SECONDS)
@@ -61,7 +61,7 @@ class Answering:
         if not message or not message.question_id or message.text is not None:
             return
         with suppress(records.Erased):
-            async with self._desk.pool.connection() as connection:
+            async with self._app.pool.connection() as connection:
                 answer = await records.load_answer(
                     connection, await records.load_question(connection, message.question_id)
                 )
@@ -86,17 +86,17 @@ class Answering:
             await self._turn_away(message, notices.FAILED)
 
     async def _load(self, inbox_id: int) -> Received | None:
-        async with self._desk.pool.connection() as connection:
+        async with self._app.pool.connection() as connection:
             return await inbox.load(connection, inbox_id)
 
     async def _admit(self, message: Received) -> None:
         """Makes a question of the message, in place of the one that it was before an edit."""
         text = "\n".join(filter(None, [message.text, message.pasted]))
         is_for_us = await self._is_for_us(message)
-        async with self._desk.pool.connection() as connection:
+        async with self._app.pool.connection() as connection:
             rules = await rules_of(connection, message.course_id)
             notice = message.refusal or await notices.paused(connection, message) or _fault_in(message, text)
-        is_distress = await speaks_of_own_harm(text, self._desk.encoders)
+        is_distress = await speaks_of_own_harm(text, self._app.encoders)
         if not (is_for_us or is_distress):
             await self._turn_away(message, None)
         elif notice:
@@ -109,7 +109,7 @@ class Answering:
     async def _is_for_us(self, message: Received) -> bool:
         if message.is_addressed or message.question_id:
             return True
-        async with self._desk.pool.connection() as connection:
+        async with self._app.pool.connection() as connection:
             query = "SELECT 1 FROM staff_threads WHERE platform = %s AND thread = %s"
             if await fetch_value(connection, query, [message.platform, message.thread]):
                 return False
@@ -117,7 +117,7 @@ class Answering:
             askers = {
                 earlier.author for earlier in await inbox.find(connection, condition, message.platform, message.thread)
             }
-            binding = await self._desk.channels.bound(connection, message.platform, message.home_channel or "")
+            binding = await self._app.channels.bound(connection, message.platform, message.home_channel or "")
         typed = gist(message.text or message.pasted or "")
         if is_courtesy(typed):
             return False
@@ -125,23 +125,23 @@ class Answering:
         if goes_on or (askers and "?" in typed and leans_on_thread(typed)):
             return True
         return (bool(askers) or has_subject(typed)) and asks_something(
-            typed, await self._desk.encoders.embed_question(typed)
+            typed, await self._app.encoders.embed_question(typed)
         )
 
     async def _turn_away(self, message: Received, notice: str | None) -> None:
-        async with self._desk.pool.connection() as connection:
+        async with self._app.pool.connection() as connection:
             if not await inbox.update(connection, message, text=None, files=None, pasted=None):
                 return
-            await erase_questions(self._desk, connection, [message.question_id])
+            await erase_questions(self._app, connection, [message.question_id])
             if notice:
-                await self._desk.outbox.put(
-                    connection, Outgoing.under(message, Saying.REPLY, notice=notice), message.priority
+                await self._app.outbox.put(
+                    connection, Outgoing.under(message, PostKind.REPLY, notice=notice), message.priority
                 )
             else:
                 await inbox.blank(connection, message.id, for_good=False)
 
     async def _store(self, message: Received, text: str, *, is_draft: bool) -> None:
-        async with self._desk.pool.connection() as connection:
+        async with self._app.pool.connection() as connection:
             if not await inbox.update(connection, message, text=None, pasted=None, is_draft=is_draft):
                 return
             person_id = await person_id_of(connection, message.sender)
@@ -155,53 +155,53 @@ class Answering:
                 text, message.sender, message.course_id, message.thread, has_unread_files=message.has_unread_files
             )
             question_id = await records.store_question(connection, question, before or message.received_at)
-            await erase_questions(self._desk, connection, [message.question_id], heir=question_id)
+            await erase_questions(self._app, connection, [message.question_id], heir=question_id)
             await inbox.update(connection, message, question_id=question_id, is_first=message.is_first or is_new)
             if message.course_id and not message.is_direct:
                 await note_membership(connection, person_id, message.course_id)
-            reply = Outgoing.under(message, Saying.REPLY, notice=notices.DRAFTED if is_draft else None)
+            reply = Outgoing.under(message, PostKind.REPLY, notice=notices.DRAFTED if is_draft else None)
             was_posted = await fetch_value(connection, "SELECT 1 FROM outbox WHERE key = %s", [reply.key])
             if was_posted or (is_draft and message.is_addressed):
-                await self._desk.outbox.put(connection, reply, message.priority)
+                await self._app.outbox.put(connection, reply, message.priority)
 
     async def _after_announcements(self) -> None:
         """One that was posted before the question holds for it, even if that was a moment before."""
         deadline = time.monotonic() + _ANNOUNCEMENT_SECONDS
         while time.monotonic() < deadline:
-            async with self._desk.pool.connection() as connection:
-                if not await self._desk.jobs.ahead_of(connection, Queue.ANNOUNCE, 0):
+            async with self._app.pool.connection() as connection:
+                if not await self._app.jobs.ahead_of(connection, Queue.ANNOUNCE, 0):
                     return
             await asyncio.sleep(0.1)
 
     async def _explained(self, question_id: int, *, give_up: bool) -> Answer:
-        async with aclosing(self._desk.conversation.explain(question_id, give_up=give_up)) as events:
+        async with aclosing(self._app.conversation.explain(question_id, give_up=give_up)) as events:
             [answer] = [event.answer async for event in events if isinstance(event, Done)]
         return answer
 
     async def _hand_on(self, message: Received, answer: Answer, *, says_so: bool = False) -> None:
         """To the asker, to the model and to staff, as each is due. With `says_so`, even a bare wait is posted."""
-        desk = self._desk
-        async with desk.pool.connection() as connection:
+        app = self._app
+        async with app.pool.connection() as connection:
             if not await inbox.update(connection, message):
                 return
-            reply = Outgoing.under(message, Saying.REPLY)
-            is_out = message.is_draft or await desk.outbox.refresh(connection, "key = %s", reply.key)
+            reply = Outgoing.under(message, PostKind.REPLY)
+            is_out = message.is_draft or await app.outbox.refresh(connection, "key = %s", reply.key)
             if not is_out and (answer.finished or answer.quote or says_so):
-                await desk.outbox.put(connection, reply, message.priority)
+                await app.outbox.put(connection, reply, message.priority)
             if not answer.finished:
-                await desk.jobs.defer(
+                await app.jobs.defer(
                     connection, Queue.EXPLAIN, message.id, in_turn_with=message.thread, priority=message.priority
                 )
                 return
             if message.is_draft:
                 if cause := await refer_unasked(connection, message, Cause.DRAFT):
-                    await desk.outbox.put(connection, replace(reply, notice=cause))
+                    await app.outbox.put(connection, replace(reply, notice=cause))
             elif answer.outcome is Outcome.NOT_FOUND and await self._is_q_and_a(connection, message):
                 await refer_unasked(connection, message, Cause.NOT_FOUND)
-            await file_waiting(desk, connection, message)
+            await file_waiting(app.jobs, connection, message)
 
     async def _is_q_and_a(self, connection: Connection, message: Received) -> bool:
-        binding = await self._desk.channels.bound(connection, message.platform, message.home_channel or "")
+        binding = await self._app.channels.bound(connection, message.platform, message.home_channel or "")
         return not message.is_direct and (not binding or binding.purpose != Purpose.STAFF)
 
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 from deskmate.answering import records, wording
 from deskmate.answering.intent import Intent
 from deskmate.chat import notices
-from deskmate.chat.escalation import is_personal_matter
 from deskmate.courses.people import courses_seen_in
 from deskmate.courses.rules import Rules, rules_of
 from deskmate.courses.staff import staff_of
@@ -16,6 +15,7 @@ from deskmate.delivery.inbox import Received
 from deskmate.delivery.outbox import NotYet, Outgoing
 from deskmate.messages import Answer, Outcome, quotes_among
 from deskmate.text import shorten
+from deskmate.tickets.referrals import is_personal_matter
 from deskmate.tickets.rulings import RulingKind, load_ruling
 
 OVERRULED = "Staff have since corrected or retracted this answer. See what they wrote."

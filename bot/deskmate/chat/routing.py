@@ -4,7 +4,7 @@ import asyncio
 from contextlib import suppress
 from pathlib import PurePath
 
-from deskmate.chat.desk import Desk
+from deskmate.app import App
 from deskmate.courses.catalog import real_courses
 from deskmate.courses.channels import Purpose
 from deskmate.courses.people import courses_seen_in, person_id_of
@@ -22,29 +22,28 @@ from deskmate.text import decode, printable, shorten
 MAX_FILES = 5
 MAX_FILE_BYTES = 20 * 2**20
 MAX_PASTED_CHARACTERS = 150_000
-READING_SECONDS = 45
 
 
-async def courses_of(desk: Desk, person: Identity) -> dict[str, int]:
+async def courses_of(app: App, person: Identity) -> dict[str, int]:
     """Ids by name, of the courses that a person staffs or has a channel of. With a single course, everyone has it."""
-    async with desk.pool.connection() as connection:
+    async with app.pool.connection() as connection:
         courses = await real_courses(connection)
         if len(courses) < 2:
             return courses
-        bindings = [b for b in await desk.channels.all_on(connection, person.platform) if b.purpose != Purpose.STAFF]
+        bindings = [b for b in await app.channels.all_on(connection, person.platform) if b.purpose != Purpose.STAFF]
         runs, seen = await courses_run_by(connection, person), await courses_seen_in(connection, person)
-    joined = await desk.platforms[person.platform].member_of(person.user, [binding.channel for binding in bindings])
+    joined = await app.platforms[person.platform].member_of(person.user, [binding.channel for binding in bindings])
     theirs = seen if joined is None else [binding.course_id for binding in bindings if binding.channel in joined]
     return {name: course_id for name, course_id in courses.items() if course_id in runs or course_id in theirs}
 
 
-async def route(desk: Desk, inbox_id: int) -> None:
-    async with desk.pool.connection() as connection:
+async def route(app: App, inbox_id: int) -> None:
+    async with app.pool.connection() as connection:
         message = await inbox.load(connection, inbox_id)
     if not message or message.text is None:
         return
-    courses = await courses_of(desk, message.sender) if message.is_direct else {}
-    async with desk.pool.connection() as connection:
+    courses = await courses_of(app, message.sender) if message.is_direct else {}
+    async with app.pool.connection() as connection:
         course_id, refusal = message.course_id, message.refusal
         if message.is_direct:
             try:
@@ -55,9 +54,9 @@ async def route(desk: Desk, inbox_id: int) -> None:
         if not await inbox.update(connection, message, course_id=course_id, refusal=refusal, **files):
             return
         if message.is_direct:
-            await _note_courses(desk, connection, message, courses)
+            await _note_courses(app, connection, message, courses)
         step = Queue.QUOTE if files else Queue.READ.on(message.platform)
-        await desk.jobs.defer(connection, step, message.id, in_turn_with=message.thread, priority=message.priority)
+        await app.jobs.defer(connection, step, message.id, in_turn_with=message.thread, priority=message.priority)
 
 
 def _chosen(courses: dict[str, int], seen: list[int]) -> int:
@@ -70,7 +69,7 @@ def _chosen(courses: dict[str, int], seen: list[int]) -> int:
     raise DeskmateError("I don't know your course yet. Join its channel and ask me there once. Then I can answer here.")
 
 
-async def _note_courses(desk: Desk, connection: Connection, message: Received, courses: dict[str, int]) -> None:
+async def _note_courses(app: App, connection: Connection, message: Received, courses: dict[str, int]) -> None:
     """All of them, since a pause in any holds for the person's direct messages."""
     person_id, ids = await person_id_of(connection, message.sender), list(courses.values())
     await connection.execute("DELETE FROM memberships WHERE person_id = %s AND course_id <> ALL(%s)", [person_id, ids])
@@ -78,7 +77,7 @@ async def _note_courses(desk: Desk, connection: Connection, message: Received, c
         "INSERT INTO memberships SELECT %s, unnest(%s::bigint[]), '-infinity' ON CONFLICT DO NOTHING", [person_id, ids]
     )
     # Their direct messages are open now, if they were not before.
-    await desk.outbox.refresh(
+    await app.outbox.refresh(
         connection,
         """platform = %s AND recipient = %s
            AND NOT EXISTS (SELECT FROM posts WHERE outbox_id = id AND message IS NOT NULL)""",
@@ -86,29 +85,29 @@ async def _note_courses(desk: Desk, connection: Connection, message: Received, c
     )
 
 
-async def read_files(desk: Desk, inbox_id: int, *, give_up: bool = False) -> None:
-    async with desk.pool.connection() as connection:
+async def read_files(app: App, inbox_id: int, *, give_up: bool = False) -> None:
+    async with app.pool.connection() as connection:
         message = await inbox.load(connection, inbox_id)
     if not message or not message.files:
         return
     texts = []
     for file in () if give_up else message.files[:MAX_FILES]:
         with suppress(DeskmateError):
-            texts.append(printable(await _text_of(desk, desk.platforms[message.platform], file)).strip())
+            texts.append(printable(await _text_of(app, app.platforms[message.platform], file)).strip())
     pasted = shorten("\n".join(filter(None, texts)), MAX_PASTED_CHARACTERS)
     has_unread_files = sum(map(bool, texts)) < len(message.files)
-    async with desk.pool.connection() as connection:
+    async with app.pool.connection() as connection:
         if await inbox.update(connection, message, files=None, pasted=pasted, has_unread_files=has_unread_files):
-            await desk.jobs.defer(
+            await app.jobs.defer(
                 connection, Queue.QUOTE, message.id, in_turn_with=message.thread, priority=message.priority
             )
 
 
-async def _text_of(desk: Desk, platform: Platform, file: Attachment) -> str:
+async def _text_of(app: App, platform: Platform, file: Attachment) -> str:
     is_text = file.media_type.startswith("text/") or PurePath(file.name).suffix.lower() in (".txt", ".log")
     if file.size > MAX_FILE_BYTES or not (is_text or is_supported(file.name)):
         return ""
     data = await platform.download(file)
     if is_text:
         return await asyncio.to_thread(decode, data)
-    return "\n".join(block.text for block in await desk.reader.read(file.name, data))
+    return "\n".join(block.text for block in await app.reader.read(file.name, data))

@@ -7,13 +7,13 @@ from datetime import UTC, datetime, timedelta
 
 from tzlocal import get_localzone
 
-from deskmate.chat.desk import Desk
+from deskmate.app import App
 from deskmate.courses.catalog import real_courses
 from deskmate.courses.rules import rules_of
 from deskmate.courses.staff import staff_of
 from deskmate.db.pool import Connection, fetch_value
 from deskmate.delivery.jobs import Queue
-from deskmate.delivery.outbox import Outgoing, Saying
+from deskmate.delivery.outbox import Outgoing, PostKind
 from deskmate.schedule import Schedule
 
 log = logging.getLogger(__name__)
@@ -21,24 +21,24 @@ log = logging.getLogger(__name__)
 _LATE_BY_AT_MOST = timedelta(hours=3)  # Any later, and a bot that was down would train in the students' day.
 
 
-async def defer_due_round(desk: Desk, connection: Connection, now: datetime | None = None) -> None:
+async def defer_due_round(app: App, connection: Connection, now: datetime | None = None) -> None:
     """Once for each day, across restarts and changes of the clock."""
-    if not (schedule := desk.settings.learning.schedule):
+    if not (schedule := app.settings.learning.schedule):
         return
     due = Schedule.of(schedule).due(now or datetime.now(UTC), get_localzone(), _LATE_BY_AT_MOST)
     query = "INSERT INTO training_rounds (local_day) VALUES (%s) ON CONFLICT DO NOTHING RETURNING id"
     if due and (round_id := await fetch_value(connection, query, [due.date()])):
-        await desk.jobs.defer(connection, Queue.TRAIN, round_id, in_turn_with="all")
+        await app.jobs.defer(connection, Queue.TRAIN, round_id, in_turn_with="all")
 
 
-async def train_round(desk: Desk, round_id: int) -> None:
+async def train_round(app: App, round_id: int) -> None:
     """Each course in a process of its own, whose memory and low priority end with it."""
-    async with desk.pool.connection() as connection:
+    async with app.pool.connection() as connection:
         courses = await real_courses(connection)
     for name in courses:
         process = await asyncio.create_subprocess_exec(
             *(sys.executable, "-P", "-m", "deskmate", "train", "all", f"--course={name}"),
-            env=desk.settings.environment(),
+            env=app.settings.environment(),
             stdin=asyncio.subprocess.DEVNULL,
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.STDOUT,
@@ -52,12 +52,12 @@ async def train_round(desk: Desk, round_id: int) -> None:
         log.log(level, "Training round %s for %s:\n%s", round_id, name, told.decode(errors="replace").strip())
 
 
-async def announce_candidates(desk: Desk, connection: Connection) -> None:
+async def announce_candidates(app: App, connection: Connection) -> None:
     condition = "verdict = 'passed' AND course_id IS NOT NULL AND NOT is_announced AND NOT needs_retraining"
-    for model in await desk.registry.find(connection, condition):
-        await desk.registry.update(connection, model, is_announced=True)
+    for model in await app.registry.find(connection, condition):
+        await app.registry.update(connection, model, is_announced=True)
         name = (await rules_of(connection, model.course_id)).name
-        serves = model.id in await desk.registry.in_use(connection)
+        serves = model.id in await app.registry.in_use(connection)
         step = (
             "It serves now. /deskmate rollback undoes that." if serves else f"To use it: /deskmate promote {model.id}"
         )
@@ -69,5 +69,5 @@ async def announce_candidates(desk: Desk, connection: Connection) -> None:
         )
         for member in await staff_of(connection, model.course_id):
             if member.is_instructor:
-                message = Outgoing.to(member.identity, Saying.NOTICE, f"model {model.id}", notice=notice)
-                await desk.outbox.put(connection, message)
+                message = Outgoing.to(member.identity, PostKind.NOTICE, f"model {model.id}", notice=notice)
+                await app.outbox.put(connection, message)

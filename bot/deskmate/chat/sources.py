@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 
 from deskmate.answering import records
-from deskmate.chat.desk import Desk
+from deskmate.app import App
 from deskmate.delivery import inbox
 from deskmate.delivery.cards import Button, Card, Heading, Quoted
 from deskmate.delivery.inbox import Received
@@ -28,8 +28,8 @@ def source_key(answer: Answer, number: int) -> str:
     return f"{answer.id}:{number}"
 
 
-async def source_card(desk: Desk, row: Outgoing, message: Received) -> Card | None:
-    async with desk.pool.connection() as connection:
+async def source_card(app: App, row: Outgoing, message: Received) -> Card | None:
+    async with app.pool.connection() as connection:
         try:
             question = await records.load_question(connection, message.question_id or 0)
             answer = await records.load_answer(connection, question)
@@ -39,12 +39,12 @@ async def source_card(desk: Desk, row: Outgoing, message: Received) -> Card | No
         if not (quote := next(quotes, None)):
             return None
         posted = await inbox.find(connection, "course_id = %s AND announcement = %s", message.course_id, quote.document)
-        page = re.fullmatch(r"page (\d+)", quote.location) if desk.platforms[row.platform].takes_pictures else None
+        page = re.fullmatch(r"page (\d+)", quote.location) if app.platforms[row.platform].takes_pictures else None
         pdf = await pdf_to_show(connection, question.scope, quote) if page else None
         around = await surroundings(connection, question.scope, quote)
     heading = Heading(quote.citation)
     if page and pdf:
         with suppress(DeskmateError):
-            return Card([heading], picture=await desk.reader.picture(pdf, int(page[1])))
+            return Card([heading], picture=await app.reader.picture(pdf, int(page[1])))
     links = [Button("Open the announcement", url=announcement.link) for announcement in posted if announcement.link]
     return Card([heading, Quoted(around.text, around.code_lines)], links)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from deskmate.chat.desk import Desk
+from deskmate.app import App
 from deskmate.chat.replies import answer_pieces
 from deskmate.courses.channels import staff_channels
 from deskmate.courses.people import identity_of
@@ -12,11 +12,11 @@ from deskmate.db.pool import Connection
 from deskmate.delivery.cards import Action, Button, Card, Heading, Piece, Prose, Quoted, SmallPrint, cited
 from deskmate.delivery.outbox import Outgoing
 from deskmate.messages import Identity, Outcome, quotes_among
-from deskmate.services.ticket_questions import TicketQuestion, has_unreviewed_answer, proposal_for, questions_in
 from deskmate.text import shorten
 from deskmate.tickets import queue
+from deskmate.tickets.questions import TicketQuestion, has_unreviewed_answer, proposal_for, questions_in
 from deskmate.tickets.queue import Cause, Referral, Ticket
-from deskmate.tickets.rulings import Ruling, RulingKind, ruling_on
+from deskmate.tickets.rulings import RULED, Ruling, RulingKind, ruling_on
 
 _SHOWN = 3
 _QUESTION_CHARACTERS = 900
@@ -26,11 +26,6 @@ _CAUSES: dict[str, str] = {
     Cause.THUMBS_DOWN: "Rated down",
     Cause.DRAFT: "Draft",
 }
-RULED: dict[str, str] = {
-    RulingKind.APPROVED: "Approved",
-    RulingKind.WRITTEN: "Answered",
-    RulingKind.RETRACTED: "Retracted",
-}
 
 
 async def _may_see(connection: Connection, person: Identity, ticket: Ticket) -> bool:
@@ -38,8 +33,8 @@ async def _may_see(connection: Connection, person: Identity, ticket: Ticket) -> 
     return is_instructor is not None and (is_instructor or not ticket.is_personal)
 
 
-async def ticket_card(desk: Desk, row: Outgoing) -> Card | None:
-    async with desk.pool.connection() as connection:
+async def ticket_card(app: App, row: Outgoing) -> Card | None:
+    async with app.pool.connection() as connection:
         ticket = await queue.load_ticket(connection, row.ticket_id)
         if not ticket or not await _belongs_at(connection, ticket, row):
             return None
@@ -50,7 +45,7 @@ async def ticket_card(desk: Desk, row: Outgoing) -> Card | None:
             await identity_of(connection, p)
             for p in (ticket.person_id, ticket.claimed_by, ruling.person_id if ruling else None)
         ]
-    owner, claimant, ruler = [await desk.name_of(person) for person in people]
+    owner, claimant, ruler = [await app.name_of(person) for person in people]
 
     pieces: list[Piece] = [Heading(_title(ticket, referrals, len(cases), rules, ruling))]
     if ticket.is_personal:

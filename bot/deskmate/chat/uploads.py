@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import PurePath
 
+from deskmate.app import App
 from deskmate.chat import notices
-from deskmate.chat.desk import Desk
 from deskmate.chat.upload_captions import CONFIRMED, Caption, course_named_in, read_caption
 from deskmate.courses.catalog import real_courses
 from deskmate.courses.rules import Rules, rules_of
@@ -15,9 +15,9 @@ from deskmate.courses.staff import courses_run_by
 from deskmate.db.pool import Connection
 from deskmate.delivery import inbox
 from deskmate.delivery.cards import Action
-from deskmate.delivery.inbox import Kind, Received
+from deskmate.delivery.inbox import MessageKind, Received
 from deskmate.delivery.jobs import Queue
-from deskmate.delivery.outbox import Outgoing, Saying
+from deskmate.delivery.outbox import Outgoing, PostKind
 from deskmate.delivery.platform import Attachment
 from deskmate.documents.files import sent_files
 from deskmate.documents.formats import check_size
@@ -38,38 +38,38 @@ _REPORTED = 40
 _PASTE = re.compile(r"(?i)message\.txt|untitled.*|.*\.(png|jpe?g|gif|webp|bmp)")
 
 
-async def take_upload(desk: Desk, inbox_id: int, *, give_up: bool = False) -> None:
-    async with desk.pool.connection() as connection:
+async def take_upload(app: App, inbox_id: int, *, give_up: bool = False) -> None:
+    async with app.pool.connection() as connection:
         message = await inbox.load(connection, inbox_id)
     if message and message.is_erased:
-        await _take_back(desk, message)
+        await _take_back(app, message)
     elif message and message.files:
         try:
             if give_up:
                 raise DeskmateError(notices.FAILED)
-            await _take(desk, message)
+            await _take(app, message)
         except DeskmateError as error:
-            await _finish(desk, message, str(error))
+            await _finish(app, message, str(error))
 
 
-async def _take(desk: Desk, message: Received) -> None:
-    files, text = message.files or (), message.text or "" if message.kind == Kind.UPLOAD else ""
-    async with desk.pool.connection() as connection:
+async def _take(app: App, message: Received) -> None:
+    files, text = message.files or (), message.text or "" if message.kind == MessageKind.UPLOAD else ""
+    async with app.pool.connection() as connection:
         message = replace(message, course_id=await _course_for(connection, message))
         rules = await rules_of(connection, message.course_id)
         caption = read_caption(text, [rules.name, *(file.name for file in files)], rules.zone)
-        is_paste = message.kind == Kind.UPLOAD and any(_PASTE.fullmatch(file.name) for file in files)
+        is_paste = message.kind == MessageKind.UPLOAD and any(_PASTE.fullmatch(file.name) for file in files)
         if not caption.is_confirmed and (not caption.is_understood or (is_paste and not caption.labels.audience)):
             await inbox.update(connection, message, course_id=message.course_id)
-            await desk.outbox.put(connection, _notice(message, rules.say(UNCLEAR), [Action.ADD, Action.ADD_FOR_STAFF]))
+            await app.outbox.put(connection, _notice(message, rules.say(UNCLEAR), [Action.ADD, Action.ADD_FOR_STAFF]))
             return
-    present = {document.document.lower() for document in await desk.library.documents(message.course_id)}
+    present = {document.document.lower() for document in await app.library.documents(message.course_id)}
     if caption.replaces and (caption.replaces.lower() not in present or len(files) > 1):
         raise DeskmateError("I added nothing. To replace a document, drop one file, and name one from /deskmate docs.")
     # Students can open an announcement's files already. Any other new file waits until staff decide to publish it.
-    is_decided = message.kind == Kind.ANNOUNCEMENT or caption.is_confirmed or caption.labels.release_at
+    is_decided = message.kind == MessageKind.ANNOUNCEMENT or caption.is_confirmed or caption.labels.release_at
     default = Audience.STUDENTS if is_decided else Audience.STAFF
-    results = [result for file in files for result in await _add(desk, message, file, caption, rules, default)]
+    results = [result for file in files for result in await _add(app, message, file, caption, rules, default)]
     added = [result for result in results if isinstance(result, Added)]
     is_alone = len(results) == len(added) == 1
     # What failed or was held back comes first, so that a long report is not cut before it.
@@ -80,7 +80,7 @@ async def _take(desk: Desk, message: Received) -> None:
     if not is_alone and (waiting := sum(one.audience is Audience.STAFF and not one.hold for one in added)):
         lines.append(rules.say(f"Publish shows students the {waiting} that I have not held back."))
         buttons = [Action.SHOW_UNHELD]
-    await _finish(desk, message, "\n".join(lines), buttons, [result.document for result in added])
+    await _finish(app, message, "\n".join(lines), buttons, [result.document for result in added])
 
 
 async def _course_for(connection: Connection, message: Received) -> int:
@@ -96,7 +96,7 @@ async def _course_for(connection: Connection, message: Received) -> int:
 
 
 async def _add(
-    desk: Desk, message: Received, attachment: Attachment, caption: Caption, rules: Rules, default: Audience
+    app: App, message: Received, attachment: Attachment, caption: Caption, rules: Rules, default: Audience
 ) -> list[Added | str]:
     """For each document in the attachment, what became of it or why nothing did."""
     name = re.sub(r"[/\\]|^\.+", "_", attachment.name)[-120:] or "file"
@@ -104,12 +104,12 @@ async def _add(
         check_size(attachment.size)
         if caption.replaces and PurePath(caption.replaces).suffix.lower() != PurePath(name).suffix.lower():
             raise DeskmateError(f"it is in another format than {caption.replaces}; add it, and remove that")
-        data = await desk.platforms[message.platform].download(attachment)
+        data = await app.platforms[message.platform].download(attachment)
         found = await asyncio.to_thread(sent_files, name, data, rules.zone)
     except DeskmateError as error:
         return [f"{attachment.name} was not added: {str(error).rstrip('.')}."]
     files = [replace(file, replaces=caption.replaces) for file in found.files]
-    adding = Documents(desk.pool, desk.library, Actor(message.sender), rules.name).add_files(
+    adding = Documents(app.pool, app.library, Actor(message.sender), rules.name).add_files(
         files, caption.labels, sent_at=message.written_at, has_company=len(message.files or ()) > 1, default=default
     )
     results = [
@@ -137,45 +137,47 @@ def _buttons(audience: Audience, open_copies: Sequence[str] = ()) -> list[Action
 
 
 def _notice(message: Received, text: str, buttons: Sequence[Action] = ()) -> Outgoing:
-    if message.kind == Kind.ANNOUNCEMENT:  # Students read there.
-        return Outgoing.to(message.sender, Saying.NOTICE, message.id, inbox_id=message.id, notice=text, buttons=buttons)
-    return Outgoing.under(message, Saying.NOTICE, notice=text, buttons=buttons)
+    if message.kind == MessageKind.ANNOUNCEMENT:  # Students read there.
+        return Outgoing.to(
+            message.sender, PostKind.NOTICE, message.id, inbox_id=message.id, notice=text, buttons=buttons
+        )
+    return Outgoing.under(message, PostKind.NOTICE, notice=text, buttons=buttons)
 
 
 async def _finish(
-    desk: Desk, message: Received, report: str, buttons: Sequence[Action] = (), documents: Sequence[str] = ()
+    app: App, message: Received, report: str, buttons: Sequence[Action] = (), documents: Sequence[str] = ()
 ) -> None:
-    async with desk.pool.connection() as connection:
+    async with app.pool.connection() as connection:
         # Also if it was deleted meanwhile, so that its documents can be taken back.
         query = "UPDATE inbox SET documents = %s, course_id = %s WHERE id = %s"
         await connection.execute(query, [list(documents), message.course_id, message.id])
         if await inbox.update(connection, message, text=None, files=None):
-            await desk.outbox.put(connection, _notice(message, report, buttons))
+            await app.outbox.put(connection, _notice(message, report, buttons))
 
 
-async def _take_back(desk: Desk, message: Received) -> None:
+async def _take_back(app: App, message: Received) -> None:
     """A file that is deleted in chat was likely a mistake. It is hidden and not removed, which loses nothing."""
-    present = await desk.library.documents(message.course_id) if message.documents else []
+    present = await app.library.documents(message.course_id) if message.documents else []
     hidden = [
         one.document
         for one in present
         if one.document in message.documents and one.audience is Audience.STUDENTS and one.date <= message.written_at
     ]
     if hidden:
-        await own_documents(desk, present[0].course, message).hide(hidden)
-    async with desk.pool.connection() as connection:
-        await desk.outbox.withdraw(connection, "inbox_id = %s", message.id)
+        await own_documents(app, present[0].course, message).hide(hidden)
+    async with app.pool.connection() as connection:
+        await app.outbox.withdraw(connection, "inbox_id = %s", message.id)
         if hidden and message.author:
             names = ", ".join(hidden)
             text = f"You deleted the message with {names}, so that is staff-only now. /deskmate show NAME undoes it."
-            await desk.outbox.put(
-                connection, Outgoing.to(message.sender, Saying.NOTICE, f"{message.id}:gone", notice=text)
+            await app.outbox.put(
+                connection, Outgoing.to(message.sender, PostKind.NOTICE, f"{message.id}:gone", notice=text)
             )
         await inbox.blank(connection, message.id, for_good=True)
 
 
-async def on_button(desk: Desk, person: Identity, row: Outgoing, action: Action) -> str | None:
-    async with desk.pool.connection() as connection:
+async def on_button(app: App, person: Identity, row: Outgoing, action: Action) -> str | None:
+    async with app.pool.connection() as connection:
         message = await inbox.load(connection, row.inbox_id)
         if not message or action not in row.buttons:
             return "That has been dealt with."
@@ -185,14 +187,14 @@ async def on_button(desk: Desk, person: Identity, row: Outgoing, action: Action)
         if action in (Action.ADD, Action.ADD_FOR_STAFF):
             caption = f"{message.text}\n{CONFIRMED}" + "\nstaff only" * (action is Action.ADD_FOR_STAFF)
             await inbox.update(connection, message, text=caption)
-            await desk.outbox.put(connection, replace(row, notice="Reading it…", buttons=()))
+            await app.outbox.put(connection, replace(row, notice="Reading it…", buttons=()))
             queue = Queue.UPLOAD.on(message.platform)
-            await desk.jobs.defer(connection, queue, message.id, in_turn_with=message.line)
+            await app.jobs.defer(connection, queue, message.id, in_turn_with=message.line)
             return None
-    documents = Documents(desk.pool, desk.library, Actor(person), rules.name)
+    documents = Documents(app.pool, app.library, Actor(person), rules.name)
     notice, buttons = await _press(documents, message, action, rules)
-    async with desk.pool.connection() as connection:
-        await desk.outbox.put(connection, replace(row, notice=notice, buttons=buttons))
+    async with app.pool.connection() as connection:
+        await app.outbox.put(connection, replace(row, notice=notice, buttons=buttons))
     return None
 
 
@@ -224,7 +226,7 @@ async def _press(documents: Documents, message: Received, action: Action, rules:
     return f"{name} {visibility(document, rules)}", _buttons(document.audience)
 
 
-def own_documents(desk: Desk, course: str, message: Received) -> Documents:
+def own_documents(app: App, course: str, message: Received) -> Documents:
     """For following the edit or deletion of a post by staff, which must hold even if its author has left since."""
     author = message.sender if message.author else OPERATOR.person
-    return Documents(desk.pool, desk.library, Actor(author, is_operator=True), course)
+    return Documents(app.pool, app.library, Actor(author, is_operator=True), course)

@@ -41,25 +41,24 @@ def restore(
     """Restore a backup into the configured database."""
     from psycopg.rows import dict_row, tuple_row
 
-    from deskmate.chat.erasure import erase_person
     from deskmate.courses.erased import erased_since, known_erasures
     from deskmate.db import restore
     from deskmate.db.pool import plain_connection
-    from deskmate.serving import open_desk
+    from deskmate.services.erasure import erase_person
 
     erased = []
 
     async def restored(app: "App") -> Path | None:
         async with app.pool.connection() as pooled:
             erasures = await known_erasures(pooled, app.settings.home)
-        async with open_desk(app) as desk, plain_connection(app.pool) as connection:
+        async with plain_connection(app.pool) as connection:
 
             async def erase_again(backup: "Backup") -> None:
                 own: Any = connection
                 own.row_factory = dict_row
                 erased.extend(await erased_since(own, erasures, backup.at))
                 for person in erased:
-                    await erase_person(desk, own, person)
+                    await erase_person(app, own, person)
                 own.row_factory = tuple_row
 
             return await restore.restore(connection, app.settings, file, erase_again, overwrite=overwrite)

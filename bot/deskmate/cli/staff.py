@@ -70,14 +70,13 @@ def remove_staff(person: Person, course: Course = None) -> None:
     from deskmate.courses.staff import staff_of
     from deskmate.services.actor import OPERATOR
     from deskmate.services.staff import StaffChange, change_staff
-    from deskmate.serving import open_desk
 
     async def dismissed(app: "App") -> None:
         chosen = await existing_course(app, course)
-        async with open_desk(app) as desk, app.pool.connection() as connection:
+        async with app.pool.connection() as connection:
             members, meant = {member.identity for member in await staff_of(connection, chosen)}, _identities(person)
             leaving = next((identity for identity in meant if identity in members), meant[0])
-            await change_staff(desk.outbox, connection, OPERATOR, chosen, StaffChange.REMOVE, [leaving])
+            await change_staff(app.outbox, connection, OPERATOR, chosen, StaffChange.REMOVE, [leaving])
 
     run(dismissed)
     print(f"{person} is no longer staff.")
@@ -113,12 +112,10 @@ def course_settings(
 @commands.command()
 def forget(user: Person, as_json: Json = False) -> None:
     """Erase a person's questions, answers, ratings and roles. The bot deletes its replies to them when it next runs."""
-    from deskmate.chat import erasure
-    from deskmate.serving import open_desk
+    from deskmate.services import erasure
 
     async def erased(app: "App") -> list[tuple[int | None, list[str], list[str]]]:
-        async with open_desk(app) as desk:
-            return [await erasure.forget(desk, identity) for identity in _identities(user)]
+        return [await erasure.forget(app, identity) for identity in _identities(user)]
 
     counts, failures, models = zip(*run(erased), strict=True)
     failed, withdrawn = sorted({*chain(*failures)}), [*chain(*models)]
@@ -139,7 +136,7 @@ def forget(user: Person, as_json: Json = False) -> None:
 @commands.command()
 def export(user: Person, as_json: Json = True) -> None:
     """Print all that is stored of a person, as JSON."""
-    from deskmate.chat.personal_data import stored_of
+    from deskmate.services.personal_data import stored_of
 
     async def stored(app: "App") -> dict[str, object]:
         async with app.pool.connection() as connection:

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from deskmate.messages import Source
+from deskmate.answering.wording import GENERAL_LABEL
+from deskmate.messages import Answer, Outcome, Source
 
 
 class Action(StrEnum):
@@ -89,6 +90,14 @@ class Form:
 
 
 FORM_CHARACTERS = 3000
+PAUSED = "Staff have paused me. Please ask again later."
+
+
+def trailer_of(answer: Answer) -> list[str]:
+    """The quotes and notes that follow an answer's text, for a reader that takes only plain text."""
+    quotes = [f"“{quote.text}”\n{caption(quote)}" for quote in answer.quotes]
+    labels = [GENERAL_LABEL] * (answer.outcome is Outcome.GENERAL)
+    return [*quotes, *labels, *answer.notes]
 
 
 def caption(quote: Source) -> str:

@@ -15,7 +15,7 @@ from deskmate.messages import Identity
 from deskmate.text import printable
 
 
-class Kind(StrEnum):
+class MessageKind(StrEnum):
     QUESTION = "question"
     UPLOAD = "upload"
     ANNOUNCEMENT = "announcement"
@@ -61,7 +61,7 @@ class Received:
     @property
     def line(self) -> str:
         """What its jobs take turns with."""
-        return self.thread if self.kind == Kind.QUESTION else self.home_channel or self.channel
+        return self.thread if self.kind == MessageKind.QUESTION else self.home_channel or self.channel
 
     @property
     def sender(self) -> Identity:
@@ -72,7 +72,7 @@ class Received:
         return self.home_channel is None
 
 
-async def store(connection: Connection, message: Incoming, kind: Kind) -> Received | None:
+async def store(connection: Connection, message: Incoming, kind: MessageKind) -> Received | None:
     """None for a resend, and for an edit that is out of date or changes nothing."""
     text = printable(message.text).strip()
     files = [{**asdict(file), "name": printable(file.name)} for file in message.files]

@@ -18,7 +18,7 @@ from deskmate.messages import Identity
 _CLOCK_SKEW = timedelta(minutes=5)
 
 
-class Saying(StrEnum):
+class PostKind(StrEnum):
     REPLY = "reply"
     NOTICE = "notice"
     SOURCE = "source"
@@ -47,13 +47,13 @@ class Outgoing:
     created_at: datetime | None = None
 
     @classmethod
-    def under(cls, message: Received, kind: Saying, key: object = "", **details: Any) -> "Outgoing":
+    def under(cls, message: Received, kind: PostKind, key: object = "", **details: Any) -> "Outgoing":
         """In that message's thread."""
         place = message.platform, message.channel, message.reply_thread, message.message
         return cls(f"{kind}:{message.id}{key and f':{key}'}", kind, *place, inbox_id=message.id, **details)
 
     @classmethod
-    def to(cls, person: Identity, kind: Saying, key: object, **details: Any) -> "Outgoing":
+    def to(cls, person: Identity, kind: PostKind, key: object, **details: Any) -> "Outgoing":
         """As a direct message."""
         return cls(f"{kind}:{key}:{person.user}", kind, person.platform, recipient=person.user, **details)
 
@@ -69,7 +69,7 @@ Composer = Callable[[Outgoing], Awaitable[Card | None]]
 class Outbox:
     def __init__(self, pool: Pool, jobs: Jobs) -> None:
         self._pool = pool
-        self._jobs = jobs
+        self.jobs = jobs
         self._in_hand: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
 
     async def put(self, connection: Connection, message: Outgoing, priority: int = 0) -> bool:
@@ -89,16 +89,16 @@ class Outbox:
             # Platforms limit posts by the channel, so a busy one must not hold up the others.
             place = message.channel or message.recipient
             queue = Queue.DELIVER.on(message.platform)
-            await self._jobs.defer(connection, queue, row["id"], in_turn_with=place, priority=priority)
+            await self.jobs.defer(connection, queue, row["id"], in_turn_with=place, priority=priority)
         else:
-            await self._jobs.defer(connection, Queue.REVISE.on(message.platform), row["id"], priority=priority)
+            await self.jobs.defer(connection, Queue.REVISE.on(message.platform), row["id"], priority=priority)
         return bool(row["is_new"])
 
     async def refresh(self, connection: Connection, condition: str, *values: object, priority: int = 0) -> int:
         """Has the rows that meet an SQL condition brought up to date. Gives their number."""
         rows = await fetch_all(connection, f"SELECT id, platform FROM outbox WHERE {condition} ORDER BY id", values)
         for row in rows:
-            await self._jobs.defer(connection, Queue.REVISE.on(row["platform"]), row["id"], priority=priority)
+            await self.jobs.defer(connection, Queue.REVISE.on(row["platform"]), row["id"], priority=priority)
         return len(rows)
 
     async def withdraw(self, connection: Connection, condition: str, *values: object) -> None:

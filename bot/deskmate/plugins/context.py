@@ -16,7 +16,7 @@ from deskmate.courses.channels import staff_channels
 from deskmate.courses.rules import Rules
 from deskmate.courses.staff import staff_of
 from deskmate.db.pool import Connection, Pool, fetch_all, fetch_value
-from deskmate.delivery.outbox import Outbox, Outgoing, Saying
+from deskmate.delivery.outbox import Outbox, Outgoing, PostKind
 from deskmate.documents.formats import is_supported
 from deskmate.documents.library import Labels, Library, Upload
 from deskmate.documents.passages import Pages, StoredPassage
@@ -245,7 +245,7 @@ class CourseContext:
             is_known = await fetch_value(connection, f"SELECT {_PERSON}", {"person": to})
             people = [Identity(*to.split(":", 1))] if is_known else []
         elif channels := await staff_channels(connection, self._course_id):
-            return [Outgoing(f"notice:{key}:{c.channel}", Saying.NOTICE, c.platform, c.channel) for c in channels]
+            return [Outgoing(f"notice:{key}:{c.channel}", PostKind.NOTICE, c.platform, c.channel) for c in channels]
         else:
             people = [member.identity for member in await staff_of(connection, self._course_id) if member.is_instructor]
-        return [Outgoing.to(person, Saying.NOTICE, key) for person in people if person.platform in _CHAT_PLATFORMS]
+        return [Outgoing.to(person, PostKind.NOTICE, key) for person in people if person.platform in _CHAT_PLATFORMS]

@@ -11,7 +11,7 @@ from deskmate.errors import DeskmateError
 from deskmate.messages import Identity
 from deskmate.services.actor import Actor
 from deskmate.services.edits import Conflict, lock_settings
-from deskmate.services.ticket_posts import update_all_cards
+from deskmate.tickets.notifications import update_all_cards
 
 
 class StaffChange(StrEnum):

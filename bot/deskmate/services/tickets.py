@@ -11,10 +11,9 @@ from deskmate.delivery.cards import FORM_CHARACTERS
 from deskmate.delivery.outbox import Outbox
 from deskmate.errors import DeskmateError
 from deskmate.inference.encoders import Encoders
-from deskmate.services import ticket_posts
 from deskmate.services.actor import Actor
-from deskmate.services.ticket_questions import Proposal, TicketQuestion, messages_in, proposal_for, questions_in
-from deskmate.tickets import queue
+from deskmate.tickets import notifications, queue
+from deskmate.tickets.questions import Proposal, TicketQuestion, messages_in, proposal_for, questions_in
 from deskmate.tickets.queue import Ticket
 from deskmate.tickets.reusable import is_for_one_person
 from deskmate.tickets.rulings import Ruling, RulingKind, overrule_rulings, ruling_on, store_ruling
@@ -99,7 +98,7 @@ class LockedTicket:
         if self.ticket.settled_by != self.person_id:
             raise DeskmateError("Only the person who settled this can undo it. You can correct or retract the answer.")
         if self.ruling and self.ruling.id == self.ticket.undo["ruling_id"]:
-            await ticket_posts.take_back(self.outbox, self.connection, self.ticket, self.ruling.id)
+            await notifications.take_back(self.outbox, self.connection, self.ticket, self.ruling.id)
             if self.ruling.kind != RulingKind.APPROVED:
                 await self.keep_unsent(self.ruling.text)
         await queue.unsettle(self.connection, self.ticket)
@@ -112,8 +111,8 @@ class LockedTicket:
         connection, ticket, kind = self.connection, self.ticket, RulingKind(self.ruling.kind)
         await queue.set_reusable(connection, ticket.id, is_reusable, is_chosen=True)
         if is_reusable and kind is not RulingKind.APPROVED:
-            others = await ticket_posts.other_askers(connection, ticket, await questions_in(connection, ticket))
-            overruled = await ticket_posts.tell(self.outbox, connection, ticket, self.ruling.id, kind, others)
+            others = await notifications.other_askers(connection, ticket, await questions_in(connection, ticket))
+            overruled = await notifications.tell(self.outbox, connection, ticket, self.ruling.id, kind, others)
             await queue.note_overruled(connection, ticket, overruled)
         await self._record("reuse" if is_reusable else "no_reuse")
 
@@ -173,17 +172,17 @@ class LockedTicket:
         if kind is RulingKind.WRITTEN and not is_reusable and ticket.is_reusable and ticket.is_open:
             # An exception for those who wait must not replace the answer that the rest of the class was given.
             apart = replace(self, ticket=await queue.split_off_waiting(connection, ticket), ruling=None)
-            await ticket_posts.update_card(self.outbox, connection, ticket.id)
-            await ticket_posts.update_card(self.outbox, connection, apart.ticket.id)
+            await notifications.update_card(self.outbox, connection, ticket.id)
+            await notifications.update_card(self.outbox, connection, apart.ticket.id)
             return await apart._rule(action, kind, proposal, cases, reuse)
 
         concerned, earlier = await messages_in(connection, ticket.id, waiting_only=is_approval), []
         if not is_approval:
-            concerned += await ticket_posts.given_a_ruling(connection, [ticket.id])
-            concerned += await ticket_posts.other_askers(connection, ticket, cases) if is_reusable else []
+            concerned += await notifications.given_a_ruling(connection, [ticket.id])
+            concerned += await notifications.other_askers(connection, ticket, cases) if is_reusable else []
             earlier = await overrule_rulings(connection, ticket.id)
         ruling_id = await store_ruling(connection, ticket.id, self.person_id, kind, **vars(proposal))
-        answers = await ticket_posts.tell(self.outbox, connection, ticket, ruling_id, kind, concerned)
+        answers = await notifications.tell(self.outbox, connection, ticket, ruling_id, kind, concerned)
         await queue.set_reusable(connection, ticket.id, is_reusable, is_chosen=reuse is not None)
         await queue.settle(connection, ticket, self.person_id, ruling_id, answers=answers, rulings=earlier)
         await keep_fingerprints(connection, [ticket.id])
@@ -195,7 +194,7 @@ class LockedTicket:
 
     async def _record(self, action: str) -> None:
         await self.actor.log(self.connection, self.ticket.course_id, f"{action} on no. {self.ticket.id}")
-        await ticket_posts.update_card(self.outbox, self.connection, self.ticket.id)
+        await notifications.update_card(self.outbox, self.connection, self.ticket.id)
 
 
 def reuse_note(ticket: Ticket, answered_on: int) -> str:

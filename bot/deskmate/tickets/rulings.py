@@ -16,6 +16,13 @@ class RulingKind(StrEnum):
     RETRACTED = "retracted"
 
 
+RULED: dict[str, str] = {
+    RulingKind.APPROVED: "Approved",
+    RulingKind.WRITTEN: "Answered",
+    RulingKind.RETRACTED: "Retracted",
+}
+
+
 @dataclass(frozen=True)
 class Ruling:
     id: int

@@ -15,10 +15,10 @@ from fastapi.responses import JSONResponse, StreamingResponse
 from pydantic import BaseModel, Field, ValidationError
 
 from deskmate.answering.records import check_question
-from deskmate.chat.desk import Desk
-from deskmate.chat.plugin_platforms import PAUSED, trailer_of
+from deskmate.app import App
 from deskmate.courses.credentials import key_holder
 from deskmate.courses.pauses import present_pause
+from deskmate.delivery.cards import PAUSED, trailer_of
 from deskmate.errors import DeskmateError
 from deskmate.messages import Answer, Done, Identity, Question, Sentence, answer_json
 from deskmate.web.pages import MAX_FORM_BYTES, body_of
@@ -69,7 +69,7 @@ def error_json(message: str, status: int) -> dict[str, Any]:
 
 
 async def _key(request: Request) -> dict[str, Any]:
-    async with request.app.state.desk.pool.connection() as connection:
+    async with request.app.state.app.pool.connection() as connection:
         if holder := await key_holder(connection, request.headers.get("authorization", "").partition(" ")[2].strip()):
             return holder
     raise HTTPException(401, "That is no key of a course. Make one in the console, or with `deskmate keys new`.")
@@ -96,7 +96,7 @@ async def model(key: Key, name: str) -> Response:
 
 @router.post("/chat/completions")
 async def complete(request: Request, key: Key) -> Response:
-    desk: Desk = request.app.state.desk
+    app: App = request.app.state.app
     try:
         asked = _Completion.model_validate_json(await body_of(request, MAX_FORM_BYTES))
     except ValidationError as error:
@@ -112,14 +112,14 @@ async def complete(request: Request, key: Key) -> Response:
         "model": _model_json(key, asked.model)["id"],
     }
     request.app.state.limits.admit(key["id"])
-    async with desk.pool.connection() as connection:
+    async with app.pool.connection() as connection:
         if await present_pause(connection, [key["course_id"]]):
             raise HTTPException(503, PAUSED)
     question = Question(
         last.text, Identity("api", asked.user or f"key-{key['id']}"), key["course_id"], uuid.uuid4().hex
     )
     turns = [(one.text, two.text) for one, two in pairwise(earlier) if (one.role, two.role) == ("user", "assistant")]
-    pieces = _pieces(desk, request.app.state.limits, key["id"], question, turns)
+    pieces = _pieces(app, request.app.state.limits, key["id"], question, turns)
     if asked.stream:
         return StreamingResponse(
             _chunks(head, pieces), media_type="text/event-stream", headers={"X-Accel-Buffering": "no"}
@@ -135,13 +135,13 @@ def _details(answer: Answer | None) -> dict[str, Any]:
 
 
 async def _pieces(
-    desk: Desk, limits: Limits, key_id: int, question: Question, turns: list[tuple[str, str]]
+    app: App, limits: Limits, key_id: int, question: Question, turns: list[tuple[str, str]]
 ) -> AsyncGenerator[tuple[str, Answer | None], None]:
     """The checked sentences as they come. The last piece has the quotes, and the whole answer with it."""
     limits.running[key_id] += 1
     try:
         shown = ""
-        async with aclosing(desk.conversation.answer(question, earlier=turns)) as events:
+        async with aclosing(app.conversation.answer(question, earlier=turns)) as events:
             async for event in events:
                 if isinstance(event, Sentence):
                     shown += event.text

@@ -36,7 +36,7 @@ _LINES_A_PAGE, _NAME_CHARACTERS = 500, 500
 
 @router.get("/documents")
 async def listing(visit: AtCourse) -> Response:
-    return visit.page("documents", documents=await visit.desk.library.documents(visit.course_id), period=release_period)
+    return visit.page("documents", documents=await visit.app.library.documents(visit.course_id), period=release_period)
 
 
 @router.put("/documents")
@@ -59,7 +59,7 @@ async def upload(
 
 
 def _documents(visit: Visit) -> Documents:
-    return Documents(visit.desk.pool, visit.desk.library, visit.actor, visit.rules.name)
+    return Documents(visit.app.pool, visit.app.library, visit.actor, visit.rules.name)
 
 
 def _report(added: Added, rules: Rules) -> str:
@@ -77,7 +77,7 @@ def _labels(visit: Visit, audience: str, release: str) -> Labels:
 async def _document(visit: Visit, document_id: int) -> dict[str, Any]:
     query = """SELECT documents.*, dated_at FROM documents JOIN versions ON versions.id = version_id
                WHERE course_id = %s AND documents.id = %s"""
-    async with visit.desk.pool.connection() as connection:
+    async with visit.app.pool.connection() as connection:
         if row := await fetch_one(connection, query, [visit.course_id, document_id]):
             return row
     raise missing()
@@ -87,7 +87,7 @@ async def _document(visit: Visit, document_id: int) -> dict[str, Any]:
 async def document(visit: AtCourse, document_id: int, start: int = 0, first: int = 0, count: int = 0) -> Response:
     """With `count` lines from the `first` marked, only their page is shown."""
     found, start = await _document(visit, document_id), max(first - _LINES_A_PAGE // 2 if count else start, 0)
-    async with visit.desk.pool.connection() as connection:
+    async with visit.app.pool.connection() as connection:
         rows = await fetch_all(
             connection,
             """SELECT *, '' AS document, '' AS language, NULL AS release_at FROM passages
@@ -108,7 +108,7 @@ async def document(visit: AtCourse, document_id: int, start: int = 0, first: int
 
 async def _form_values(visit: Visit, document_id: int) -> dict[str, Any]:
     """The form's fields and its revision are read together, so that the revision is that of what is shown."""
-    async with visit.desk.pool.connection() as connection:
+    async with visit.app.pool.connection() as connection:
         for labelled in await records.documents_where(connection, "documents.id = %s", document_id):
             copies = await records.open_copies(connection, labelled) if labelled.audience is Audience.STAFF else []
             release = (
@@ -122,7 +122,7 @@ async def _form_values(visit: Visit, document_id: int) -> dict[str, Any]:
 
 @router.get("/passages/{passage_id}")
 async def citation(visit: AtCourse, passage_id: int, first: int = 0, count: int = 1) -> Response:
-    async with visit.desk.pool.connection() as connection:
+    async with visit.app.pool.connection() as connection:
         query = "SELECT documents.id FROM passages JOIN documents USING (version_id) WHERE passages.id = %s"
         row = await fetch_one(connection, query, [passage_id])
     return await document(visit, row["id"] if row else 0, 0, first, max(count, 1))
@@ -131,11 +131,11 @@ async def citation(visit: AtCourse, passage_id: int, first: int = 0, count: int 
 @router.get("/documents/{document_id}/pages/{number}")
 async def picture(visit: AtCourse, document_id: int, number: int) -> Response:
     found = await _document(visit, document_id)
-    async with visit.desk.pool.connection() as connection:
+    async with visit.app.pool.connection() as connection:
         [version] = await fetch_all(connection, "SELECT original FROM versions WHERE id = %s", [found["version_id"]])
     if not found["name"].lower().endswith(".pdf") or number < 1:
         raise missing()
-    return Response(await visit.desk.reader.picture(version["original"], number), media_type="image/png")
+    return Response(await visit.app.reader.picture(version["original"], number), media_type="image/png")
 
 
 @router.post("/documents/{document_id}")

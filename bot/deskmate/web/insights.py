@@ -19,7 +19,7 @@ PRIVATE = "(asked in private)"
 
 @router.get("/insights")
 async def insights(visit: AtCourse) -> Response:
-    async with visit.desk.pool.connection() as connection:
+    async with visit.app.pool.connection() as connection:
         tallies, gaps = await tallies_of(connection, visit.course_id), await gaps_in(connection, visit.course_id)
     last = max((tally.week for tally in tallies), default=date.min)
     weeks = [week for n in reversed(range(WEEKS)) if tallies and (week := last - timedelta(weeks=n)) >= tallies[0].week]
@@ -36,7 +36,7 @@ async def insights(visit: AtCourse) -> Response:
 @router.get("/insights/{name}.csv")
 async def export(visit: AtCourse, name: str) -> Response:
     rows: list[Sequence[object]]
-    async with visit.desk.pool.connection() as connection:
+    async with visit.app.pool.connection() as connection:
         if name == "weeks":
             rows = [("week", "measure", "label", "count")]
             rows += [(t.week, t.measure, t.label, t.count) for t in await tallies_of(connection, visit.course_id)]

@@ -6,7 +6,7 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Gauge, generate_latest
 
 from deskmate import machine
-from deskmate.chat.desk import Desk
+from deskmate.app import App
 from deskmate.db.pool import fetch_all
 
 router = APIRouter()
@@ -38,13 +38,13 @@ _GAUGES = {
 
 @router.get("/metrics")
 async def metrics(request: Request) -> Response:
-    desk: Desk = request.app.state.desk
-    key, given = desk.settings.metrics_key, request.headers.get("authorization", "")
+    app: App = request.app.state.app
+    key, given = app.settings.metrics_key, request.headers.get("authorization", "")
     if not (key and hmac.compare_digest(given.encode(), f"Bearer {key.get_secret_value()}".encode())):
         raise HTTPException(401, "Set DESKMATE_METRICS_KEY, and send it as a bearer token.")
     registry = CollectorRegistry()
-    Gauge("deskmate_free_bytes", "On the home's disk.", registry=registry).set(machine.free_bytes(desk.settings.home))
-    async with desk.pool.connection() as connection:
+    Gauge("deskmate_free_bytes", "On the home's disk.", registry=registry).set(machine.free_bytes(app.settings.home))
+    async with app.pool.connection() as connection:
         for name, (meaning, query) in _GAUGES.items():
             if rows := [row for row in await fetch_all(connection, query) if row["value"] is not None]:
                 labels = [column for column in rows[0] if column != "value"]

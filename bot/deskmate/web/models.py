@@ -18,8 +18,8 @@ async def listing(visit: AtCourse, model: int | None = None) -> Response:
 
 
 async def _page(visit: Visit, fault: str = "", model_id: int | None = None) -> Response:
-    registry = visit.desk.registry
-    async with visit.desk.pool.connection() as connection:
+    registry = visit.app.registry
+    async with visit.app.pool.connection() as connection:
         latest = await registry.last_promoted(connection, [visit.course_id])
         found = await registry.find(connection, "course_id = %s", visit.course_id)
         shown = await _model(visit, connection, model_id) if model_id else next(iter(found), None)
@@ -36,7 +36,7 @@ def _seen_latest(visit: Visit) -> int | None:
 
 
 async def _model(visit: Visit, connection: Connection, model_id: int) -> Model:
-    for model in await visit.desk.registry.find(connection, "id = %s AND course_id = %s", model_id, visit.course_id):
+    for model in await visit.app.registry.find(connection, "id = %s AND course_id = %s", model_id, visit.course_id):
         return model
     raise missing()
 
@@ -44,17 +44,17 @@ async def _model(visit: Visit, connection: Connection, model_id: int) -> Model:
 @router.post("/models/{model_id}/promote")
 @refusals_on(_page)
 async def promote(visit: AtCourse, model_id: int) -> Response:
-    async with visit.desk.pool.connection() as connection:
+    async with visit.app.pool.connection() as connection:
         model = await _model(visit, connection, model_id)
-        await promotions.promote(visit.desk.registry, connection, visit.actor, model, seen_latest=_seen_latest(visit))
+        await promotions.promote(visit.app.registry, connection, visit.actor, model, seen_latest=_seen_latest(visit))
     return visit.back_to(f"models?model={model_id}", f"{model.name.capitalize()} serves from the next question on.")
 
 
 @router.post("/models/rollback")
 @refusals_on(_page)
 async def roll_back(visit: AtCourse) -> Response:
-    async with visit.desk.pool.connection() as connection:
+    async with visit.app.pool.connection() as connection:
         model = await promotions.roll_back(
-            visit.desk.registry, connection, visit.actor, visit.course_id, seen_latest=_seen_latest(visit)
+            visit.app.registry, connection, visit.actor, visit.course_id, seen_latest=_seen_latest(visit)
         )
     return visit.back_to("models", f"{model.name.capitalize()} no longer serves.")

@@ -10,7 +10,7 @@ import jinja2
 from fastapi import Depends, HTTPException, Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 
-from deskmate.chat.desk import Desk
+from deskmate.app import App
 from deskmate.courses.credentials import Session, session_of
 from deskmate.courses.rules import Rules, rules_of
 from deskmate.db.pool import Connection
@@ -49,7 +49,7 @@ async def form_of(request: Request) -> dict[str, str]:
 @dataclass(frozen=True)
 class Login:
     request: Request
-    desk: Desk
+    app: App
     session: Session
     csrf: str
     form: dict[str, str]
@@ -63,8 +63,8 @@ class Login:
 
 
 async def _login(request: Request) -> Login:
-    desk: Desk = request.app.state.desk
-    async with desk.pool.connection() as connection:
+    app: App = request.app.state.app
+    async with app.pool.connection() as connection:
         session = await session_of(connection, token := request.cookies.get(COOKIE, ""))
     if not session:
         raise HTTPException(401, "Type /deskmate console in chat, or run deskmate login on the server, for a link.")
@@ -73,7 +73,7 @@ async def _login(request: Request) -> Login:
         form = {} if "x-csrf" in request.headers and request.method == "PUT" else await form_of(request)
         if not hmac.compare_digest(request.headers.get("x-csrf", form.get("csrf", "")).encode(), csrf.encode()):
             raise HTTPException(403, "That form is from another sign-in or another site. Load the page again.")
-    return Login(request, desk, session, csrf, form)
+    return Login(request, app, session, csrf, form)
 
 
 SignedIn = Annotated[Login, Depends(_login)]
@@ -86,8 +86,8 @@ class Visit:
     rules: Rules
 
     @property
-    def desk(self) -> Desk:
-        return self.login.desk
+    def app(self) -> App:
+        return self.login.app
 
     @property
     def actor(self) -> Actor:
@@ -115,7 +115,7 @@ class Visit:
 async def _visit(login: SignedIn, course_id: int) -> Visit:
     if course_id not in login.session.courses:
         raise missing()
-    async with login.desk.pool.connection() as connection:
+    async with login.app.pool.connection() as connection:
         return Visit(login, course_id, await rules_of(connection, course_id))
 
 

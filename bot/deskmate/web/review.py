@@ -7,21 +7,20 @@ from fastapi import APIRouter, Query, Response
 from fastapi.responses import PlainTextResponse
 
 from deskmate.answering.dry_run import Rehearsal
-from deskmate.chat.queue_order import queue_for
-from deskmate.chat.ticket_cards import RULED
 from deskmate.courses.people import identity_of
 from deskmate.db.pool import Connection
 from deskmate.delivery.cards import FORM_CHARACTERS
 from deskmate.errors import DeskmateError
 from deskmate.learning.ranking import MOST_CANDIDATES, candidates_for, lessons_from, order_in
 from deskmate.messages import Rating
-from deskmate.services.ticket_questions import proposal_for, questions_in
+from deskmate.services.queue_order import queue_for
 from deskmate.services.tickets import AlreadySettled, LockedTicket, reuse_note
 from deskmate.tickets import queue
 from deskmate.tickets.lesson_files import PLATFORMS
 from deskmate.tickets.lessons import Lesson, lesson_text, store_lessons
+from deskmate.tickets.questions import proposal_for, questions_in
 from deskmate.tickets.queue import Ticket
-from deskmate.tickets.rulings import ruling_on
+from deskmate.tickets.rulings import RULED, ruling_on
 from deskmate.web.pages import AtCourse, Visit, missing
 
 router = APIRouter(prefix="/c/{course_id}")
@@ -36,14 +35,14 @@ async def review_page(
 ) -> Response:
     """Shows `ticket`, or else the first that waits. `done` has just been settled, and is offered for undoing."""
     if ticket:
-        async with visit.desk.pool.connection() as connection:
+        async with visit.app.pool.connection() as connection:
             await _ticket(visit, connection, ticket)
     return await _page(visit, ticket, skip, done=done)
 
 
 async def _page(visit: Visit, ticket_id: int | None, skip: int = 0, **values: Any) -> Response:
-    async with visit.desk.pool.connection() as connection:
-        waiting, order = await queue_for(visit.desk, connection, visit.course_id, is_instructor=visit.is_instructor)
+    async with visit.app.pool.connection() as connection:
+        waiting, order = await queue_for(visit.app, connection, visit.course_id, is_instructor=visit.is_instructor)
         places = range(skip, skip + _SETTLED_LISTED)
         latest = await queue.settled_tickets(connection, visit.course_id, places, personal_too=visit.is_instructor)
         settled = [await _summary(visit, connection, ticket, 1) for ticket in latest]
@@ -54,7 +53,7 @@ async def _page(visit: Visit, ticket_id: int | None, skip: int = 0, **values: An
             values["proposal"] = proposal_for(values["ruling"], values["cases"])
             values["unsent"] = await queue.unsent_answer(connection, shown.id, visit.login.session.person_id)
     people = {summary[role] for summary in (*settled, values) for role in ("ruler", "settler") if role in summary}
-    names = {person: await visit.desk.name_of(person) for person in people}
+    names = {person: await visit.app.name_of(person) for person in people}
     lists = {"waiting": waiting[:_LISTED], "count": len(waiting), "order": order, "settled": settled}
     return visit.page("review", **lists, places=places, names=names, ruled=RULED, most=FORM_CHARACTERS, **values)
 
@@ -81,14 +80,14 @@ async def _ticket(visit: Visit, connection: Connection, ticket_id: int) -> Ticke
 
 async def _take(visit: Visit, connection: Connection, ticket_id: int) -> LockedTicket:
     await _ticket(visit, connection, ticket_id)
-    return await LockedTicket.lock(connection, visit.desk.outbox, visit.desk.encoders, visit.actor, ticket_id)
+    return await LockedTicket.lock(connection, visit.app.outbox, visit.app.encoders, visit.actor, ticket_id)
 
 
 @router.post("/review/{ticket_id}")
 async def settle(visit: AtCourse, ticket_id: int) -> Response:
     """If it is refused, the page comes back with the reason and with what was typed."""
     try:
-        async with visit.desk.pool.connection() as connection:
+        async with visit.app.pool.connection() as connection:
             if visit.field("text") and not await queue.load_ticket(connection, ticket_id):
                 raise DeskmateError("That question has been withdrawn or edited, so nothing was sent.")
             return visit.back_to(*await _act(visit, await _take(visit, connection, ticket_id)))
@@ -129,7 +128,7 @@ async def _act(visit: Visit, locked: LockedTicket) -> tuple[str, str]:
 @router.post("/review/{ticket_id}/reuse")
 async def foresee_reuse(visit: AtCourse, ticket_id: int) -> Response:
     """Says, while staff type, whether their answer would be reused if they left that choice to the bot."""
-    async with visit.desk.pool.connection() as connection:
+    async with visit.app.pool.connection() as connection:
         locked, text = await _take(visit, connection, ticket_id), visit.field("text")[:FORM_CHARACTERS]
         await connection.commit()  # Nothing changes, so the queue need not stay locked.
         if not text:
@@ -153,14 +152,14 @@ async def _blank_lesson(visit: Visit, connection: Connection) -> Lesson:
 
 @router.post("/drafts")
 async def drafts(visit: AtCourse) -> Response:
-    async with visit.desk.pool.connection() as connection:
+    async with visit.app.pool.connection() as connection:
         lesson, tuning = (
             await _blank_lesson(visit, connection),
-            await visit.desk.registry.tuning(connection, visit.course_id),
+            await visit.app.registry.tuning(connection, visit.course_id),
         )
     count = min(max(int(visit.field("count")), 2), MOST_CANDIDATES) if visit.field("count").isdecimal() else 4
     candidates = await candidates_for(
-        Rehearsal(visit.desk.conversation), visit.course_id, lesson.question, tuning, count
+        Rehearsal(visit.app.conversation), visit.course_id, lesson.question, tuning, count
     )
     return visit.page("drafts", candidates=candidates, lesson=lesson, ticket_id=visit.field("ticket"))
 
@@ -170,7 +169,7 @@ async def rank(visit: AtCourse) -> Response:
     answers, passages = (
         [text for n in range(MOST_CANDIDATES) if (text := visit.field(f"{name}{n}"))] for name in ("answer", "passage")
     )
-    async with visit.desk.pool.connection() as connection:
+    async with visit.app.pool.connection() as connection:
         blank = replace(await _blank_lesson(visit, connection), answers=answers, passages=passages)
         await store_lessons(connection, lessons_from(blank, order_in(visit.field("order"), len(answers))))
         await visit.log(connection, "ranked drafts")
@@ -182,7 +181,7 @@ async def rank(visit: AtCourse) -> Response:
 @router.post("/lessons")
 async def teach(visit: AtCourse) -> Response:
     question, answer = (lesson_text(visit.field(name), name) for name in ("question", "answer"))
-    async with visit.desk.pool.connection() as connection:
+    async with visit.app.pool.connection() as connection:
         await store_lessons(connection, [Lesson(visit.course_id, question, [answer], Rating.UP)])
         await visit.log(connection, "wrote a question and its answer")
     return visit.back_to("review", "Saved, for the next training.")

@@ -15,7 +15,7 @@ from fastapi.responses import JSONResponse, PlainTextResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
-from deskmate.chat.desk import Desk
+from deskmate.app import App
 from deskmate.errors import DeskmateError
 from deskmate.settings import Settings
 from deskmate.web import api, documents, insights, metrics, models, review, settings, sign_in, try_it
@@ -33,16 +33,16 @@ HEADERS = {
 ROUTERS = [part.router for part in (sign_in, documents, try_it, review, insights, models, settings, api, metrics)]
 
 
-def web_app(desk: Desk) -> FastAPI:
-    app = FastAPI(openapi_url=None, redirect_slashes=False)
-    app.state.desk, app.state.limits = desk, api.Limits()
+def web_app(app: App) -> FastAPI:
+    site = FastAPI(openapi_url=None, redirect_slashes=False)
+    site.state.app, site.state.limits = app, api.Limits()
     for router in ROUTERS:
-        app.include_router(router)
-    app.mount("/static", StaticFiles(directory=str(files("deskmate.web").joinpath("static"))))
+        site.include_router(router)
+    site.mount("/static", StaticFiles(directory=str(files("deskmate.web").joinpath("static"))))
     for kind in (HTTPException, RequestValidationError, DeskmateError):
-        app.add_exception_handler(kind, _refused)
-    app.middleware("http")(_guarded)
-    return app
+        site.add_exception_handler(kind, _refused)
+    site.middleware("http")(_guarded)
+    return site
 
 
 async def _guarded(request: Request, handle: Callable[[Request], Awaitable[Response]]) -> Response:
@@ -88,10 +88,10 @@ class _Server(uvicorn.Server):
         yield  # They stop the whole bot.
 
 
-async def serve_console(desk: Desk, listener: socket.socket) -> None:
+async def serve_console(app: App, listener: socket.socket) -> None:
     """Until cancelled. There is no access log, since an address may hold a sign-in link."""
     config = uvicorn.Config(
-        web_app(desk), log_config=None, access_log=False, lifespan="off", ws="none", server_header=False
+        web_app(app), log_config=None, access_log=False, lifespan="off", ws="none", server_header=False
     )
     config.timeout_graceful_shutdown = 5
     server = _Server(config)

@@ -18,7 +18,7 @@ from deskmate.services import keys
 from deskmate.services.course_settings import as_text, change_settings
 from deskmate.services.edits import Conflict, edited, lock_settings
 from deskmate.services.staff import StaffChange, change_staff, invite_instructor
-from deskmate.services.ticket_posts import update_all_cards
+from deskmate.tickets.notifications import update_all_cards
 from deskmate.web.forms import fields_under, is_repeat, refusals_on, seen_in
 from deskmate.web.pages import AtCourse, Visit
 
@@ -33,20 +33,20 @@ async def settings(visit: AtCourse) -> Response:
 
 async def _page(visit: Visit, fault: str = "") -> Response:
     """After a refusal, the fields that the person changed keep what they typed, and the rest are brought up to date."""
-    desk, course_id = visit.desk, visit.course_id
-    async with desk.pool.connection() as connection:
+    app, course_id = visit.app, visit.course_id
+    async with app.pool.connection() as connection:
         staff, actions = await staff_of(connection, course_id), await latest_actions(connection, course_id, _LOGGED)
         present = as_text(await rules_of(connection, course_id))
         found = {
             "channels": await channels_of(connection, course_id),
             "keys": await credentials.keys_of(connection, course_id),
             "plugins": [
-                row for row in await switches.described(connection, desk.settings, course_id) if row["on"] is not None
+                row for row in await switches.described(connection, app.settings, course_id) if row["on"] is not None
             ],
         }
     doers = [Identity(row["platform"], row["platform_user"]) if row["platform"] else None for row in actions]
     people = list({*doers, *(member.identity for member in staff)})
-    names = dict(zip(people, await asyncio.gather(*map(desk.name_of, people)), strict=True))
+    names = dict(zip(people, await asyncio.gather(*map(app.name_of, people)), strict=True))
     choices = {
         "profile": list(Profile),
         "graded_work": list(GradedWork),
@@ -62,7 +62,7 @@ async def _page(visit: Visit, fault: str = "") -> Response:
         names=names,
         log=list(zip(doers, actions, strict=True)),
         choices=choices,
-        platforms=list(desk.platforms),
+        platforms=list(app.platforms),
         present=present,
         typed=typed,
         shown=present | typed,
@@ -76,7 +76,7 @@ async def _page(visit: Visit, fault: str = "") -> Response:
 @refusals_on(_page)
 async def change_rules(visit: AtCourse) -> Response:
     wanted = {name: value for name, value in visit.login.form.items() if name in SETTINGS}
-    await change_settings(visit.desk.pool, visit.desk.library, visit.actor, visit.course_id, wanted, seen_in(visit))
+    await change_settings(visit.app.pool, visit.app.library, visit.actor, visit.course_id, wanted, seen_in(visit))
     return visit.back_to("settings", "Saved.")
 
 
@@ -85,7 +85,7 @@ async def change_rules(visit: AtCourse) -> Response:
 async def change_channel(visit: AtCourse) -> Response:
     """A channel is bound from inside it, in chat, which shows that it is the person's to bind."""
     seen, mode = seen_in(visit), visit.field("mode")
-    async with visit.desk.pool.connection() as connection:
+    async with visit.app.pool.connection() as connection:
         await lock_settings(connection, visit.course_id)
         bindings = {f"{b.platform}:{b.channel}": b for b in await channels_of(connection, visit.course_id)}
         if not (binding := bindings.get(visit.field("channel"))):
@@ -94,7 +94,7 @@ async def change_channel(visit: AtCourse) -> Response:
             raise Conflict(f"Nothing was changed, because that channel is for {binding.purpose} now.")
         if visit.field("action") == "unbind":
             await unbind(connection, binding.platform, binding.channel)
-            await update_all_cards(visit.desk.outbox, connection, visit.course_id)
+            await update_all_cards(visit.app.outbox, connection, visit.course_id)
             await visit.log(connection, f"unbound channel {binding.channel}")
         elif mode in list(Mode) and edited({"mode": mode}, seen, {"mode": binding.mode}):
             await bind(connection, replace(binding, mode=mode))
@@ -112,15 +112,15 @@ async def change_people(visit: AtCourse) -> Response:
     if verb not in list(StaffChange) or not (person.user.isascii() and person.user.isalnum()):
         raise DeskmateError("Give the person's member id from Slack or user id from Discord.")
     seen_roles = {person: role} if (role := seen_in(visit).get("role")) else None
-    async with visit.desk.pool.connection() as connection:
+    async with visit.app.pool.connection() as connection:
         await change_staff(
-            visit.desk.outbox, connection, visit.actor, visit.course_id, StaffChange(verb), [person], seen_roles
+            visit.app.outbox, connection, visit.actor, visit.course_id, StaffChange(verb), [person], seen_roles
         )
     return visit.back_to("settings#staff", "Saved.")
 
 
 async def _invite(visit: Visit) -> Response:
-    async with visit.desk.pool.connection() as connection:
+    async with visit.app.pool.connection() as connection:
         if await is_repeat(visit, connection):
             return visit.back_to("settings#staff", "That code is shown only once. If you missed it, invite again.")
         code = await invite_instructor(connection, visit.actor, visit.course_id)
@@ -130,8 +130,8 @@ async def _invite(visit: Visit) -> Response:
 @router.post("/plugins")
 @refusals_on(_page)
 async def change_plugin(visit: AtCourse) -> Response:
-    name, course_id, settings = visit.field("plugin"), visit.course_id, visit.desk.settings
-    async with visit.desk.pool.connection() as connection:
+    name, course_id, settings = visit.field("plugin"), visit.course_id, visit.app.settings
+    async with visit.app.pool.connection() as connection:
         await lock_settings(connection, course_id)
         described = await switches.described(connection, settings, course_id)
         if not (plugin := next((row for row in described if row["name"] == name), None)):
@@ -149,7 +149,7 @@ async def change_plugin(visit: AtCourse) -> Response:
 @router.post("/keys")
 @refusals_on(_page)
 async def add_key(visit: AtCourse) -> Response:
-    async with visit.desk.pool.connection() as connection:
+    async with visit.app.pool.connection() as connection:
         if await is_repeat(visit, connection):
             told = "That key was made already, and is shown only once. If you missed it, revoke it and make another."
             return visit.back_to("settings#keys", told)
@@ -160,6 +160,6 @@ async def add_key(visit: AtCourse) -> Response:
 @router.post("/keys/{key_id}/revoke")
 @refusals_on(_page)
 async def revoke_key(visit: AtCourse, key_id: int) -> Response:
-    async with visit.desk.pool.connection() as connection:
+    async with visit.app.pool.connection() as connection:
         await keys.revoke_key(connection, visit.actor, visit.course_id, key_id)
     return visit.back_to("settings#keys", "Revoked.")

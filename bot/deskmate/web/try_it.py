@@ -17,8 +17,8 @@ async def form(visit: AtCourse) -> Response:
 
 @router.post("/try")
 async def ask(visit: AtCourse) -> Response:
-    async with visit.desk.pool.connection() as connection:
-        tuning = await visit.desk.registry.tuning(connection, visit.course_id)
-    trial = await try_out(visit.desk.conversation, visit.course_id, visit.field("question"), tuning)
+    async with visit.app.pool.connection() as connection:
+        tuning = await visit.app.registry.tuning(connection, visit.course_id)
+    trial = await try_out(visit.app.conversation, visit.course_id, visit.field("question"), tuning)
     quotes = quotes_among(trial.decision.sources)
     return visit.page("trial", trial=trial, quotes=quotes, answered_from=ANSWERED_FROM, unsure_from=UNSURE_FROM)

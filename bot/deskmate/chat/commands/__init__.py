@@ -3,10 +3,10 @@
 from collections.abc import Awaitable, Callable
 from difflib import get_close_matches
 
+from deskmate.app import App
 from deskmate.chat import notices
 from deskmate.chat.commands import channels, course, documents, models, personal, plugins, staff
 from deskmate.chat.commands.invocation import Call
-from deskmate.chat.desk import Desk
 from deskmate.courses.staff import courses_run_by
 from deskmate.courses.staff_log import log_action
 from deskmate.errors import DeskmateError
@@ -34,7 +34,7 @@ settings, set SETTING VALUE: show or change the course's settings"""
 
 
 async def _help(call: Call) -> str:
-    async with call.desk.pool.connection() as connection:
+    async with call.app.pool.connection() as connection:
         is_staff = await courses_run_by(connection, call.person)
     say = (await call.rules()).say
     for_all = "\n".join([say(HELP_FOR_ALL), *await plugins.help_lines(call, is_staff=bool(is_staff))])
@@ -75,15 +75,15 @@ _COMMANDS: dict[str, Callable[[Call], Awaitable[str]]] = {
 async def _log(call: Call, name: str, course_id: int | None) -> None:
     """Only its name, since its words may name a person."""
     changes = name in _CHANGING or (call.words and name not in (*_READING, *_LOGGED_BY_SERVICES))
-    async with call.desk.pool.connection() as connection:
+    async with call.app.pool.connection() as connection:
         if course_id and changes and course_id in await courses_run_by(connection, call.person):
             await log_action(connection, course_id, call.person, f"/deskmate {name}")
 
 
-async def run_command(desk: Desk, person: Identity, channel: str | None, text: str) -> str:
+async def run_command(app: App, person: Identity, channel: str | None, text: str) -> str:
     """`channel` is None in a direct message. People are written in `text` as <@id>."""
     word, *rest = printable(text).split(maxsplit=1) or ["help"]
-    call = Call(desk, person, channel, "".join(rest).strip())
+    call = Call(app, person, channel, "".join(rest).strip())
     try:
         command, course_id = _COMMANDS.get(word.lower()), await call.course_id()
         if (reply := await (command(call) if command else plugins.run_plugins_command(call, word))) is not None:

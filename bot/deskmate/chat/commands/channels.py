@@ -9,10 +9,10 @@ from deskmate.courses.channels import Binding, Mode, Purpose, bind, unbind
 from deskmate.courses.rules import rules_of
 from deskmate.courses.staff import courses_run_by, staff_of
 from deskmate.db.pool import Connection
-from deskmate.delivery.outbox import Outgoing, Saying
+from deskmate.delivery.outbox import Outgoing, PostKind
 from deskmate.errors import DeskmateError
 from deskmate.services.actor import NOT_STAFF
-from deskmate.services.ticket_posts import update_all_cards
+from deskmate.tickets.notifications import update_all_cards
 
 _PURPOSES: dict[str, str] = {
     Purpose.STAFF: "This is its staff channel. Questions for staff come here, and everyone in here can read them. "
@@ -29,10 +29,10 @@ _STORES = "I store the questions that I answer, with who asked. /deskmate privac
 
 async def bind_here(call: Call) -> str:
     platform, channel = call.person.platform, _channel(call)
-    async with call.desk.pool.connection() as connection:
+    async with call.app.pool.connection() as connection:
         runs = await courses_run_by(connection, call.person)
         theirs = {name.lower(): id_ for name, id_ in (await real_courses(connection)).items() if id_ in runs}
-        before = await call.desk.channels.bound(connection, platform, channel)
+        before = await call.app.channels.bound(connection, platform, channel)
     if not theirs:
         raise DeskmateError(NOT_STAFF)
     if before and before.course_id not in runs:
@@ -42,18 +42,18 @@ async def bind_here(call: Call) -> str:
         name, purpose = call.words.lower(), Purpose.QUESTIONS
     if not (course_id := next(iter(runs)) if len(runs) == 1 and not name else theirs.get(name.strip())):
         raise DeskmateError(f"Write /deskmate bind COURSE [staff | announcements]. Yours: {', '.join(theirs)}.")
-    async with call.desk.pool.connection() as connection:
+    async with call.app.pool.connection() as connection:
         staff = [m.identity.user for m in await staff_of(connection, course_id) if m.identity.platform == platform]
-    await call.desk.platforms[platform].check_channel(channel, for_staff=purpose == Purpose.STAFF, staff=staff)
+    await call.app.platforms[platform].check_channel(channel, for_staff=purpose == Purpose.STAFF, staff=staff)
     mode = before.mode if before and purpose == Purpose.QUESTIONS else Mode.MENTIONS
-    async with call.desk.pool.connection() as connection:
+    async with call.app.pool.connection() as connection:
         return await _apply(call, connection, Binding(platform, channel, course_id, purpose, mode), before)
 
 
 async def set_mode(call: Call) -> str:
-    async with call.desk.pool.connection() as connection:
+    async with call.app.pool.connection() as connection:
         course_id, _ = await call.staffed_course(connection)
-        binding = await call.desk.channels.in_effect(connection, call.person.platform, _channel(call))
+        binding = await call.app.channels.in_effect(connection, call.person.platform, _channel(call))
         if binding.purpose != Purpose.QUESTIONS or binding.course_id != course_id:
             raise DeskmateError("Only a channel for questions has a mode. Make it one with /deskmate bind COURSE.")
         if call.words.lower() not in list(Mode):
@@ -62,11 +62,11 @@ async def set_mode(call: Call) -> str:
 
 
 async def unbind_here(call: Call) -> str:
-    async with call.desk.pool.connection() as connection:
+    async with call.app.pool.connection() as connection:
         course_id, _ = await call.staffed_course(connection)
         if not await unbind(connection, call.person.platform, _channel(call)):
             raise DeskmateError("This channel was not bound from chat, so nothing has changed.")
-        await update_all_cards(call.desk.outbox, connection, course_id)
+        await update_all_cards(call.app.outbox, connection, course_id)
     return "This channel is no longer bound."
 
 
@@ -83,8 +83,8 @@ async def _apply(call: Call, connection: Connection, binding: Binding, before: B
     does = rules.say(_PURPOSES.get(binding.purpose) or f"{_MODES[binding.mode]} {_STORES}")
     if binding != before:
         text = f"I'm a bot, here for {rules.name}. {does}"
-        greeting = Outgoing(f"notice:{uuid.uuid4()}", Saying.NOTICE, binding.platform, binding.channel, notice=text)
-        await call.desk.outbox.put(connection, greeting)
+        greeting = Outgoing(f"notice:{uuid.uuid4()}", PostKind.NOTICE, binding.platform, binding.channel, notice=text)
+        await call.app.outbox.put(connection, greeting)
     for changed in {place.course_id for place in (binding, before) if place and place.purpose == Purpose.STAFF}:
-        await update_all_cards(call.desk.outbox, connection, changed or 0)
+        await update_all_cards(call.app.outbox, connection, changed or 0)
     return f"This channel is bound to {rules.name}. {does}"

@@ -1,7 +1,6 @@
 """Commands for the running of a course: its queue, pauses and settings."""
 
 from deskmate.chat.commands.invocation import Call, listed
-from deskmate.chat.queue_order import queue_for
 from deskmate.courses.pauses import Pause, add_pause, end_pauses, pauses_of
 from deskmate.courses.rules import Rules
 from deskmate.courses.staff import courses_run_by
@@ -9,16 +8,17 @@ from deskmate.courses.times import span_in
 from deskmate.db.pool import Connection
 from deskmate.errors import DeskmateError
 from deskmate.services.course_settings import change_settings
+from deskmate.services.queue_order import queue_for
 from deskmate.text import shorten
 
 _LISTED_TICKETS = 25
 
 
 async def queue(call: Call) -> str:
-    async with call.desk.pool.connection() as connection:
+    async with call.app.pool.connection() as connection:
         course_id, rules = await call.staffed_course(connection)
         is_instructor = (await courses_run_by(connection, call.person))[course_id]
-        waiting, order = await queue_for(call.desk, connection, course_id, is_instructor=is_instructor)
+        waiting, order = await queue_for(call.app, connection, course_id, is_instructor=is_instructor)
     lines = [f"{len(waiting)} waiting in {rules.name}" + f", {order}:" * bool(waiting)]
     for ticket, case in waiting[:_LISTED_TICKETS]:
         marks = " (personal)" * ticket.is_personal + " (claimed)" * bool(ticket.claimed_by)
@@ -27,7 +27,7 @@ async def queue(call: Call) -> str:
 
 
 async def pause(call: Call) -> str:
-    async with call.desk.pool.connection() as connection:
+    async with call.app.pool.connection() as connection:
         course_id, rules = await call.staffed_course(connection)
         await add_pause(connection, course_id, Pause(*span_in(call.words, rules.zone)))
         hint = "" if rules.time_zone else "\nIf that is not your time zone: /deskmate set time-zone America/New_York"
@@ -35,7 +35,7 @@ async def pause(call: Call) -> str:
 
 
 async def resume(call: Call) -> str:
-    async with call.desk.pool.connection() as connection:
+    async with call.app.pool.connection() as connection:
         course_id, rules = await call.staffed_course(connection)
         await end_pauses(connection, course_id, planned_too=call.words.lower() == "all")
         return await _pauses(connection, course_id, rules)
@@ -53,16 +53,16 @@ async def _pauses(connection: Connection, course_id: int, rules: Rules) -> str:
 
 
 async def settings(call: Call) -> str:
-    async with call.desk.pool.connection() as connection:
+    async with call.app.pool.connection() as connection:
         course_id, rules = await call.staffed_course(connection)
         lines = [f"Settings of {rules.name}. Change one with /deskmate set SETTING VALUE.", *rules.described()]
         return listed([*lines, await _pauses(connection, course_id, rules)])
 
 
 async def set_one(call: Call) -> str:
-    async with call.desk.pool.connection() as connection:
+    async with call.app.pool.connection() as connection:
         course_id, _ = await call.staffed_course(connection)
     if len(words := call.words.split(maxsplit=1)) < 2:
         raise DeskmateError("Write /deskmate set SETTING VALUE. /deskmate settings lists them.")
-    rules = await change_settings(call.desk.pool, call.desk.library, call.actor, course_id, {words[0]: words[1]})
+    rules = await change_settings(call.app.pool, call.app.library, call.actor, course_id, {words[0]: words[1]})
     return listed([f"Settings of {rules.name}:", *rules.described()])

@@ -13,9 +13,9 @@ _AND_COPIES, _FOR_GOOD = " and its copies", " for good"
 
 
 async def listing(call: Call) -> str:
-    async with call.desk.pool.connection() as connection:
+    async with call.app.pool.connection() as connection:
         course_id, rules = await call.staffed_course(connection)
-    documents = await call.desk.library.documents(course_id)
+    documents = await call.app.library.documents(course_id)
     if not documents:
         return f"{rules.name} has no documents. Drop files in its staff channel, or send them to me."
     lines = [_line(document, rules) for document in documents if call.words.lower() in document.document.lower()]
@@ -58,8 +58,8 @@ async def remove(call: Call) -> str:
 
 
 async def _documents(call: Call) -> tuple[Documents, Rules]:
-    async with call.desk.pool.connection() as connection:
+    async with call.app.pool.connection() as connection:
         _, rules = await call.staffed_course(connection)
     if not call.words:
         raise DeskmateError("Give the document's name too, as /deskmate docs shows it.")
-    return Documents(call.desk.pool, call.desk.library, Actor(call.person), rules.name), rules
+    return Documents(call.app.pool, call.app.library, Actor(call.person), rules.name), rules

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from deskmate.chat.desk import Desk
+from deskmate.app import App
 from deskmate.courses.people import courses_seen_in
 from deskmate.courses.rules import Rules, rules_of
 from deskmate.courses.staff import courses_run_by
@@ -18,7 +18,7 @@ _LISTED_CHARACTERS = 3000
 
 @dataclass(frozen=True)
 class Call:
-    desk: Desk
+    app: App
     person: Identity
     channel: str | None
     words: str
@@ -30,23 +30,23 @@ class Call:
 
     async def course_id(self) -> int | None:
         """The channel's or the only one, or else the person's latest."""
-        async with self.desk.pool.connection() as connection:
+        async with self.app.pool.connection() as connection:
             own = [*await courses_seen_in(connection, self.person), *await courses_run_by(connection, self.person)]
             course_id = next(iter(own), None)
             with suppress(DeskmateError):
-                binding = await self.desk.channels.in_effect(connection, self.person.platform, self.channel or "")
+                binding = await self.app.channels.in_effect(connection, self.person.platform, self.channel or "")
                 course_id = binding.course_id
         return course_id
 
     async def rules(self) -> Rules:
         course_id = await self.course_id()
-        async with self.desk.pool.connection() as connection:
+        async with self.app.pool.connection() as connection:
             return await rules_of(connection, course_id)
 
     async def staffed_course(self, connection: Connection) -> tuple[int, Rules]:
         """The channel's course, or else the person's only one, or in a direct message the one that they chose."""
         runs = await courses_run_by(connection, self.person)
-        if binding := await self.desk.channels.bound(connection, self.person.platform, self.channel or ""):
+        if binding := await self.app.channels.bound(connection, self.person.platform, self.channel or ""):
             candidates = [binding.course_id]
         else:
             seen = [] if self.channel else await courses_seen_in(connection, self.person)

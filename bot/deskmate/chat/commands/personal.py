@@ -5,24 +5,24 @@ from datetime import UTC, datetime
 
 from deskmate.chat import notices
 from deskmate.chat.commands.invocation import Call
-from deskmate.chat.erasure import forget
-from deskmate.chat.personal_data import stored_of
 from deskmate.chat.routing import courses_of
 from deskmate.courses.people import courses_seen_in, note_membership, person_id_of
-from deskmate.delivery.outbox import Outgoing, Saying
+from deskmate.delivery.outbox import Outgoing, PostKind
 from deskmate.errors import DeskmateError
+from deskmate.services.erasure import forget
+from deskmate.services.personal_data import stored_of
 
 _MESSAGE_CHARACTERS, _EXPORTED_CHARACTERS = 5000, 500_000
 
 
 async def privacy(call: Call) -> str:
-    days = call.desk.settings.keep_days
+    days = call.app.settings.keep_days
     return (await call.rules()).say(notices.PRIVACY) + f" Anything that is {days} days old goes by itself." * bool(days)
 
 
 async def export(call: Call) -> str:
     """As direct messages, since the reply to a command holds little. Once an hour, as each is paced."""
-    async with call.desk.pool.connection() as connection:
+    async with call.app.pool.connection() as connection:
         if not (stored := await stored_of(connection, call.person)):
             return "I have nothing of you."
         text = "\n".join(
@@ -30,18 +30,18 @@ async def export(call: Call) -> str:
         )
         for start in range(0, min(len(text), _EXPORTED_CHARACTERS), _MESSAGE_CHARACTERS):
             key, notice = f"export {datetime.now(UTC):%F %H} {start}", text[start : start + _MESSAGE_CHARACTERS]
-            await call.desk.outbox.put(
-                connection, Outgoing.to(call.person, Saying.NOTICE, key, notice=notice), priority=-100
+            await call.app.outbox.put(
+                connection, Outgoing.to(call.person, PostKind.NOTICE, key, notice=notice), priority=-100
             )
     rest = " It is long, so ask the operator for the rest." * (len(text) > _EXPORTED_CHARACTERS)
     return f"I'm sending you all that I have of you, as a direct message.{rest}"
 
 
 async def choose_course(call: Call) -> str:
-    if not (courses := await courses_of(call.desk, call.person)):
+    if not (courses := await courses_of(call.app, call.person)):
         raise DeskmateError("I know of no course of yours. Join its channel, and ask me there once.")
     names = {course_id: name for name, course_id in courses.items()}
-    async with call.desk.pool.connection() as connection:
+    async with call.app.pool.connection() as connection:
         if call.words:
             chosen = next((course_id for course_id, name in names.items() if name.lower() == call.words.lower()), None)
             if not chosen:
@@ -59,7 +59,7 @@ async def forget_me(call: Call) -> str:
             "This erases your questions, my answers to them, your ratings and any role as staff, for good. "
             "To go ahead, type: /deskmate forget me"
         )
-    erased, failed, withdrawn = await forget(call.desk, call.person)
+    erased, failed, withdrawn = await forget(call.app, call.person)
     models = f" I have withdrawn the models that learnt from you: {', '.join(withdrawn)}." * bool(withdrawn)
     if failed:
         return (

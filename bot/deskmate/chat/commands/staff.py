@@ -12,16 +12,16 @@ from deskmate.errors import DeskmateError
 from deskmate.messages import Identity
 from deskmate.services.actor import NOT_STAFF
 from deskmate.services.staff import StaffChange, change_staff, check_change
-from deskmate.services.ticket_posts import update_all_cards
+from deskmate.tickets.notifications import update_all_cards
 
 _USAGE = "Write /deskmate staff add, remove or instructor, and then pick the people from the list that @ opens."
 
 
 async def join(call: Call) -> str:
-    async with call.desk.pool.connection() as connection:
+    async with call.app.pool.connection() as connection:
         course_id = await accept_invitation(connection, call.words, call.person)
         await note_membership(connection, await person_id_of(connection, call.person), course_id)
-        await update_all_cards(call.desk.outbox, connection, course_id)
+        await update_all_cards(call.app.outbox, connection, course_id)
         rules = await rules_of(connection, course_id)
     return (
         f"{rules.say('You are now instructor of')} {rules.name}. Next, add me to each channel and type there:\n"
@@ -36,7 +36,7 @@ async def staff(call: Call) -> str:
     verb = call.words.partition(" ")[0].lower()
     people = [Identity(call.person.platform, user) for user in dict.fromkeys(re.findall(r"<@(\w+)>", call.words))]
     is_unconfirmed = verb == StaffChange.REMOVE and "confirm" not in re.split(r"[\s<>]", call.words.lower())
-    async with call.desk.pool.connection() as connection:
+    async with call.app.pool.connection() as connection:
         course_id, rules = await call.staffed_course(connection)
         if verb not in ("", "list"):
             if verb not in list(StaffChange) or not people:
@@ -44,23 +44,23 @@ async def staff(call: Call) -> str:
             if is_unconfirmed:
                 await check_change(connection, call.actor, course_id, StaffChange.REMOVE, people)
             else:
-                await change_staff(call.desk.outbox, connection, call.actor, course_id, StaffChange(verb), people)
+                await change_staff(call.app.outbox, connection, call.actor, course_id, StaffChange(verb), people)
         members = await staff_of(connection, course_id)
     if is_unconfirmed:
-        leaving = await asyncio.gather(*map(call.desk.name_of, people))
+        leaving = await asyncio.gather(*map(call.app.name_of, people))
         return (
             f"Remove {', '.join(leaving)} from the staff of {rules.name}? They would lose the console and staff's "
             "commands. To go ahead, type the same again with confirm at its end."
         )
-    names = await asyncio.gather(*(call.desk.name_of(member.identity) for member in members))
+    names = await asyncio.gather(*(call.app.name_of(member.identity) for member in members))
     roles = [name + rules.say(", instructor") * m.is_instructor for name, m in zip(names, members, strict=True)]
     return listed([f"The staff of {rules.name}:", *roles])
 
 
 async def console(call: Call) -> str:
-    async with call.desk.pool.connection() as connection:
+    async with call.app.pool.connection() as connection:
         if not await courses_run_by(connection, call.person):
             raise DeskmateError(NOT_STAFF)
-        link = call.desk.settings.sign_in_link(await new_link(connection, call.person))
-    where = "" if call.desk.settings.public_url else " It opens only on the server, until the operator sets public_url."
+        link = call.app.settings.sign_in_link(await new_link(connection, call.person))
+    where = "" if call.app.settings.public_url else " It opens only on the server, until the operator sets public_url."
     return f"This signs you in to the console. It works once, within {LINK_MINUTES} minutes.{where}\n{link}"

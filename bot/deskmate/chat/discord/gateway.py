@@ -8,9 +8,9 @@ from typing import Any
 
 import discord
 
+from deskmate.app import App
 from deskmate.chat import clicks, reception
 from deskmate.chat.commands import run_command
-from deskmate.chat.desk import Desk
 from deskmate.chat.discord import content
 from deskmate.chat.discord.events import PLATFORM, home_of, incoming
 from deskmate.chat.discord.servers import Servers
@@ -32,14 +32,14 @@ _LONGEST_WAIT_SECONDS = 30
 
 
 class DiscordGateway(discord.Client):
-    def __init__(self, desk: Desk, token: str) -> None:
+    def __init__(self, app: App, token: str) -> None:
         intents = discord.Intents(guilds=True, messages=True, reactions=True, message_content=True)
         super().__init__(
             intents=intents,
             allowed_mentions=discord.AllowedMentions.none(),
             max_ratelimit_timeout=_LONGEST_WAIT_SECONDS,
         )
-        self._desk = desk
+        self._app = app
         self._token = token
         self.platform = Servers(self)
         self.tree = discord.app_commands.CommandTree(self)
@@ -49,7 +49,7 @@ class DiscordGateway(discord.Client):
         async def deskmate(interaction: discord.Interaction, command: str = "") -> None:
             await interaction.response.defer(ephemeral=True)
             text = re.sub(r"<@!", "<@", command)
-            reply = await run_command(desk, _person(interaction), home_of(interaction.channel), text)
+            reply = await run_command(app, _person(interaction), home_of(interaction.channel), text)
             for piece in content.private_reply(reply):
                 await interaction.followup.send(piece, ephemeral=True, suppress_embeds=True)
 
@@ -64,7 +64,7 @@ class DiscordGateway(discord.Client):
             log.warning("Discord is limiting changes to commands, so /deskmate stays as it was last registered.")
 
     async def listen(self) -> None:
-        async with self._desk.pool.connection() as connection:
+        async with self._app.pool.connection() as connection:
             starts = await note_start(connection, PLATFORM)
         if starts > _FREE_STARTS:
             log.warning("This is start %s within an hour, so Discord is joined in %s seconds.", starts, _START_SECONDS)
@@ -96,26 +96,26 @@ class DiscordGateway(discord.Client):
 
     async def on_message(self, message: discord.Message) -> None:
         if self.user and (heard := incoming(message, self.user.id)):
-            await reception.receive(self._desk, heard)
+            await reception.receive(self._app, heard)
 
     async def on_raw_message_edit(self, event: discord.RawMessageUpdateEvent) -> None:
         if event.message.edited_at:  # A link preview or a new thread changes a message too.
             await self.on_message(event.message)
 
     async def on_raw_message_delete(self, event: discord.RawMessageDeleteEvent) -> None:
-        await reception.deleted(self._desk, PLATFORM, str(event.channel_id), str(event.message_id))
+        await reception.deleted(self._app, PLATFORM, str(event.channel_id), str(event.message_id))
 
     async def on_raw_bulk_message_delete(self, event: discord.RawBulkMessageDeleteEvent) -> None:
         for message_id in event.message_ids:
-            await reception.deleted(self._desk, PLATFORM, str(event.channel_id), str(message_id))
+            await reception.deleted(self._app, PLATFORM, str(event.channel_id), str(message_id))
 
     async def on_raw_thread_delete(self, event: discord.RawThreadDeleteEvent) -> None:
-        await reception.emptied(self._desk, PLATFORM, str(event.thread_id))
+        await reception.emptied(self._app, PLATFORM, str(event.thread_id))
 
     async def on_raw_reaction_add(self, event: discord.RawReactionActionEvent) -> None:
         if rating := _RATINGS.get((event.emoji.name or "")[:1]):  # Without its skin tone.
             rater, post = Identity(PLATFORM, str(event.user_id)), Post(str(event.channel_id), str(event.message_id))
-            await clicks.rate(self._desk, rater, post, rating, retract=event.event_type == "REACTION_REMOVE")
+            await clicks.rate(self._app, rater, post, rating, retract=event.event_type == "REACTION_REMOVE")
 
     on_raw_reaction_remove = on_raw_reaction_add
 
@@ -127,17 +127,17 @@ class DiscordGateway(discord.Client):
         if name.startswith(content.FORM_PREFIX):
             await interaction.response.defer(ephemeral=True, thinking=True)
             text = data["components"][0]["component"].get("value") or ""
-            result = await clicks.submit(self._desk, person, name.removeprefix(content.FORM_PREFIX), text)
+            result = await clicks.submit(self._app, person, name.removeprefix(content.FORM_PREFIX), text)
             for piece in content.private_reply(result):
                 await interaction.followup.send(piece, ephemeral=True)
             return
         if name.startswith(content.RATE_PREFIX):
-            response = await clicks.rate(self._desk, person, post, Rating(name.removeprefix(content.RATE_PREFIX)))
+            response = await clicks.rate(self._app, person, post, Rating(name.removeprefix(content.RATE_PREFIX)))
         elif name.startswith(content.ACTION_PREFIX):
             action = Action(name.removeprefix(content.ACTION_PREFIX))
             if action not in clicks.OPEN_FORMS:  # Telling a hundred people can take more than the three seconds.
                 await interaction.response.defer()
-            response = await clicks.click(self._desk, person, post, action)
+            response = await clicks.click(self._app, person, post, action)
         else:
             return
         if isinstance(response, Form):

@@ -13,9 +13,9 @@ from slack_bolt.async_app import AsyncAck, AsyncApp
 from slack_sdk.errors import SlackApiError
 from slack_sdk.webhook.async_client import AsyncWebhookClient
 
+from deskmate.app import App
 from deskmate.chat import clicks, reception
 from deskmate.chat.commands import run_command
-from deskmate.chat.desk import Desk
 from deskmate.chat.slack import blocks
 from deskmate.chat.slack.client import PacedClient
 from deskmate.chat.slack.events import PLATFORM, REACTIONS, command_text, deleted_ts, is_direct
@@ -32,8 +32,8 @@ _ACKNOWLEDGE_SECONDS = 2  # Slack allows three.
 
 
 class SlackGateway:
-    def __init__(self, desk: Desk, bot_token: str, app_token: str, api_url: str) -> None:
-        self._desk = desk
+    def __init__(self, app: App, bot_token: str, app_token: str, api_url: str) -> None:
+        self._app = app
         self._app_token = app_token
         self._client = PacedClient(bot_token, api_url)
         self._responding: set[asyncio.Task[None]] = set()
@@ -46,12 +46,12 @@ class SlackGateway:
 
     async def listen(self) -> None:
         # Slack gets its acknowledgement only after a listener has stored the event, and otherwise sends it again.
-        app = AsyncApp(client=self._client, process_before_response=True, request_verification_enabled=False)
-        app.action(re.compile(""))(self._on_click)
-        app.view(blocks.FORM_CALLBACK)(self._on_form)
-        app.command(re.compile(""))(self._on_command)
-        app.event(re.compile(""))(self._on_event)
-        handler = AsyncSocketModeHandler(app, self._app_token)
+        bolt = AsyncApp(client=self._client, process_before_response=True, request_verification_enabled=False)
+        bolt.action(re.compile(""))(self._on_click)
+        bolt.view(blocks.FORM_CALLBACK)(self._on_form)
+        bolt.command(re.compile(""))(self._on_command)
+        bolt.event(re.compile(""))(self._on_event)
+        handler = AsyncSocketModeHandler(bolt, self._app_token)
         handler.client.wss_uri = self.platform.installation.socket_url
         self.platform.socket = handler.client
         connecting = asyncio.create_task(handler.connect_async())  # type: ignore[no-untyped-call]
@@ -73,24 +73,24 @@ class SlackGateway:
         if event["type"] in ("message", "app_mention"):
             raw = event["message"] if event.get("subtype") == "message_changed" else event
             if gone := deleted_ts(event):
-                await reception.deleted(self._desk, PLATFORM, event["channel"], gone)
+                await reception.deleted(self._app, PLATFORM, event["channel"], gone)
             # A link preview or a new reply changes a message too, but does not edit it.
             elif (raw is event or "edited" in raw) and (message := self.platform.read(raw, event["channel"])):
-                await reception.receive(self._desk, message)
+                await reception.receive(self._app, message)
         elif event["type"] in ("reaction_added", "reaction_removed"):
             rating, item = REACTIONS.get(event["reaction"].partition("::")[0]), event["item"]
             if rating and item["type"] == "message":
                 rater, retract = Identity(PLATFORM, event["user"]), event["type"] == "reaction_removed"
-                await clicks.rate(self._desk, rater, Post(item["channel"], item["ts"]), rating, retract=retract)
+                await clicks.rate(self._app, rater, Post(item["channel"], item["ts"]), rating, retract=retract)
 
     async def _on_click(self, ack: AsyncAck, body: dict[str, Any], action: dict[str, Any]) -> None:
         person, post = Identity(PLATFORM, body["user"]["id"]), Post(body["channel"]["id"], body["message"]["ts"])
         response: clicks.Response = None
         if action["action_id"] == blocks.RATE_ACTION:
-            response = await clicks.rate(self._desk, person, post, Rating(action["value"]))
+            response = await clicks.rate(self._app, person, post, Rating(action["value"]))
             response = response if isinstance(response, Form) else None  # Slack shows the thumb as pressed.
         elif name := action["action_id"].removeprefix(blocks.ACTION_PREFIX):  # A link's button has none.
-            response = await clicks.click(self._desk, person, post, Action(name))
+            response = await clicks.click(self._app, person, post, Action(name))
         await ack()
         if response:  # The acknowledgement goes out only when this listener returns.
             self._go_on_with(self._respond(body, response))
@@ -112,13 +112,13 @@ class SlackGateway:
 
     async def _on_form(self, ack: AsyncAck, body: dict[str, Any], view: dict[str, Any]) -> None:
         text = view["state"]["values"][blocks.FIELD][blocks.FIELD].get("value") or ""
-        result = await clicks.submit(self._desk, Identity(PLATFORM, body["user"]["id"]), view["private_metadata"], text)
+        result = await clicks.submit(self._app, Identity(PLATFORM, body["user"]["id"]), view["private_metadata"], text)
         await ack(response_action="update", view=blocks.result_view(result))
 
     async def _on_command(self, ack: AsyncAck, command: dict[str, Any]) -> None:
         person, channel = Identity(PLATFORM, command["user_id"]), command["channel_id"]
         text = command_text(command.get("text", ""))
-        running = asyncio.create_task(run_command(self._desk, person, None if is_direct(channel) else channel, text))
+        running = asyncio.create_task(run_command(self._app, person, None if is_direct(channel) else channel, text))
         await asyncio.wait([running], timeout=_ACKNOWLEDGE_SECONDS)
         if not (is_done := running.done()):
             self._go_on_with(self._reply_late(running, command))

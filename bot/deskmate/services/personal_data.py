@@ -1,15 +1,17 @@
 """What is stored of a person, for them to see, and the end of every chat's time."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from deskmate.answering.reuse import keep_fingerprints
-from deskmate.chat.desk import Desk
-from deskmate.chat.escalation import after_leaving
 from deskmate.courses.access import STANDING_PASSAGE
 from deskmate.db.pool import Connection, fetch_all
 from deskmate.messages import Audience, Identity
 from deskmate.services.insights import update_tallies
 from deskmate.tickets import queue
+from deskmate.tickets.referrals import after_leaving
+
+if TYPE_CHECKING:
+    from deskmate.app import App
 
 _EXPIRED_AT_ONCE = 5000
 _OWN = "person_id = (SELECT person_id FROM identities WHERE platform = %(platform)s AND platform_user = %(user)s)"
@@ -46,9 +48,9 @@ async def stored_of(connection: Connection, person: Identity) -> dict[str, list[
     return {name: rows for name, rows in found.items() if rows}
 
 
-async def expire_chats(desk: Desk, connection: Connection) -> None:
+async def expire_chats(app: "App", connection: Connection) -> None:
     """Their counts stay in the insights, and the bot's posts in the chat."""
-    if not (days := desk.settings.keep_days):
+    if not (days := app.settings.keep_days):
         return
     old = f"now() - interval '{days} days'"
     rows = await fetch_all(
@@ -69,4 +71,4 @@ async def expire_chats(desk: Desk, connection: Connection) -> None:
     await connection.execute(
         "DELETE FROM outbox WHERE starts_with(key, 'notice:export ') AND created_at < now() - interval '1 day'"
     )
-    await after_leaving(desk, connection, left)
+    await after_leaving(app.outbox, connection, left)

@@ -1,21 +1,24 @@
 """Takes a message or a person out of the database, and what the bot said of them out of the chat."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from deskmate.answering.reuse import keep_fingerprints
-from deskmate.chat.desk import Desk
-from deskmate.chat.escalation import after_leaving
 from deskmate.courses.erased import note_erasure
 from deskmate.db.pool import Connection, fetch_all, fetch_value
 from deskmate.delivery import inbox
-from deskmate.delivery.inbox import Kind, Received
+from deskmate.delivery.inbox import MessageKind, Received
 from deskmate.inference.registry import forget_person
 from deskmate.messages import Identity
 from deskmate.tickets import queue
+from deskmate.tickets.referrals import after_leaving
+
+if TYPE_CHECKING:
+    from deskmate.app import App
 
 
 async def erase_questions(
-    desk: Desk, connection: Connection, question_ids: Sequence[int | None], heir: int | None = None
+    app: "App", connection: Connection, question_ids: Sequence[int | None], heir: int | None = None
 ) -> None:
     """With their answers, ratings and referrals. The `heir` takes over the requests for staff that are waiting."""
     if not (ids := [question_id for question_id in question_ids if question_id]):
@@ -32,33 +35,33 @@ async def erase_questions(
                WHERE question_id = ANY(%s) AND cause = 'asked' AND is_waiting""",
             [heir, ids],
         )
-    await desk.outbox.withdraw(
+    await app.outbox.withdraw(
         connection, "kind = 'source' AND inbox_id IN (SELECT id FROM inbox WHERE question_id = ANY(%s))", ids
     )
     await connection.execute("DELETE FROM questions WHERE id = ANY(%s)", [ids])
-    await after_leaving(desk, connection, left)
+    await after_leaving(app.outbox, connection, left)
 
 
-async def erase_messages(desk: Desk, connection: Connection, messages: Sequence[Received]) -> None:
+async def erase_messages(app: "App", connection: Connection, messages: Sequence[Received]) -> None:
     for message in messages:
         await inbox.blank(connection, message.id, for_good=True)
-    await desk.outbox.withdraw(connection, "inbox_id = ANY(%s)", [message.id for message in messages])
-    await erase_questions(desk, connection, [message.question_id for message in messages])
+    await app.outbox.withdraw(connection, "inbox_id = ANY(%s)", [message.id for message in messages])
+    await erase_questions(app, connection, [message.question_id for message in messages])
 
 
-async def forget(desk: Desk, person: Identity) -> tuple[int | None, list[str], list[str]]:
+async def forget(app: "App", person: Identity) -> tuple[int | None, list[str], list[str]]:
     """How many questions went (None for a stranger), the plugins that failed to erase, and the models withdrawn."""
-    async with desk.pool.connection() as connection:
-        withdrawn = [model.name for model in await desk.registry.taught_by(connection, person)]
-        count = await erase_person(desk, connection, person)
+    async with app.pool.connection() as connection:
+        withdrawn = [model.name for model in await app.registry.taught_by(connection, person)]
+        count = await erase_person(app, connection, person)
         if count is not None:
-            await note_erasure(connection, desk.settings.home, person)
-    for training_set in desk.registry.folder.glob("*/job.json") if count is not None else ():
+            await note_erasure(connection, app.settings.home, person)
+    for training_set in app.registry.folder.glob("*/job.json") if count is not None else ():
         training_set.unlink(missing_ok=True)  # Of a job that runs, or was killed.
-    return count, await desk.plugins.erased(person), withdrawn
+    return count, await app.plugins.erased(person), withdrawn
 
 
-async def erase_person(desk: Desk, connection: Connection, person: Identity) -> int | None:
+async def erase_person(app: "App", connection: Connection, person: Identity) -> int | None:
     """What they gave a course as staff stays."""
     key = person.platform, person.user
     messages = await inbox.find(connection, "platform = %s AND author = %s", *key)
@@ -76,16 +79,16 @@ async def erase_person(desk: Desk, connection: Connection, person: Identity) -> 
     )
     ticket_ids = [row["id"] for row in touched]
     await keep_fingerprints(connection, ticket_ids)
-    await desk.outbox.refresh(connection, "ticket_id = ANY(%s)", ticket_ids)
-    await desk.outbox.withdraw(connection, "platform = %s AND recipient = %s", *key)
+    await app.outbox.refresh(connection, "ticket_id = ANY(%s)", ticket_ids)
+    await app.outbox.withdraw(connection, "platform = %s AND recipient = %s", *key)
     # Taking a post down needs no name.
     query = "UPDATE outbox SET recipient = NULL, key = 'erased:' || id WHERE platform = %s AND recipient = %s"
     await connection.execute(query, key)
     await connection.execute("DELETE FROM lessons WHERE rater = %s", [person.id])
-    await erase_messages(desk, connection, [message for message in messages if message.kind == Kind.QUESTION])
-    for message in (message for message in messages if message.kind != Kind.QUESTION):
+    await erase_messages(app, connection, [message for message in messages if message.kind == MessageKind.QUESTION])
+    for message in (message for message in messages if message.kind != MessageKind.QUESTION):
         await inbox.blank(connection, message.id, for_good=False)
     await forget_person(connection, person_id)
     await connection.execute("DELETE FROM people WHERE id = %s", [person_id])
-    await after_leaving(desk, connection, ticket_ids)
+    await after_leaving(app.outbox, connection, ticket_ids)
     return count

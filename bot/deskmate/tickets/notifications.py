@@ -11,9 +11,9 @@ from deskmate.courses.staff import staff_of
 from deskmate.db.pool import Connection, fetch_all, fetch_value
 from deskmate.delivery import inbox
 from deskmate.delivery.inbox import Received
-from deskmate.delivery.outbox import Outbox, Outgoing, Saying
-from deskmate.services.ticket_questions import TicketQuestion, load_questions
+from deskmate.delivery.outbox import Outbox, Outgoing, PostKind
 from deskmate.tickets import queue
+from deskmate.tickets.questions import TicketQuestion, load_questions
 from deskmate.tickets.queue import Ticket
 from deskmate.tickets.rulings import RulingKind
 
@@ -26,12 +26,14 @@ async def _places_for(connection: Connection, ticket: Ticket) -> list[Outgoing]:
     channels = await staff_channels(connection, ticket.course_id)
     if channels and not ticket.is_personal:
         return [
-            Outgoing(f"ticket:{key}:{place.channel}", Saying.TICKET, place.platform, place.channel, ticket_id=ticket.id)
+            Outgoing(
+                f"ticket:{key}:{place.channel}", PostKind.TICKET, place.platform, place.channel, ticket_id=ticket.id
+            )
             for place in channels
         ]
     staff = await staff_of(connection, ticket.course_id)
     readers = [member for member in staff if member.is_instructor] or ([] if ticket.is_personal else staff)
-    return [Outgoing.to(member.identity, Saying.TICKET, key, ticket_id=ticket.id) for member in readers]
+    return [Outgoing.to(member.identity, PostKind.TICKET, key, ticket_id=ticket.id) for member in readers]
 
 
 async def update_card(outbox: Outbox, connection: Connection, ticket_id: int) -> None:
@@ -98,9 +100,9 @@ async def tell(
         details = {"ruling_id": ruling_id, "notice": _heading(kind, bool(had_one))}
         if owner and not message.is_direct:
             key = f"{message.id}:{ruling_id}"
-            await outbox.put(connection, Outgoing.to(owner, Saying.RULING, key, inbox_id=message.id, **details))
+            await outbox.put(connection, Outgoing.to(owner, PostKind.RULING, key, inbox_id=message.id, **details))
         else:
-            await outbox.put(connection, Outgoing.under(message, Saying.RULING, ruling_id, **details))
+            await outbox.put(connection, Outgoing.under(message, PostKind.RULING, ruling_id, **details))
         is_void = kind is RulingKind.RETRACTED or (kind is RulingKind.WRITTEN and (message.is_direct or not owner))
         if is_void and message.id in answered:
             query = "UPDATE answers SET is_overruled = true WHERE question_id = %s AND NOT is_overruled RETURNING id"
@@ -117,9 +119,9 @@ async def take_back(outbox: Outbox, connection: Connection, ticket: Ticket, ruli
     for message in await inbox.find(connection, f"({given} OR {posted}) AND NOT is_erased", ruling_id, ruling_id):
         key = f"undone {ruling_id}"
         if owner and not message.is_direct:
-            notice = Outgoing.to(owner, Saying.NOTICE, key, inbox_id=message.id, notice=TAKEN_BACK)
+            notice = Outgoing.to(owner, PostKind.NOTICE, key, inbox_id=message.id, notice=TAKEN_BACK)
         else:
-            notice = Outgoing.under(message, Saying.NOTICE, key, notice=TAKEN_BACK)
+            notice = Outgoing.under(message, PostKind.NOTICE, key, notice=TAKEN_BACK)
         await outbox.put(connection, notice)
     await connection.execute("UPDATE answers SET is_overruled = true WHERE ruling_id = %s", [ruling_id])
     await outbox.refresh(

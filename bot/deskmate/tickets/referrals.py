@@ -9,19 +9,20 @@ from deskmate.answering.intent import Intent
 from deskmate.answering.records import StoredQuestion
 from deskmate.answering.reuse import like_tickets, may_lean_on
 from deskmate.answering.same_question import names_its_work
-from deskmate.chat.desk import Desk
 from deskmate.courses.channels import staff_channels
 from deskmate.courses.people import person_id_of
 from deskmate.courses.rules import rules_of
 from deskmate.courses.staff import staff_of
-from deskmate.db.pool import Connection, fetch_all, fetch_value
+from deskmate.db.pool import Connection, Pool, fetch_all, fetch_value
 from deskmate.delivery import inbox
 from deskmate.delivery.inbox import Received
-from deskmate.delivery.jobs import Queue
+from deskmate.delivery.jobs import Jobs, Queue
+from deskmate.delivery.outbox import Outbox
 from deskmate.errors import DeskmateError
+from deskmate.inference.encoders import Encoders
 from deskmate.messages import Identity
-from deskmate.services.ticket_posts import update_card
 from deskmate.tickets import queue
+from deskmate.tickets.notifications import update_card
 from deskmate.tickets.personal import is_personal
 from deskmate.tickets.queue import Cause, Referral
 from deskmate.tickets.reusable import is_request
@@ -33,18 +34,24 @@ async def is_personal_matter(connection: Connection, question: StoredQuestion) -
 
 
 async def refer(
-    desk: Desk, connection: Connection, message: Received, by: Identity, cause: Cause, comment: str = ""
+    outbox: Outbox,
+    encoders: Encoders,
+    connection: Connection,
+    message: Received,
+    by: Identity,
+    cause: Cause,
+    comment: str = "",
 ) -> bool:
     """Whether it is for the instructor alone. Raises DeskmateError if nobody would get it."""
     question = await records.load_question(connection, message.question_id or 0)
-    confides = bool(comment) and is_personal(comment, await desk.encoders.embed_question(comment))
+    confides = bool(comment) and is_personal(comment, await encoders.embed_question(comment))
     is_private = confides or await is_personal_matter(connection, question)
     await _check_reachable(connection, message.course_id, is_private=is_private)
     await queue.lock_queue(connection, message.course_id)
     left = await queue.tickets_on(connection, [question.id])
     await queue.refer(connection, question.id, await person_id_of(connection, by), cause, comment, confides)
-    await after_leaving(desk, connection, left)
-    await file_waiting(desk, connection, message)
+    await after_leaving(outbox, connection, left)
+    await file_waiting(outbox.jobs, connection, message)
     return is_private
 
 
@@ -61,7 +68,7 @@ async def refer_unasked(connection: Connection, message: Received, cause: Cause)
     return None
 
 
-async def take_back_thumb(desk: Desk, connection: Connection, message: Received, by: Identity) -> None:
+async def take_back_thumb(outbox: Outbox, connection: Connection, message: Received, by: Identity) -> None:
     await queue.lock_queue(connection, message.course_id)
     left = await fetch_all(
         connection,
@@ -69,7 +76,7 @@ async def take_back_thumb(desk: Desk, connection: Connection, message: Received,
            RETURNING ticket_id""",
         [message.question_id, await person_id_of(connection, by)],
     )
-    await after_leaving(desk, connection, [row["ticket_id"] for row in left if row["ticket_id"]])
+    await after_leaving(outbox, connection, [row["ticket_id"] for row in left if row["ticket_id"]])
 
 
 async def _check_reachable(connection: Connection, course_id: int | None, *, is_private: bool) -> None:
@@ -79,22 +86,22 @@ async def _check_reachable(connection: Connection, course_id: int | None, *, is_
         raise DeskmateError(rules.say(f"{nobody}, so I can't send it on. Please write to them yourself."))
 
 
-async def file_waiting(desk: Desk, connection: Connection, message: Received) -> None:
+async def file_waiting(jobs: Jobs, connection: Connection, message: Received) -> None:
     query = "SELECT id FROM referrals WHERE question_id = %s AND is_waiting ORDER BY id"
     for row in await fetch_all(connection, query, [message.question_id]):
-        await desk.jobs.defer(connection, Queue.FILE, row["id"], in_turn_with=message.course_id)
+        await jobs.defer(connection, Queue.FILE, row["id"], in_turn_with=message.course_id)
 
 
-async def file(desk: Desk, referral_id: int) -> None:
+async def file(pool: Pool, outbox: Outbox, referral_id: int) -> None:
     with suppress(records.Erased):
-        async with desk.pool.connection() as connection:
+        async with pool.connection() as connection:
             query = "SELECT course_id FROM questions WHERE id = (SELECT question_id FROM referrals WHERE id = %s)"
             await queue.lock_queue(connection, await fetch_value(connection, query, [referral_id]))
             referral = await queue.load_referral(connection, referral_id)
             if referral and referral.is_waiting:
                 ticket_id = referral.ticket_id or await _ticket_for(connection, referral)
                 await queue.file_under(connection, referral.id, ticket_id)
-                await update_card(desk.outbox, connection, ticket_id)
+                await update_card(outbox, connection, ticket_id)
 
 
 async def _ticket_for(connection: Connection, referral: Referral) -> int:
@@ -134,8 +141,8 @@ async def _stands_apart(connection: Connection, question: StoredQuestion) -> boo
     )
 
 
-async def after_leaving(desk: Desk, connection: Connection, ticket_ids: Sequence[int]) -> None:
+async def after_leaving(outbox: Outbox, connection: Connection, ticket_ids: Sequence[int]) -> None:
     """For tickets that may have lost referrals."""
     for ticket_id in ticket_ids:
-        await desk.outbox.refresh(connection, "ticket_id = %s", ticket_id)
+        await outbox.refresh(connection, "ticket_id = %s", ticket_id)
         await queue.tidy(connection, ticket_id)
