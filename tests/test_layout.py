@@ -5,8 +5,8 @@ import re
 import pytest
 
 from deskmate.chat.discord import content
-from deskmate.chat.layout import split_message
-from deskmate.chat.replies import answer_pieces
+from deskmate.chat.posts.layout import split_message
+from deskmate.chat.posts.replies import answer_pieces
 from deskmate.chat.slack import blocks
 from deskmate.courses.rules import Rules
 from deskmate.delivery.cards import Card, Heading, Prose, Quoted, SmallPrint

@@ -8,7 +8,7 @@ import pytest
 
 from conftest import SYLLABUS, add, enrol
 from deskmate.answering.same_question import same_question
-from deskmate.chat.upload_captions import read_caption
+from deskmate.chat.incoming.upload_captions import read_caption
 from deskmate.courses.rules import change_rule
 from deskmate.courses.times import span_in
 from deskmate.errors import DeskmateError

@@ -16,7 +16,7 @@ from aiohttp.test_utils import RawTestServer
 import loopback_slack
 from chats import slack_chat
 from conftest import SYLLABUS, add, eventually
-from deskmate.chat import periodic
+from deskmate.chat.background import periodic
 from loopback_slack import LoopbackSlack, text_of
 
 

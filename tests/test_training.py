@@ -11,7 +11,7 @@ import pytest
 from chats import slack_chat
 from conftest import add, eventually
 from deskmate.app import open_app
-from deskmate.chat.scheduled_training import defer_due_round, train_round
+from deskmate.chat.background.training import defer_due_round, train_round
 from deskmate.db.pool import fetch_all
 from deskmate.settings import Learning, Minimums
 from lessons import FACTS, HANDBOOK, as_lines, thumbs

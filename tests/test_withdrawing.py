@@ -7,7 +7,7 @@ import pytest
 
 from chats import slack_chat
 from conftest import add, eventually
-from deskmate.chat.redaction import mend_posts
+from deskmate.chat.background.redaction import mend_posts
 from deskmate.inference.registry import Kind, Tuning
 
 

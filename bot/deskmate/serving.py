@@ -10,9 +10,9 @@ from typing import Protocol
 
 from deskmate.answering.prefetch import keep_warm
 from deskmate.app import App
-from deskmate.chat.periodic import do_rounds, keep_schedule, keep_up
+from deskmate.chat.background.periodic import do_rounds, keep_schedule, keep_up
+from deskmate.chat.background.queues import lanes
 from deskmate.chat.plugin_platforms import plugged_adapters
-from deskmate.chat.queues import lanes
 from deskmate.delivery import sole_gateway
 from deskmate.delivery.platform import Platform
 from deskmate.delivery.workers import Workers, keep_going

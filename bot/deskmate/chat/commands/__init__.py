@@ -4,9 +4,9 @@ from collections.abc import Awaitable, Callable
 from difflib import get_close_matches
 
 from deskmate.app import App
-from deskmate.chat import notices
 from deskmate.chat.commands import channels, course, documents, models, personal, plugins, staff
 from deskmate.chat.commands.invocation import Call
+from deskmate.chat.posts import notices
 from deskmate.courses.staff import courses_run_by
 from deskmate.courses.staff_log import log_action
 from deskmate.errors import DeskmateError

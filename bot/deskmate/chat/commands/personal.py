@@ -3,9 +3,9 @@
 import json
 from datetime import UTC, datetime
 
-from deskmate.chat import notices
 from deskmate.chat.commands.invocation import Call
-from deskmate.chat.routing import courses_of
+from deskmate.chat.incoming.routing import courses_of
+from deskmate.chat.posts import notices
 from deskmate.courses.people import courses_seen_in, note_membership, person_id_of
 from deskmate.delivery.outbox import Outgoing, PostKind
 from deskmate.errors import DeskmateError

@@ -10,7 +10,7 @@ from typing import Any
 import discord
 from discord.utils import escape_markdown, escape_mentions
 
-from deskmate.chat.layout import THUMBS, picture_name, split_message, stretches
+from deskmate.chat.posts.layout import THUMBS, picture_name, split_message, stretches
 from deskmate.delivery.cards import FORM_CHARACTERS, Card, Form, Heading, Piece, Prose, Quoted, SmallPrint
 from deskmate.delivery.platform import Part
 

@@ -9,13 +9,13 @@ from typing import Any
 import discord
 
 from deskmate.app import App
-from deskmate.chat import clicks, reception
 from deskmate.chat.commands import run_command
 from deskmate.chat.discord import content
 from deskmate.chat.discord.events import PLATFORM, home_of, incoming
 from deskmate.chat.discord.servers import Servers
 from deskmate.chat.discord.setup import NO_CONTENT, logging_in
-from deskmate.chat.layout import THUMBS
+from deskmate.chat.incoming import buttons, receive
+from deskmate.chat.posts.layout import THUMBS
 from deskmate.delivery.cards import Action, Form
 from deskmate.delivery.platform import Post
 from deskmate.delivery.starts import note_start
@@ -96,26 +96,26 @@ class DiscordGateway(discord.Client):
 
     async def on_message(self, message: discord.Message) -> None:
         if self.user and (heard := incoming(message, self.user.id)):
-            await reception.receive(self._app, heard)
+            await receive.message_arrived(self._app, heard)
 
     async def on_raw_message_edit(self, event: discord.RawMessageUpdateEvent) -> None:
         if event.message.edited_at:  # A link preview or a new thread changes a message too.
             await self.on_message(event.message)
 
     async def on_raw_message_delete(self, event: discord.RawMessageDeleteEvent) -> None:
-        await reception.deleted(self._app, PLATFORM, str(event.channel_id), str(event.message_id))
+        await receive.message_deleted(self._app, PLATFORM, str(event.channel_id), str(event.message_id))
 
     async def on_raw_bulk_message_delete(self, event: discord.RawBulkMessageDeleteEvent) -> None:
         for message_id in event.message_ids:
-            await reception.deleted(self._app, PLATFORM, str(event.channel_id), str(message_id))
+            await receive.message_deleted(self._app, PLATFORM, str(event.channel_id), str(message_id))
 
     async def on_raw_thread_delete(self, event: discord.RawThreadDeleteEvent) -> None:
-        await reception.emptied(self._app, PLATFORM, str(event.thread_id))
+        await receive.thread_deleted(self._app, PLATFORM, str(event.thread_id))
 
     async def on_raw_reaction_add(self, event: discord.RawReactionActionEvent) -> None:
         if rating := _RATINGS.get((event.emoji.name or "")[:1]):  # Without its skin tone.
             rater, post = Identity(PLATFORM, str(event.user_id)), Post(str(event.channel_id), str(event.message_id))
-            await clicks.rate(self._app, rater, post, rating, retract=event.event_type == "REACTION_REMOVE")
+            await buttons.rate(self._app, rater, post, rating, retract=event.event_type == "REACTION_REMOVE")
 
     on_raw_reaction_remove = on_raw_reaction_add
 
@@ -123,21 +123,21 @@ class DiscordGateway(discord.Client):
         data: dict[str, Any] = dict(interaction.data or {})
         name, person, clicked = data.get("custom_id", ""), _person(interaction), interaction.message
         post = Post(str(interaction.channel_id), str(clicked and clicked.id))
-        response: clicks.Response
+        response: buttons.Response
         if name.startswith(content.FORM_PREFIX):
             await interaction.response.defer(ephemeral=True, thinking=True)
             text = data["components"][0]["component"].get("value") or ""
-            result = await clicks.submit(self._app, person, name.removeprefix(content.FORM_PREFIX), text)
+            result = await buttons.submit(self._app, person, name.removeprefix(content.FORM_PREFIX), text)
             for piece in content.private_reply(result):
                 await interaction.followup.send(piece, ephemeral=True)
             return
         if name.startswith(content.RATE_PREFIX):
-            response = await clicks.rate(self._app, person, post, Rating(name.removeprefix(content.RATE_PREFIX)))
+            response = await buttons.rate(self._app, person, post, Rating(name.removeprefix(content.RATE_PREFIX)))
         elif name.startswith(content.ACTION_PREFIX):
             action = Action(name.removeprefix(content.ACTION_PREFIX))
-            if action not in clicks.OPEN_FORMS:  # Telling a hundred people can take more than the three seconds.
+            if action not in buttons.OPEN_FORMS:  # Telling a hundred people can take more than the three seconds.
                 await interaction.response.defer()
-            response = await clicks.click(self._app, person, post, action)
+            response = await buttons.click(self._app, person, post, action)
         else:
             return
         if isinstance(response, Form):

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from deskmate.chat.layout import THUMBS, picture_name, split_message, stretches
+from deskmate.chat.posts.layout import THUMBS, picture_name, split_message, stretches
 from deskmate.delivery.cards import FORM_CHARACTERS, Button, Card, Form, Heading, Piece, Prose, Quoted, SmallPrint
 from deskmate.delivery.platform import PICTURE, Part
 

@@ -14,8 +14,8 @@ from slack_sdk.errors import SlackApiError
 from slack_sdk.webhook.async_client import AsyncWebhookClient
 
 from deskmate.app import App
-from deskmate.chat import clicks, reception
 from deskmate.chat.commands import run_command
+from deskmate.chat.incoming import buttons, receive
 from deskmate.chat.slack import blocks
 from deskmate.chat.slack.client import PacedClient
 from deskmate.chat.slack.events import PLATFORM, REACTIONS, command_text, deleted_ts, is_direct
@@ -73,24 +73,24 @@ class SlackGateway:
         if event["type"] in ("message", "app_mention"):
             raw = event["message"] if event.get("subtype") == "message_changed" else event
             if gone := deleted_ts(event):
-                await reception.deleted(self._app, PLATFORM, event["channel"], gone)
+                await receive.message_deleted(self._app, PLATFORM, event["channel"], gone)
             # A link preview or a new reply changes a message too, but does not edit it.
             elif (raw is event or "edited" in raw) and (message := self.platform.read(raw, event["channel"])):
-                await reception.receive(self._app, message)
+                await receive.message_arrived(self._app, message)
         elif event["type"] in ("reaction_added", "reaction_removed"):
             rating, item = REACTIONS.get(event["reaction"].partition("::")[0]), event["item"]
             if rating and item["type"] == "message":
                 rater, retract = Identity(PLATFORM, event["user"]), event["type"] == "reaction_removed"
-                await clicks.rate(self._app, rater, Post(item["channel"], item["ts"]), rating, retract=retract)
+                await buttons.rate(self._app, rater, Post(item["channel"], item["ts"]), rating, retract=retract)
 
     async def _on_click(self, ack: AsyncAck, body: dict[str, Any], action: dict[str, Any]) -> None:
         person, post = Identity(PLATFORM, body["user"]["id"]), Post(body["channel"]["id"], body["message"]["ts"])
-        response: clicks.Response = None
+        response: buttons.Response = None
         if action["action_id"] == blocks.RATE_ACTION:
-            response = await clicks.rate(self._app, person, post, Rating(action["value"]))
+            response = await buttons.rate(self._app, person, post, Rating(action["value"]))
             response = response if isinstance(response, Form) else None  # Slack shows the thumb as pressed.
         elif name := action["action_id"].removeprefix(blocks.ACTION_PREFIX):  # A link's button has none.
-            response = await clicks.click(self._app, person, post, Action(name))
+            response = await buttons.click(self._app, person, post, Action(name))
         await ack()
         if response:  # The acknowledgement goes out only when this listener returns.
             self._go_on_with(self._respond(body, response))
@@ -112,7 +112,7 @@ class SlackGateway:
 
     async def _on_form(self, ack: AsyncAck, body: dict[str, Any], view: dict[str, Any]) -> None:
         text = view["state"]["values"][blocks.FIELD][blocks.FIELD].get("value") or ""
-        result = await clicks.submit(self._app, Identity(PLATFORM, body["user"]["id"]), view["private_metadata"], text)
+        result = await buttons.submit(self._app, Identity(PLATFORM, body["user"]["id"]), view["private_metadata"], text)
         await ack(response_action="update", view=blocks.result_view(result))
 
     async def _on_command(self, ack: AsyncAck, command: dict[str, Any]) -> None:

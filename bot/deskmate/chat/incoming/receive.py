@@ -16,7 +16,7 @@ from deskmate.services.erasure import erase_messages
 MAX_WAITING = 50  # Questions of one person.
 
 
-async def receive(app: App, message: Incoming) -> None:
+async def message_arrived(app: App, message: Incoming) -> None:
     """Takes a new message, an edit or a resend."""
     try:
         await _store(app, message)
@@ -54,7 +54,7 @@ async def _store(app: App, message: Incoming) -> None:
         await app.jobs.defer(connection, step, received.id, in_turn_with=received.line, priority=priority)
 
 
-async def deleted(app: App, platform: str, channel: str, message: str) -> None:
+async def message_deleted(app: App, platform: str, channel: str, message: str) -> None:
     async with app.pool.connection() as connection:
         received = await inbox.mark_deleted(connection, platform, channel, message)
         if received.kind == MessageKind.QUESTION:
@@ -63,12 +63,12 @@ async def deleted(app: App, platform: str, channel: str, message: str) -> None:
             await app.jobs.defer(connection, _first_step(received), received.id, in_turn_with=received.line)
 
 
-async def emptied(app: App, platform: str, channel: str) -> None:
+async def thread_deleted(app: App, platform: str, channel: str) -> None:
     """A thread was deleted with all that was in it."""
     async with app.pool.connection() as connection:
         messages = await inbox.find(connection, "platform = %s AND channel = %s", platform, channel)
     for message in messages:
-        await deleted(app, platform, channel, message.message)
+        await message_deleted(app, platform, channel, message.message)
 
 
 def _first_step(message: Received) -> str:

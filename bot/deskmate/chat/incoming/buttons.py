@@ -5,8 +5,9 @@ from contextlib import suppress
 from deskmate.answering import records
 from deskmate.answering.wording import THANKS
 from deskmate.app import App
-from deskmate.chat import notices, uploads
-from deskmate.chat.sources import pages_of, source_key
+from deskmate.chat.incoming import uploads
+from deskmate.chat.posts import notices
+from deskmate.chat.posts.sources import pages_of, source_key
 from deskmate.courses.people import identity_of
 from deskmate.courses.rules import rules_of
 from deskmate.courses.staff import staff_of

@@ -3,12 +3,12 @@
 from functools import partial
 
 from deskmate.app import App
-from deskmate.chat import routing
-from deskmate.chat.announcements import announce
-from deskmate.chat.posting import post
-from deskmate.chat.questions import Answering
-from deskmate.chat.scheduled_training import train_round
-from deskmate.chat.uploads import take_upload
+from deskmate.chat.background.training import train_round
+from deskmate.chat.incoming import routing
+from deskmate.chat.incoming.announcements import announce
+from deskmate.chat.incoming.questions import Answering
+from deskmate.chat.incoming.uploads import take_upload
+from deskmate.chat.posts.compose import post
 from deskmate.delivery.jobs import Queue
 from deskmate.delivery.workers import Lane, Step
 from deskmate.messages import Role

@@ -13,7 +13,7 @@ from deskmate.answering.history import is_courtesy
 from deskmate.answering.intent import Intent, speaks_of_own_harm
 from deskmate.answering.unaddressed import asks_something
 from deskmate.app import App
-from deskmate.chat import notices
+from deskmate.chat.posts import notices
 from deskmate.courses.channels import Mode, Purpose
 from deskmate.courses.people import note_membership, person_id_of
 from deskmate.courses.rules import rules_of

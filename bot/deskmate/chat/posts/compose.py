@@ -4,10 +4,10 @@ import logging
 from functools import partial
 
 from deskmate.app import App
-from deskmate.chat import notices
-from deskmate.chat.replies import reply_card, ruling_card
-from deskmate.chat.sources import source_card
-from deskmate.chat.ticket_cards import ticket_card
+from deskmate.chat.posts import notices
+from deskmate.chat.posts.replies import reply_card, ruling_card
+from deskmate.chat.posts.sources import source_card
+from deskmate.chat.posts.tickets import ticket_card
 from deskmate.courses.rules import rules_of
 from deskmate.db.pool import Connection, fetch_value
 from deskmate.delivery import inbox, outbox

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from itertools import count
 
 from deskmate.app import App
-from deskmate.chat.uploads import own_documents
+from deskmate.chat.incoming.uploads import own_documents
 from deskmate.courses.rules import Rules, rules_of
 from deskmate.db.pool import Connection, fetch_value
 from deskmate.delivery import inbox

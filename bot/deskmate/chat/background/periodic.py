@@ -6,9 +6,9 @@ import time
 from datetime import UTC, datetime, timedelta
 
 from deskmate.app import App
-from deskmate.chat.reception import receive
-from deskmate.chat.redaction import mend_posts
-from deskmate.chat.scheduled_training import announce_candidates, defer_due_round
+from deskmate.chat.background.redaction import mend_posts
+from deskmate.chat.background.training import announce_candidates, defer_due_round
+from deskmate.chat.incoming.receive import message_arrived
 from deskmate.courses.channels import Purpose
 from deskmate.db.pool import fetch_all, fetch_value
 from deskmate.delivery import inbox
@@ -106,4 +106,4 @@ async def _catch_up(app: App, platform: Platform, earliest: datetime) -> None:
     announcements = [binding.channel for binding in bindings if binding.purpose == Purpose.ANNOUNCEMENTS]
     known = [*announcements, *(binding.channel for binding in bindings), *(row["channel"] for row in used)]
     async for message in platform.missed(since, list(dict.fromkeys(known)), announcements):
-        await receive(app, message)
+        await message_arrived(app, message)

@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import PurePath
 
 from deskmate.app import App
-from deskmate.chat import notices
-from deskmate.chat.upload_captions import CONFIRMED, Caption, course_named_in, read_caption
+from deskmate.chat.incoming.upload_captions import CONFIRMED, Caption, course_named_in, read_caption
+from deskmate.chat.posts import notices
 from deskmate.courses.catalog import real_courses
 from deskmate.courses.rules import Rules, rules_of
 from deskmate.courses.staff import courses_run_by

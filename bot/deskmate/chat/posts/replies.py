@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from deskmate.answering import records, wording
 from deskmate.answering.intent import Intent
-from deskmate.chat import notices
+from deskmate.chat.posts import notices
 from deskmate.courses.people import courses_seen_in
 from deskmate.courses.rules import Rules, rules_of
 from deskmate.courses.staff import staff_of

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from deskmate.app import App
-from deskmate.chat.replies import answer_pieces
+from deskmate.chat.posts.replies import answer_pieces
 from deskmate.courses.channels import staff_channels
 from deskmate.courses.people import identity_of
 from deskmate.courses.rules import Rules, rules_of

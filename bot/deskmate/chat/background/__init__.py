@@ -1,0 +1,1 @@
+"""What runs without being asked: the workers of the job queues, and the tasks that run by the clock."""
