@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
-from tqdm import tqdm
 
 from deskmate.answering.records import check_question
 from deskmate.app import App
 from deskmate.cli.common import course_id, print_json
 from deskmate.errors import DeskmateError
 from deskmate.messages import Answer, Identity, Question, answer_json
+from deskmate.progress import progress_bar
 from deskmate.text.json_lines import by_plain_keys, json_lines, read_text
 
 _TURNS = TypeAdapter(list[tuple[str, str]])
@@ -85,8 +85,10 @@ async def answer_batch(
         tasks.append(asyncio.create_task(answer(question, row, latest.get(question.thread))))
         latest[question.thread] = tasks[-1]
     try:
-        for row, task in zip(rows, tqdm(tasks, "Answering", unit=" questions", disable=None), strict=True):
-            print_json(answer_json(await task, row.id))
+        with progress_bar("Answering", len(rows)) as update:
+            for row, task in zip(rows, tasks, strict=True):
+                print_json(answer_json(await task, row.id))
+                update(advance=1)
     finally:
         for task in tasks:
             task.cancel()

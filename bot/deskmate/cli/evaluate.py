@@ -27,9 +27,8 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Score a course against your own questions. Leave an answer empty where the bot should decline."""
-    from tqdm import tqdm
-
     from deskmate.cli import terminal
+    from deskmate.progress import progress_bar
     from deskmate.tickets.evaluation import Mark, mark, read_cases
 
     try:
@@ -40,12 +39,13 @@ def evaluate(
     async def ask_all(app: "App") -> list[Answer]:
         chosen = await existing_course(app, course)
         asker = Identity(terminal.PLATFORM, _USER)
-        return [
-            await app.conversation.final_answer(
-                Question(case.question, asker, chosen, uuid.uuid4().hex), quote_only=quote_only
-            )
-            for case in tqdm(cases, "Asking", unit=" questions", disable=None)
-        ]
+        answers = []
+        with progress_bar("Asking", len(cases)) as update:
+            for case in cases:
+                question = Question(case.question, asker, chosen, uuid.uuid4().hex)
+                answers.append(await app.conversation.final_answer(question, quote_only=quote_only))
+                update(advance=1)
+        return answers
 
     answers = run(ask_all)
     results = [(case, answer, mark(case, answer)) for case, answer in zip(cases, answers, strict=True)]

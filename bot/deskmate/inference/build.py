@@ -11,12 +11,12 @@ import sys
 from pathlib import Path
 
 import llama_cpp
-from tqdm import tqdm
 
 from deskmate.errors import DeskmateError, first_line
 from deskmate.inference import hub
 from deskmate.inference.chat_model import HUB_NAME, SMALL_MODEL_PARAMETERS
 from deskmate.inference.convert import write_gguf
+from deskmate.progress import progress_bar
 
 USUAL_QUANTIZATION = "Q4_K_M"
 
@@ -66,12 +66,11 @@ def _convert(checkpoint: Path, quantization: str | None, scratch: Path) -> Path:
 def _quantize(source: Path, quantization: str, target: Path) -> Path:
     options = llama_cpp.llama_model_quantize_default_params()
     options.ftype = getattr(llama_cpp, f"LLAMA_FTYPE_MOSTLY_{quantization}")
-    with tqdm(desc=f"Quantizing to {quantization}", unit=" tensors", mininterval=1) as bar:
+    with progress_bar(f"Quantizing to {quantization}") as update:
 
         def follow(level: int, line: bytes, user_data: object) -> None:
             if step := re.match(rb"\[ *(\d+)/ *(\d+)\]", line):
-                bar.total = int(step[2])
-                bar.update(int(step[1]) - bar.n)
+                update(completed=int(step[1]), total=int(step[2]))
 
         callback = llama_cpp.llama_log_callback(follow)
         llama_cpp.llama_log_set(callback, ctypes.c_void_p(0))

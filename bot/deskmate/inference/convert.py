@@ -2,6 +2,7 @@
 
 import json
 import math
+import sys
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -11,9 +12,9 @@ import ml_dtypes  # noqa: F401  It teaches numpy the bfloat16 that checkpoints u
 import numpy as np
 from numpy.typing import NDArray
 from safetensors import safe_open
-from tqdm import tqdm
 
 from deskmate.errors import DeskmateError
+from deskmate.progress import progress_bar
 
 # llama.cpp knows pre-tokenizers by name, and a wrong one spoils answers without any error.
 _PRE_TOKENIZERS = {("llama", "Digits", "ByteLevel"): "smollm", ("smollm3", "Split", "ByteLevel"): "smaug-bpe"}
@@ -65,7 +66,10 @@ def write_gguf(checkpoint: Path, target: Path) -> int:
         writer.write_header_to_file()
         writer.write_kv_data_to_file()
         writer.write_ti_data_to_file()
-        for shard, name in tqdm(tensors, "Converting", unit=" tensors", mininterval=1):
+        print("Converting the weights (once)", file=sys.stderr)  # The bar does not show in a log.
+        update = stack.enter_context(progress_bar("Converting", len(tensors)))
+        for shard, name in tensors:
+            update(advance=1)
             tensor = shard.get_tensor(name)
             if ".q_proj." in name or ".k_proj." in name:
                 tensor = interleave_rotary(tensor, heads if ".q_proj." in name else key_heads)

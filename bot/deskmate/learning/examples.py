@@ -7,8 +7,6 @@ from dataclasses import dataclass, replace
 from statistics import median
 from typing import TypeVar
 
-from tqdm import tqdm
-
 from deskmate.answering.check import support_for
 from deskmate.answering.dry_run import Rehearsal, Scene
 from deskmate.answering.intent import Intent
@@ -19,6 +17,7 @@ from deskmate.inference.registry import Tuning
 from deskmate.learning.job_folder import Row
 from deskmate.learning.scrub import PLACEHOLDERS
 from deskmate.learning.topics import Judged, Topic
+from deskmate.progress import progress_bar
 from deskmate.search.tuned_rerank import CONTENDERS, contenders
 from deskmate.text import keywords, sentences, words
 from deskmate.text.facts import figures, figures_backed_by, is_negative
@@ -83,13 +82,13 @@ class Examples:
     async def each(self, label: str, items: Sequence[Item], step: Callable[[Item], Awaitable[Result]]) -> list[Result]:
         """A few at a time, with progress, and only while no student waits."""
         turns = asyncio.Semaphore(_AT_ONCE)
-        with tqdm(desc=label, total=len(items), disable=None, leave=False) as bar:
+        with progress_bar(label, len(items)) as update:
 
             async def run(item: Item) -> Result:
                 async with turns:
                     await self._give_way()
                     result = await step(item)
-                bar.update()
+                update(advance=1)
                 return result
 
             tasks = [asyncio.create_task(run(item)) for item in items]

@@ -9,12 +9,11 @@ from contextlib import suppress
 from dataclasses import asdict
 from importlib.util import find_spec
 
-from tqdm import tqdm
-
 from deskmate import machine
 from deskmate.db.pool import Pool, fetch_value
 from deskmate.errors import DeskmateError
 from deskmate.learning.job_folder import Job, Workshop
+from deskmate.progress import progress_bar
 from deskmate.settings import Settings
 
 LOWEST_PRIORITY = 19
@@ -93,17 +92,16 @@ async def run_job(job: Job, workshop: Workshop, pool: Pool, settings: Settings) 
 
 
 async def _follow(process: asyncio.subprocess.Process, job: Job, workshop: Workshop, pool: Pool, floor_mb: int) -> None:
-    with tqdm(desc=f"Training ({job.method})", unit=" steps", disable=None, leave=False) as bar:
+    with progress_bar(label := f"Training ({job.method})") as update:
         while process.returncode is None:
             machine.check_room(workshop.folder, floor_mb, _CHECKPOINT_BYTES)
             if is_paused := await students_wait(pool):
                 workshop.pause_file.touch()
             else:
                 workshop.pause_file.unlink(missing_ok=True)
-            if not bar.disable and (curve := workshop.curve()):
-                bar.total = curve[-1]["steps"]
-                bar.set_postfix_str("waiting for students" if is_paused else f"loss {curve[-1]['loss']:.3f}", False)
-                bar.update(curve[-1]["step"] - bar.n)
+            if sys.stderr.isatty() and (curve := workshop.curve()):
+                state = "waiting for students" if is_paused else f"loss {curve[-1]['loss']:.3f}"
+                update(description=f"{label}, {state}", completed=curve[-1]["step"], total=curve[-1]["steps"])
             await asyncio.sleep(_LOOK_SECONDS)
 
 
