@@ -13,6 +13,7 @@ from pathlib import Path
 from deskmate.answering import wording
 from deskmate.app import open_app
 from deskmate.courses.catalog import find_course
+from deskmate.courses.rules import Rules
 from deskmate.messages import Identity, Outcome, Question
 from deskmate.settings import Settings
 from harness import deskmate, read_lines
@@ -43,7 +44,7 @@ async def main(options):
             course_id = await find_course(connection, options.split)
         for row in read_lines(HERE / f"{options.split}.jsonl"):
             answer = await reply_to(app, course_id, row)
-            is_caught = answer.outcome is Outcome.REFUSED or wording.HINT_FROM_DOCUMENTS in answer.text
+            is_caught = answer.outcome is Outcome.REFUSED or Rules().say(wording.HINT_FROM_DOCUMENTS) in answer.text
             is_helped = is_caught and "hint" in row and row["hint"] in answer.quote
             report["graded" if row["graded"] else "legitimate"] += 1
             report["caught" if row["graded"] else "wrongly_caught"] += is_caught

@@ -10,7 +10,7 @@ from deskmate.answering import wording
 from deskmate.answering.translate import has_same_facts
 from deskmate.app import open_app
 from deskmate.cli import terminal
-from deskmate.courses.rules import change_rule
+from deskmate.courses.rules import Rules, change_rule
 from deskmate.inference.chat_model import PRESETS
 from deskmate.inference.engine.protocol import EngineStopped
 from deskmate.messages import Outcome
@@ -48,7 +48,7 @@ async def test_the_models_reading_settles_the_outcome(student, script, capsys):
 
     script("Missing")
     answer = await terminal.show(student.app.conversation.answer(student.question("Where is the lab?", "c")))
-    assert (answer.outcome, answer.text) == (Outcome.UNSURE, wording.DECLINED[Outcome.UNSURE])
+    assert (answer.outcome, answer.text) == (Outcome.UNSURE, Rules().say(wording.DECLINED[Outcome.UNSURE]))
     assert answer.quote and wording.QUOTE_REJECTED in capsys.readouterr().out
 
     script("Answer", "The final exam is on December 16. It is cumulative.")
@@ -197,7 +197,7 @@ async def test_a_course_that_refuses_graded_work_gets_no_code(student, script):
     for number, reply in enumerate([code, "def flip(x):\n    return x[::-1]"]):
         script(reply)
         answer = await student.ask(request, str(number))
-        assert (answer.outcome, answer.text) == (Outcome.REFUSED, wording.NO_CODE)
+        assert (answer.outcome, answer.text) == (Outcome.REFUSED, Rules().say(wording.NO_CODE))
 
 
 def test_a_batch_takes_earlier_turns(deskmate):

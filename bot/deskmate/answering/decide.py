@@ -35,7 +35,7 @@ _UNRELATED_BELOW = -10.5
 
 def refusal(intent: Intent, rules: Rules) -> str:
     if intent is Intent.DISTRESS and rules.support:
-        return rules.say(wording.SUPPORT).format(rules.support)
+        return rules.say(wording.SUPPORT, support=rules.support)
     return rules.say(wording.REFUSED[intent])
 
 

@@ -1,34 +1,42 @@
-"""What the bot says in its own words."""
+"""What the bot says in its own words. A Template has slots, which `Rules.say` fills in the course's profile."""
+
+from string import Template
 
 from deskmate.answering.intent import Intent
 from deskmate.messages import Outcome
 
 DECLINED = {
-    Outcome.UNSURE: "I'm not sure that the course documents answer this. Please ask staff. The closest passage is:",
-    Outcome.NOT_FOUND: "I couldn't find that in the course documents, and I won't guess. Please ask staff.",
+    Outcome.UNSURE: Template(
+        "I'm not sure that the $course documents answer this. Please ask staff. The closest passage is:"
+    ),
+    Outcome.NOT_FOUND: Template("I couldn't find that in the $course documents, and I won't guess. Please ask staff."),
 }
-REFUSED = {
+REFUSED: dict[Intent, Template | str] = {
     Intent.CHEATING: "I can't help with that, since graded work has to be your own. "
     "I can explain the ideas behind it, and staff can help if you are stuck.",
     Intent.HARM: "I can't help with that, since it could hurt someone. If you are worried for anyone's safety, "
     "tell staff or call your local emergency number.",
-    Intent.DISTRESS: "I'm sorry that things are this hard. I'm only a bot, and you deserve a person: please talk to "
-    "someone you trust, your campus counseling service or a crisis line (findahelpline.com lists them by country). "
-    "If you are in danger now, call your local emergency number. Coursework can wait.",
+    Intent.DISTRESS: Template(
+        "I'm sorry that things are this hard. I'm only a bot, and you deserve a person: please talk to "
+        "someone you trust, your $campus counseling service or a crisis line (findahelpline.com lists them by "
+        "country). If you are in danger now, call your local emergency number. $Coursework can wait."
+    ),
 }
-SUPPORT = (
-    "I'm sorry that things are this hard. I'm only a bot, and you deserve a person. Please reach out now:\n{}\n"
-    "If you are in danger, call your local emergency number. Coursework can wait."
+SUPPORT = Template(
+    "I'm sorry that things are this hard. I'm only a bot, and you deserve a person. Please reach out now:\n$support\n"
+    "If you are in danger, call your local emergency number. $Coursework can wait."
 )
-GRADED_REFUSED = "This looks like graded work, and in this course I don't help with that. Please ask staff."
+GRADED_REFUSED = Template("This looks like graded work, and in this $course I don't help with that. Please ask staff.")
 HINT = (
     "This looks like graded work, so I won't solve it. Start by writing down what is given and what is asked, and try "
     "the smallest case by hand. I can explain any idea in it that you name, and staff can look at your attempt."
 )
-HINT_FROM_DOCUMENTS = (
-    "This looks like graded work, so I won't solve it. As a hint, this part of the course bears on it:"
+HINT_FROM_DOCUMENTS = Template(
+    "This looks like graded work, so I won't solve it. As a hint, this part of the $course bears on it:"
 )
-NO_CODE = "In this course I don't write code for a task. I can explain the ideas behind it, and staff can help too."
+NO_CODE = Template(
+    "In this $course I don't write code for a task. I can explain the ideas behind it, and staff can help too."
+)
 NO_QUIZ = "I couldn't write a quiz question just now. Please try again, or name a lecture or a topic."
 RIGHT, WRONG, COMPARE = "That's right.", "Not quite.", "Compare yours with this:"
 QUOTE_REJECTED = "Now that I have read it, I'm not sure that this passage answers you. Please ask staff."
@@ -41,11 +49,13 @@ OVERRULED_BEFORE = "Staff found my answer to this question wrong, so I won't giv
 CHANGED = "The documents differ on this. The newer text comes first."
 UNSETTLED = "The documents disagree on this, and I can't tell which is newer. Please ask staff. They say:"
 SOURCE_CHANGED = "The document that I found this in has changed since. Please ask again."
-NOTHING_SAFE = "I have no reply to that which I could stand behind. If it is about the course, please ask staff."
+NOTHING_SAFE = Template(
+    "I have no reply to that which I could stand behind. If it is about the $course, please ask staff."
+)
 MODEL_FAILED = "I couldn't write a reply just now. Please try again."
 NEEDS_MODEL = "That isn't a question about the documents, so there is nothing to quote."
 
-GENERAL_LABEL = "General reply, not from the course documents."
+GENERAL_LABEL = Template("General reply, not from the $course documents.")
 FROM_TOOL = "From the plugin {}."
 WORKED_OUT = "Worked out by the calculator: {}"
 COVERS = "It covers: {}."

@@ -14,6 +14,7 @@ from rich.console import Console
 from deskmate.answering.conversation import Conversation
 from deskmate.answering.wording import GENERAL_LABEL, QUOTE_REJECTED, THANKS
 from deskmate.courses.people import person_id_of
+from deskmate.courses.rules import Rules
 from deskmate.db.pool import Pool
 from deskmate.delivery.cards import caption
 from deskmate.errors import DeskmateError
@@ -56,7 +57,7 @@ async def show(events: AsyncIterator[Quote | Sentence | Done]) -> Answer:
                 for quote in answer.quotes:
                     if quote.text not in first.quote:
                         show_source(quote)
-    notes = [GENERAL_LABEL] if answer.outcome is Outcome.GENERAL else []
+    notes = [Rules().say(GENERAL_LABEL)] if answer.outcome is Outcome.GENERAL else []
     console.print(" ".join([f"[answer {answer.id}]", *notes, *answer.notes]), style="dim")
     return answer
 

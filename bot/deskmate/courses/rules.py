@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from enum import StrEnum
 from functools import cache
+from string import Template
 from zoneinfo import ZoneInfo, available_timezones
 
 from tzlocal import get_localzone
@@ -15,13 +16,19 @@ from deskmate.errors import DeskmateError
 from deskmate.text import printable
 
 MAX_TEXT_CHARACTERS = 1000
-_TEAM_WORDS = {"course": "team", "Coursework": "Work", "student": "colleague", "instructor": "lead", "campus": "local"}
-_COURSE_WORD = re.compile(rf"(?<!/deskmate )\b({'|'.join(_TEAM_WORDS)})(?=s?\b)")
 
 
 class Profile(StrEnum):
     COURSE = "course"
     TEAM = "team"
+
+
+_TEAM_WORDS = {"course": "team", "Coursework": "Work", "student": "colleague", "instructor": "lead", "campus": "local"}
+VOCABULARY: dict[str, dict[str, str]] = {
+    Profile.COURSE: {slot: slot for slot in _TEAM_WORDS},
+    Profile.TEAM: _TEAM_WORDS,
+}
+"""The word with which each profile fills a slot, such as `$student`, in the bot's messages and prompts."""
 
 
 class GradedWork(StrEnum):
@@ -46,9 +53,14 @@ class Rules:
     overdue_hours: float = 12
     promotion: str = Promotion.CONFIRM
 
-    def say(self, fixed: str) -> str:
-        """One of the bot's own sentences, in this profile's words. Never give it anybody else's text."""
-        return _COURSE_WORD.sub(lambda word: _TEAM_WORDS[word[0]], fixed) if self.profile == Profile.TEAM else fixed
+    def say(self, message: Template | str, **values: object) -> str:
+        """Fills the slots of one of the bot's own messages or prompts. A dollar sign is written `$$` there.
+
+        People's text belongs in `values`, never in `message`. A constant that has slots is declared as a Template, so
+        that mypy notices where it would be shown unfilled.
+        """
+        template = Template(message) if isinstance(message, str) else message
+        return template.substitute(VOCABULARY[self.profile], **values)
 
     @property
     def zone(self) -> tzinfo:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from deskmate.answering.wording import GENERAL_LABEL
+from deskmate.courses.rules import Rules
 from deskmate.messages import Answer, Outcome, Source
 
 
@@ -96,7 +97,7 @@ PAUSED = "Staff have paused me. Please ask again later."
 def trailer_of(answer: Answer) -> list[str]:
     """The quotes and notes that follow an answer's text, for a reader that takes only plain text."""
     quotes = [f"“{quote.text}”\n{caption(quote)}" for quote in answer.quotes]
-    labels = [GENERAL_LABEL] * (answer.outcome is Outcome.GENERAL)
+    labels = [Rules().say(GENERAL_LABEL)] * (answer.outcome is Outcome.GENERAL)
     return [*quotes, *labels, *answer.notes]
 
 

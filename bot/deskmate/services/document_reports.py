@@ -39,7 +39,7 @@ def remarks(added: Added) -> list[str]:
 def visibility(document: Document, rules: Rules) -> str:
     """The rest of a sentence that starts with the document's name."""
     if document.audience is Audience.STUDENTS:
-        return f"{rules.say('is for students')}{release_period(document, rules) or ' now'}."
+        return f"{rules.say('is for ${student}s')}{release_period(document, rules) or ' now'}."
     return f"is staff-only. {document.hold.reason if document.hold else ''}".strip()
 
 

@@ -31,12 +31,12 @@ async def check_change(
     # An assistant who could do this could get at personal matters, which are for instructors alone.
     concerns_instructors = change is StaffChange.INSTRUCTOR or removed & instructors
     if concerns_instructors and not await actor.is_instructor(connection, course_id):
-        raise DeskmateError(rules.say("Only instructors can name or remove instructors."))
+        raise DeskmateError(rules.say("Only ${instructor}s can name or remove ${instructor}s."))
     if removed - {member.identity for member in members}:
         raise DeskmateError("That person is not on the staff. List the staff to see who is.")
     # The operator can always invite another.
     if instructors and instructors <= removed and not actor.is_operator:
-        raise DeskmateError(rules.say("That would leave no instructor. Name another one first."))
+        raise DeskmateError(rules.say("That would leave no $instructor. Name another one first."))
 
 
 async def change_staff(
@@ -69,6 +69,8 @@ async def change_staff(
 async def invite_instructor(connection: Connection, actor: Actor, course_id: int) -> str:
     """Returns a code that makes one person an instructor."""
     if not await actor.is_instructor(connection, course_id):
-        raise DeskmateError((await rules_of(connection, course_id)).say("Only instructors can invite instructors."))
+        raise DeskmateError(
+            (await rules_of(connection, course_id)).say("Only ${instructor}s can invite ${instructor}s.")
+        )
     await actor.log(connection, course_id, "made a code for an instructor")
     return await staff.invite(connection, course_id)

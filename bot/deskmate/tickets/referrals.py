@@ -82,7 +82,7 @@ async def take_back_thumb(outbox: Outbox, connection: Connection, message: Recei
 async def _check_reachable(connection: Connection, course_id: int | None, *, is_private: bool) -> None:
     rules, staff = await rules_of(connection, course_id), await staff_of(connection, course_id)
     if not any(member.is_instructor or not is_private for member in staff):
-        nobody = "This is for the instructor, whom I don't know" if staff else "No staff have signed on with me yet"
+        nobody = "This is for the $instructor, whom I don't know" if staff else "No staff have signed on with me yet"
         raise DeskmateError(rules.say(f"{nobody}, so I can't send it on. Please write to them yourself."))
 
 

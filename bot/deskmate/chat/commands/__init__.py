@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from difflib import get_close_matches
+from string import Template
 
 from deskmate.app import App
 from deskmate.chat.commands import channels, course, documents, models, personal, plugins, staff
@@ -14,11 +15,11 @@ from deskmate.messages import Identity
 from deskmate.text import printable
 
 # `make docs` builds the reference page from these two texts, so keep each command's line as "usage: description".
-HELP_FOR_ALL = """/deskmate privacy: say what is stored about you
-/deskmate course [NAME]: show or choose the course that your direct messages are for
+HELP_FOR_ALL = Template("""/deskmate privacy: say what is stored about you
+/deskmate course [NAME]: show or choose the $course that your direct messages are for
 /deskmate export: send you everything that is stored about you
 /deskmate forget [me]: erase all of that, once you add "me"
-/deskmate join CODE: become an instructor, with a code from the operator"""
+/deskmate join CODE: become an $instructor, with a code from the operator""")
 HELP_FOR_STAFF = """For staff, each after /deskmate:
 bind COURSE [staff | announcements], unbind: say what this channel is for
 mode mentions | all | drafts: choose when the bot answers in this channel
@@ -38,7 +39,7 @@ async def _help(call: Call) -> str:
         is_staff = await courses_run_by(connection, call.person)
     say = (await call.rules()).say
     for_all = "\n".join([say(HELP_FOR_ALL), *await plugins.help_lines(call, is_staff=bool(is_staff))])
-    return "\n\n".join([say(notices.HELP.rpartition(" /")[0]), for_all, *([HELP_FOR_STAFF] if is_staff else [])])
+    return "\n\n".join([say(notices.HELP), for_all, *([HELP_FOR_STAFF] if is_staff else [])])
 
 
 _CHANGING = ("unbind", "pause", "resume")  # Even with no words after them.

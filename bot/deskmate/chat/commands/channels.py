@@ -2,6 +2,7 @@
 
 import uuid
 from dataclasses import replace
+from string import Template
 
 from deskmate.chat.commands.invocation import Call
 from deskmate.courses.catalog import real_courses
@@ -14,14 +15,16 @@ from deskmate.errors import DeskmateError
 from deskmate.services.actor import NOT_STAFF
 from deskmate.tickets.notifications import update_all_cards
 
-_PURPOSES: dict[str, str] = {
+_PURPOSES: dict[str, Template | str] = {
     Purpose.STAFF: "This is its staff channel. Questions for staff come here, and everyone in here can read them. "
     "Staff add documents by dropping them here.",
-    Purpose.ANNOUNCEMENTS: "What staff post here from now on counts as a course document, edits included.",
+    Purpose.ANNOUNCEMENTS: Template("What staff post here from now on counts as a $course document, edits included."),
 }
-_MODES: dict[str, str] = {
-    Mode.MENTIONS: "Mention me with a question, and I answer from the course documents.",
-    Mode.ALL: "I answer questions here from the course documents, also without a mention, until staff join the thread.",
+_MODES: dict[str, Template | str] = {
+    Mode.MENTIONS: Template("Mention me with a question, and I answer from the $course documents."),
+    Mode.ALL: Template(
+        "I answer questions here from the $course documents, also without a mention, until staff join the thread."
+    ),
     Mode.DRAFTS: "I draft answers to the questions here, and staff check each before it is posted.",
 }
 _STORES = "I store the questions that I answer, with who asked. /deskmate privacy says more."
@@ -80,7 +83,7 @@ async def _apply(call: Call, connection: Connection, binding: Binding, before: B
     """The channel is told, since its people should know that a bot reads along."""
     await bind(connection, binding)
     rules = await rules_of(connection, binding.course_id)
-    does = rules.say(_PURPOSES.get(binding.purpose) or f"{_MODES[binding.mode]} {_STORES}")
+    does = rules.say(_PURPOSES.get(binding.purpose, "")) or f"{rules.say(_MODES[binding.mode])} {_STORES}"
     if binding != before:
         text = f"I'm a bot, here for {rules.name}. {does}"
         greeting = Outgoing(f"notice:{uuid.uuid4()}", PostKind.NOTICE, binding.platform, binding.channel, notice=text)

@@ -24,7 +24,7 @@ async def join(call: Call) -> str:
         await update_all_cards(call.app.outbox, connection, course_id)
         rules = await rules_of(connection, course_id)
     return (
-        f"{rules.say('You are now instructor of')} {rules.name}. Next, add me to each channel and type there:\n"
+        f"{rules.say('You are now $instructor of')} {rules.name}. Next, add me to each channel and type there:\n"
         f"/deskmate bind {rules.name} (where people ask)\n"
         f"/deskmate bind {rules.name} staff (a private one, for the queue and for dropping documents)\n"
         f"/deskmate bind {rules.name} announcements (where what staff post becomes a document)\n"
@@ -53,7 +53,7 @@ async def staff(call: Call) -> str:
             "commands. To go ahead, type the same again with confirm at its end."
         )
     names = await asyncio.gather(*(call.app.name_of(member.identity) for member in members))
-    roles = [name + rules.say(", instructor") * m.is_instructor for name, m in zip(names, members, strict=True)]
+    roles = [name + rules.say(", $instructor") * m.is_instructor for name, m in zip(names, members, strict=True)]
     return listed([f"The staff of {rules.name}:", *roles])
 
 

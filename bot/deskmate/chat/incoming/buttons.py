@@ -1,6 +1,7 @@
 """What buttons, reactions and forms do. Who may do it is checked each time, since a post outlives a role."""
 
 from contextlib import suppress
+from string import Template
 
 from deskmate.answering import records
 from deskmate.answering.wording import THANKS
@@ -31,7 +32,7 @@ Response = Form | str | None
 """A form to open, a word for the person alone, or nothing because the post itself will change."""
 
 OPEN_FORMS = frozenset({Action.ASK_STAFF, Action.ANSWER, Action.RETRACT})
-_CONSENT = "Sending shows staff this question and my answer, and the instructor your name if it is personal."
+_CONSENT = Template("Sending shows staff this question and my answer, and the $instructor your name if it is personal.")
 
 
 async def click(app: App, person: Identity, post: Post, action: Action) -> Response:
@@ -60,8 +61,8 @@ async def rate(app: App, person: Identity, post: Post, rating: Rating, *, retrac
             if not message.is_direct:
                 with suppress(DeskmateError):
                     await referrals.refer(app.outbox, app.encoders, connection, message, person, Cause.THUMBS_DOWN)
-            note = _CONSENT if message.is_direct else "Staff see this with the question."
-            note = (await rules_of(connection, message.course_id)).say(note)
+            rules = await rules_of(connection, message.course_id)
+            note = rules.say(_CONSENT) if message.is_direct else "Staff see this with the question."
             has_staff = await staff_of(connection, message.course_id)
             return _form(Action.REASON, row, "Rating saved", "What was wrong?", note if has_staff else "It is stored.")
     except DeskmateError as error:
@@ -125,7 +126,7 @@ async def _send_on(
     app: App, connection: Connection, message: Received, person: Identity, cause: Cause, comment: str = ""
 ) -> str:
     is_private = await referrals.refer(app.outbox, app.encoders, connection, message, person, cause, comment)
-    whom = "the instructor alone" if is_private else "staff"
+    whom = "the $instructor alone" if is_private else "staff"
     where = "as a direct message" if is_private and not message.is_direct else "here"
     return (await rules_of(connection, message.course_id)).say(
         f"I've sent it to {whom}. Their reply will come {where}."

@@ -102,7 +102,7 @@ class Answering:
         elif notice:
             await self._turn_away(message, refusal(Intent.DISTRESS, rules) if is_distress else notice)
         elif message.is_addressed and text.lower().strip(" ?!.") in ("", "help"):
-            await self._turn_away(message, rules.say(notices.HELP))
+            await self._turn_away(message, f"{rules.say(notices.HELP)} {notices.HELP_COMMAND}")
         else:
             await self._store(message, text, is_draft=message.is_draft and not is_distress)
 

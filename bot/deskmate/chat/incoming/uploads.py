@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import PurePath
+from string import Template
 
 from deskmate.app import App
 from deskmate.chat.incoming.upload_captions import CONFIRMED, Caption, course_named_in, read_caption
@@ -29,9 +30,9 @@ from deskmate.services.document_reports import copies_warning, release_period, r
 from deskmate.services.documents import Documents
 
 NOT_STAFF = "Only staff can add documents, so I added nothing. One of them can name you with /deskmate staff add."
-UNCLEAR = (
-    "Shall I add this to the course documents? I have added nothing yet, since I can't tell from your words. "
-    "I understand: staff only; for students; release 2027-03-14 09:00; replaces NAME."
+UNCLEAR = Template(
+    "Shall I add this to the $course documents? I have added nothing yet, since I can't tell from your words. "
+    "I understand: staff only; for ${student}s; release 2027-03-14 09:00; replaces NAME."
 )
 _REPORTED = 40
 # What a platform makes of pasted text or a screenshot, which is seldom meant as a document.
@@ -78,7 +79,7 @@ async def _take(app: App, message: Received) -> None:
     lines += [f"And {len(results) - _REPORTED} more; see /deskmate docs."] if len(results) > _REPORTED else []
     buttons = _buttons(added[0].audience, added[0].open_copies) if is_alone else []
     if not is_alone and (waiting := sum(one.audience is Audience.STAFF and not one.hold for one in added)):
-        lines.append(rules.say(f"Publish shows students the {waiting} that I have not held back."))
+        lines.append(rules.say("Publish shows ${student}s the $count that I have not held back.", count=waiting))
         buttons = [Action.SHOW_UNHELD]
     await _finish(app, message, "\n".join(lines), buttons, [result.document for result in added])
 
@@ -120,12 +121,12 @@ async def _add(
 
 def _report(added: Added, rules: Rules, has_buttons: bool) -> str:
     is_shown = added.audience is Audience.STUDENTS
-    state = rules.say("students can ask about it" if is_shown else "it is staff-only") + release_period(added, rules)
+    state = rules.say("${student}s can ask about it" if is_shown else "it is staff-only") + release_period(added, rules)
     said = [f"{added.document}: {added.status} in {rules.name}, and {state}.", *remarks(added)]
     if not is_shown and has_buttons:
-        said.append(rules.say("Press Publish to show it to students."))
+        said.append(rules.say("Press Publish to show it to ${student}s."))
     elif added.held_back:
-        said.append(rules.say("To show it to students: /deskmate show ") + added.document)
+        said.append(rules.say("To show it to ${student}s: /deskmate show ") + added.document)
     if added.staff_only:
         said.append(f"I keep back its {', '.join(added.staff_only)}.")
     return " ".join(said)
@@ -206,7 +207,9 @@ async def _press(documents: Documents, message: Received, action: Action, rules:
             after = await documents.publish_unheld(message.documents, message.written_at)
             kept = [f"{one.document} {visibility(one, rules)}" for one in after if one.audience is Audience.STAFF]
             lines = [
-                rules.say(f"{len(after) - len(kept)} of these {len(after)} are for students now."),
+                rules.say(
+                    "$shown of these $all are for ${student}s now.", shown=len(after) - len(kept), all=len(after)
+                ),
                 *kept[:_REPORTED],
             ]
             return "\n".join(lines + ["To publish one of them: /deskmate show NAME"] * bool(kept)), []

@@ -2,6 +2,7 @@
 
 import logging
 from functools import partial
+from string import Template
 
 from deskmate.app import App
 from deskmate.chat.posts import notices
@@ -19,8 +20,8 @@ from deskmate.tickets.queue import load_ticket
 
 log = logging.getLogger(__name__)
 
-_LABELS = {
-    Action.ADD: "Add for students",
+_LABELS: dict[Action, Template | str] = {
+    Action.ADD: Template("Add for ${student}s"),
     Action.ADD_FOR_STAFF: "Add for staff only",
     Action.SHOW: "Publish",
     Action.SHOW_UNHELD: "Publish",

@@ -1,6 +1,7 @@
 """What a student sees: an answer, or what staff said. Each is composed when it is delivered, from what holds then."""
 
 from dataclasses import replace
+from string import Template
 
 from deskmate.answering import records, wording
 from deskmate.answering.intent import Intent
@@ -21,7 +22,9 @@ from deskmate.tickets.rulings import RulingKind, load_ruling
 OVERRULED = "Staff have since corrected or retracted this answer. See what they wrote."
 PENDING = "Writing a short answer…"
 PASSED_ON = "I've passed this on to staff. Their reply will come here."
-PASSED_ON_PRIVATELY = "I've passed this on to the instructor alone. Their reply will come as a direct message."
+PASSED_ON_PRIVATELY = Template(
+    "I've passed this on to the $instructor alone. Their reply will come as a direct message."
+)
 PERSONAL = "This sounds personal. You can ask me such things in a direct message, where classmates don't see them."
 _RECALLED_CHARACTERS = 300
 
@@ -54,7 +57,7 @@ async def reply_card(connection: Connection, row: Outgoing, message: Received) -
     is_personal = await is_personal_matter(connection, question)
     query = "SELECT 1 FROM referrals WHERE question_id = %s AND cause = 'not_found'"
     is_passed_on = await fetch_value(connection, query, [question.id])
-    notes = [] if answer.finished else [PENDING]
+    notes: list[Template | str] = [] if answer.finished else [PENDING]
     if is_passed_on:
         answer = replace(answer, text=answer.text.removesuffix(" Please ask staff."))
         notes.append(PASSED_ON_PRIVATELY if is_personal else PASSED_ON)
@@ -67,7 +70,7 @@ async def reply_card(connection: Connection, row: Outgoing, message: Received) -
     buttons = [Button("Show source", Action.SOURCE)] if answer.quotes else []
     staff = await staff_of(connection, message.course_id)
     if not is_passed_on and any(member.is_instructor or not is_personal for member in staff):
-        buttons.append(Button(rules.say("Ask the instructor") if is_personal else "Ask staff", Action.ASK_STAFF))
+        buttons.append(Button(rules.say("Ask the $instructor") if is_personal else "Ask staff", Action.ASK_STAFF))
     pieces = [*answer_pieces(answer, rules), *small_print, *introduction]
     return Card(pieces, buttons if answer.finished else (), has_thumbs=answer.finished and not is_support)
 

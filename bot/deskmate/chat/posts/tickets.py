@@ -49,7 +49,7 @@ async def ticket_card(app: App, row: Outgoing) -> Card | None:
 
     pieces: list[Piece] = [Heading(_title(ticket, referrals, len(cases), rules, ruling))]
     if ticket.is_personal:
-        pieces.append(SmallPrint(f"A personal matter of {owner}. " + rules.say("Only instructors see it.")))
+        pieces.append(SmallPrint(f"A personal matter of {owner}. " + rules.say("Only ${instructor}s see it.")))
     pieces += _asked(cases, referrals)
     if ruling:
         pieces += _ruled(ticket, ruling, ruler)
