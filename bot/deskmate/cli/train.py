@@ -89,9 +89,7 @@ def score(
     async def score_all(app: "App") -> None:
         only = None if course is None else await scope_id(app, course)
         async with app.pool.connection() as connection:
-            finished = await app.registry.find(
-                connection, "kind = %s AND finished_at IS NOT NULL AND NOT needs_retraining", kind
-            )
+            finished = await app.registry.usable(connection, kind=kind)
             model = await app.registry.newest(connection, only, kind) if only else next(iter(finished), None)
         if not (model and model.path.exists()):
             raise DeskmateError(f"There is no {kind} model yet. Run `deskmate train {kind.split()[0]}`.")

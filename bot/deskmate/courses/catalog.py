@@ -1,6 +1,7 @@
-"""Courses by name. Letter case does not tell two apart."""
+"""Creates courses and finds them by name, ignoring letter case."""
 
-from deskmate.db.pool import Connection, fetch_all, fetch_value
+from deskmate.courses import sql
+from deskmate.db.pool import Connection
 from deskmate.errors import DeskmateError
 
 EXAMPLE_COURSE = "deskmate-example"
@@ -14,15 +15,13 @@ def check_course_name(name: str) -> None:
 
 async def course_id_of(connection: Connection, name: str) -> int | None:
     check_course_name(name)
-    course_id: int | None = await fetch_value(
-        connection, "SELECT id FROM courses WHERE lower(name) = lower(%s)", [name.strip()]
-    )
+    course_id: int | None = await sql.course_id(connection, name=name.strip())
     return course_id
 
 
 async def create_course(connection: Connection, name: str) -> int:
     """The course's id, whether or not it is new."""
-    await connection.execute("INSERT INTO courses (name) VALUES (%s) ON CONFLICT DO NOTHING", [name.strip()])
+    await sql.insert_course(connection, name=name.strip())
     return await find_course(connection, name)
 
 
@@ -35,24 +34,16 @@ async def find_course(connection: Connection, name: str) -> int:
 
 
 async def real_courses(connection: Connection) -> dict[str, int]:
-    """Ids by name. The example is left out, so that it never answers real students.
+    """The ids by name of the courses that are in use. The bundled example is left out, so it never answers students.
 
-    So is an emptied course, such as one with a mistyped name, unless it has been used in chat: students must not
-    get another course's answers while its documents are being replaced.
+    A course without documents, such as one with a mistyped name, is left out too, unless it has staff or students.
+    Otherwise those would get another course's answers while its documents are being replaced.
     """
-    rows = await fetch_all(
-        connection,
-        """SELECT name, id FROM courses
-           WHERE name <> %s AND (EXISTS (SELECT FROM documents WHERE course_id = courses.id)
-                                 OR id IN (SELECT course_id FROM memberships) OR id IN (SELECT course_id FROM staff))
-           ORDER BY name""",
-        [EXAMPLE_COURSE],
-    )
-    return {row["name"]: row["id"] for row in rows}
+    return {row["name"]: row["id"] for row in await sql.real_courses(connection, example=EXAMPLE_COURSE)}
 
 
 async def named_or_only_course(connection: Connection, name: str | None) -> int | None:
-    """None if none is named and there is none."""
+    """The id of the named course, or without a name, of the only one. None if there is no course yet."""
     if name is not None:
         return await find_course(connection, name)
     known = await real_courses(connection)

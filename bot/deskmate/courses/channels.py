@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
+from deskmate.courses import sql
 from deskmate.courses.catalog import course_id_of, real_courses
-from deskmate.db.pool import Connection, fetch_all, fetch_one
+from deskmate.db.pool import Connection
 from deskmate.errors import DeskmateError
 
 
@@ -26,20 +27,19 @@ class Binding:
     platform: str
     channel: str
     course_id: int | None
-    """None only where there is no course at all."""
+    """None only while the installation has no course."""
     purpose: str = Purpose.QUESTIONS
     mode: str = Mode.MENTIONS
 
 
 class Channels:
-    """What staff bound from chat goes before `configured`, the courses' names by channel in the settings."""
+    """Looks up bindings. One that staff made in chat overrides `configured`, the settings' course for each channel."""
 
     def __init__(self, configured: Mapping[str, str]) -> None:
         self._configured = configured
 
     async def bound(self, connection: Connection, platform: str, channel: str) -> Binding | None:
-        query = "SELECT * FROM channels WHERE platform = %s AND channel = %s"
-        if row := await fetch_one(connection, query, [platform, channel]):
+        if row := await sql.channel(connection, platform=platform, channel=channel):
             return Binding(**row)
         if channel not in self._configured:
             return None
@@ -48,7 +48,7 @@ class Channels:
         raise DeskmateError("This channel's course has no documents yet. Please ask staff.")
 
     async def in_effect(self, connection: Connection, platform: str, channel: str) -> Binding:
-        """With a single course, every channel uses it."""
+        """The channel's binding. While there is only one course, an unbound channel belongs to it."""
         if binding := await self.bound(connection, platform, channel):
             return binding
         courses = await real_courses(connection)
@@ -60,8 +60,8 @@ class Channels:
         return Binding(platform, channel, next(iter(courses.values()), None))
 
     async def all_on(self, connection: Connection, platform: str) -> list[Binding]:
-        """The settings name no platform, so some of these may be another's."""
-        rows = await fetch_all(connection, "SELECT * FROM channels WHERE platform = %s", [platform])
+        """The platform's bindings. Those from the settings name no platform, so they are listed for every one."""
+        rows = await sql.channels(connection, platform=platform, course_id=None)
         bindings = {row["channel"]: Binding(**row) for row in rows}
         for channel in self._configured.keys() - bindings.keys():
             if course_id := await course_id_of(connection, self._configured[channel]):
@@ -74,19 +74,12 @@ async def staff_channels(connection: Connection, course_id: int | None) -> list[
 
 
 async def channels_of(connection: Connection, course_id: int | None) -> list[Binding]:
-    query = "SELECT * FROM channels WHERE course_id = %s ORDER BY 1, 2"
-    return [Binding(**row) for row in await fetch_all(connection, query, [course_id])]
+    return [Binding(**row) for row in await sql.channels(connection, platform=None, course_id=course_id)]
 
 
 async def bind(connection: Connection, binding: Binding) -> None:
-    await connection.execute(
-        """INSERT INTO channels VALUES (%(platform)s, %(channel)s, %(course_id)s, %(purpose)s, %(mode)s)
-           ON CONFLICT (platform, channel)
-           DO UPDATE SET course_id = excluded.course_id, purpose = excluded.purpose, mode = excluded.mode""",
-        vars(binding),
-    )
+    await sql.bind_channel(connection, **vars(binding))
 
 
 async def unbind(connection: Connection, platform: str, channel: str) -> bool:
-    deleted = await connection.execute("DELETE FROM channels WHERE platform = %s AND channel = %s", [platform, channel])
-    return bool(deleted.rowcount)
+    return bool(await sql.unbind_channel(connection, platform=platform, channel=channel))

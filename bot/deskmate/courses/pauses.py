@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from deskmate.db.pool import Connection, fetch_all
+from deskmate.courses import sql
+from deskmate.db.pool import Connection
 
 
 @dataclass(frozen=True)
@@ -15,26 +16,19 @@ class Pause:
 
 
 async def add_pause(connection: Connection, course_id: int, pause: Pause) -> None:
-    await connection.execute("INSERT INTO pauses VALUES (%s, %s, %s)", [course_id, pause.starts_at, pause.ends_at])
+    await sql.insert_pause(connection, course_id=course_id, starts_at=pause.starts_at, ends_at=pause.ends_at)
 
 
 async def pauses_of(connection: Connection, course_ids: Sequence[int | None]) -> list[Pause]:
-    """Those that are not over, by their start."""
-    rows = await fetch_all(
-        connection,
-        """SELECT starts_at, ends_at, starts_at <= now() AS has_begun FROM pauses
-           WHERE course_id = ANY(%s) AND coalesce(ends_at > now(), true) ORDER BY starts_at""",
-        [[course_id for course_id in course_ids if course_id]],
-    )
-    return [Pause(**row) for row in rows]
+    """The current and planned pauses, earliest first."""
+    return [Pause(**row) for row in await sql.pauses(connection, course_ids=list(filter(None, course_ids)))]
 
 
 async def present_pause(connection: Connection, course_ids: Sequence[int | None]) -> Pause | None:
-    """Of those in force, the one that ends last."""
+    """The pause that is in force now. Of several, it is the one that ends last."""
     begun = [pause for pause in await pauses_of(connection, course_ids) if pause.has_begun]
     return max(begun, key=lambda pause: (pause.ends_at is None, pause.ends_at or pause.starts_at), default=None)
 
 
 async def end_pauses(connection: Connection, course_id: int, *, planned_too: bool) -> None:
-    query = "DELETE FROM pauses WHERE course_id = %s AND (starts_at <= now() OR %s)"
-    await connection.execute(query, [course_id, planned_too])
+    await sql.delete_pauses(connection, course_id=course_id, planned_too=planned_too)

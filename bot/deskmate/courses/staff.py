@@ -1,11 +1,12 @@
-"""Who runs a course. Nobody does by being an admin of the chat, since anyone can be admin of a server of their own."""
+"""A course's staff and instructors. Being a chat admin gives no role, since anybody can set up a chat server."""
 
 import secrets
 from dataclasses import dataclass
 
+from deskmate.courses import sql
 from deskmate.courses.credentials import digest
 from deskmate.courses.people import person_id_of
-from deskmate.db.pool import Connection, fetch_all, fetch_value
+from deskmate.db.pool import Connection
 from deskmate.errors import DeskmateError
 from deskmate.messages import Identity
 
@@ -23,58 +24,36 @@ class Member:
 
 
 async def staff_of(connection: Connection, course_id: int | None) -> list[Member]:
-    rows = await fetch_all(
-        connection,
-        "SELECT * FROM staff JOIN identities USING (person_id) WHERE course_id = %s ORDER BY person_id",
-        [course_id],
-    )
+    rows = await sql.staff(connection, course_id=course_id)
     return [Member(Identity(row["platform"], row["platform_user"]), row["is_instructor"]) for row in rows]
 
 
 async def courses_run_by(connection: Connection, identity: Identity) -> dict[int, bool]:
-    """For each, whether as an instructor."""
-    rows = await fetch_all(
-        connection,
-        "SELECT * FROM staff JOIN identities USING (person_id) WHERE platform = %s AND platform_user = %s",
-        [identity.platform, identity.user],
-    )
+    """The ids of the courses where the person is staff, each with whether they are an instructor there."""
+    rows = await sql.staff_roles(connection, **vars(identity))
     return {row["course_id"]: row["is_instructor"] for row in rows}
 
 
 async def appoint(connection: Connection, course_id: int, identity: Identity, *, is_instructor: bool) -> None:
-    """Never demotes."""
-    await connection.execute(
-        """INSERT INTO staff VALUES (%s, %s, %s) ON CONFLICT (course_id, person_id)
-           DO UPDATE SET is_instructor = staff.is_instructor OR excluded.is_instructor""",
-        [course_id, await person_id_of(connection, identity), is_instructor],
-    )
+    """Adds the person to the staff. An instructor stays one, even if `is_instructor` is false."""
+    person_id = await person_id_of(connection, identity)
+    await sql.appoint(connection, course_id=course_id, person_id=person_id, is_instructor=is_instructor)
 
 
 async def dismiss(connection: Connection, course_id: int, identity: Identity) -> None:
-    await connection.execute(
-        """DELETE FROM staff USING identities WHERE staff.person_id = identities.person_id
-           AND course_id = %s AND platform = %s AND platform_user = %s""",
-        [course_id, identity.platform, identity.user],
-    )
+    await sql.dismiss(connection, course_id=course_id, **vars(identity))
 
 
 async def invite(connection: Connection, course_id: int) -> str:
-    """A code that makes one person an instructor."""
+    """Returns a single-use code that makes whoever enters it an instructor."""
     code = secrets.token_hex(10)
-    await connection.execute(
-        f"INSERT INTO invitations VALUES (%s, %s, now() + interval '{INVITATION_DAYS} days')",
-        [_digest(code), course_id],
-    )
+    await sql.insert_invitation(connection, digest=_digest(code), course_id=course_id, days=INVITATION_DAYS)
     return code
 
 
 async def accept_invitation(connection: Connection, code: str, identity: Identity) -> int:
-    """The course's id."""
-    course_id: int | None = await fetch_value(
-        connection,
-        "DELETE FROM invitations WHERE code_sha256 = %s AND expires_at > now() RETURNING course_id",
-        [_digest(code)],
-    )
+    """Makes the person an instructor of the code's course, and returns that course's id."""
+    course_id: int | None = await sql.use_invitation(connection, digest=_digest(code))
     if not course_id:
         raise DeskmateError("That code is wrong, used or too old. The operator gets one with: deskmate staff invite")
     await appoint(connection, course_id, identity, is_instructor=True)

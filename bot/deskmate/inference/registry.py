@@ -1,9 +1,9 @@
-"""The models that were trained here: their data and scores, and which of them serve."""
+"""The registry of models that were trained on this installation: their data, their scores and their promotions."""
 
 import logging
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
@@ -11,8 +11,9 @@ from typing import Any
 
 from psycopg.types.json import Jsonb
 
-from deskmate.db.pool import Connection, fetch_all, fetch_value
+from deskmate.db.pool import Connection
 from deskmate.errors import DeskmateError
+from deskmate.inference import sql
 from deskmate.inference.chat_model import PRESETS, ChatModel
 from deskmate.inference.encoders import EMBEDDER, RERANKER
 from deskmate.messages import Identity
@@ -25,14 +26,14 @@ class Kind(StrEnum):
     REWARD = "reward"
     SAFETY_REWARD = "safety reward"
     ADAPTER = "adapter"
-    """For answers from the documents."""
+    """A LoRA adapter for answers from the documents."""
     SAFETY_ADAPTER = "safety adapter"
-    """For general replies, the only ones in which the model speaks freely."""
+    """A LoRA adapter for general replies, which no document constrains."""
     RETRIEVER = "retriever"
 
     @property
     def is_served(self) -> bool:
-        """Whether students meet it, so that it has to be promoted."""
+        """Whether a model of this kind shapes students' answers, and so has to be promoted before it is used."""
         return self not in (Kind.REWARD, Kind.SAFETY_REWARD)
 
     @property
@@ -74,7 +75,7 @@ class Model:
 
     @property
     def path(self) -> Path:
-        """What is served: a GGUF, a layer for the embedder, or an encoder's folder."""
+        """The weights in the form that is served: a GGUF adapter, a layer for the embedder, or an encoder's folder."""
         other = "layer.safetensors" if self.kind is Kind.RETRIEVER else "encoder"
         return self.folder / ("adapter.gguf" if self.kind.is_adapter else other)
 
@@ -93,7 +94,7 @@ class Model:
 
 @dataclass(frozen=True)
 class Tuning:
-    """What serves one course, beside the pretrained models."""
+    """The promoted models that one course uses on top of the pretrained ones."""
 
     adapter: Model | None = None
     safety_adapter: Model | None = None
@@ -107,13 +108,6 @@ class Tuning:
         return replace(self, **{model.kind.name.lower(): model})
 
 
-_COLUMNS = ", ".join(f"models.{field.name}" for field in fields(Model) if field.name != "folder")
-_USABLE = "finished_at IS NOT NULL AND NOT needs_retraining"
-"""Weights cannot forget, so a model that learnt from an erased person is withdrawn from every use."""
-_STANDING = """FROM promotions JOIN models ON models.id = model_id
-               WHERE rolled_back_at IS NULL AND NOT needs_retraining AND base = ANY(%s)"""
-
-
 class Registry:
     def __init__(self, settings: Settings) -> None:
         self.folder = settings.home / "models"
@@ -125,33 +119,33 @@ class Registry:
     def base_for(self, kind: Kind) -> str:
         return self.chat_base if kind.is_adapter else EMBEDDER if kind is Kind.RETRIEVER else RERANKER
 
-    async def find(self, connection: Connection, condition: str = "true", *values: object) -> list[Model]:
-        """Newest first."""
-        return await self._models(connection, f"FROM models WHERE {condition} ORDER BY id DESC", *values)
+    async def find(self, connection: Connection, **columns: object) -> list[Model]:
+        """The models whose columns have these values, newest first. `course_id=None` finds the shared ones."""
+        return self._models(await sql.models(connection, wanted=Jsonb(columns)))
+
+    async def usable(self, connection: Connection, **columns: object) -> list[Model]:
+        """Like `find`, but without models that are unfinished, or were withdrawn after an erasure."""
+        return [model for model in await self.find(connection, needs_retraining=False, **columns) if model.finished_at]
 
     async def get(self, connection: Connection, model_id: int) -> Model:
-        for model in await self.find(connection, "id = %s", model_id):
+        for model in await self.find(connection, id=model_id):
             return model
         raise DeskmateError(f"There is no model {model_id}. Take a number from the list of models.")
 
-    async def newest(
-        self, connection: Connection, course_id: int | None, kind: Kind, stage: str | None = None
-    ) -> Model | None:
-        """The course's own, or else a shared one."""
-        found = await self._models(
-            connection,
-            f"""FROM models WHERE kind = %s AND stage = coalesce(%s, stage) AND base = ANY(%s)
-                   AND (course_id = %s OR course_id IS NULL) AND {_USABLE}
-               ORDER BY course_id IS NULL, id DESC""",
-            *(kind, stage, self._bases, course_id),
-        )
-        return next((model for model in found if model.path.exists()), None)
+    async def newest(self, connection: Connection, course_id: int | None, kind: Kind, **columns: str) -> Model | None:
+        """The course's newest usable model of this kind, or else the newest that all courses share."""
+        for owner in (course_id, None):
+            for model in await self.usable(connection, course_id=owner, kind=kind, **columns):
+                if model.base in self._bases and model.path.exists():
+                    return model
+        return None
 
     async def tuning(self, connection: Connection, course_id: int | None) -> Tuning:
-        """Read for each question, so that a promotion needs no restart."""
-        query = f"{_STANDING} AND (course_id = %s OR course_id IS NULL) ORDER BY course_id IS NOT NULL, promotions.id"
-        tuning = Tuning()
-        for model in await self._models(connection, query, self._bases, course_id):
+        """A course's own promotions override shared ones. Read this for each question, so they need no restart."""
+        tuning, promoted = Tuning(), await self._promoted(connection)
+        for model in (
+            model for owner in dict.fromkeys((None, course_id)) for model in promoted if model.course_id == owner
+        ):
             if model.path.exists():
                 tuning = tuning.with_model(model)
             else:
@@ -159,26 +153,32 @@ class Registry:
         return tuning
 
     async def in_use(self, connection: Connection) -> set[int]:
-        standing = await self._models(connection, f"{_STANDING} ORDER BY promotions.id", self._bases)
-        rewards = [m for m in await self.find(connection, _USABLE) if not m.kind.is_served]
-        return {*{(model.course_id, model.kind): model.id for model in (*standing, *reversed(rewards))}.values()}
+        """For each course and kind, the id of the model that was promoted last, or of the newest reward model."""
+        rewards = [model for model in await self.usable(connection) if not model.kind.is_served]
+        oldest_first = *await self._promoted(connection), *reversed(rewards)
+        return {*{(model.course_id, model.kind): model.id for model in oldest_first}.values()}
+
+    async def promoted_ids(self, connection: Connection) -> set[int]:
+        """The models with a promotion that was not rolled back, including those that a later one has replaced."""
+        return set(await sql.promoted_ids(connection))
 
     async def taught_by(self, connection: Connection, person: Identity) -> list[Model]:
         """The models that erasing this person will withdraw."""
-        condition = """NOT needs_retraining AND people && ARRAY(
-                           SELECT person_id FROM identities WHERE (platform, platform_user) = (%s, %s))"""
-        return await self.find(connection, condition, person.platform, person.user)
+        return self._models(await sql.models_taught_by(connection, **vars(person)))
+
+    async def take_unannounced(self, connection: Connection) -> list[Model]:
+        """The courses' models that have passed the gate since the last call, newest first. Each is returned once."""
+        return sorted(self._models(await sql.mark_announced(connection)), key=lambda model: -model.id)
 
     async def candidate(self, connection: Connection) -> Model:
-        """Of those that were trained since the latest promotion, the newest that has passed, or else the newest."""
-        condition = f"""{_USABLE}
-                       AND id > (SELECT coalesce(max(model_id), 0) FROM promotions WHERE rolled_back_at IS NULL)"""
-        if not (found := [model for model in await self.find(connection, condition) if model.kind.is_served]):
+        """The model to promote by default: of those newer than any promoted one, the newest that passed the gate."""
+        latest = max(await self.promoted_ids(connection), default=0)
+        if not (found := [m for m in await self.usable(connection) if m.kind.is_served and m.id > latest]):
             raise DeskmateError("No new model is there to promote. Run `deskmate train all`, or name an older one.")
         return next((model for model in found if model.verdict == Verdict.PASSED), found[0])
 
     async def promote(self, connection: Connection, model: Model, *, force: bool = False) -> None:
-        await _lock(connection)
+        await sql.lock_promotions(connection)
         if not model.kind.is_served:
             raise DeskmateError(f"Students never meet {model.name}, so it needs no promotion. The newest one is used.")
         if (await self.get(connection, model.id)).needs_retraining:
@@ -194,44 +194,28 @@ class Registry:
             raise DeskmateError(
                 f"{objection} To serve it all the same, the operator runs: deskmate models promote {model.id} --force"
             )
-        await connection.execute("INSERT INTO promotions (model_id) VALUES (%s)", [model.id])
+        await sql.promote(connection, model_id=model.id)
 
     async def last_promoted(self, connection: Connection, scopes: Sequence[int | None] | None) -> Model | None:
-        """Among those courses, or among all. No other promotion or rollback happens until the transaction ends."""
-        await _lock(connection)
-        standing = await self._models(connection, f"{_STANDING} ORDER BY promotions.id DESC", self._bases)
-        return next((model for model in standing if scopes is None or model.course_id in scopes), None)
+        """The latest promotion among those courses, or all. It blocks other promotions until the transaction ends."""
+        await sql.lock_promotions(connection)
+        newest_first = reversed(await self._promoted(connection))
+        return next((model for model in newest_first if scopes is None or model.course_id in scopes), None)
 
     async def roll_back(self, connection: Connection, scopes: Sequence[int | None] | None) -> Model:
-        """Undoes the latest promotion among those courses, or among all. Gives the model that was taken out."""
+        """Undoes the latest promotion among those courses, or among all. Returns the model that was taken out."""
         if not (model := await self.last_promoted(connection, scopes)):
             raise DeskmateError("No promotion is left to undo.")
-        await connection.execute(
-            """UPDATE promotions SET rolled_back_at = now()
-               WHERE id = (SELECT max(id) FROM promotions WHERE model_id = %s AND rolled_back_at IS NULL)""",
-            [model.id],
-        )
+        await sql.roll_back(connection, model_id=model.id)
         return model
 
     async def begin(
         self, connection: Connection, trained_on: Sequence[str], people: Sequence[int], **columns: Any
     ) -> Model:
-        """The model is withdrawn from the start if one of the `people` was erased while their examples were read."""
-        await _lock(connection)
-        model_id = await fetch_value(
-            connection,
-            """INSERT INTO models (course_id, kind, stage, base, parents, seed, fingerprint, data, trained_on, people,
-                                   needs_retraining)
-               WITH parents AS (SELECT * FROM models WHERE id = ANY(%(parents)s))
-               SELECT %(course_id)s, %(kind)s, %(stage)s, %(base)s, %(parents)s, %(seed)s, %(fingerprint)s, %(data)s,
-                      ARRAY(SELECT unnest(%(trained_on)s::text[]) UNION SELECT unnest(trained_on) FROM parents),
-                      ARRAY(SELECT unnest(%(people)s::bigint[]) UNION SELECT unnest(people) FROM parents),
-                      EXISTS (SELECT FROM parents WHERE needs_retraining)
-                          OR NOT %(people)s::bigint[] <@ ARRAY(SELECT id FROM people WHERE id = ANY(%(people)s))
-               RETURNING id""",
-            {**columns, "data": Jsonb(columns["data"]), "trained_on": list(trained_on), "people": list(people)},
-        )
-        return await self.get(connection, model_id)
+        """Registers a model before it is trained. It starts out withdrawn if one of the `people` was just erased."""
+        await sql.lock_promotions(connection)
+        columns |= {"data": Jsonb(columns["data"]), "trained_on": list(trained_on), "people": list(people)}
+        return await self.get(connection, await sql.insert_model(connection, **columns))
 
     async def update(self, connection: Connection, model: Model, **columns: Any) -> Model:
         values = [Jsonb(v) if name in ("scores", "confidence", "measures") else v for name, v in columns.items()]
@@ -239,28 +223,26 @@ class Registry:
         await connection.execute(f"UPDATE models SET {assignments} WHERE id = %s", [*values, model.id])
         return await self.get(connection, model.id)
 
-    async def _models(self, connection: Connection, source: str, *values: object) -> list[Model]:
-        rows = await fetch_all(connection, f"SELECT {_COLUMNS} {source}", values)
+    async def _promoted(self, connection: Connection) -> list[Model]:
+        return self._models(await sql.promoted_models(connection, bases=self._bases))
+
+    def _models(self, rows: list[dict[str, Any]]) -> list[Model]:
         return [Model(kind=Kind(row.pop("kind")), folder=self.folder / str(row["id"]), **row) for row in rows]
 
 
 async def with_tuned_model(connection: Connection, settings: Settings) -> Settings:
-    """An adapter fits one model only. So where the operator has named none, the model under a serving adapter stays."""
+    """If the operator named no model, keeps the one that the promoted adapter fits, though the default has changed."""
     if "model" in settings.model_fields_set or settings.engine_url:
         return settings
     presets = {source: name for name, source in PRESETS.items()}
-    base = await fetch_value(connection, f"SELECT base {_STANDING} ORDER BY promotions.id DESC", [list(presets)])
-    return settings.model_copy(update={"model": presets[base]}) if base else settings
+    promoted = await sql.promoted_models(connection, bases=list(presets))
+    return settings.model_copy(update={"model": presets[promoted[-1]["base"]]}) if promoted else settings
 
 
 async def forget_person(connection: Connection, person_id: int | None) -> None:
-    """Withdraws the models that learnt from them. A model's `people` include those of the models it was built on."""
-    await _lock(connection)
-    await connection.execute(
-        """UPDATE models SET needs_retraining = true, people = array_remove(people, %(id)s)
-           WHERE %(id)s = ANY(people)""",
-        {"id": person_id},
-    )
+    """Withdraws the models that learnt from an erased person, and those that were built on such a model."""
+    await sql.lock_promotions(connection)
+    await sql.withdraw_models(connection, person_id=person_id)
 
 
 def _objection(model: Model, current: Model | None) -> str:
@@ -269,7 +251,3 @@ def _objection(model: Model, current: Model | None) -> str:
     if model.judged_against != (current.id if current else None):
         return f"{model.name} was compared with another model than the one that serves now."
     return ""
-
-
-async def _lock(connection: Connection) -> None:
-    await connection.execute("SELECT pg_advisory_xact_lock(hashtextextended('promotion', 0))")

@@ -69,9 +69,9 @@ class Runner:
         async with self.pool.connection() as connection:
             scores = json.loads(workshop.scores_file.read_bytes())
             model = await self.registry.update(connection, model, scores=scores, finished_at=datetime.now(UTC))
-            condition = """(kind, stage) = (%s, %s) AND course_id IS NOT DISTINCT FROM %s AND id < %s
-                           AND id NOT IN (SELECT model_id FROM promotions WHERE rolled_back_at IS NULL)"""
-            older = await self.registry.find(connection, condition, model.kind, model.stage, self.course_id, model.id)
+            promoted = await self.registry.promoted_ids(connection)
+            alike = await self.registry.find(connection, kind=model.kind, stage=model.stage, course_id=self.course_id)
+        older = [other for other in alike if other.id < model.id and other.id not in promoted]
         for old in older[_KEPT - 1 :]:
             Workshop(old.folder).discard(old.path)
         return model
@@ -85,8 +85,8 @@ class Runner:
         fingerprint = hashlib.sha256(json.dumps(asdict(replace(job, base=base, held_out=[]))).encode()).hexdigest()
         topics = [example.topic for example in (*plan.train, *plan.also_used)]
         async with self.pool.connection() as connection:
-            condition = "(fingerprint, stage) = (%s, %s) AND course_id IS NOT DISTINCT FROM %s AND NOT needs_retraining"
-            for model in await self.registry.find(connection, condition, fingerprint, plan.stage, self.course_id):
+            same = {"fingerprint": fingerprint, "stage": plan.stage, "course_id": self.course_id}
+            for model in await self.registry.find(connection, needs_retraining=False, **same):
                 if not model.finished_at or model.path.exists():
                     return model
             model = await self.registry.begin(

@@ -129,7 +129,7 @@ class Stages:
 
     async def _newest(self, kind: Kind, stage: Stage) -> Model | None:
         async with self._runner.pool.connection() as connection:
-            return await self._runner.registry.newest(connection, self._runner.course_id, kind, stage)
+            return await self._runner.registry.newest(connection, self._runner.course_id, kind, stage=stage)
 
 
 def _noting_unused(corpus: Corpus, offered: Sequence[Topic], used: Sequence[Example]) -> Corpus:

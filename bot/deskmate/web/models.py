@@ -21,7 +21,7 @@ async def _page(visit: Visit, fault: str = "", model_id: int | None = None) -> R
     registry = visit.app.registry
     async with visit.app.pool.connection() as connection:
         latest = await registry.last_promoted(connection, [visit.course_id])
-        found = await registry.find(connection, "course_id = %s", visit.course_id)
+        found = await registry.find(connection, course_id=visit.course_id)
         shown = await _model(visit, connection, model_id) if model_id else next(iter(found), None)
         tuning, in_use = await registry.tuning(connection, visit.course_id), await registry.in_use(connection)
     serving, curves = [one for one in vars(tuning).values() if one], curves_of(shown) if shown else []
@@ -36,7 +36,7 @@ def _seen_latest(visit: Visit) -> int | None:
 
 
 async def _model(visit: Visit, connection: Connection, model_id: int) -> Model:
-    for model in await visit.app.registry.find(connection, "id = %s AND course_id = %s", model_id, visit.course_id):
+    for model in await visit.app.registry.find(connection, id=model_id, course_id=visit.course_id):
         return model
     raise missing()
 

@@ -53,9 +53,7 @@ async def train_round(app: App, round_id: int) -> None:
 
 
 async def announce_candidates(app: App, connection: Connection) -> None:
-    condition = "verdict = 'passed' AND course_id IS NOT NULL AND NOT is_announced AND NOT needs_retraining"
-    for model in await app.registry.find(connection, condition):
-        await app.registry.update(connection, model, is_announced=True)
+    for model in await app.registry.take_unannounced(connection):
         name = (await rules_of(connection, model.course_id)).name
         serves = model.id in await app.registry.in_use(connection)
         step = (

@@ -10,7 +10,7 @@ from deskmate.services import promotions
 async def models(call: Call) -> str:
     async with call.app.pool.connection() as connection:
         course_id, rules = await call.staffed_course(connection)
-        found = [m for m in await call.app.registry.find(connection, "course_id = %s", course_id) if m.kind.is_served]
+        found = [m for m in await call.app.registry.find(connection, course_id=course_id) if m.kind.is_served]
         in_use = await call.app.registry.in_use(connection)
     lines = [f"{m.name} ({m.stage}): {'in use' if m.id in in_use else m.state}. {m.reason}".strip() for m in found]
     return listed([f"Trained for {rules.name}:", *lines]) if found else f"Nothing was trained for {rules.name} yet."
@@ -20,9 +20,8 @@ async def promote(call: Call) -> str:
     async with call.app.pool.connection() as connection:
         course_id, _ = await call.staffed_course(connection)
         number = re.search(r"\b[0-9]{1,9}\b", call.words)
-        condition = "id = %s AND course_id = %s"
         if not (
-            found := await call.app.registry.find(connection, condition, int(number[0]) if number else 0, course_id)
+            found := await call.app.registry.find(connection, id=int(number[0]) if number else 0, course_id=course_id)
         ):
             raise DeskmateError("Write /deskmate promote NUMBER, with a number from /deskmate models.")
         await promotions.promote(call.app.registry, connection, call.actor, found[0])
