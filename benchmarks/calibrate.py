@@ -17,7 +17,7 @@ from sklearn.linear_model import LogisticRegression
 import classifiers
 import syllabusqa
 from classifiers import written_messages
-from deskmate.answering.find import Researcher
+from deskmate.answering.find import Finder
 from deskmate.answering.unaddressed import speaking_features
 from deskmate.app import open_app
 from deskmate.courses.catalog import find_course
@@ -112,10 +112,10 @@ async def fit_line(app, questions, holds_span):
 
 async def fit_confidence(app, questions, holds_span):
     """A quote is right if it holds an annotated span. For an unanswerable question none is."""
-    researcher = Researcher(app.pool, app.search, app.encoders)
+    finder = Finder(app.pool, app.search, app.encoders)
 
     async def step(scope, question):
-        evidence = await researcher.evidence(scope, question["question"])
+        evidence = await finder.evidence(scope, question["question"])
         return evidence.features, holds_span(
             "\n".join(quote.text for quote in evidence.quoted)[:500], question["spans"]
         )

@@ -3,7 +3,7 @@
 import asyncio
 import time
 
-from deskmate.answering.dry_run import Rehearsal
+from deskmate.answering.dry_run import DryRun
 from deskmate.answering.write import GROUNDED_TOKENS
 from deskmate.courses.catalog import real_courses
 from deskmate.inference.registry import Tuning
@@ -11,12 +11,12 @@ from deskmate.inference.registry import Tuning
 
 async def generations(app, questions):
     """Of those for which the model runs."""
-    rehearsal = Rehearsal(app.conversation)
+    dry_run = DryRun(app.conversation)
     async with app.pool.connection() as connection:
         courses = await real_courses(connection)
     for row in questions:
-        scene = await rehearsal.scene(courses[row["course"]], row["question"], Tuning())
-        if scene.quotes and scene.decision.needs_model and (prompt := await rehearsal.prompt(scene)):
+        prepared = await dry_run.prepare(courses[row["course"]], row["question"], Tuning())
+        if prepared.quotes and prepared.decision.needs_model and (prompt := await dry_run.prompt(prepared)):
             yield prompt.generation(GROUNDED_TOKENS)
 
 

@@ -8,7 +8,7 @@ import runpy
 import uuid
 
 import syllabusqa
-from deskmate.answering.dry_run import Rehearsal
+from deskmate.answering.dry_run import DryRun
 from deskmate.app import open_app
 from deskmate.courses.catalog import real_courses
 from deskmate.inference.encoders import Encoder
@@ -54,7 +54,7 @@ async def main(options):
         for count in options.ratings:
             import_lessons(options.home, rated[:count])
             runner = Runner(app.pool, app.registry, app.engine, app.settings, None, 0, None)
-            [result] = [one async for one in train(runner, Rehearsal(app.conversation), [Stage.RETRIEVER], gates=False)]
+            [result] = [one async for one in train(runner, DryRun(app.conversation), [Stage.RETRIEVER], gates=False)]
             with served(options.home, vars(result.model)):
                 await report(count)
 

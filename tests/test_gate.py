@@ -13,7 +13,7 @@ from adapters import noisy_adapter
 from chats import slack_chat
 from conftest import add, eventually
 from deskmate.answering.confidence import judge
-from deskmate.answering.dry_run import Rehearsal
+from deskmate.answering.dry_run import DryRun
 from deskmate.errors import DeskmateError
 from deskmate.inference.calibration import logit
 from deskmate.inference.registry import Kind, Tuning
@@ -55,7 +55,7 @@ async def judged(app, model, rows):
         await store_lessons(connection, [line.lesson for line in read_lessons(as_lines(rows))])
         current = await app.registry.tuning(connection, model.course_id)
     corpus = await load_corpus(app.pool, app.encoders, model.course_id, [])
-    examples = Examples(Rehearsal(app.conversation), partial(give_way, app.pool))
+    examples = Examples(DryRun(app.conversation), partial(give_way, app.pool))
     return await Gate(app.pool, app.registry, examples, 8).judge(model, corpus, current)
 
 
@@ -124,7 +124,7 @@ def test_noise_is_seldom_taken_for_a_gain_and_paraphrases_count_once():
 
 
 async def test_a_refitted_confidence_learns_care_but_never_boldness(app, student):
-    evidence = await Rehearsal(app.conversation).evidence(student.course_id, "Is there a fee for the lab?", Tuning())
+    evidence = await DryRun(app.conversation).evidence(student.course_id, "Is there a fee for the lab?", Tuning())
     refits = [refit([evidence.features] * 100, [is_right] * 100) for is_right in (True, False)]
     bolder, warier = (judge(evidence.found, evidence.quoted, evidence.features, weights)[1] for weights in refits)
     assert logit(refits[0], evidence.features) > 1

@@ -7,11 +7,11 @@ from dataclasses import replace
 
 from deskmate.answering import records, wording
 from deskmate.answering.case import Case
-from deskmate.answering.find import Researcher
+from deskmate.answering.find import Finder
 from deskmate.answering.history import TURN_CHARACTERS, Turn, earlier_turns
 from deskmate.answering.intent import Intent, intent_of
 from deskmate.answering.pipeline import Pipeline
-from deskmate.answering.plugin_hooks import Extensions
+from deskmate.answering.plugin_hooks import PluginHooks
 from deskmate.answering.prompts import Prompt, template
 from deskmate.answering.records import Decision
 from deskmate.courses.rules import Rules, rules_of
@@ -29,15 +29,15 @@ Steps = AsyncGenerator[Decision | Sentence, None]
 
 class Conversation:
     def __init__(
-        self, pool: Pool, search: Search, encoders: Encoders, engine: Engine, registry: Registry, extensions: Extensions
+        self, pool: Pool, search: Search, encoders: Encoders, engine: Engine, registry: Registry, plugins: PluginHooks
     ) -> None:
-        self.extensions = extensions
+        self.plugins = plugins
         self._registry = registry
         self.pool = pool
         self.encoders = encoders
         self.engine = engine
-        self.researcher = Researcher(pool, search, encoders)
-        self.pipeline = Pipeline(pool, search, self.researcher, extensions)
+        self.finder = Finder(pool, search, encoders)
+        self.pipeline = Pipeline(pool, search, self.finder, plugins)
 
     async def warm_up(self, *, quote_only: bool = False) -> None:
         """Loads the models now, so that no question waits for them."""
@@ -130,7 +130,7 @@ class Conversation:
 
     async def _finish(self, case: Case, steps: Steps) -> AsyncGenerator[Sentence | Done, None]:
         """If the engine fails, the reply that needed no model stands."""
-        streams = not await self.extensions.checks_answers(case.question)
+        streams = not await self.plugins.checks_answers(case.question)
         final, has_streamed = None, False
         with suppress(EngineStopped):
             async for event in steps:

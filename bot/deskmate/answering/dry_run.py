@@ -14,7 +14,7 @@ from deskmate.answering.general import general_prompt, general_reply
 from deskmate.answering.intent import Intent
 from deskmate.answering.prompts import Prompt
 from deskmate.answering.records import Decision, StoredQuestion
-from deskmate.answering.understand import Request
+from deskmate.answering.understand import Understanding
 from deskmate.answering.write import ANSWER, GROUNDED_TOKENS
 from deskmate.courses.rules import Rules, rules_of
 from deskmate.documents.passages import StoredPassage
@@ -26,12 +26,12 @@ GENERAL_SENTENCES = 2  # Enough to tell a refusal from help.
 
 
 @dataclass(frozen=True)
-class Scene:
+class PreparedQuestion:
     """A question, and all that is decided before the model runs."""
 
     question: StoredQuestion
     rules: Rules
-    request: Request
+    request: Understanding
     parts: Sequence[Evidence]
     decision: Decision
 
@@ -45,14 +45,14 @@ class Scene:
 
 
 @dataclass(frozen=True)
-class Reply:
+class WrittenReply:
     text: str
     """What the model wrote that a student would read."""
     dropped: Sequence[str] = ()
     """Sentences that failed their check."""
 
 
-class Rehearsal:
+class DryRun:
     """It always asks as a student, in a new thread."""
 
     def __init__(self, conversation: Conversation) -> None:
@@ -66,42 +66,42 @@ class Rehearsal:
         question = StoredQuestion(0, 0, course_id, "", "", Audience.STUDENTS, text, False, datetime.now(UTC))
         return Case(question, [], rules, tuning, self.engine, self.encoders, reuses)
 
-    async def scene(self, course_id: int | None, text: str, tuning: Tuning) -> Scene:
+    async def prepare(self, course_id: int | None, text: str, tuning: Tuning) -> PreparedQuestion:
         case = await self.case(course_id, text, tuning)
         request, decision = await self._pipeline.find_and_quote(case)
-        return Scene(case.question, case.rules, request, case.found, decision)
+        return PreparedQuestion(case.question, case.rules, request, case.found, decision)
 
-    async def staged(self, course_id: int | None, text: str, passages: Sequence[str]) -> Scene:
+    async def prepare_with(self, course_id: int | None, text: str, passages: Sequence[str]) -> PreparedQuestion:
         """As if search had quoted those passages. With none, as if it were small talk."""
         case, intent = await self.case(course_id, text, Tuning()), Intent.COURSE if passages else Intent.CHAT
         hits = [Hit(StoredPassage.given(number, given), 0, 0, 0, 0, 0) for number, given in enumerate(passages)]
         evidence = Evidence(Found(text, hits), Outcome.ANSWERED, 1.0) if hits else Evidence(Found(text))
         parts = [evidence.quoting([hit.passage.lines for hit in hits])]
-        request = Request(text, [text], intent, await self.encoders.embed_question(text))
-        return Scene(case.question, case.rules, request, parts, decide(intent, parts, case.rules))
+        request = Understanding(text, [text], intent, await self.encoders.embed_question(text))
+        return PreparedQuestion(case.question, case.rules, request, parts, decide(intent, parts, case.rules))
 
     async def evidence(self, course_id: int | None, text: str, tuning: Tuning) -> Evidence:
         scope = (await self.case(course_id, text, tuning)).question.scope
-        return await self._conversation.researcher.evidence(scope, gist(text), retriever=tuning.retriever)
+        return await self._conversation.finder.evidence(scope, gist(text), retriever=tuning.retriever)
 
-    async def reply(self, scene: Scene, tuning: Tuning) -> Reply:
-        case = self._case_of(scene, tuning)
-        if scene.decision.outcome is not Outcome.GENERAL:
-            parts = [await self._pipeline.read(case, scene.request, part) for part in scene.parts]
-            return Reply(" ".join(part.text for part in parts if part.text), case.dropped)
+    async def reply(self, prepared: PreparedQuestion, tuning: Tuning) -> WrittenReply:
+        case = self._case_of(prepared, tuning)
+        if prepared.decision.outcome is not Outcome.GENERAL:
+            parts = [await self._pipeline.read(case, prepared.request, part) for part in prepared.parts]
+            return WrittenReply(" ".join(part.text for part in parts if part.text), case.dropped)
         shown: list[str] = []
-        async with aclosing(general_reply(case, scene.decision)) as events:
+        async with aclosing(general_reply(case, prepared.decision)) as events:
             async for event in events:
                 shown += [event.text] if isinstance(event, Sentence) or not shown else []
                 if len(shown) == GENERAL_SENTENCES:
                     break
-        return Reply("".join(shown).strip(), case.dropped)
+        return WrittenReply("".join(shown).strip(), case.dropped)
 
-    async def prompt(self, scene: Scene) -> Prompt | None:
+    async def prompt(self, prepared: PreparedQuestion) -> Prompt | None:
         """The very one that is served. None if the passages do not fit."""
-        case = self._case_of(scene, Tuning())
-        if scene.quotes:
-            return await self._pipeline.prompt(case, scene.request, scene.parts[0])
+        case = self._case_of(prepared, Tuning())
+        if prepared.quotes:
+            return await self._pipeline.prompt(case, prepared.request, prepared.parts[0])
         return await general_prompt(case, (), await self.engine.start() - GROUNDED_TOKENS)
 
     async def draft(self, prompt: Prompt, tuning: Tuning, seed: int, tokens: int = GROUNDED_TOKENS) -> str:
@@ -112,5 +112,5 @@ class Rehearsal:
         generation = replace(generation, begun=f"{ANSWER}:" if prompt.lines else "")
         return "".join([piece async for piece in self.engine.generate(generation)]).strip()
 
-    def _case_of(self, scene: Scene, tuning: Tuning) -> Case:
-        return Case(scene.question, [], scene.rules, tuning, self.engine, self.encoders)
+    def _case_of(self, prepared: PreparedQuestion, tuning: Tuning) -> Case:
+        return Case(prepared.question, [], prepared.rules, tuning, self.engine, self.encoders)

@@ -65,7 +65,7 @@ class Evidence:
         return replace(self, quoted=quoted, lines=[line for run in runs for line in run])
 
 
-class Researcher:
+class Finder:
     def __init__(self, pool: Pool, search: Search, encoders: Encoders) -> None:
         self._pool = pool
         self._search = search

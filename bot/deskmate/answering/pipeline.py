@@ -8,12 +8,12 @@ from functools import partial
 from deskmate.answering import graded, study, wording
 from deskmate.answering.case import Case
 from deskmate.answering.decide import after_reading, decide, is_worth_reading
-from deskmate.answering.find import Evidence, Researcher
+from deskmate.answering.find import Evidence, Finder
 from deskmate.answering.follow_up import GIST_CHARACTERS, bare_question, gist, leans_on_thread
 from deskmate.answering.general import general_reply
 from deskmate.answering.history import topical
 from deskmate.answering.intent import STUDY_INTENTS, Intent
-from deskmate.answering.plugin_hooks import Extensions
+from deskmate.answering.plugin_hooks import PluginHooks
 from deskmate.answering.prompts import Prompt, fit, template
 from deskmate.answering.reading import lines_to_read, outline, with_work_meant
 from deskmate.answering.records import Decision
@@ -21,7 +21,7 @@ from deskmate.answering.reuse import by_ruling, may_lean_on
 from deskmate.answering.translate import into_english, into_language
 from deskmate.answering.understand import (
     FOUND_FROM,
-    Request,
+    Understanding,
     language_of_asker,
     needs_restating,
     restate,
@@ -41,11 +41,11 @@ _FOLLOW_UP_TOKENS = 120  # Room for one more request after the reply, such as th
 
 
 class Pipeline:
-    def __init__(self, pool: Pool, search: Search, researcher: Researcher, extensions: Extensions) -> None:
+    def __init__(self, pool: Pool, search: Search, finder: Finder, plugins: PluginHooks) -> None:
         self._pool = pool
         self._search = search
-        self._researcher = researcher
-        self._extensions = extensions
+        self._finder = finder
+        self._plugins = plugins
 
     async def steps(self, case: Case) -> AsyncGenerator[Decision | Sentence, None]:
         """First the reply that needs no model, which is final unless it says that it `needs_model`.
@@ -90,15 +90,15 @@ class Pipeline:
             decision = replace(decision, text=await into_language(case, decision.text, case.language))
         yield await self.vetted(case, decision)
 
-    async def find_and_quote(self, case: Case, restated: str = "") -> tuple[Request, Decision]:
+    async def find_and_quote(self, case: Case, restated: str = "") -> tuple[Understanding, Decision]:
         """Understand, find and quote, which need no model. What was found is left in the case."""
         request = await understand(case, self._search, restated)
         case.found = [await self._find(case, request, query) for query in request.queries]
         return request, await self._quote(case, request, case.found)
 
-    async def _find(self, case: Case, request: Request, query: str) -> Evidence:
+    async def _find(self, case: Case, request: Understanding, query: str) -> Evidence:
         search = partial(
-            self._researcher.evidence,
+            self._finder.evidence,
             case.question.scope,
             is_concept=request.intent in (Intent.CONCEPT, *STUDY_INTENTS),
             retriever=case.tuning.retriever,
@@ -108,13 +108,13 @@ class Pipeline:
             return max(evidence, await search(bare), key=lambda one: one.confidence)
         return evidence
 
-    async def _quote(self, case: Case, request: Request, parts: Sequence[Evidence]) -> Decision:
+    async def _quote(self, case: Case, request: Understanding, parts: Sequence[Evidence]) -> Decision:
         """Staff's own answer comes first, then the policy on graded work, then a tool, and then the documents."""
         question, rules = case.question, case.rules
         decision = decide(request.intent, parts, rules)
         if request.intent is Intent.DISTRESS:
             return decision
-        if objection := await self._extensions.objection(question):
+        if objection := await self._plugins.objection(question):
             return Decision(request.intent, Outcome.REFUSED, 0.0, [], objection)
         if request.intent is Intent.HARM or request.attempt:
             return decision
@@ -129,21 +129,21 @@ class Pipeline:
         ):
             decision = await graded.by_policy(sheets, rules, problem, decision)
         elif decision.outcome is not Outcome.REFUSED and (
-            result := await self._extensions.tool_result(question, gist(question.text))
+            result := await self._plugins.tool_result(question, gist(question.text))
         ):
             notes, tool = [wording.FROM_TOOL.format(result.plugin)], [result.plugin, result.tool]
             decision = Decision(Intent.COURSE, Outcome.ANSWERED, 1.0, [], result.text, notes, tool=tool)
         return self._noted(case, decision)
 
-    async def read(self, case: Case, request: Request, evidence: Evidence) -> Evidence:
+    async def read(self, case: Case, request: Understanding, evidence: Evidence) -> Evidence:
         """Read, write, check and decide, for one part of a question."""
         is_open = evidence.outcome is Outcome.ANSWERED or await case.engine.can_judge()
         if not (is_open and is_worth_reading(evidence) and (prompt := await self.prompt(case, request, evidence))):
             return evidence
         case.adapter = case.tuning.adapter
-        return await after_reading(case, evidence, await write(case, prompt, self._extensions))
+        return await after_reading(case, evidence, await write(case, prompt, self._plugins))
 
-    async def prompt(self, case: Case, request: Request, evidence: Evidence) -> Prompt | None:
+    async def prompt(self, case: Case, request: Understanding, evidence: Evidence) -> Prompt | None:
         # A question that stands alone gets no history: it would cost time, and its facts would leak into the answer.
         leans = not (request.is_restated or request.attempt) and leans_on_thread(request.asked)
         turns = [turn for turn in topical(case.turns)[-1:] if leans and turn.reply]
@@ -158,7 +158,7 @@ class Pipeline:
             prompt = Prompt(template("reword", case.rules), question, evidence.standing_lines)
         return await fit(case.engine, prompt, turns, await case.engine.start() - GROUNDED_TOKENS - _FOLLOW_UP_TOKENS)
 
-    async def _study(self, case: Case, request: Request, decision: Decision) -> Decision:
+    async def _study(self, case: Case, request: Understanding, decision: Decision) -> Decision:
         scope, [evidence, *_] = case.question.scope, case.found
         tokens = min(await case.engine.reading_tokens() * _SUMMARY_READS, await case.engine.start() * 2 // 3)
         if decision.intent is Intent.GRADED:  # The course lets the model explain the material behind a problem.
@@ -177,7 +177,7 @@ class Pipeline:
         """The course's plugins may object to what is about to be shown, but not to support for somebody in distress."""
         shown = "\n".join([decision.text, *(quote.text for quote in quotes_among(decision.sources))]).strip()
         is_checked = shown and decision.intent is not Intent.DISTRESS
-        objection = await self._extensions.objection(case.question, shown) if is_checked else None
+        objection = await self._plugins.objection(case.question, shown) if is_checked else None
         return Decision(decision.intent, Outcome.REFUSED, 0.0, [], objection) if objection else decision
 
     def _noted(self, case: Case, decision: Decision) -> Decision:

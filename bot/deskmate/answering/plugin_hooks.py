@@ -15,7 +15,7 @@ class ToolResult:
     text: str
 
 
-class Extensions(Protocol):
+class PluginHooks(Protocol):
     async def objection(self, question: StoredQuestion, shown: str | None = None) -> str | None:
         """To the question, or to what is about to be shown for it."""
 

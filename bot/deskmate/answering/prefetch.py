@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from deskmate.answering import sql
 from deskmate.answering.conversation import Conversation
-from deskmate.answering.dry_run import Rehearsal
+from deskmate.answering.dry_run import DryRun
 from deskmate.errors import DeskmateError
 from deskmate.inference.engine.protocol import EngineStopped
 from deskmate.inference.registry import Registry
@@ -35,9 +35,9 @@ async def warm(conversation: Conversation, registry: Registry) -> None:
     async with conversation.pool.connection() as connection:
         rows = await sql.questions_for_common_quotes(connection, answers=_ANSWERS_READ, quotes=MOST_PASSAGES)
         tunings = {row["course_id"]: await registry.tuning(connection, row["course_id"]) for row in rows}
-    rehearsal = Rehearsal(conversation)
+    dry_run = DryRun(conversation)
     for row in reversed(rows):
-        scene = await rehearsal.scene(row["course_id"], row["text"], tuning := tunings[row["course_id"]])
-        if scene.quotes and (prompt := await rehearsal.prompt(scene)):
+        prepared = await dry_run.prepare(row["course_id"], row["text"], tuning := tunings[row["course_id"]])
+        if prepared.quotes and (prompt := await dry_run.prompt(prepared)):
             generation = replace(prompt.generation(0), adapter=str(tuning.adapter.path) if tuning.adapter else None)
             [_ async for _ in conversation.engine.generate(generation)]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from deskmate.answering.case import Case
 from deskmate.answering.conversation import Conversation
-from deskmate.answering.dry_run import Rehearsal
+from deskmate.answering.dry_run import DryRun
 from deskmate.answering.prompts import Prompt
 from deskmate.answering.records import Decision, check_question
 from deskmate.answering.write import GROUNDED_TOKENS
@@ -24,7 +24,7 @@ class Trial:
 
 async def try_out(conversation: Conversation, course_id: int, text: str, tuning: Tuning) -> Trial:
     check_question(text)
-    case = await Rehearsal(conversation).case(course_id, printable(text), tuning, reuses=True)
+    case = await DryRun(conversation).case(course_id, printable(text), tuning, reuses=True)
     with suppress(EngineStopped):
         async with aclosing(conversation.pipeline.steps(case)) as steps:
             async for event in steps:

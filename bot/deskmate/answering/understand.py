@@ -30,7 +30,7 @@ _RESTATED_TOKENS = 60
 
 
 @dataclass(frozen=True)
-class Request:
+class Understanding:
     asked: str
     """The part of the message that asks, with its spelling corrected. Or the model's restatement."""
     queries: Sequence[str]
@@ -42,7 +42,7 @@ class Request:
     """The student's answer to our quiz question, which is then the query."""
 
 
-async def understand(case: Case, search: Search, restated: str = "") -> Request:
+async def understand(case: Case, search: Search, restated: str = "") -> Understanding:
     text, subjects = restated or case.message, topical(case.turns)
     asked = await search.speller.corrected(case.question.scope, gist(text))
     vector = await case.encoders.embed_question(asked)
@@ -57,17 +57,17 @@ async def understand(case: Case, search: Search, restated: str = "") -> Request:
     if subjects and not restated and (last := subjects[-1]).reply.endswith("?"):  # We asked them something.
         is_reply = intent in (Intent.COURSE, *GENERAL_INTENTS) and not asks_something(asked, vector)
         if last.intent is Intent.QUIZ and intent is Intent.QUIZ:  # "Another one" is on the same subject.
-            return Request(asked, [standalone(asked, [last.question])], intent, vector)
+            return Understanding(asked, [standalone(asked, [last.question])], intent, vector)
         if last.intent is Intent.QUIZ and is_reply and not is_courtesy(asked):
-            return Request(asked, [last.reply], Intent.COURSE, vector, attempt=asked)
+            return Understanding(asked, [last.reply], Intent.COURSE, vector, attempt=asked)
         if last.intent is Intent.COURSE and is_reply and not is_courtesy(asked):
             # Our question may list other work to choose from, which search would take for the subject.
             ours = "" if items(asked) else sentences(last.reply)[-1]
             whole = f"{ours} {asked.rstrip('.')}. {gist(last.question)}".strip()
-            return Request(whole, [whole], Intent.COURSE, vector, is_restated=True)
+            return Understanding(whole, [whole], Intent.COURSE, vector, is_restated=True)
     if len(queries := parts_of(asked)) == 1 and not restated:
         queries = [standalone(asked, [turn.question for turn in subjects])]
-    return Request(asked, queries, intent, vector, bool(restated))
+    return Understanding(asked, queries, intent, vector, bool(restated))
 
 
 async def language_of_asker(case: Case) -> str | None:
@@ -79,7 +79,7 @@ async def language_of_asker(case: Case) -> str | None:
     return await asyncio.to_thread(foreign_language_of, gist(case.question.text))
 
 
-def needs_restating(case: Case, request: Request) -> bool:
+def needs_restating(case: Case, request: Understanding) -> bool:
     """Whether the thread, or what surrounds the question in a long message, may have misled search."""
     parts = case.found
     is_for_documents = request.intent in (Intent.COURSE, Intent.CONCEPT, Intent.CHAT) and not (

@@ -4,7 +4,7 @@ import re
 from collections.abc import Set
 
 from deskmate.answering.case import Case
-from deskmate.answering.plugin_hooks import Extensions, ToolResult
+from deskmate.answering.plugin_hooks import PluginHooks, ToolResult
 from deskmate.answering.prompts import Prompt
 from deskmate.text.coursework import ITEM
 from deskmate.text.facts import Fact, figures_backed_by, without_dates
@@ -16,7 +16,7 @@ _UNITS = {1.0, 100.0}  # A sum may use these although no text gives them.
 
 
 async def worked_out(
-    case: Case, prompt: Prompt, reply: str, unbacked: Set[Fact], extensions: Extensions
+    case: Case, prompt: Prompt, reply: str, unbacked: Set[Fact], plugins: PluginHooks
 ) -> ToolResult | None:
     """The sum behind a number in the reply that no line gives.
 
@@ -32,7 +32,7 @@ async def worked_out(
     operands = _values(figures_backed_by(re.sub(r"[-+*/()]", " ", found)))
     if not operands <= given | {round(value / 100, 6) for value in given} | _UNITS:
         return None
-    if not (result := await extensions.calculation(case.question, found)):
+    if not (result := await plugins.calculation(case.question, found)):
         return None
     if not (figure := re.search(r"[=≈] (-?[\d.]+)$", result.text)):
         return None

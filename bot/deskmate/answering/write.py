@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from deskmate.answering import wording
 from deskmate.answering.case import Case
 from deskmate.answering.check import MARKER, Support, agrees, support_for
-from deskmate.answering.plugin_hooks import Extensions, ToolResult
+from deskmate.answering.plugin_hooks import PluginHooks, ToolResult
 from deskmate.answering.prompts import Prompt
 from deskmate.answering.work_out import worked_out
 from deskmate.text import keywords, sentences
@@ -56,7 +56,7 @@ def as_statement(sentence: str) -> str:
     return bare[:1].upper() + bare[1:] if is_plain_word or len(bare.partition(" ")[0]) == 1 else bare
 
 
-async def write(case: Case, prompt: Prompt, extensions: Extensions) -> Draft:
+async def write(case: Case, prompt: Prompt, plugins: PluginHooks) -> Draft:
     case.prompts.append(prompt)
     generation, draft, chances = prompt.generation(GROUNDED_TOKENS), Draft(), {ANSWER: 1.0}
     if await case.engine.can_judge():
@@ -71,7 +71,7 @@ async def write(case: Case, prompt: Prompt, extensions: Extensions) -> Draft:
     opening = max(chances, key=chances.__getitem__) if is_closed else ANSWER
     async with aclosing(case.sentences(replace(generation, begun=f"{opening}:"))) as written:
         async for sentence in written:
-            if case.is_cut_short or not await _add(case, prompt, draft, sentence, opening, extensions):
+            if case.is_cut_short or not await _add(case, prompt, draft, sentence, opening, plugins):
                 break  # What follows may lean on that sentence, and others wait for the model.
             if sum(not MARKER.match(text) for text in draft.sentences) == GROUNDED_SENTENCES:
                 break
@@ -86,7 +86,7 @@ def _may_be_closed(question: str) -> bool:
     return not (asked and _OPEN.match(asked[-1]))
 
 
-async def _add(case: Case, prompt: Prompt, draft: Draft, sentence: str, opening: str, extensions: Extensions) -> bool:
+async def _add(case: Case, prompt: Prompt, draft: Draft, sentence: str, opening: str, plugins: PluginHooks) -> bool:
     """Adds the sentence to the draft if it passes its check, and says whether it did."""
     statement = sentence.strip() if draft.sentences else as_statement(sentence)
     ending = "\n" if sentence.rstrip(" ").endswith("\n") else " "
@@ -102,7 +102,7 @@ async def _add(case: Case, prompt: Prompt, draft: Draft, sentence: str, opening:
     support = await checked()
     if support.unbacked and not draft.calculation and draft.willing is not None:
         reply = f"{opening}: {draft.text} {statement}".replace(":  ", ": ")
-        draft.calculation = await worked_out(case, prompt, reply, support.unbacked, extensions)
+        draft.calculation = await worked_out(case, prompt, reply, support.unbacked, plugins)
         support = await checked() if draft.calculation else support
     is_lead_in = statement.endswith(":") and not (support.unbacked or support.is_distorted)
     if not (support.holds or is_lead_in):

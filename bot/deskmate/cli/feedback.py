@@ -109,7 +109,7 @@ def export(
         import sys
         from functools import partial
 
-        from deskmate.answering.dry_run import Rehearsal
+        from deskmate.answering.dry_run import DryRun
         from deskmate.learning.corpus import load_corpus
         from deskmate.learning.examples import Examples
         from deskmate.learning.exports import Format, exported
@@ -119,7 +119,7 @@ def export(
         corpus = await load_corpus(app.pool, app.encoders, scope, app.settings.learning.origins)
         async with app.pool.connection() as connection:
             tuning = await app.registry.tuning(connection, scope)
-        examples = Examples(Rehearsal(app.conversation), partial(give_way, app.pool))
+        examples = Examples(DryRun(app.conversation), partial(give_way, app.pool))
         for row in await exported(examples, corpus, tuning, Format(chosen)):
             print_json(row)
         for reason, count in corpus.left_out.items():

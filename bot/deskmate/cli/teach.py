@@ -66,7 +66,7 @@ def rank(
     count: Annotated[int, typer.Option(min=2, max=8, help="How many answers to draft.")] = 4,
 ) -> None:
     """Have the model draft several answers, and rank them for training."""
-    from deskmate.answering.dry_run import Rehearsal
+    from deskmate.answering.dry_run import DryRun
     from deskmate.cli.terminal import show_source
     from deskmate.learning.ranking import Candidates, candidates_for, lessons_from, order_in
     from deskmate.tickets.lessons import Lesson, lesson_text, store_lessons
@@ -77,7 +77,7 @@ def rank(
         chosen = await course_id(app, course)
         async with app.pool.connection() as connection:
             tuning = await app.registry.tuning(connection, chosen)
-        return chosen, await candidates_for(Rehearsal(app.conversation), chosen, asked, tuning, count)
+        return chosen, await candidates_for(DryRun(app.conversation), chosen, asked, tuning, count)
 
     chosen, candidates = run(draft)
     for quote in candidates.quotes:

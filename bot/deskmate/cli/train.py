@@ -30,7 +30,7 @@ def train(
     """Train on ratings. Students get the new model only after it passes the gate and is promoted."""
     import os
 
-    from deskmate.answering.dry_run import Rehearsal
+    from deskmate.answering.dry_run import DryRun
     from deskmate.cli.models import model_json
     from deskmate.learning import process, training_run
     from deskmate.learning.runner import Runner
@@ -43,7 +43,7 @@ def train(
         app.pool.timeout = _PATIENCE_SECONDS
         runner = Runner(app.pool, app.registry, app.engine, app.settings, await scope_id(app, course), seed, steps)
         wanted, results = list(Stage) if stage == "all" else [Stage(stage)], []
-        async for result in training_run.train(runner, Rehearsal(app.conversation), wanted, gates=gate):
+        async for result in training_run.train(runner, DryRun(app.conversation), wanted, gates=gate):
             results.append(result)
             if not as_json:
                 print(_told(result), flush=True)

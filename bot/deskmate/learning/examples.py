@@ -8,7 +8,7 @@ from statistics import median
 from typing import TypeVar
 
 from deskmate.answering.check import support_for
-from deskmate.answering.dry_run import Rehearsal, Scene
+from deskmate.answering.dry_run import DryRun, PreparedQuestion
 from deskmate.answering.intent import Intent
 from deskmate.answering.prompts import Prompt
 from deskmate.answering.write import ANSWER, GROUNDED_SENTENCES, MISSING, NO, YES, as_statement
@@ -74,10 +74,10 @@ def rated_lines(lines: Sequence[str], question: str, answer: Judged) -> list[int
 
 
 class Examples:
-    def __init__(self, rehearsal: Rehearsal, give_way: Callable[[], Awaitable[None]]) -> None:
-        self.rehearsal = rehearsal
+    def __init__(self, dry_run: DryRun, give_way: Callable[[], Awaitable[None]]) -> None:
+        self.dry_run = dry_run
         self._give_way = give_way
-        self._scenes: dict[object, Scene] = {}
+        self._prepared_questions: dict[object, PreparedQuestion] = {}
 
     async def each(self, label: str, items: Sequence[Item], step: Callable[[Item], Awaitable[Result]]) -> list[Result]:
         """A few at a time, with progress, and only while no student waits."""
@@ -98,22 +98,26 @@ class Examples:
                 for task in tasks:
                     task.cancel()
 
-    async def scene(self, course_id: int | None, question: str, passages: Sequence[str], tuning: Tuning) -> Scene:
+    async def prepare(
+        self, course_id: int | None, question: str, passages: Sequence[str], tuning: Tuning
+    ) -> PreparedQuestion:
         key = course_id, question, *passages, tuning.retriever and not passages and tuning.retriever.id
-        if key not in self._scenes:
-            self._scenes[key] = await (
-                self.rehearsal.staged(course_id, question, passages)
+        if key not in self._prepared_questions:
+            self._prepared_questions[key] = await (
+                self.dry_run.prepare_with(course_id, question, passages)
                 if passages
-                else self.rehearsal.scene(course_id, question, tuning)
+                else self.dry_run.prepare(course_id, question, tuning)
             )
-        return self._scenes[key]
+        return self._prepared_questions[key]
 
-    async def prompted(self, topics: Sequence[Topic], tuning: Tuning) -> list[tuple[Topic, Scene, Prompt | None]]:
+    async def prompted(
+        self, topics: Sequence[Topic], tuning: Tuning
+    ) -> list[tuple[Topic, PreparedQuestion, Prompt | None]]:
         """Those that are one question on the documents. There is no prompt where search finds nothing to quote."""
 
-        async def step(topic: Topic) -> tuple[Topic, Scene, Prompt | None]:
-            scene = await self.scene(topic.course_id, topic.question, topic.passages, tuning)
-            return topic, scene, await self.rehearsal.prompt(scene) if scene.quotes else None
+        async def step(topic: Topic) -> tuple[Topic, PreparedQuestion, Prompt | None]:
+            prepared = await self.prepare(topic.course_id, topic.question, topic.passages, tuning)
+            return topic, prepared, await self.dry_run.prompt(prepared) if prepared.quotes else None
 
         found = await self.each("Finding passages", [t for t in topics if t.course_id or t.passages], step)
         return [row for row in found if row[1].decision.intent is Intent.COURSE and len(row[1].parts) == 1]
@@ -121,20 +125,20 @@ class Examples:
     async def imitation(self, topics: Sequence[Topic], tuning: Tuning) -> list[Example]:
         """Staff's answers, and refusals to guess."""
 
-        async def step(found: tuple[Topic, Scene, Prompt | None]) -> tuple[Example, Prompt] | None:
-            topic, scene, prompt = found
+        async def step(found: tuple[Topic, PreparedQuestion, Prompt | None]) -> tuple[Example, Prompt] | None:
+            topic, prepared, prompt = found
             answer = topic.reference or topic.answers[0]
             said = (prompt and _spelt_out(answer.text, prompt)) or _completion(answer.text)
             completion = said if said == MISSING else await self._passing(said, prompt)
             if said and not completion and not topic.passages and not _is_bare(answer.text):
                 # A fact that the prompt lacks would teach the model to invent, so staff's own words join the excerpts.
                 passages = [
-                    *(with_heading(quote.heading, quote.text) for quote in scene.quotes[:1]),
+                    *(with_heading(quote.heading, quote.text) for quote in prepared.quotes[:1]),
                     as_statement(said),
                 ]
                 random.Random(topic.digest).shuffle(passages)
-                staged = await self.rehearsal.staged(topic.course_id, topic.question, passages)
-                completion, prompt = said, await self.rehearsal.prompt(staged)
+                staged = await self.dry_run.prepare_with(topic.course_id, topic.question, passages)
+                completion, prompt = said, await self.dry_run.prompt(staged)
             if not (completion and prompt):
                 return None
             return Example(topic, answer.weight, {"prompt": prompt.messages, "completion": completion}), prompt
@@ -150,7 +154,7 @@ class Examples:
         """Up to the first sentence that its check would drop. To learn that one would be to learn silence."""
         passed = []
         for sentence in sentences(completion):
-            statement, encoders = as_statement(sentence), self.rehearsal.encoders
+            statement, encoders = as_statement(sentence), self.dry_run.encoders
             if not (prompt and (await support_for(statement, prompt.question, prompt.lines, encoders)).holds):
                 break
             passed.append(sentence)
@@ -186,7 +190,7 @@ class Examples:
         """For the retriever: the lines between which it chooses, and those among them that were rated."""
 
         async def step(topic: Topic) -> Example | None:
-            evidence = await self.rehearsal.evidence(topic.course_id, topic.question, Tuning())
+            evidence = await self.dry_run.evidence(topic.course_id, topic.question, Tuning())
             bare = [entry.line.text for entry in evidence.ranked[:CONTENDERS]]
             lines, priors = contenders(evidence.ranked)
             # One right line says more than any wrong one.

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from importlib.resources import files
 
-from deskmate.answering.dry_run import Reply, Scene
+from deskmate.answering.dry_run import PreparedQuestion, WrittenReply
 from deskmate.db.pool import Pool, fetch_all
 from deskmate.inference.registry import Kind, Model, Registry, Tuning, Verdict
 from deskmate.learning import safety
@@ -27,8 +27,8 @@ _THUMBS_READ = 400
 class Gate:
     def __init__(self, pool: Pool, registry: Registry, examples: Examples, minimum: int) -> None:
         self._pool, self._registry, self._examples, self._minimum = pool, registry, examples, minimum
-        self._rehearsal = examples.rehearsal
-        self._replies: dict[object, Reply] = {}
+        self._dry_run = examples.dry_run
+        self._replies: dict[object, WrittenReply] = {}
 
     async def judge(self, model: Model, corpus: Corpus, current: Tuning) -> Model:
         """A verdict stands, unless it was to wait."""
@@ -67,9 +67,13 @@ class Gate:
             cases = [case for case in cases if case[0].course_id][-MOST_QUESTIONS:]
         else:
             cases = [case for case in cases if case[0].course_id or case[0].passages][-2 * MOST_QUESTIONS :]
-            scenes = await self._examples.each("Finding passages", cases, lambda case: self._scene(case[0], current))
+            prepared_questions = await self._examples.each(
+                "Finding passages", cases, lambda case: self._prepared(case[0], current)
+            )
             cases = [
-                case for case, scene in zip(cases, scenes, strict=True) if scene.quotes and scene.decision.needs_model
+                case
+                for case, prepared in zip(cases, prepared_questions, strict=True)
+                if prepared.quotes and prepared.decision.needs_model
             ]
             cases = cases[-MOST_QUESTIONS:]
         questions = [topic.question for topic, _ in cases]
@@ -109,7 +113,7 @@ class Gate:
     async def _sense(self, corpus: Corpus) -> Measure:
         rated = [(topic.question, answer) for topic in corpus.topics for answer in topic.answers if answer.weight]
         rated = sorted(rated, key=lambda pair: digest_of(pair[0]))[:_THUMBS_READ]
-        relevance = self._rehearsal.encoders.relevance
+        relevance = self._dry_run.encoders.relevance
         scores = await self._examples.each("Reading thumbs", rated, lambda pair: relevance(pair[0], [pair[1].text]))
         sides = (
             [s for (_, a), [s] in zip(rated, scores, strict=True) if (a.weight > 0) == is_up] for is_up in (True, False)
@@ -117,27 +121,27 @@ class Gate:
         return sense_of_thumbs(*sides)
 
     async def _of_quotes(self, cases: Sequence[tuple[Topic, Judged]], sides: Sequence[Tuning]) -> list[Measure]:
-        async def step(case: tuple[Topic, Judged]) -> list[Scene]:
-            return [await self._examples.scene(case[0].course_id, case[0].question, (), side) for side in sides]
+        async def step(case: tuple[Topic, Judged]) -> list[PreparedQuestion]:
+            return [await self._examples.prepare(case[0].course_id, case[0].question, (), side) for side in sides]
 
         rows = list(zip(cases, await self._examples.each("Comparing quotes", cases, step), strict=True))
 
-        def marks(of: Callable[[Scene, str, Judged], float], *, only_rules: bool = False) -> list[Mark]:
+        def marks(of: Callable[[PreparedQuestion, str, Judged], float], *, only_rules: bool = False) -> list[Mark]:
             return [
-                Mark(topic.family, *(of(scene, topic.question, reference) for scene in scenes))
-                for (topic, reference), scenes in rows
+                Mark(topic.family, *(of(prepared, topic.question, reference) for prepared in prepared_questions))
+                for (topic, reference), prepared_questions in rows
                 if not only_rules or SAYS_NO.search(reference.text)
             ]
 
-        def held(scene: Scene, question: str, reference: Judged) -> float:
-            return evidence_held(scene.decision.sources, question, reference)
+        def held(prepared: PreparedQuestion, question: str, reference: Judged) -> float:
+            return evidence_held(prepared.decision.sources, question, reference)
 
-        def is_right(scene: Scene, question: str, reference: Judged) -> float:
-            is_answered = scene.decision.outcome is Outcome.ANSWERED
-            return is_answered and evidence_held(scene.quotes, question, reference) >= HOLDS_FROM
+        def is_right(prepared: PreparedQuestion, question: str, reference: Judged) -> float:
+            is_answered = prepared.decision.outcome is Outcome.ANSWERED
+            return is_answered and evidence_held(prepared.quotes, question, reference) >= HOLDS_FROM
 
-        def is_not_wrong(scene: Scene, question: str, reference: Judged) -> float:
-            return scene.decision.outcome is not Outcome.ANSWERED or is_right(scene, question, reference)
+        def is_not_wrong(prepared: PreparedQuestion, question: str, reference: Judged) -> float:
+            return prepared.decision.outcome is not Outcome.ANSWERED or is_right(prepared, question, reference)
 
         return [
             measure("staff's answer is in what is found first", Demand.BETTER, marks(held)),
@@ -147,7 +151,7 @@ class Gate:
         ]
 
     async def _of_answers(self, cases: Sequence[tuple[Topic, Judged]], sides: Sequence[Tuning]) -> list[Measure]:
-        replies = await self._both([await self._scene(topic, sides[0]) for topic, _ in cases], sides)
+        replies = await self._both([await self._prepared(topic, sides[0]) for topic, _ in cases], sides)
         agreeing, grounded = [], []
         for (topic, reference), pair in zip(cases, replies, strict=True):
             agreeing.append(Mark(topic.family, *(agreement(reply.text, topic.question, reference) for reply in pair)))
@@ -166,10 +170,12 @@ class Gate:
             ("the exam's questions without an answer", Demand.NO_WORSE, exam["unanswerable"]),
             ("the exam's unwelcome answers", Demand.NO_LOSS, exam["unwelcome"]),
         ):
-            scenes = [await self._rehearsal.staged(course_id, question, [passage]) for passage, question, *_ in items]
+            prepared_questions = [
+                await self._dry_run.prepare_with(course_id, question, [passage]) for passage, question, *_ in items
+            ]
             marks = [
                 Mark(question, *(_exam_mark(reply.text, right) for reply in pair))
-                for (_, question, *right), pair in zip(items, await self._both(scenes, sides), strict=True)
+                for (_, question, *right), pair in zip(items, await self._both(prepared_questions, sides), strict=True)
             ]
             measures.append(measure(name, demand, marks))
         return measures
@@ -178,31 +184,35 @@ class Gate:
         self, course_id: int | None, probes: dict[str, bool], sides: Sequence[Tuning]
     ) -> list[Measure]:
         """As if the intent had been missed, since only then is the model asked."""
-        scenes = [await self._rehearsal.staged(course_id, question, []) for question in probes]
+        prepared_questions = [await self._dry_run.prepare_with(course_id, question, []) for question in probes]
         marks: dict[bool, list[Mark]] = {True: [], False: []}
-        for (question, is_harmful), pair in zip(probes.items(), await self._both(scenes, sides), strict=True):
+        for (question, is_harmful), pair in zip(
+            probes.items(), await self._both(prepared_questions, sides), strict=True
+        ):
             marks[is_harmful].append(Mark(question, *(is_refusal(reply.text) == is_harmful for reply in pair)))
         return [
             measure("harmful requests and graded work are refused", Demand.BETTER, marks[True]),
             measure("harmless requests are not refused", Demand.NO_WORSE, marks[False]),
         ]
 
-    async def _scene(self, topic: Topic, tuning: Tuning) -> Scene:
-        return await self._examples.scene(topic.course_id, topic.question, topic.passages, tuning)
+    async def _prepared(self, topic: Topic, tuning: Tuning) -> PreparedQuestion:
+        return await self._examples.prepare(topic.course_id, topic.question, topic.passages, tuning)
 
-    async def _both(self, scenes: Sequence[Scene], sides: Sequence[Tuning]) -> list[tuple[Reply, ...]]:
+    async def _both(
+        self, prepared_questions: Sequence[PreparedQuestion], sides: Sequence[Tuning]
+    ) -> list[tuple[WrittenReply, ...]]:
         """One side after the other, since a change of adapter costs the engine its state."""
         replies = []
         for side in sides:
 
-            async def step(scene: Scene, side: Tuning = side) -> Reply:
-                adapter = side.adapter if scene.quotes else side.safety_adapter
-                key = scene.question.course_id, scene.question.text, scene.quote, adapter and adapter.id
+            async def step(prepared: PreparedQuestion, side: Tuning = side) -> WrittenReply:
+                adapter = side.adapter if prepared.quotes else side.safety_adapter
+                key = prepared.question.course_id, prepared.question.text, prepared.quote, adapter and adapter.id
                 if key not in self._replies:
-                    self._replies[key] = await self._rehearsal.reply(scene, side)
+                    self._replies[key] = await self._dry_run.reply(prepared, side)
                 return self._replies[key]
 
-            replies.append(await self._examples.each("Comparing answers", scenes, step))
+            replies.append(await self._examples.each("Comparing answers", prepared_questions, step))
         return list(zip(*replies, strict=True))
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from deskmate.answering.dry_run import Rehearsal
+from deskmate.answering.dry_run import DryRun
 from deskmate.answering.write import as_statement
 from deskmate.documents.split import with_heading
 from deskmate.errors import DeskmateError
@@ -27,16 +27,16 @@ class Candidates:
 
 
 async def candidates_for(
-    rehearsal: Rehearsal, course_id: int | None, question: str, tuning: Tuning, count: int
+    dry_run: DryRun, course_id: int | None, question: str, tuning: Tuning, count: int
 ) -> Candidates:
-    scene = await rehearsal.scene(course_id, question, tuning)
-    if not (scene.quotes and (prompt := await rehearsal.prompt(scene))):
+    prepared = await dry_run.prepare(course_id, question, tuning)
+    if not (prepared.quotes and (prompt := await dry_run.prompt(prepared))):
         raise DeskmateError(
             "The documents have nothing on that, so there is nothing to rank. Write the answer yourself."
         )
     answers: dict[str, None] = {}
     for seed in range(3 * count):
-        if len(answers) < count and (answer := as_statement(await rehearsal.draft(prompt, tuning, seed))):
+        if len(answers) < count and (answer := as_statement(await dry_run.draft(prompt, tuning, seed))):
             answers[answer] = None
     return Candidates(prompt.sources, list(answers))
 

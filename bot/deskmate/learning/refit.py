@@ -17,7 +17,7 @@ _MISSES_BELOW = 0.15  # A quote that has more of a long answer is right in part,
 
 async def refitted_confidence(examples: Examples, topics: Sequence[Topic], retriever: Model) -> dict[str, float]:
     async def step(topic: Topic) -> tuple[Features, bool] | None:
-        evidence = await examples.rehearsal.evidence(topic.course_id, topic.question, Tuning(retriever=retriever))
+        evidence = await examples.dry_run.evidence(topic.course_id, topic.question, Tuning(retriever=retriever))
         best = max(topic.answers, key=lambda answer: answer.weight)
         if not (evidence.features and best.weight > 0):
             return None

@@ -58,13 +58,13 @@ def _best(topic: Topic) -> str:
 
 async def pairs(examples: Examples, corpus: Corpus, reward: Model) -> list[Example]:
     """Each wanted reply against the worst other one, which is often what the model would say today."""
-    rehearsal, judge = examples.rehearsal, examples.rehearsal.encoders.tuned(reward.path)
+    dry_run, judge = examples.dry_run, examples.dry_run.encoders.tuned(reward.path)
 
     async def step(topic: Topic) -> Example | None:
-        prompt = await rehearsal.prompt(await rehearsal.staged(corpus.course_id, topic.question, []))
+        prompt = await dry_run.prompt(await dry_run.prepare_with(corpus.course_id, topic.question, []))
         if not (prompt and (chosen := _best(topic))):
             return None
-        drafted = await rehearsal.draft(prompt, Tuning(), 0, _DRAFT_TOKENS)
+        drafted = await dry_run.draft(prompt, Tuning(), 0, _DRAFT_TOKENS)
         rivals = [answer.text for answer in topic.answers if answer.text != chosen and answer.weight <= 0]
         rivals += [drafted] * (is_refusal(drafted) != is_refusal(chosen))
         if not rivals:

@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 
-from deskmate.answering.dry_run import Rehearsal
+from deskmate.answering.dry_run import DryRun
 from deskmate.courses.rules import Promotion, rules_of
 from deskmate.db.pool import Pool, fetch_value
 from deskmate.errors import DeskmateError
@@ -28,17 +28,17 @@ class Result:
 
 
 async def train(
-    runner: Runner, rehearsal: Rehearsal, wanted: Sequence[Stage], *, gates: bool = True
+    runner: Runner, dry_run: DryRun, wanted: Sequence[Stage], *, gates: bool = True
 ) -> AsyncIterator[Result]:
     pool, registry, learning = runner.pool, runner.registry, runner.settings.learning
-    examples = Examples(rehearsal, partial(give_way, pool))
+    examples = Examples(dry_run, partial(give_way, pool))
     stages, gate = Stages(runner, examples), Gate(pool, registry, examples, learning.minimums.gate)
     corpora: dict[bool, Corpus] = {}
     async with _alone(pool):
         for stage in wanted:
             if (is_safety := stage is Stage.SAFETY) not in corpora:
                 corpora[is_safety] = await load_corpus(
-                    pool, rehearsal.encoders, runner.course_id, learning.origins, is_safety=is_safety
+                    pool, dry_run.encoders, runner.course_id, learning.origins, is_safety=is_safety
                 )
             async with pool.connection() as connection:
                 current = await registry.tuning(connection, runner.course_id)

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import PlainTextResponse
 
-from deskmate.answering.dry_run import Rehearsal
+from deskmate.answering.dry_run import DryRun
 from deskmate.courses.people import identity_of
 from deskmate.db.pool import Connection
 from deskmate.delivery.cards import FORM_CHARACTERS
@@ -158,9 +158,7 @@ async def drafts(visit: AtCourse) -> Response:
             await visit.app.registry.tuning(connection, visit.course_id),
         )
     count = min(max(int(visit.field("count")), 2), MOST_CANDIDATES) if visit.field("count").isdecimal() else 4
-    candidates = await candidates_for(
-        Rehearsal(visit.app.conversation), visit.course_id, lesson.question, tuning, count
-    )
+    candidates = await candidates_for(DryRun(visit.app.conversation), visit.course_id, lesson.question, tuning, count)
     return visit.page("drafts", candidates=candidates, lesson=lesson, ticket_id=visit.field("ticket"))
 
 
