@@ -21,7 +21,6 @@ from langchain_core.vectorstores import InMemoryVectorStore
 from deskmate.app import open_app
 from deskmate.courses.catalog import create_course
 from deskmate.db.pool import fetch_all, fetch_value
-from deskmate.documents.collections import all_shelves
 from deskmate.documents.library import Upload
 from deskmate.documents.scope import Scope
 from deskmate.settings import Settings
@@ -85,10 +84,10 @@ def recall(found, ids, vectors, query):
 async def measure(home, kind, courses, queries):
     async with open_app(Settings(home=home, index=kind)) as app:
         start = time.perf_counter()
-        await app.upkeep.tend_indexes()
+        await app.reindexer.update_indexes()
         report = {"build_s": round(time.perf_counter() - start, 1)}
         async with app.pool.connection() as connection:
-            shelves = {shelf.course_id: shelf for shelf in await all_shelves(connection)}
+            collections = {one.course_id: one for one in await app.reindexer.collections.all()}
             size = await fetch_value(
                 connection,
                 """SELECT (SELECT coalesce(sum(pg_relation_size(oid)), 0) FROM pg_class WHERE relname ~ '^hnsw_')
@@ -100,11 +99,13 @@ async def measure(home, kind, courses, queries):
             for query in queries:
                 async with app.pool.connection() as connection:
                     start = time.perf_counter()
-                    found = await app.search.candidates.nearest(connection, Scope(course_id), shelves[course_id], query)
+                    found = await app.search.retriever.nearest(
+                        connection, Scope(course_id), collections[course_id], query
+                    )
                     times.append(time.perf_counter() - start)
                 recalls.append(recall(found, ids, vectors, query))
             report[name] = {
-                "kind": shelves[course_id].index_kind,
+                "kind": collections[course_id].index_kind,
                 "recall@10": round(statistics.mean(recalls), 3),
                 "median_ms": round(1000 * statistics.median(times), 1),
             }

@@ -78,12 +78,12 @@ async def test_each_index_and_metric_finds_old_and_new_passages_and_no_hidden_on
     await add(app, "other", "pets.txt", "Which dog makes noise in the dark?")
     for kind, metric in (("hnsw", "cosine"), ("hnsw", "l2"), ("hnsw", "dot"), ("lsh", "cosine"), ("pq", "dot")):
         async with student_with(settings, index=kind, metric=metric) as student:
-            await student.app.upkeep.tend_indexes(student.course_id)
+            await student.app.reindexer.update_indexes(student.course_id)
             await add(student.app, "c", "new.txt", f"A kitten purrs {kind} {metric}.")
             vector = await app.encoders.embed_question("dog")
             async with student.app.pool.connection() as connection:
-                [shelf] = await collections.all_shelves(connection, student.course_id)
-                assert 50 <= len(await student.app.upkeep.indexes.propose(connection, shelf, vector)) <= 61
+                [collection] = await student.app.reindexer.collections.all(student.course_id)
+                assert 50 <= len(await student.app.reindexer.indexes.propose(connection, collection, vector)) <= 61
             text = await found(student, "Which dog makes noise in the dark?")
             assert text.startswith("Pets\nA puppy")
             assert "dog" not in text
@@ -97,7 +97,7 @@ async def test_a_course_gets_hnsw_by_its_size_and_a_narrow_filter_still_finds_al
     await add(app, "c", "list.md", catalogue(60))
     await add(app, "c", "far.txt", "Tax forms are blue.", category="admin")
     await add(app, "small", "a.txt", "Hello.")
-    await app.upkeep.tend_indexes()
+    await app.reindexer.update_indexes()
     assert await value(app, "SELECT array_agg(index_kind ORDER BY course_id) FROM shelves") == ["hnsw", "exact"]
     assert await found(await enrol(app, "c"), "glacier", category="admin") == "Tax forms are blue."
 
@@ -117,7 +117,7 @@ async def test_the_old_embedder_serves_until_every_passage_has_a_new_vector(app,
                 f"ALTER TABLE embeddings ADD CONSTRAINT cut CHECK (embedder <> '{OTHER_EMBEDDER}' OR passage_id < 7)"
             )
         with pytest.raises(Exception, match="cut"):
-            await student.app.upkeep.re_embed()
+            await student.app.reindexer.re_embed()
         await add(student.app, "c", "new.txt", "A kitten purrs.")
         assert (await student.app.search.find(student.scope, "dog")).is_calibrated
         assert (await found(student, "noisy dog")).startswith("Pets")
@@ -125,7 +125,7 @@ async def test_the_old_embedder_serves_until_every_passage_has_a_new_vector(app,
 
         async with app.pool.connection() as connection:
             await connection.execute("ALTER TABLE embeddings DROP CONSTRAINT cut")
-        await student.app.upkeep.re_embed()
+        await student.app.reindexer.re_embed()
         async with app.pool.connection() as connection:
             counts = await fetch_all(connection, "SELECT embedder, count(*) FROM embeddings GROUP BY 1")
         assert counts == [{"embedder": OTHER_EMBEDDER, "count": 12}]

@@ -11,7 +11,7 @@ from deskmate.db.pool import Pool, open_pool
 from deskmate.delivery.jobs import Jobs
 from deskmate.delivery.outbox import Outbox
 from deskmate.delivery.platform import Platform
-from deskmate.documents.collections import Shelves
+from deskmate.documents.collections import Collections
 from deskmate.documents.holding.judge import Judge
 from deskmate.documents.library import Library
 from deskmate.documents.sandbox import ReaderProcess
@@ -24,8 +24,8 @@ from deskmate.messages import Identity
 from deskmate.plugins.context import Services
 from deskmate.plugins.runner import PluginRunner
 from deskmate.search.indexes import Indexes
-from deskmate.search.reindex import Upkeep
-from deskmate.search.retrieval import Candidates
+from deskmate.search.reindex import Reindexer
+from deskmate.search.retrieval import Retriever
 from deskmate.search.search import Search
 from deskmate.search.spelling import Speller
 from deskmate.settings import Settings
@@ -42,7 +42,7 @@ class App:
     encoders: Encoders
     engine: Engine
     library: Library
-    upkeep: Upkeep
+    reindexer: Reindexer
     search: Search
     conversation: Conversation
     registry: Registry
@@ -78,11 +78,11 @@ async def open_app(settings: Settings) -> AsyncIterator[App]:
                 settings = await with_tuned_model(connection, settings)
             engine = await stack.enter_async_context(aclosing(engine_for(settings)))
             encoders = Encoders(settings.cache, executor)
-            shelves, indexes = Shelves(pool, encoders, settings), Indexes(pool, settings)
-            search = Search(Candidates(pool, encoders, indexes, settings.metric), Speller(pool, encoders), encoders)
+            collections, indexes = Collections(pool, encoders, settings), Indexes(pool, settings)
+            search = Search(Retriever(pool, encoders, indexes, settings.metric), Speller(pool, encoders), encoders)
             registry = Registry(settings)
-            library = Library(pool, shelves, reader, Judge(encoders, settings), settings)
-            upkeep = Upkeep(pool, shelves, indexes)
+            library = Library(pool, collections, reader, Judge(encoders, settings), settings)
+            reindexer = Reindexer(collections, indexes)
             outbox = Outbox(pool, jobs := Jobs())
             plugins = PluginRunner(settings, Services(pool, search, engine, library, outbox), encoders)
             conversation = Conversation(pool, search, encoders, engine, registry, plugins)
@@ -93,7 +93,7 @@ async def open_app(settings: Settings) -> AsyncIterator[App]:
                     encoders,
                     engine,
                     library,
-                    upkeep,
+                    reindexer,
                     search,
                     conversation,
                     registry,

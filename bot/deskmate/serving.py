@@ -104,7 +104,7 @@ async def serve(app: App, roles: Set[Role] = _ALL) -> None:
                     await app.conversation.warm_up()
                     group.create_task(keep_going("Warming", partial(keep_warm, app.conversation, app.registry)))
                 if Role.BACKGROUND in roles:
-                    group.create_task(app.upkeep.run())
+                    group.create_task(app.reindexer.run())
                 group.create_task(bot.work())
                 platforms = " and ".join(name.title() for name in bot.app.platforms) or _NO_PLATFORM
                 doing = (

@@ -10,7 +10,7 @@ from deskmate.documents.passages import Line
 from deskmate.documents.split import with_heading
 from deskmate.inference.calibration import Features, probability
 from deskmate.messages import Outcome, Source
-from deskmate.search.answer_types import focus_of, lacks_exact_figure, offers_wanted
+from deskmate.search.answer_types import focus_of, has_answer_type, lacks_exact_figure
 from deskmate.search.query_expansion import related_words
 from deskmate.search.rerank import RankedLine
 from deskmate.search.search import Found
@@ -47,9 +47,9 @@ def features(found: Found, ranked: Sequence[RankedLine], quoted: Sequence[Sequen
     by_words = {
         "missing_everywhere": bool(missing & found.unseen),
         "lacks_focus": bool(missing & focus_of(found.meaning)),
-        "asks_figure": bool(offers_wanted(found.meaning, text)),
+        "asks_figure": bool(has_answer_type(found.meaning, text)),
         "lacks_figure": lacks_exact_figure(found.meaning, text),
-        "is_undecided": bool(_UNDECIDED.search(text) and offers_wanted(found.meaning, text)),
+        "is_undecided": bool(_UNDECIDED.search(text) and has_answer_type(found.meaning, text)),
         "lacks_work": all(lacks_the_work(found.query, line.passage.source()) for line in lines),
         "lacks_side_matter": not side_matters(found.meaning) <= side_matters(text),
     }

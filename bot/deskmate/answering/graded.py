@@ -11,7 +11,7 @@ from deskmate.answering.records import Decision
 from deskmate.courses.rules import GradedWork, Rules
 from deskmate.documents.split import LineKind
 from deskmate.messages import Outcome, Source
-from deskmate.search.assignments import NAMED_PROBLEM, Problem, Sheets, role_of
+from deskmate.search.assignments import NAMED_PROBLEM, AssignmentSheets, Problem, role_of
 from deskmate.search.search import Found
 from deskmate.text import shorten, words
 from deskmate.text.coursework import items, kinds_of_work
@@ -20,10 +20,12 @@ _SOLUTIONS_NAME = re.compile(r"(?i)solution|soln|answer|(?<![a-z])(key|sol)(?![a
 _PASSAGES, _HINT_PASSAGES, _TURNS = 8, 4, 4  # How many of each are looked at.
 _WANTED_FROM, _PLAINLY_FROM = 0.3, 0.9  # Chances.
 _COPIED_SHARE, _COPIED_AT_LEAST, _COPIED_AT_MOST = 0.6, 4, 12  # Of a problem's runs of three words.
-_SAME_FROM, _SAME_IF_FIRST_FROM, _HELPFUL_FROM = -5.0, -9.0, -12.0  # On the scale of `Sheets.closest`.
+_SAME_FROM, _SAME_IF_FIRST_FROM, _HELPFUL_FROM = -5.0, -9.0, -12.0  # On the scale of `AssignmentSheets.closest`.
 
 
-async def problem_in(sheets: Sheets, message: str, found: Sequence[Found], turns: Sequence[Turn]) -> Problem | None:
+async def problem_in(
+    sheets: AssignmentSheets, message: str, found: Sequence[Found], turns: Sequence[Turn]
+) -> Problem | None:
     """The graded problem that an English message wants solved. `found` is what the searches for it gave."""
     request = await request_in(message, sheets.encoders)
     wishes = [await chances_of("solving", text, sheets.encoders) for text in {request, shorten(message, 600)}]
@@ -41,7 +43,9 @@ async def problem_in(sheets: Sheets, message: str, found: Sequence[Found], turns
     return None
 
 
-async def _stated(sheets: Sheets, message: str, request: str, found: Sequence[Found], wish: float) -> Problem | None:
+async def _stated(
+    sheets: AssignmentSheets, message: str, request: str, found: Sequence[Found], wish: float
+) -> Problem | None:
     """The problem that the message copies, names by its number, or puts in other words."""
     passages = [hit.passage for part in found for hit in part.hits[:_PASSAGES]]
     if passages and _SOLUTIONS_NAME.search(passages[0].document) and items(message) <= items(passages[0].document):
@@ -70,7 +74,7 @@ def _runs(text: str) -> set[tuple[str, ...]]:
     return set(zip(found, found[1:], found[2:], strict=False))
 
 
-async def _hint(sheets: Sheets, problem: Problem) -> list[Source]:
+async def _hint(sheets: AssignmentSheets, problem: Problem) -> list[Source]:
     """The line of the course's other material that bears most on the problem, with those beside it."""
     query = shorten(problem.text, 400)
     passages = [hit.passage for hit in (await sheets.search.find(sheets.scope, query)).hits]
@@ -87,7 +91,7 @@ async def _hint(sheets: Sheets, problem: Problem) -> list[Source]:
     return [replace(best.passage.source(range(near[0], near[-1] + 1)), cited=True, part=0)]
 
 
-async def by_policy(sheets: Sheets, rules: Rules, problem: Problem, usual: Decision) -> Decision:
+async def by_policy(sheets: AssignmentSheets, rules: Rules, problem: Problem, usual: Decision) -> Decision:
     """A hint names the problem and quotes other material. The model writes none, since it cannot keep a secret."""
     refusal = Decision(Intent.GRADED, Outcome.REFUSED, usual.confidence, ())
     if rules.graded_work == GradedWork.REFUSE:

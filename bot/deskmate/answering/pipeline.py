@@ -32,7 +32,7 @@ from deskmate.courses.rules import Profile
 from deskmate.db.pool import Pool
 from deskmate.documents.passages import StoredPassage
 from deskmate.messages import Outcome, Sentence, quotes_among
-from deskmate.search.assignments import Sheets
+from deskmate.search.assignments import AssignmentSheets
 from deskmate.search.named_documents import documents_named, whole_document
 from deskmate.search.search import Search
 
@@ -123,7 +123,10 @@ class Pipeline:
             async with self._pool.connection() as connection:
                 if ruled := await by_ruling(connection, question, request.vector, rules, parts):
                     return self._noted(case, ruled)
-        sheets, found = Sheets(self._pool, self._search, case.encoders, question.scope), [part.found for part in parts]
+        sheets, found = (
+            AssignmentSheets(self._pool, self._search, case.encoders, question.scope),
+            [part.found for part in parts],
+        )
         if rules.profile == Profile.COURSE and (
             problem := await graded.problem_in(sheets, question.text, found, topical(case.turns))
         ):

@@ -17,7 +17,7 @@ from deskmate.answering.unaddressed import asks_something
 from deskmate.courses.rules import Profile
 from deskmate.inference.encoders import Vector
 from deskmate.messages import Outcome
-from deskmate.search.answer_types import offers_wanted
+from deskmate.search.answer_types import has_answer_type
 from deskmate.search.search import Search
 from deskmate.text import keywords, sentences, shorten
 from deskmate.text.coursework import ITEM, items, kinds_of_work
@@ -50,7 +50,7 @@ async def understand(case: Case, search: Search, restated: str = "") -> Understa
     intent = await intent_of(
         text,
         case.encoders,
-        has_documents=bool(await search.candidates.shelves(case.question.scope)),
+        has_documents=bool(await search.retriever.collections(case.question.scope)),
         continues=subjects[-1].intent if subjects and not restated and leans_on_thread(asked) else None,
         is_graded=case.rules.profile == Profile.COURSE,
     )
@@ -111,7 +111,7 @@ async def restate(case: Case) -> str:
     # If "it" is still there, it is taken for the work that the thread named last. Search would pick any work's date.
     named = next((work[0] for turn in turns if (work := ITEM.search(turn.question))), None)
     asked = restated or message
-    wants_figure = offers_wanted(sentences(asked)[-1], "") < 0 or "due" in keywords(asked)
+    wants_figure = has_answer_type(sentences(asked)[-1], "") < 0 or "due" in keywords(asked)
     if named and wants_figure and leans_on_thread(asked) and not kinds_of_work(asked):
         return f"{asked} ({named})"
     return restated

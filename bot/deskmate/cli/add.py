@@ -64,7 +64,7 @@ def add(
                 added.append(result)
                 print(_report(result, course, rules), file=sys.stderr if as_json else sys.stdout, flush=True)
         if added:
-            await app.upkeep.tend_indexes(await course_id(app, course))
+            await app.reindexer.update_indexes(await course_id(app, course))
         return len(added) == len(found.files)
 
     is_complete = run(add_all)

@@ -64,7 +64,7 @@ def restore(
             return await restore.restore(connection, app.settings, file, erase_again, overwrite=overwrite)
 
     copy = run(restored)
-    run(lambda app: app.upkeep.tend_indexes())  # With new connections, since the old ones know the old tables.
+    run(lambda app: app.reindexer.update_indexes())  # With new connections, since the old ones know the old tables.
     if as_json:
         print_json({"erased_again": len(erased), "overwritten": copy and str(copy)})
     else:

@@ -11,7 +11,7 @@ from deskmate.messages import Audience
 if TYPE_CHECKING:
     from deskmate.app import App
     from deskmate.courses.rules import Rules
-    from deskmate.documents.records import Document
+    from deskmate.documents.records import StoredDocument
     from deskmate.services.documents import Documents
 
 commands = typer.Typer()
@@ -36,7 +36,7 @@ def docs(course: AnyCourse = None, as_json: Json = False) -> None:
     run(listed)
 
 
-def _row(document: "Document", rules: "Rules") -> list[object]:
+def _row(document: "StoredDocument", rules: "Rules") -> list[object]:
     from deskmate.services.document_reports import release_period
 
     notes = [
@@ -98,7 +98,7 @@ def remove(names: Names, course: Course = None, as_json: Json = False) -> None:
     async def removed(app: "App") -> list[str]:
         chosen = await course_id(app, course)
         copies = await (await _documents(app, course)).remove(names)
-        await app.upkeep.tend_indexes(chosen)
+        await app.reindexer.update_indexes(chosen)
         return copies
 
     copies = run(removed)
@@ -155,8 +155,8 @@ def reindex(course: AnyCourse = None) -> None:
 
     async def tended(app: "App") -> None:
         chosen = None if course is None else await course_id(app, course)
-        await app.upkeep.re_embed(chosen)
-        await app.upkeep.tend_indexes(chosen)
+        await app.reindexer.re_embed(chosen)
+        await app.reindexer.update_indexes(chosen)
 
     run(tended)
     print("The indexes match the settings.")

@@ -25,7 +25,7 @@ _EXPORT = "Canvas export"
 
 
 @dataclass(frozen=True)
-class File:
+class InputFile:
     name: str
     """Its own name, or its path within the folder or zip that was given."""
     origin: str
@@ -43,29 +43,29 @@ class File:
 
 
 @dataclass(frozen=True)
-class Found:
-    files: list[File]
-    skipped: list[File]
+class FileListing:
+    files: list[InputFile]
+    skipped: list[InputFile]
     """Those within a folder or zip whose format is not supported."""
 
 
-def named_files(paths: Sequence[Path], zone: tzinfo | None = None) -> Found:
+def named_files(paths: Sequence[Path], zone: tzinfo | None = None) -> FileListing:
     """`zone` is the course's, in which the deadlines of a course export are written out."""
     found = [_at(path, zone) for path in {path.resolve(): path for path in paths}.values()]
-    return Found(_named([file for one in found for file in one.files]), [f for one in found for f in one.skipped])
+    return FileListing(_named([file for one in found for file in one.files]), [f for one in found for f in one.skipped])
 
 
-def sent_files(name: str, data: bytes, zone: tzinfo | None, folder: str = "") -> Found:
+def sent_files(name: str, data: bytes, zone: tzinfo | None, folder: str = "") -> FileListing:
     """For a file or zip that was uploaded. `folder` is the name of the folder, if it was uploaded as part of one."""
     if not _is_zip(name):
-        return Found(_named([File(name, name, folder, lambda: data, _bundle(folder))]), [])
+        return FileListing(_named([InputFile(name, name, folder, lambda: data, _bundle(folder))]), [])
     prefix, folder = (f"{_stem(name)}/", folder) if folder else ("", PurePosixPath(name).stem)
     found = _sorted_out(list(_in_zip(io.BytesIO(data), prefix, name, folder, _Allowance())), name, zone)
     return replace(found, files=_named(found.files))
 
 
-def _named(files: Sequence[File]) -> list[File]:
-    by_name: dict[str, File] = {}
+def _named(files: Sequence[InputFile]) -> list[InputFile]:
+    by_name: dict[str, InputFile] = {}
     for found in files:
         file = replace(found, name=" ".join(printable(found.name).split()))
         first = by_name.setdefault(file.name.lower(), file)
@@ -77,21 +77,23 @@ def _named(files: Sequence[File]) -> list[File]:
     return list(by_name.values())
 
 
-def _at(path: Path, zone: tzinfo | None) -> Found:
+def _at(path: Path, zone: tzinfo | None) -> FileListing:
     if path.is_file() and not _is_zip(path.name):
-        return Found([File(path.name, str(path), path.absolute().parent.name, partial(_read_file, path))], [])
+        return FileListing(
+            [InputFile(path.name, str(path), path.absolute().parent.name, partial(_read_file, path))], []
+        )
     if not (path.is_file() or path.is_dir()):
         raise DeskmateError(f"There is no file or folder at {path}. Check the path.")
     files = _in_folder(path) if path.is_dir() else _in_zip(path, "", str(path), path.stem, _Allowance())
     return _sorted_out(list(files), str(path), zone)
 
 
-def _sorted_out(files: list[File], origin: str, zone: tzinfo | None) -> Found:
+def _sorted_out(files: list[InputFile], origin: str, zone: tzinfo | None) -> FileListing:
     """Reads any course export among the files of a folder or zip, and sets aside those that cannot be read."""
     files = [replace(file, bundle=_bundle(file.folder)) for file in files]
     for manifest in [file for file in files if PurePosixPath(file.name).name == MANIFEST]:
         files = _with_export_read(files, manifest, zone)
-    found = Found([], [])
+    found = FileListing([], [])
     for file in files:
         (found.files if isinstance(file.read, _Refusal) or is_supported(file.name) else found.skipped).append(file)
     if not found.files:
@@ -100,7 +102,7 @@ def _sorted_out(files: list[File], origin: str, zone: tzinfo | None) -> Found:
     return found
 
 
-def _with_export_read(files: list[File], manifest: File, zone: tzinfo | None) -> list[File]:
+def _with_export_read(files: list[InputFile], manifest: InputFile, zone: tzinfo | None) -> list[InputFile]:
     """An export's own files are replaced by its documents, because only its settings say which are unpublished."""
     root, place = manifest.name.removesuffix(MANIFEST), manifest.origin.removesuffix(MANIFEST)
     inside = {file.name.removeprefix(root): file for file in files if file.name.startswith(root)}
@@ -120,7 +122,7 @@ def _with_export_read(files: list[File], manifest: File, zone: tzinfo | None) ->
     return [
         *outside,
         *others,
-        *(File(root + i.name, place + i.name, manifest.folder, i.read, bundle, i.access) for i in items),
+        *(InputFile(root + i.name, place + i.name, manifest.folder, i.read, bundle, i.access) for i in items),
     ]
 
 
@@ -129,17 +131,17 @@ def _bundle(folder: str) -> str:
     return " ".join(printable(re.sub(r"(?<=\S) ?\(\d+\)$", "", folder)).split())
 
 
-def _in_folder(folder: Path) -> Iterator[File]:
+def _in_folder(folder: Path) -> Iterator[InputFile]:
     label = folder.resolve().name
     for path in sorted(folder.rglob("*")):
         name = path.relative_to(folder).as_posix()
         if path.is_dir() and not os.access(path, os.R_OK | os.X_OK):
-            yield File(name, str(path), label, _Refusal("the folder cannot be opened; check its permissions"))
+            yield InputFile(name, str(path), label, _Refusal("the folder cannot be opened; check its permissions"))
         elif path.is_file() and _is_wanted(name):
             if _is_zip(name):
                 yield from _in_zip(path, f"{_stem(name)}/", str(path), label, _Allowance())
             else:
-                yield File(name, str(path), label, partial(_read_file, path))
+                yield InputFile(name, str(path), label, partial(_read_file, path))
 
 
 @dataclass(frozen=True)
@@ -172,7 +174,7 @@ class _Allowance:
 
 def _in_zip(
     source: Path | io.BytesIO | Callable[[], bytes], prefix: str, origin: str, folder: str, allowance: _Allowance
-) -> Iterator[File]:
+) -> Iterator[InputFile]:
     try:
         archive = zipfile.ZipFile(io.BytesIO(source()) if callable(source) else source)
         members = {member.filename.replace("\\", "/"): member for member in archive.infolist() if not member.is_dir()}
@@ -180,16 +182,16 @@ def _in_zip(
         allowance.take([m for name, m in members.items() if is_supported(name) or _is_zip(name)])
     except (*_DAMAGE, OSError, DeskmateError) as error:
         cause = str(error) if isinstance(error, DeskmateError) else "it is damaged or not a zip; make it again"
-        yield File(prefix or origin, origin, folder, _Refusal(cause))
+        yield InputFile(prefix or origin, origin, folder, _Refusal(cause))
         return
     for name, member in sorted(members.items()):
         inner, place = prefix + name.lstrip("/"), f"{origin}/{name}"
         if not _is_zip(name):
-            yield File(inner, place, folder, partial(_read_member, archive, member))
+            yield InputFile(inner, place, folder, partial(_read_member, archive, member))
         elif not callable(source):
             yield from _in_zip(partial(_read_member, archive, member), f"{_stem(inner)}/", place, folder, allowance)
         else:
-            yield File(inner, place, folder, _Refusal("it is a zip within a zip within a zip; unpack it"))
+            yield InputFile(inner, place, folder, _Refusal("it is a zip within a zip within a zip; unpack it"))
 
 
 def _is_zip(name: str) -> bool:

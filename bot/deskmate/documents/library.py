@@ -11,15 +11,15 @@ from typing import Any, Literal
 from deskmate import machine
 from deskmate.courses.catalog import course_id_of, create_course
 from deskmate.courses.rules import rules_of
-from deskmate.db.pool import Connection, Pool, fetch_all, fetch_one, fetch_value
-from deskmate.documents import records, revisions
-from deskmate.documents.collections import Shelves, lock_course
-from deskmate.documents.holding.holds import Hold, Standing, standing_after
+from deskmate.db.pool import Connection, Pool
+from deskmate.documents import records, revisions, sql
+from deskmate.documents.collections import Collections, lock_course
+from deskmate.documents.holding.holds import DocumentVisibility, Hold, visibility_after
 from deskmate.documents.holding.judge import Judge
 from deskmate.documents.prepare import Prepared, prepare
-from deskmate.documents.records import Document
-from deskmate.documents.sandbox import READING, ReaderProcess
-from deskmate.documents.versions import Version, retire_version, store_version
+from deskmate.documents.records import StoredDocument
+from deskmate.documents.sandbox import READER_VERSION, ReaderProcess
+from deskmate.documents.versions import Version, store_version
 from deskmate.messages import Audience
 from deskmate.plugin import Block
 from deskmate.plugin.cartridge import Access
@@ -90,10 +90,12 @@ class Upload:
 
 
 class Library:
-    def __init__(self, pool: Pool, shelves: Shelves, reader: ReaderProcess, judge: Judge, settings: Settings) -> None:
+    def __init__(
+        self, pool: Pool, collections: Collections, reader: ReaderProcess, judge: Judge, settings: Settings
+    ) -> None:
         self._settings = settings
         self._pool = pool
-        self._shelves = shelves
+        self._collections = collections
         self._reader = reader
         self._judge = judge
 
@@ -102,7 +104,7 @@ class Library:
     ) -> Added:
         """Creates the course if need be. Nothing changes until the new version is complete.
 
-        Every new version is judged, and `standing_after` gives its audience. Ways in call `services.documents`.
+        Every new version is judged, and `visibility_after` gives its audience. Ways in call `services.documents`.
         """
         labels, own_name = labels or Labels(), upload.name
         async with self._pool.connection() as connection:
@@ -118,13 +120,13 @@ class Library:
         judge, colours = None if upload.blocks else self._judge, partial(self._reader.colours, upload.name, upload.data)
         prepared = await prepare(PurePath(upload.folder, own_name), blocks, judge, colours)
         async with self._pool.connection() as connection:
-            relatives = await revisions.relatives(connection, course_id, upload.name, prepared.passages)
-        copies = [relative for relative in relatives if relative.is_copy]
+            similar = await revisions.similar_documents(connection, course_id, upload.name, prepared.passages)
+        copies = [other for other in similar if other.is_copy]
         if judge and not prepared.hold and any(copy.audience is Audience.STAFF and copy.is_held for copy in copies):
             prepared = replace(prepared, hold=Hold.COPY)
         elif copies and copies[0].audience is Audience.STAFF:
             default = Audience.STAFF
-        added = await self._store(course, upload, labels, prepared, relatives, default)
+        added = await self._store(course, upload, labels, prepared, similar, default)
         return replace(
             added,
             without_text=prepared.without_text,
@@ -132,9 +134,9 @@ class Library:
             namesake=own_name if upload.name != own_name and added.status == "added" else None,
         )
 
-    async def documents(self, course_id: int | None = None) -> list[Document]:
+    async def documents(self, course_id: int | None = None) -> list[StoredDocument]:
         async with self._pool.connection() as connection:
-            return await records.documents_where(connection, "course_id = coalesce(%s, course_id)", course_id)
+            return await records.list_documents(connection, course_id)
 
     async def _store(
         self,
@@ -142,25 +144,25 @@ class Library:
         upload: Upload,
         labels: Labels,
         prepared: Prepared,
-        relatives: Sequence[revisions.Relative],
+        similar: Sequence[revisions.SimilarDocument],
         default: Audience,
     ) -> Added:
         passages, language = prepared.passages, prepared.language
         english = language == ENGLISH
         while True:
-            embedder, vectors = await self._shelves.embed(course, english, passages)
+            embedder, vectors = await self._collections.embed(course, english, passages)
             async with self._pool.connection() as connection:
                 course_id = await create_course(connection, course)
-                if not await self._shelves.is_served_by(connection, course_id, english, embedder):
+                if not await self._collections.uses_embedder(connection, course_id, english, embedder):
                     continue  # A re-index finished meanwhile.
                 for_version = replace(labels, shows_hidden=bool(labels.shows_hidden))
                 document = await _label(connection, course_id, upload, for_version, prepared.hold, default)
-                date = labels.date or await _date_if_same(connection, document, upload) or upload.sent_at
-                earlier = [document["version_id"] or 0, *(relative.version_id for relative in relatives)]
+                date = labels.date or await _date_if_same(connection, course_id, upload) or upload.sent_at
+                earlier = [document["version_id"] or 0, *(other.version_id for other in similar)]
                 dates = await revisions.line_dates(connection, passages, earlier, date)
                 version = Version(upload.name, upload.data, date, language, passages, dates, embedder, vectors)
                 await store_version(connection, course_id, document["id"], version)
-                await retire_version(connection, document["version_id"])
+                await sql.unindex_version(connection, version_id=document["version_id"])
                 return await _added(
                     connection, document["id"], "replaced" if document["version_id"] else "added", labels
                 )
@@ -171,32 +173,20 @@ async def _name_for(connection: Connection, course_id: int | None, upload: Uploa
     if not upload.bundle:
         return upload.name
     longer = f"{upload.bundle}/{upload.name}"
-    is_taken = await fetch_value(
-        connection,
-        """SELECT 1 FROM documents JOIN versions ON versions.id = version_id
-           WHERE course_id = %(course_id)s AND (
-               lower(name) = lower(%(name)s) AND lower(bundle) <> lower(%(bundle)s) AND sha256 <> %(sha256)s
-               OR lower(name) = lower(%(longer)s) AND lower(bundle) = lower(%(bundle)s))""",
-        {**vars(upload), "sha256": upload.sha256, "course_id": course_id, "longer": longer},
+    is_taken = await sql.is_name_taken(
+        connection, course_id=course_id, name=upload.name, bundle=upload.bundle, sha256=upload.sha256, longer=longer
     )
     return longer if is_taken else upload.name
 
 
 async def _if_unchanged(connection: Connection, course_id: int | None, upload: Upload, labels: Labels) -> Added | None:
     """An unchanged file takes the labels, and is not read or judged again."""
-    query = """SELECT name FROM documents JOIN versions ON versions.id = version_id
-               WHERE course_id = %s AND lower(name) = lower(%s) AND sha256 = %s AND reading = %s"""
-    name = await fetch_value(connection, query, [course_id, upload.name, upload.sha256, READING])
-    if not (name and course_id):
+    row = await sql.document_with_version(connection, course_id=course_id, name=upload.name)
+    if not (course_id and row and (row["sha256"], row["reading"]) == (upload.sha256, READER_VERSION)):
         return None
-    document = await _label(connection, course_id, replace(upload, name=name), labels, None, Audience.STUDENTS)
+    document = await _label(connection, course_id, replace(upload, name=row["name"]), labels, None, Audience.STUDENTS)
     if labels.date:
-        await connection.execute(
-            """WITH version AS (UPDATE versions SET dated_at = %(date)s WHERE id = %(version_id)s)
-               UPDATE passages SET line_dates = array_fill(%(date)s, ARRAY[length(kinds)])
-               WHERE version_id = %(version_id)s""",
-            {**document, "date": labels.date},
-        )
+        await sql.set_version_date(connection, version_id=document["version_id"], date=labels.date)
     return await _added(connection, document["id"], "unchanged", labels)
 
 
@@ -204,9 +194,8 @@ async def _label(
     connection: Connection, course_id: int, upload: Upload, labels: Labels, found: Hold | None, default: Audience
 ) -> dict[str, Any]:
     """Creates or updates the document's row. The caller holds the course's lock."""
-    query = "SELECT audience, hold, closes_at FROM documents WHERE course_id = %s AND lower(name) = lower(%s)"
-    row = await fetch_one(connection, query, [course_id, upload.name])
-    before = Standing(Audience(row["audience"]), row["hold"] and Hold(row["hold"])) if row else None
+    row = await sql.document_with_version(connection, course_id=course_id, name=upload.name)
+    before = DocumentVisibility(Audience(row["audience"]), row["hold"] and Hold(row["hold"])) if row else None
     # A release time for one file says that students are to get it then.
     chosen = labels.audience or (Audience.STUDENTS if upload.is_alone and labels.release_at else None)
     release_at, closes_at = labels.release_at, row["closes_at"] if row else None
@@ -217,38 +206,26 @@ async def _label(
         release_at, closes_at = max(filter(None, [release_at, access.opens_at]), default=None), access.closes_at
     elif upload.is_alone and chosen is Audience.STUDENTS:
         closes_at = None
-    standing = standing_after(before, found, chosen, is_alone=upload.is_alone, default=default)
+    visibility = visibility_after(before, found, chosen, is_alone=upload.is_alone, default=default)
     folder, in_folder, _ = upload.name.partition("/")
-    [document] = await fetch_all(
-        connection,
-        """INSERT INTO documents AS old (course_id, name, audience, hold, release_at, closes_at, author, category,
-                                         shows_hidden, bundle)
-           VALUES (%(course_id)s, %(name)s, %(audience)s, %(hold)s, %(release_at)s, %(closes_at)s, %(author)s,
-                   coalesce(%(category)s, %(folder)s), coalesce(%(shows_hidden)s, false), nullif(%(bundle)s, ''))
-           ON CONFLICT (course_id, lower(name)) DO UPDATE SET
-               name = excluded.name, audience = excluded.audience, hold = excluded.hold, closes_at = excluded.closes_at,
-               release_at = coalesce(excluded.release_at, old.release_at),
-               bundle = coalesce(old.bundle, excluded.bundle),
-               author = coalesce(excluded.author, old.author), category = coalesce(%(category)s, old.category),
-               shows_hidden = coalesce(%(shows_hidden)s, old.shows_hidden)
-           RETURNING id, version_id""",
+    values = (
         vars(labels)
-        | {"audience": standing.audience, "hold": standing.hold and standing.hold.value}
+        | {"audience": visibility.audience, "hold": visibility.hold and visibility.hold.value}
         | {"release_at": release_at, "closes_at": closes_at, "folder": folder if in_folder else None}
-        | {"course_id": course_id, "name": upload.name, "bundle": upload.bundle},
     )
-    return document
+    return dict(
+        await sql.upsert_document(connection, **values, course_id=course_id, name=upload.name, bundle=upload.bundle)
+    )
 
 
-async def _date_if_same(connection: Connection, document: dict[str, Any], upload: Upload) -> datetime | None:
+async def _date_if_same(connection: Connection, course_id: int, upload: Upload) -> datetime | None:
     """A file that is read again by better readers is no newer for it."""
-    query = "SELECT dated_at FROM versions WHERE id = %s AND sha256 = %s"
-    date: datetime | None = await fetch_value(connection, query, [document["version_id"], upload.sha256])
-    return date
+    row = await sql.document_with_version(connection, course_id=course_id, name=upload.name)
+    return row["dated_at"] if row["sha256"] == upload.sha256 else None
 
 
 async def _added(connection: Connection, document_id: int, status: Status, labels: Labels) -> Added:
-    [stored] = await records.documents_where(connection, "documents.id = %s", document_id)
+    [stored] = await records.list_documents(connection, ids=[document_id])
     return Added(
         *(stored.document, status, stored.audience, stored.passages, stored.release_at, stored.staff_only),
         held_back=bool(stored.hold) and labels.audience is not Audience.STAFF,

@@ -5,7 +5,8 @@ from collections.abc import AsyncIterator
 
 from deskmate.courses.catalog import check_course_name, course_id_of
 from deskmate.courses.rules import SETTINGS
-from deskmate.db.pool import Pool, fetch_all, fetch_value
+from deskmate.db.pool import Pool, fetch_value
+from deskmate.documents import sql
 from deskmate.documents.library import Added, Labels, Library, Upload
 from deskmate.errors import DeskmateError
 from deskmate.messages import Audience
@@ -25,31 +26,13 @@ async def copy_course(pool: Pool, library: Library, source_id: int, name: str) -
             raise DeskmateError(f"There is a course named {name} already. Choose another name.")
         columns = ", ".join(SETTINGS)
         query = f"INSERT INTO courses (name, {columns}) SELECT %s, {columns} FROM courses WHERE id = %s RETURNING id"
-        ids = [await fetch_value(connection, query, [name.strip(), source_id]), source_id]
-        await connection.execute(
-            "INSERT INTO staff SELECT %s, person_id, is_instructor FROM staff WHERE course_id = %s", ids
-        )
-        await connection.execute(
-            """INSERT INTO course_plugins
-               SELECT %s, plugin, is_on, has_checks, settings FROM course_plugins WHERE course_id = %s""",
-            ids,
-        )
-        documents = await fetch_all(
-            connection,
-            """SELECT * FROM documents WHERE course_id = %s AND NOT EXISTS (
-                   SELECT FROM inbox WHERE inbox.course_id = documents.course_id AND announcement = name)
-               ORDER BY name""",
-            [source_id],
-        )
+        new_id = await fetch_value(connection, query, [name.strip(), source_id])
+        await sql.copy_staff_and_plugins(connection, new_id=new_id, old_id=source_id)
+        documents = await sql.documents_except_announcements(connection, course_id=source_id)
     for document in documents:
         async with pool.connection() as connection:
-            data = await fetch_value(
-                connection, "SELECT original FROM versions WHERE id = %s", [document["version_id"]]
-            )
-            query = (
-                "SELECT coalesce(string_agg(heading || ' ' || text, E'\\n'), '') FROM passages WHERE version_id = %s"
-            )
-            text = await fetch_value(connection, query, [document["version_id"]])
+            [content] = await sql.version_content(connection, id=document["version_id"])
+        data, text = content["original"], content["text"]
         is_held = (
             document["audience"] == Audience.STAFF
             or document["release_at"]

@@ -9,7 +9,7 @@ from pathlib import PurePath
 from deskmate.documents.holding.holds import Hold
 from deskmate.documents.holding.judge import Colours, Judge
 from deskmate.documents.readers.solutions import hide_solutions
-from deskmate.documents.split import Passage, split
+from deskmate.documents.split import NewPassage, split
 from deskmate.errors import DeskmateError
 from deskmate.plugin import Block
 from deskmate.text.language import language_of
@@ -17,7 +17,7 @@ from deskmate.text.language import language_of
 
 @dataclass(frozen=True)
 class Prepared:
-    passages: list[Passage]
+    passages: list[NewPassage]
     language: str
     hold: Hold | None
     without_text: tuple[str, ...]

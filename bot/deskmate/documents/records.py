@@ -7,24 +7,17 @@ from datetime import UTC, datetime
 from difflib import get_close_matches
 from pathlib import PurePath
 
-from deskmate.db.pool import Connection, fetch_all
-from deskmate.documents.holding.holds import Hold, Standing
+from deskmate.db.pool import Connection
+from deskmate.documents import sql
+from deskmate.documents.holding.holds import DocumentVisibility, Hold
 from deskmate.errors import DeskmateError
 from deskmate.messages import Audience
 
-_DOCUMENTS = """
-    SELECT courses.name AS course, documents.name AS document, audience, added_at, release_at, author, category,
-           documents.id, hold, closes_at,
-           dated_at AS date, language, (SELECT count(*) FROM passages WHERE version_id = versions.id) AS passages,
-           ARRAY(SELECT DISTINCT staff_only FROM passages
-                 WHERE version_id = versions.id AND staff_only <> '' AND NOT shows_hidden ORDER BY 1) AS staff_only
-    FROM documents JOIN courses ON courses.id = course_id JOIN versions ON versions.id = version_id
-"""
 _SHARED_FROM = 0.3  # Of a document's passages. Two formats of one file seldom read exactly alike.
 
 
 @dataclass(frozen=True)
-class Document:
+class StoredDocument:
     course: str
     document: str
     audience: Audience
@@ -54,46 +47,38 @@ class Document:
         return bool(self.closes_at and self.closes_at <= datetime.now(UTC))
 
 
-async def documents_where(connection: Connection, condition: str, *values: object) -> list[Document]:
-    rows = await fetch_all(connection, f"{_DOCUMENTS} WHERE {condition} ORDER BY 1, 2", values)
+async def list_documents(
+    connection: Connection, course_id: int | None = None, *, ids: list[int] | None = None, name: str | None = None
+) -> list[StoredDocument]:
+    """The documents that pass each filter that is given, and so those of all courses if none is."""
+    rows = await sql.documents(connection, course_id=course_id, ids=ids, name=name)
     for row in rows:
         row.update(audience=Audience(row["audience"]), hold=row["hold"] and Hold(row["hold"]))
-    return [Document(**row) for row in rows]
+    return [StoredDocument(**row) for row in rows]
 
 
-async def find_document(connection: Connection, course_id: int | None, name: str) -> Document | None:
-    found = await documents_where(connection, "course_id = %s AND lower(documents.name) = lower(%s)", course_id, name)
-    return next(iter(found), None)
+async def find_document(connection: Connection, course_id: int | None, name: str) -> StoredDocument | None:
+    return next(iter(await list_documents(connection, course_id or 0, name=name)), None)
 
 
-async def named_document(connection: Connection, course_id: int | None, name: str, otherwise: str) -> Document:
+async def named_document(connection: Connection, course_id: int | None, name: str, otherwise: str) -> StoredDocument:
     if document := await find_document(connection, course_id, name):
         return document
-    rows = await fetch_all(connection, "SELECT name FROM documents WHERE course_id = %s", [course_id])
-    close = get_close_matches(name, [row["name"] for row in rows], 1, 0.5)
+    close = get_close_matches(
+        name, [other.document for other in await list_documents(connection, course_id or 0)], 1, 0.5
+    )
     fix = f"Did you mean {close[0]}?" if close else "`deskmate docs` lists the names."
     raise DeskmateError(f"This course has no document named {name}, so {otherwise}. {fix}")
 
 
-async def set_standing(connection: Connection, document_id: int, standing: Standing) -> None:
-    query = "UPDATE documents SET audience = %s, hold = %s WHERE id = %s"
-    await connection.execute(query, [standing.audience, standing.hold and standing.hold.value, document_id])
+async def set_visibility(connection: Connection, document_id: int, visibility: DocumentVisibility) -> None:
+    hold = visibility.hold and visibility.hold.value
+    await sql.set_visibility(connection, id=document_id, audience=visibility.audience, hold=hold)
 
 
-async def open_copies(connection: Connection, document: Document) -> list[str]:
+async def open_copies(connection: Connection, document: StoredDocument) -> list[str]:
     """The documents for students that repeat much of this one, or have its name in another format."""
-    rows = await fetch_all(
-        connection,
-        """WITH own AS (SELECT DISTINCT fingerprint FROM passages JOIN documents USING (version_id)
-                        WHERE documents.id = %(id)s AND staff_only = ''),
-           shares AS (SELECT version_id, count(DISTINCT fingerprint)::real / (SELECT count(*) FROM own) AS share
-                      FROM passages JOIN own USING (fingerprint) GROUP BY 1)
-           SELECT name, coalesce(share, 0) AS share FROM documents LEFT JOIN shares USING (version_id)
-           WHERE course_id = (SELECT course_id FROM documents WHERE id = %(id)s) AND id <> %(id)s
-             AND audience = 'students'
-           ORDER BY name""",
-        {"id": document.id},
-    )
+    rows = await sql.overlap_with_open_documents(connection, id=document.id)
     stem = _without_suffix(document.document)
     return [row["name"] for row in rows if row["share"] >= _SHARED_FROM or _without_suffix(row["name"]) == stem]
 

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from deskmate.courses.access import READABLE_DOCUMENTS, passages_of
 from deskmate.messages import Audience
 
 
@@ -18,16 +17,3 @@ class Scope:
     before: datetime | None = None
     names: list[str] | None = None
     """Only the documents with these names."""
-
-
-DOCUMENTS_IN_SCOPE = f"""
-    SELECT * FROM ({READABLE_DOCUMENTS}) documents
-    WHERE (%(author)s::text IS NULL OR strpos(lower(author), lower(%(author)s)) > 0)
-      AND (%(category)s::text IS NULL OR lower(category) = lower(%(category)s))
-      AND (%(since)s::timestamptz IS NULL OR dated_at >= %(since)s)
-      AND (%(before)s::timestamptz IS NULL OR dated_at < %(before)s)
-      AND (%(names)s::text[] IS NULL OR name = ANY(%(names)s))
-"""
-"""Takes the fields of a Scope."""
-DOCUMENTS_ON_SHELF = f"{DOCUMENTS_IN_SCOPE} AND (language = 'english') = %(english)s"
-PASSAGES_ON_SHELF = passages_of(DOCUMENTS_ON_SHELF)

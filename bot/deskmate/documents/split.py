@@ -18,7 +18,7 @@ _RUNNING_LOCATION = re.compile(r"line (\d+)")
 
 
 @dataclass(frozen=True)
-class Passage:
+class NewPassage:
     first_line: int
     location: str
     heading: str
@@ -56,7 +56,7 @@ def with_heading(heading: str, text: str) -> str:
     return "\n".join([*(title for title in heading.split(_BELOW) if title not in text), text])
 
 
-def split(blocks: Iterable[Block]) -> list[Passage]:
+def split(blocks: Iterable[Block]) -> list[NewPassage]:
     # What only staff may see comes last, so that it parts no passage and shares none.
     lines = sorted(_lines(blocks), key=lambda line: line.staff_only)
     passages = []
@@ -68,7 +68,7 @@ def split(blocks: Iterable[Block]) -> list[Passage]:
             body = next((line for line in window if not line.is_heading), window[-1])
             text = "\n".join(line.text for line in window)
             kinds = "".join(line.kind for line in window)
-            passages.append(Passage(start, _location(body, window[-1]), body.heading, text, kinds, body.staff_only))
+            passages.append(NewPassage(start, _location(body, window[-1]), body.heading, text, kinds, body.staff_only))
             covered = end
         start = end if at_boundary else _halfway(lines, start, end)
     return passages

@@ -2,7 +2,8 @@
 
 import logging
 
-from deskmate.db.pool import Pool, fetch_all
+from deskmate.db.pool import Pool
+from deskmate.documents import sql
 from deskmate.documents.formats import readers_by_suffix
 from deskmate.documents.library import Labels, Library, Upload
 from deskmate.errors import DeskmateError
@@ -14,14 +15,7 @@ async def read_calendars_again(pool: Pool, library: Library, course_id: int) -> 
     """One that fails keeps its old passages, which name their zone and so are still true."""
     patterns = [f"%{suffix}" for suffix, reader in readers_by_suffix().items() if reader.takes_zone]
     async with pool.connection() as connection:
-        # A file that was read by an older generation of readers does not count as unchanged when it is added.
-        calendars = await fetch_all(
-            connection,
-            """UPDATE versions SET reading = 0 FROM documents JOIN courses ON courses.id = course_id
-               WHERE versions.id = version_id AND course_id = %s AND documents.name ILIKE ANY(%s)
-               RETURNING courses.name AS course, documents.name, shows_hidden, original""",
-            [course_id, patterns],
-        )
+        calendars = await sql.mark_for_reading_again(connection, course_id=course_id, patterns=patterns)
     for row in calendars:
         try:
             upload = Upload(row["name"], row["original"])

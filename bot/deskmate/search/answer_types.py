@@ -12,7 +12,7 @@ _DAY = (
 )
 _CLOCK = r"\d:\d\d|\d ?[ap]\.?m\b|\b(noon|midnight)\b"
 _NUMBER = r"\d|\b(one|two|three|four|five|six|seven|eight|nine|ten|twelve|no|each|every|weekly)\b"
-_SORTS = [
+_ANSWER_TYPES = [
     (re.compile(asks, re.IGNORECASE), re.compile(offers, re.IGNORECASE))
     for asks, offers in (
         (r"\bhow many credits|\bcredit hours", r"\d[ -]?(cr\b|credit|units?\b)|credits?( hours)?: ?\d"),
@@ -38,15 +38,15 @@ _FOCUS = re.compile(r"(?i)\b(?:what|which)(?: (?:is|are) the)? (\w+)")
 _VAGUE = keywords("kind type sort day date time percent percentage portion happens name details different main topics")
 
 
-def offers_wanted(question: str, text: str) -> int:
+def has_answer_type(question: str, text: str) -> int:
     """1 if the text has the date, number or place that is asked for, -1 if it lacks it, 0 if none is asked for."""
-    offered = _wanted(question)
+    offered = _answer_pattern(question)
     return 0 if not offered else 1 if offered.search(text) else -1
 
 
 @lru_cache(maxsize=64)
-def _wanted(question: str) -> re.Pattern[str] | None:
-    return next((offered for asked, offered in _SORTS if asked.search(question)), None)
+def _answer_pattern(question: str) -> re.Pattern[str] | None:
+    return next((offered for asked, offered in _ANSWER_TYPES if asked.search(question)), None)
 
 
 def lacks_exact_figure(question: str, text: str) -> bool:
@@ -56,7 +56,7 @@ def lacks_exact_figure(question: str, text: str) -> bool:
         return not re.search(rf"(?i)(?:{_NUMBER})[^.\n]{{0,25}}{noun}|{noun}\w*\W{{1,3}}\d|\d ?cr\b", text)
     if _ASKS_DAY.search(question):
         return not re.search(rf"(?i){_DAY}|{_CLOCK}|\bweek \d", text)
-    return offers_wanted(question, text) < 0
+    return has_answer_type(question, text) < 0
 
 
 def focus_of(question: str) -> set[str]:

@@ -49,7 +49,7 @@ def role_of(line: str) -> str:
 
 
 @dataclass(frozen=True)
-class Sheets:
+class AssignmentSheets:
     """The assignment sheets that one asker may see."""
 
     pool: Pool

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from deskmate.courses.access import STANDING_PASSAGE
-from deskmate.db.pool import Connection, fetch_all
+from deskmate.db.pool import Connection
 from deskmate.documents.passages import StoredPassage
 from deskmate.messages import Audience, Source
+from deskmate.search import sql
 
 Owner = Literal["answer", "ruling"]
 
@@ -21,11 +21,9 @@ class Citations:
 
 
 async def store_citations(connection: Connection, owner: Owner, owner_id: int, sources: Sequence[Source]) -> None:
-    await connection.cursor().executemany(
-        # The subquery gives null, not an error, if the document was removed during the search.
-        f"""INSERT INTO {owner}_sources ({owner}_id, rank, passage_id, lines, cited, part, superseded)
-            VALUES (%(id)s, %(rank)s, (SELECT id FROM passages WHERE id = %(passage_id)s FOR KEY SHARE),
-                    %(lines)s::int4range, %(cited)s, %(part)s, %(superseded)s)""",
+    insert = sql.insert_answer_sources if owner == "answer" else sql.insert_ruling_sources
+    await insert(
+        connection,
         [
             {**vars(source), "id": owner_id, "rank": rank, "lines": f"[{source.lines.start},{source.lines.stop})"}
             for rank, source in enumerate(source for source in sources if source.lines)  # A tool's result has none.
@@ -34,13 +32,8 @@ async def store_citations(connection: Connection, owner: Owner, owner_id: int, s
 
 
 async def load_citations(connection: Connection, owner: Owner, owner_id: int, audience: Audience) -> Citations:
-    rows = await fetch_all(
-        connection,
-        f"""SELECT standing.*, lines, cited, part, superseded
-            FROM {owner}_sources LEFT JOIN LATERAL ({STANDING_PASSAGE}) standing ON true
-            WHERE {owner}_id = %(id)s ORDER BY rank""",
-        {"id": owner_id, "audience": audience},
-    )
+    select = sql.answer_sources if owner == "answer" else sql.ruling_sources
+    rows = await select(connection, id=owner_id, audience=audience)
     sources = tuple(
         replace(
             StoredPassage.of(row).source(range(row["lines"].lower or 0, row["lines"].upper or 0)),

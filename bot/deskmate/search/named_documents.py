@@ -3,10 +3,10 @@
 import re
 from pathlib import PurePath
 
-from deskmate.courses.access import READABLE_DOCUMENTS, READABLE_PASSAGES
-from deskmate.db.pool import Pool, fetch_all
+from deskmate.db.pool import Pool
 from deskmate.documents.passages import Pages, StoredPassage
 from deskmate.documents.scope import Scope
+from deskmate.search import sql
 from deskmate.text import words
 from deskmate.text.coursework import TEACHING, items
 
@@ -20,14 +20,7 @@ async def documents_named(pool: Pool, scope: Scope, question: str, *, loosely: b
     if not (numbered or loosely or _FILE_NAME.search(question)):
         return []
     async with pool.connection() as connection:
-        rows = await fetch_all(
-            connection,
-            f"""SELECT name, (SELECT split_part(heading, ' › ', 1) FROM passages
-                              WHERE version_id = documents.version_id AND staff_only = ''
-                              ORDER BY first_line LIMIT 1) AS title
-                FROM ({READABLE_DOCUMENTS}) documents ORDER BY name""",
-            vars(scope),
-        )
+        rows = await sql.document_titles(connection, **vars(scope))
     asked = f" {' '.join(words(question))} "
 
     def is_spelt_out(name: str) -> bool:
@@ -40,6 +33,5 @@ async def documents_named(pool: Pool, scope: Scope, question: str, *, loosely: b
 
 async def whole_document(pool: Pool, scope: Scope, name: str) -> Pages:
     async with pool.connection() as connection:
-        query = f"""SELECT * FROM ({READABLE_PASSAGES}) passages WHERE document = %(name)s
-                    ORDER BY first_line LIMIT {_MOST_PASSAGES}"""
-        return Pages(map(StoredPassage.of, await fetch_all(connection, query, {**vars(scope), "name": name})))
+        rows = await sql.passages_of_document(connection, **vars(scope), name=name, most=_MOST_PASSAGES)
+    return Pages(map(StoredPassage.of, rows))

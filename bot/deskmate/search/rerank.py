@@ -8,7 +8,7 @@ from deskmate.documents.passages import Line, Pages, Place
 from deskmate.documents.split import LineKind
 from deskmate.inference.calibration import Features, logit, softmax
 from deskmate.inference.encoders import Encoders
-from deskmate.search.answer_types import offers_wanted
+from deskmate.search.answer_types import has_answer_type
 from deskmate.search.query_expansion import related_words
 from deskmate.search.search import Found, Hit
 from deskmate.text import STOP_WORDS, stems_of
@@ -104,7 +104,7 @@ def _with_neighbours(name: str, line: Line, values: dict[Place, float], default:
 def _of_text(found: Found, related: set[str], line: Line, above: Line | None) -> Features:
     language = line.passage.language
     label = line.text.partition(":")[0] if ":" in line.text[:40] else ""
-    wanted = offers_wanted(found.meaning, line.text)
+    wanted = has_answer_type(found.meaning, line.text)
     label_match = _share_asked(found, related, label, language)
     context_coverage = coverage(found, line.in_context, language)
     is_other_item = items(found.query) and names_another_item(

@@ -15,7 +15,7 @@ from deskmate.documents.split import with_heading
 from deskmate.inference.encoders import EMBEDDER, Encoders
 from deskmate.messages import Source
 from deskmate.search.query_expansion import in_documents_words, without_filler
-from deskmate.search.retrieval import Candidates, Shortlist, StockedShelf
+from deskmate.search.retrieval import Retriever, SearchableCollection, Shortlist
 from deskmate.search.spelling import Speller
 from deskmate.text import words
 from deskmate.text.coursework import names_another_item
@@ -27,7 +27,8 @@ _NEARNESS_WEIGHT, _BM25_WEIGHT, _DOCUMENT_WEIGHT, _RERANKER_WEIGHT = 0.5, 1.2, 0
 _OTHER_ITEM_PENALTY = 3.0
 _NEAR_COPY_FROM = 0.8  # Of a passage's words.
 _OTHER_LANGUAGE_PENALTY = 2.0
-# Logits. The shelf in the other language is searched if the first has nothing, and wins if it plainly has something.
+# These are the reranker's logits. The collection in the other language is searched only if the first has nothing
+# relevant, and wins only if it clearly has something.
 _ENGLISH_IRRELEVANT_BELOW, _IRRELEVANT_BELOW, _RELEVANT_FROM = -8.0, -3.0, 0.0
 
 
@@ -81,29 +82,31 @@ class Found:
 
 
 class Search:
-    def __init__(self, candidates: Candidates, speller: Speller, encoders: Encoders) -> None:
-        self.candidates = candidates
+    def __init__(self, retriever: Retriever, speller: Speller, encoders: Encoders) -> None:
+        self.retriever = retriever
         self.speller = speller
         self._encoders = encoders
 
     async def find(self, scope: Scope, query: str) -> Found:
-        shelves = await self.candidates.shelves(scope)
-        if not shelves:
+        collections = await self.retriever.collections(scope)
+        if not collections:
             return Found(query)
         query = await self.speller.corrected(scope, query)
-        languages = [language for stocked in shelves for language in stocked.languages]
+        languages = [language for searchable in collections for language in searchable.languages]
         language = await asyncio.to_thread(language_among, query, languages) if len(languages) > 1 else languages[0]
-        first, *others = shelves if language == ENGLISH else reversed(shelves)
+        first, *others = collections if language == ENGLISH else reversed(collections)
         best = await self._find_on(scope, first, query, language)
         if others and best.relevance < (_ENGLISH_IRRELEVANT_BELOW if best.english else _IRRELEVANT_BELOW):
             other = await self._find_on(scope, others[0], query, language)
             best = other if other.relevance >= _RELEVANT_FROM else best
         return best
 
-    async def _find_on(self, scope: Scope, stocked: StockedShelf, query: str, language: str) -> Found:
-        found = Found(query, english=stocked.shelf.english, is_calibrated=stocked.shelf.embedder == EMBEDDER)
+    async def _find_on(self, scope: Scope, searchable: SearchableCollection, query: str, language: str) -> Found:
+        found = Found(
+            query, english=searchable.collection.english, is_calibrated=searchable.collection.embedder == EMBEDDER
+        )
         searched = f"{without_filler(query)} {found.meaning}"
-        shortlist = await self.candidates.find(scope, stocked, searched, found.meaning)
+        shortlist = await self.retriever.find(scope, searchable, searched, found.meaning)
         if not shortlist.passages:
             return found
         fused, near_copies = _without_copies(_fused(shortlist, query, language))

@@ -7,10 +7,11 @@ from bisect import bisect_left
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
-from deskmate.db.pool import Pool, fetch_all, fetch_value
-from deskmate.documents.scope import DOCUMENTS_IN_SCOPE, Scope
-from deskmate.documents.terms import WORD, WORD_LENGTHS, terms_of
+from deskmate.db.pool import Pool
+from deskmate.documents.scope import Scope
+from deskmate.documents.terms import WORD, WORD_LENGTHS
 from deskmate.inference.encoders import Encoders
+from deskmate.search import sql
 from deskmate.text import STOP_WORDS, stem
 
 _PREFIX = re.compile(r"^(un|non|re)(?=\w{5})")
@@ -22,17 +23,6 @@ _CHAT_SPELLINGS = {
 }  # fmt: skip
 # Students use these whether or not the documents do, and the gates on confidence look for them.
 _COURSE_WORDS = "homework assignment exam midterm final quiz project deadline textbook professor attendance grade"
-_UNUSED = f"""
-    SELECT word FROM unnest(%(words)s::text[]) word WHERE NOT EXISTS (
-        SELECT FROM (SELECT DISTINCT language FROM ({DOCUMENTS_IN_SCOPE}) documents) stocked,
-                    LATERAL ({terms_of("language", "word")}) asked
-        WHERE EXISTS (SELECT FROM postings JOIN passages ON passages.id = passage_id
-                                JOIN ({DOCUMENTS_IN_SCOPE}) documents USING (version_id)
-                      WHERE postings.course_id = %(course_id)s AND postings.term = asked.term AND staff_only = ''))
-      AND NOT EXISTS (
-        SELECT FROM (SELECT DISTINCT language FROM ({DOCUMENTS_IN_SCOPE}) documents) stocked
-        WHERE to_tsvector(language::regconfig, word) = '')
-"""
 
 
 class Speller:
@@ -56,7 +46,7 @@ class Speller:
         if not doubtful:
             return text
         async with self._pool.connection() as connection:
-            unused = [row["word"] for row in await fetch_all(connection, _UNUSED, {**vars(scope), "words": doubtful})]
+            unused = [row["word"] for row in await sql.unused_words(connection, **vars(scope), words=doubtful)]
         known = await self._vocabulary(scope) if unused else []
         corrections = {word: _closest(word, known) for word in unused}
         return WORD.sub(lambda word: corrections.get(word[0].lower()) or word[0], text)
@@ -69,11 +59,9 @@ class Speller:
 
     async def _vocabulary(self, scope: Scope) -> list[str]:
         async with self._pool.connection() as connection:
-            query = f"SELECT array_agg(version_id ORDER BY version_id) FROM ({DOCUMENTS_IN_SCOPE}) documents"
-            versions = tuple(await fetch_value(connection, query, vars(scope)) or ())
+            versions = tuple(await sql.versions_in_scope(connection, **vars(scope)) or ())
             if not (known := self._vocabularies.get(versions)):
-                query = "SELECT array_agg(DISTINCT word) FROM versions, unnest(words) word WHERE id = ANY(%s)"
-                used = await fetch_value(connection, query, [list(versions)]) or []
+                used = await sql.vocabulary(connection, version_ids=list(versions)) or []
                 known = list(dict.fromkeys([*_COURSE_WORDS.split(), *sorted(STOP_WORDS), *used]))
                 self._vocabularies = dict([*self._vocabularies.items(), (versions, known)][-_SCOPES_KEPT:])
         return known

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from deskmate.courses.access import READABLE_PASSAGES
-from deskmate.db.pool import Pool, fetch_all
-from deskmate.documents.passages import Line, Pages, StoredPassage
+from deskmate.db.pool import Pool
+from deskmate.documents.pages import lines_near
+from deskmate.documents.passages import Line, Pages
 from deskmate.documents.scope import Scope
 from deskmate.documents.split import LineKind
 from deskmate.text.coursework import items
@@ -35,15 +35,8 @@ def room_for_list(question: str) -> int:
 
 
 async def pages_around(pool: Pool, scope: Scope, line: Line) -> Pages:
-    version_id, number = line.place
     async with pool.connection() as connection:
-        rows = await fetch_all(
-            connection,
-            f"""SELECT * FROM ({READABLE_PASSAGES}) passages
-                WHERE version_id = %(version_id)s AND abs(first_line - %(number)s) <= {_REACH} ORDER BY first_line""",
-            {**vars(scope), "version_id": version_id, "number": number},
-        )
-    return Pages(map(StoredPassage.of, rows))
+        return await lines_near(connection, scope, line.passage.id, line.place[1], _REACH)
 
 
 def whole_list(run: Sequence[Line], pages: Pages, room: int = WHOLE_CHARACTERS) -> tuple[list[Line], bool]:

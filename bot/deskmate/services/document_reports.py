@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from deskmate.courses.rules import Rules
-from deskmate.documents.files import File
+from deskmate.documents.files import InputFile
 from deskmate.documents.library import Added
-from deskmate.documents.records import Document
+from deskmate.documents.records import StoredDocument
 from deskmate.messages import Audience
 from deskmate.text import printable
 
@@ -14,7 +14,7 @@ _NAMED = 20
 IDLE_RELEASE = "Its release time does nothing while it is staff-only."
 
 
-def release_period(document: Added | Document, rules: Rules) -> str:
+def release_period(document: Added | StoredDocument, rules: Rules) -> str:
     """When students see a document that is for them, such as " from Mon 2027-03-15 09:00 EDT". Empty if always."""
     if document.audience is not Audience.STUDENTS:
         return ""
@@ -36,14 +36,14 @@ def remarks(added: Added) -> list[str]:
     return [str(remark) for remark in said if remark]
 
 
-def visibility(document: Document, rules: Rules) -> str:
+def visibility(document: StoredDocument, rules: Rules) -> str:
     """The rest of a sentence that starts with the document's name."""
     if document.audience is Audience.STUDENTS:
         return f"{rules.say('is for ${student}s')}{release_period(document, rules) or ' now'}."
     return f"is staff-only. {document.hold.reason if document.hold else ''}".strip()
 
 
-def skipped_note(files: Sequence[File]) -> str:
+def skipped_note(files: Sequence[InputFile]) -> str:
     more = f" and {len(files) - _NAMED} more" if len(files) > _NAMED else ""
     return f"Skipped, since the format is not supported: {', '.join(printable(f.name) for f in files[:_NAMED])}{more}."
 

@@ -10,10 +10,10 @@ from deskmate.courses.catalog import course_id_of
 from deskmate.db.pool import Connection, Pool
 from deskmate.documents import records
 from deskmate.documents.collections import lock_course
-from deskmate.documents.files import File
-from deskmate.documents.holding.holds import Hold, Standing
+from deskmate.documents.files import InputFile
+from deskmate.documents.holding.holds import DocumentVisibility, Hold
 from deskmate.documents.library import Added, Labels, Library, Upload
-from deskmate.documents.records import Document
+from deskmate.documents.records import StoredDocument
 from deskmate.errors import DeskmateError
 from deskmate.messages import Audience
 from deskmate.services.actor import Actor
@@ -25,7 +25,7 @@ class Outdated(DeskmateError):
 
 @dataclass(frozen=True)
 class Refused:
-    file: File
+    file: InputFile
     cause: str
 
 
@@ -50,7 +50,7 @@ class Documents:
 
     async def add_files(
         self,
-        files: Sequence[File],
+        files: Sequence[InputFile],
         labels: Labels,
         *,
         sent_at: datetime | None = None,
@@ -72,45 +72,43 @@ class Documents:
 
     async def publish(
         self, names: Sequence[str], *, at_once: bool = False, as_of: datetime | None = None
-    ) -> list[Document]:
+    ) -> list[StoredDocument]:
         """Staff have named each, so its hold is lifted. Its release time stands, unless it is published `at_once`."""
         async with self._changing(names, as_of) as (connection, documents):
             for document in documents:
-                await self._set(connection, document, Standing(Audience.STUDENTS))
+                await self._set(connection, document, DocumentVisibility(Audience.STUDENTS))
                 if at_once and document.is_early:
                     await connection.execute("UPDATE documents SET release_at = now() WHERE id = %s", [document.id])
-            return await records.documents_where(connection, "documents.id = ANY(%s)", [d.id for d in documents])
+            return await records.list_documents(connection, ids=[d.id for d in documents])
 
-    async def publish_unheld(self, names: Sequence[str], as_of: datetime) -> list[Document]:
+    async def publish_unheld(self, names: Sequence[str], as_of: datetime) -> list[StoredDocument]:
         """One choice for many files, which leaves out any that is held, or was replaced after `as_of`, or is gone."""
         async with self._changing([]) as (connection, _):
             course_id = await course_id_of(connection, self.course)
-            named = await records.documents_where(
-                connection, "course_id = %s AND documents.name = ANY(%s)", course_id, list(names)
-            )
+            named = [one for one in await records.list_documents(connection, course_id or 0) if one.document in names]
             for document in named:
                 if document.audience is Audience.STAFF and not document.hold and document.date <= as_of:
-                    await self._set(connection, document, Standing(Audience.STUDENTS))
-            return await records.documents_where(connection, "documents.id = ANY(%s)", [d.id for d in named])
+                    await self._set(connection, document, DocumentVisibility(Audience.STUDENTS))
+            return await records.list_documents(connection, ids=[d.id for d in named])
 
     async def hide(self, names: Sequence[str], *, with_copies: bool = False) -> list[str]:
         """Gives the names of their copies, which students still see unless those were hidden too."""
         async with self._changing(names) as (connection, documents):
             for document in documents:
-                await self._set(connection, document, Standing(Audience.STAFF, document.hold or Hold.HIDDEN))
+                await self._set(connection, document, DocumentVisibility(Audience.STAFF, document.hold or Hold.HIDDEN))
             copies = sorted({name for one in documents for name in await records.open_copies(connection, one)})
         if with_copies:
             await self.hide(copies)
         return copies
 
-    async def relabel(self, name: str, labels: Labels, revision: str) -> Document:
+    async def relabel(self, name: str, labels: Labels, revision: str) -> StoredDocument:
         """Sets all that a document's form shows. An empty release time releases it now."""
         async with self._changing([name]) as (connection, [document]):
             if revision != document.revision:
                 raise Outdated(f"{name} was changed after you opened this page, so nothing was saved.")
             if labels.audience and labels.audience is not document.audience:
                 hold = Hold.HIDDEN if labels.audience is Audience.STAFF else None
-                await self._set(connection, document, Standing(labels.audience, hold))
+                await self._set(connection, document, DocumentVisibility(labels.audience, hold))
             if not labels.release_at and document.release_at:
                 labels = replace(labels, release_at=min(document.release_at, datetime.now(UTC)))
             await connection.execute(
@@ -118,7 +116,7 @@ class Documents:
                 [labels.release_at, labels.author, labels.category, document.id],
             )
             await self._log(connection, f"labelled {name} for {labels.audience or document.audience}")
-            [saved] = await records.documents_where(connection, "documents.id = %s", document.id)
+            [saved] = await records.list_documents(connection, ids=[document.id])
             return saved
 
     async def remove(self, names: Sequence[str]) -> list[str]:
@@ -130,14 +128,14 @@ class Documents:
                 await self._log(connection, f"removed {document.document}")
         return sorted(copies - {document.document for document in documents})
 
-    async def named(self, name: str) -> Document:
+    async def named(self, name: str) -> StoredDocument:
         async with self._changing([name]) as (_, [document]):
             return document
 
     @asynccontextmanager
     async def _changing(
         self, names: Sequence[str], as_of: datetime | None = None, otherwise: str = "nothing was changed"
-    ) -> AsyncIterator[tuple[Connection, list[Document]]]:
+    ) -> AsyncIterator[tuple[Connection, list[StoredDocument]]]:
         """A transaction in which the actor is known to be staff, and nobody else changes the course's documents."""
         async with self.pool.connection() as connection:
             course_id = await course_id_of(connection, self.course) if self.course else None
@@ -149,8 +147,8 @@ class Documents:
                     raise Outdated(f"{document.document} has been replaced since, so {otherwise}. Look at the new one.")
             yield connection, documents
 
-    async def _set(self, connection: Connection, document: Document, standing: Standing) -> None:
-        await records.set_standing(connection, document.id, standing)
+    async def _set(self, connection: Connection, document: StoredDocument, standing: DocumentVisibility) -> None:
+        await records.set_visibility(connection, document.id, standing)
         if standing.audience is Audience.STUDENTS and document.is_closed:
             await connection.execute("UPDATE documents SET closes_at = NULL WHERE id = %s", [document.id])
         verb = "published" if standing.audience is Audience.STUDENTS else "hid"

@@ -109,7 +109,7 @@ async def document(visit: AtCourse, document_id: int, start: int = 0, first: int
 async def _form_values(visit: Visit, document_id: int) -> dict[str, Any]:
     """The form's fields and its revision are read together, so that the revision is that of what is shown."""
     async with visit.app.pool.connection() as connection:
-        for labelled in await records.documents_where(connection, "documents.id = %s", document_id):
+        for labelled in await records.list_documents(connection, ids=[document_id]):
             copies = await records.open_copies(connection, labelled) if labelled.audience is Audience.STAFF else []
             release = (
                 f"{labelled.release_at.astimezone(visit.rules.zone):%Y-%m-%dT%H:%M}" if labelled.release_at else ""

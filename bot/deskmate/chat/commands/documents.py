@@ -2,7 +2,7 @@
 
 from deskmate.chat.commands.invocation import Call, listed
 from deskmate.courses.rules import Rules
-from deskmate.documents.records import Document
+from deskmate.documents.records import StoredDocument
 from deskmate.errors import DeskmateError
 from deskmate.messages import Audience
 from deskmate.services.actor import Actor
@@ -22,7 +22,7 @@ async def listing(call: Call) -> str:
     return listed([f"Documents of {rules.name}:", *lines]) if lines else "No document has that in its name."
 
 
-def _line(document: Document, rules: Rules) -> str:
+def _line(document: StoredDocument, rules: Rules) -> str:
     if document.audience == Audience.STAFF:
         return f"{document.document}: staff-only"
     if when := release_period(document, rules):

@@ -36,29 +36,29 @@ _REASONS = {
 
 
 @dataclass(frozen=True)
-class Standing:
+class DocumentVisibility:
     audience: Audience
     hold: Hold | None = None
 
 
-def standing_after(
-    before: Standing | None,
+def visibility_after(
+    before: DocumentVisibility | None,
     found: Hold | None,
     chosen: Audience | None,
     *,
     is_alone: bool,
     default: Audience,
-) -> Standing:
+) -> DocumentVisibility:
     """Who sees a file that has just been added.
 
-    `before` is the standing of the document that it replaces, `found` is what judging the file gave, and `chosen` is
+    `before` is the visibility of the document that it replaces, `found` is what judging the file gave, and `chosen` is
     what staff said. They said it of this file if it `is_alone`, and otherwise of many at once.
     """
     if is_alone and chosen is Audience.STUDENTS:
-        return Standing(chosen)
+        return DocumentVisibility(chosen)
     hold = found or (before.hold if before else None)
     if is_alone and chosen is Audience.STAFF:
         hold = hold or Hold.HIDDEN
     if hold:
-        return Standing(Audience.STAFF, hold)
-    return Standing(chosen or (before.audience if before else default))
+        return DocumentVisibility(Audience.STAFF, hold)
+    return DocumentVisibility(chosen or (before.audience if before else default))

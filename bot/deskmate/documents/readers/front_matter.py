@@ -18,7 +18,7 @@ _FIELD_CHARACTERS = 5000
 
 
 @dataclass(frozen=True)
-class Page:
+class MarkupFile:
     settings: str
     """The front matter as it is written."""
     fields: dict[str, str]
@@ -35,10 +35,10 @@ class Page:
         return blocks
 
 
-def parse_page(text: str) -> Page:
+def parse_page(text: str) -> MarkupFile:
     found = _FRONT_MATTER.match(text)
     if not found:
-        return Page("", {}, text)
+        return MarkupFile("", {}, text)
     fields = {}
     # One field at a time, so that a stray colon in the title does not lose "draft: true".
     for entry in re.split(r"\n(?=[\w-])", found[1]):
@@ -48,4 +48,4 @@ def parse_page(text: str) -> Page:
             value = yaml.load(f"value:{written}", yaml.BaseLoader)["value"] if written[:1].isspace() else written
         if isinstance(value, str) and value.strip() and not value.strip().startswith("`r "):
             fields[name.strip().lower()[:60]] = " ".join(value.split())
-    return Page(found[1], fields, text[found.end() :])
+    return MarkupFile(found[1], fields, text[found.end() :])

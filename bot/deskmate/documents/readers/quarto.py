@@ -4,7 +4,7 @@ import html
 import re
 from collections.abc import Iterator
 
-from deskmate.documents.readers.front_matter import Page, parse_page
+from deskmate.documents.readers.front_matter import MarkupFile, parse_page
 from deskmate.documents.readers.html_marks import STAFF_ATTRIBUTE
 from deskmate.documents.readers.markdown import markdown_blocks
 from deskmate.documents.readers.solutions import SOLUTIONS, hide_solutions
@@ -33,7 +33,7 @@ def read_quarto(data: bytes) -> list[Block]:
     return hide_solutions(page.with_title(markdown_blocks("\n".join(_rewritten(page)))))
 
 
-def _rewritten(page: Page) -> Iterator[str]:
+def _rewritten(page: MarkupFile) -> Iterator[str]:
     defaults = {name: value.lower() for name, value in re.findall(r"(?m)^ +(echo|include): *+(\S+)", page.settings)}
     lines = iter(page.body.split("\n"))
     sections: list[tuple[int, int]] = []  # For each open heading with attributes: its level, and the divs around it.
@@ -122,7 +122,7 @@ def _html_attributes(attributes: str) -> str:
     return " ".join(f'{name}="{html.escape(value)}"' for name, value in written.items()) + " hidden" * is_hidden
 
 
-def _inline(line: str, page: Page) -> str:
+def _inline(line: str, page: MarkupFile) -> str:
     def rewrite(found: re.Match[str]) -> str:
         if found["computed"]:
             return _COMPUTED

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field, replace
 
 from deskmate.documents.readers.latex.maths import formula, symbol
-from deskmate.documents.readers.latex.tokens import MAX_NESTING, Audience, Listing, Tokens, Verbatim, is_command
+from deskmate.documents.readers.latex.tokens import MAX_NESTING, AudienceMark, Listing, Tokens, Verbatim, is_command
 from deskmate.documents.readers.solutions import SOLUTIONS, hide_solutions
 from deskmate.plugin import Block, DeskmateError, decode, table_rows
 from deskmate.text import printable
@@ -74,7 +74,7 @@ class _Typesetter:
         return self._blocks
 
     def _set(self, token: str) -> None:
-        if isinstance(token, Audience):
+        if isinstance(token, AudienceMark):
             self._address(token)
         elif isinstance(token, Listing):
             self._flush()
@@ -168,11 +168,11 @@ class _Typesetter:
             tokens.option()
             tokens.push([" ", "(", *tokens.argument(), ")"])
         elif name in ("fillin", "answerline"):
-            tokens.push([Verbatim(" ____ "), Audience(SOLUTIONS), *(tokens.option() or []), Audience()])
+            tokens.push([Verbatim(" ____ "), AudienceMark(SOLUTIONS), *(tokens.option() or []), AudienceMark()])
             tokens.option()
         elif name in _FOR_STAFF:
             tokens.option()
-            tokens.push([Audience(_FOR_STAFF[name]), *tokens.argument(), Audience()])
+            tokens.push([AudienceMark(_FOR_STAFF[name]), *tokens.argument(), AudienceMark()])
         elif name == "textsuperscript":
             raised = tokens.argument()
             tokens.push(raised if "".join(raised) in ("st", "nd", "rd", "th") else ["^", *raised])
@@ -263,7 +263,7 @@ class _Typesetter:
             elif token in (closing, "$$"):
                 self._tokens.push(["$"] if token != closing else [])
                 break
-            elif isinstance(token, Audience):
+            elif isinstance(token, AudienceMark):
                 self._write(formula("".join(source)) if source else "")
                 self._address(token)
                 source = []

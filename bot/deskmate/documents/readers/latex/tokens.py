@@ -42,7 +42,7 @@ class Listing(str):
     """Lines of code."""
 
 
-class Audience(str):
+class AudienceMark(str):
     """Starts a part that is for staff, saying what it is. An empty one ends that part."""
 
 
@@ -145,7 +145,7 @@ class Tokens:
             return self._environment(command)
         elif _SECRET_NAME.fullmatch(command[1:]) and self._takes_argument(command):
             macro = self._macros.get(command)
-            self.push([Audience(SOLUTIONS), *self._arguments_text(macro), Audience()])
+            self.push([AudienceMark(SOLUTIONS), *self._arguments_text(macro), AudienceMark()])
         elif command in self._macros:
             self.push(self._applied(self._macros[command]))
         elif (setting := re.fullmatch(r"\\(\w+?)(true|false)", command)) and rf"\if{setting[1]}" in self._switches:
@@ -222,7 +222,7 @@ class Tokens:
         if _SECRET_NAME.fullmatch(name):
             if command == r"\begin":
                 self.option()
-            self.push(["\n\n", Audience(SOLUTIONS if command == r"\begin" else "")])
+            self.push(["\n\n", AudienceMark(SOLUTIONS if command == r"\begin" else "")])
         elif name in self._excluded:
             if command == r"\begin":
                 self.skip_environment(name)
@@ -247,15 +247,15 @@ class Tokens:
             self._branches.append((first, second))
             if len(self._branches) > MAX_NESTING:
                 raise DeskmateError(f"its conditions nest more than {MAX_NESTING} deep; add the PDF instead")
-            self.push([Audience(first)] if first else [])
+            self.push([AudienceMark(first)] if first else [])
         elif command in (r"\else", r"\fi") and self._branches:
             first, second = self._branches.pop()
             if command == r"\else" and not (first or second):
                 self._skip_branch()
             elif command == r"\else":
                 self._branches.append((second, ""))
-                self.push([Audience(second)] if second else [])
-            self.push([Audience()] if first else [])
+                self.push([AudienceMark(second)] if second else [])
+            self.push([AudienceMark()] if first else [])
         else:
             return False
         return True
@@ -294,7 +294,7 @@ def _audiences(condition: str) -> tuple[str, str]:
 
 
 def _addressed(what: str, tokens: list[str]) -> list[str]:
-    return [Audience(what), *tokens, Audience()] if what else tokens
+    return [AudienceMark(what), *tokens, AudienceMark()] if what else tokens
 
 
 def _scan(source: str) -> Iterator[str]:

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
-from deskmate.documents.readers.pdf.page import Cell, Line, Phrase, Rule, Table, is_bold
-from deskmate.documents.readers.pdf.wrapping import Speller, ends_open
+from deskmate.documents.readers.pdf.page import Cell, PdfLine, Phrase, Rule, Table, is_bold
+from deskmate.documents.readers.pdf.wrapping import WordJoiner, ends_open
 
 _MAX_COLUMNS = 24
 _MAX_WRAPPED_LINES = 12
@@ -20,10 +20,10 @@ _Extent = tuple[float, float]
 class Printed:
     """Lines that are set out like a table whose rows are in doubt. They are kept as they are."""
 
-    lines: list[Line]
+    lines: list[PdfLine]
 
 
-def find_aligned(lines: list[Line], rules: list[Rule], speller: Speller) -> Iterator[Line | Table | Printed]:
+def find_aligned(lines: list[PdfLine], rules: list[Rule], speller: WordJoiner) -> Iterator[PdfLine | Table | Printed]:
     start = 0
     while start < len(lines):
         end, columns = _reach(lines, start)
@@ -37,7 +37,7 @@ def find_aligned(lines: list[Line], rules: list[Rule], speller: Speller) -> Iter
         start = end
 
 
-def _reach(lines: list[Line], start: int) -> tuple[int, list[_Extent]]:
+def _reach(lines: list[PdfLine], start: int) -> tuple[int, list[_Extent]]:
     """How far the lines keep to the same columns, and where these are."""
     columns = [(phrase.left, phrase.right) for phrase in lines[start].phrases]
     end = start + 1
@@ -79,14 +79,16 @@ def _column(phrase: Phrase, columns: list[_Extent]) -> int:
     return max(bisect_right(columns, (phrase.left, float("inf"))) - 1, 0)
 
 
-def _is_side_headed(lines: list[Line], columns: list[_Extent]) -> bool:
+def _is_side_headed(lines: list[PdfLine], columns: list[_Extent]) -> bool:
     """Prose with its headings in the margin."""
     side = [line.phrases[0] for line in lines if _column(line.phrases[0], columns) == 0]
     is_prose = sum(len(line.text) for line in lines) > 250 * len(side)
     return len(columns) == 2 and is_prose and not any(re.search(r"\d", phrase.text) for phrase in side)
 
 
-def _rows(lines: list[Line], columns: list[_Extent], rules: list[Rule], before: Line | None) -> list[list[Line]] | None:
+def _rows(
+    lines: list[PdfLine], columns: list[_Extent], rules: list[Rule], before: PdfLine | None
+) -> list[list[PdfLine]] | None:
     keyed = [_column(line.phrases[0], columns) == 0 for line in lines]
     if all(keyed) and not any(len(line.phrases) == 1 or _wraps(above, line) for above, line in pairwise(lines)):
         return [[line] for line in lines]
@@ -113,14 +115,14 @@ def _rows(lines: list[Line], columns: list[_Extent], rules: list[Rule], before: 
     return None if nearer_next or spills else rows
 
 
-def _starts_row(above: Line, line: Line, columns: list[_Extent]) -> bool:
+def _starts_row(above: PdfLine, line: PdfLine, columns: list[_Extent]) -> bool:
     if _column(line.phrases[0], columns):
         # A date in the second column starts a row although the week beside it is left blank.
         return len(line.phrases) > 1 and bool(re.search(r"\d", line.phrases[0].text)) and not line.starts_in_lower_case
     return bool(_column(above.phrases[0], columns)) or not _wraps(above, line)
 
 
-def _wraps(above: Line, line: Line) -> bool:
+def _wraps(above: PdfLine, line: PdfLine) -> bool:
     """Whether the line's first cell carries on the one above it."""
     upper, lower = above.phrases[0].text, line.phrases[0].text
     if _WEEK.match(upper) and not _WEEK.match(lower) and _DATE.match(lower):
@@ -140,12 +142,12 @@ def _could_be_centred(keyed: list[bool]) -> bool:
     return above == 0 and not all(keyed)
 
 
-def _is_ruled(above: Line, line: Line, columns: list[_Extent], rules: list[Rule]) -> bool:
+def _is_ruled(above: PdfLine, line: PdfLine, columns: list[_Extent], rules: list[Rule]) -> bool:
     between = rules[bisect_left(rules, (above.baseline,)) : bisect_left(rules, (line.baseline - line.style.size / 2,))]
     return any(rule.start < columns[0][1] and columns[-1][0] < rule.end for rule in between)
 
 
-def _parted(lines: list[Line], breaks: list[bool]) -> list[list[Line]]:
+def _parted(lines: list[PdfLine], breaks: list[bool]) -> list[list[PdfLine]]:
     rows = [[lines[0]]]
     for line, is_break in zip(lines[1:], breaks, strict=True):
         if is_break:
@@ -154,7 +156,7 @@ def _parted(lines: list[Line], breaks: list[bool]) -> list[list[Line]]:
     return rows
 
 
-def _is_one_row(lines: list[Line], columns: list[_Extent]) -> bool:
+def _is_one_row(lines: list[PdfLine], columns: list[_Extent]) -> bool:
     keys = [line for line in lines if _column(line.phrases[0], columns) == 0]
     shapes = [re.sub(r"[^\W\d]+", "a", re.sub(r"\d+", "0", line.phrases[0].text)) for line in keys]
     if len(keys) == 2 and _wraps(*keys):
@@ -163,10 +165,10 @@ def _is_one_row(lines: list[Line], columns: list[_Extent]) -> bool:
     return len(keys) <= 3 and len(paired) <= 1 and len(set(shapes)) == len(shapes)
 
 
-def _cells(lines: list[Line], columns: list[_Extent], speller: Speller) -> list[Cell]:
-    contents: list[list[Line]] = [[] for _ in columns]
+def _cells(lines: list[PdfLine], columns: list[_Extent], speller: WordJoiner) -> list[Cell]:
+    contents: list[list[PdfLine]] = [[] for _ in columns]
     for phrase in (phrase for line in lines for phrase in line.phrases):
-        contents[_column(phrase, columns)].append(Line([phrase]))
+        contents[_column(phrase, columns)].append(PdfLine([phrase]))
     return [
         Cell(speller.cell(cell, right - left), left, right, is_bold(word for line in cell for word in line.words))
         for cell, (left, right) in zip(contents, columns, strict=True)

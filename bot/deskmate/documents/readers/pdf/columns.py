@@ -9,9 +9,9 @@ from itertools import groupby, pairwise
 from statistics import median
 
 from deskmate.documents.readers.pdf.grids import Grid
-from deskmate.documents.readers.pdf.page import Box, Line, Phrase, Word, lines_of, phrases_of
+from deskmate.documents.readers.pdf.page import Box, PdfLine, Phrase, Word, lines_of, phrases_of
 
-Column = list[Line | Grid]
+Column = list[PdfLine | Grid]
 _GUTTERS_TRIED = 6
 _MAX_DEPTH = 4
 _DATED = re.compile(r"(\S+\s+){0,2}\S*\d")
@@ -20,7 +20,7 @@ _DATED = re.compile(r"(\S+\s+){0,2}\S*\d")
 def columns_of(phrases: list[Phrase], grids: list[Grid], depth: int = 0) -> Iterator[Column]:
     lines = lines_of(phrases)
     parts: Column = sorted(
-        [*lines, *grids], key=lambda part: part.baseline if isinstance(part, Line) else part.box.bottom
+        [*lines, *grids], key=lambda part: part.baseline if isinstance(part, PdfLine) else part.box.bottom
     )
     best: tuple[int, float, list[tuple[bool, Column]]] = (0, 0, [])
     for gutter in _gutters(lines) if depth < _MAX_DEPTH else []:
@@ -63,7 +63,7 @@ def _carries_on_listing(run: list[Phrase], phrase: Phrase) -> bool:
     return run[0].words[0].style.monospace and phrase.words[0].style.monospace and -0.3 < drop < 4 and is_near
 
 
-def _gutters(lines: list[Line]) -> list[float]:
+def _gutters(lines: list[PdfLine]) -> list[float]:
     """Just left of where much text starts, away from the margin."""
     margin = min((line.left for line in lines), default=0)
     starts: Counter[int] = Counter()
@@ -73,7 +73,7 @@ def _gutters(lines: list[Line]) -> list[float]:
     return sorted(start for start, _ in starts.most_common(_GUTTERS_TRIED))
 
 
-def _crosses(part: Line | Grid, gutter: float) -> bool:
+def _crosses(part: PdfLine | Grid, gutter: float) -> bool:
     if isinstance(part, Grid):
         return part.box.left < gutter - 8 and gutter < part.box.right
     return any(phrase.left < gutter < phrase.right for phrase in part.phrases)
@@ -107,14 +107,14 @@ def _is_two_columns(parts: Column, gutter: float) -> bool:
     return _flows(left) and _flows(right) and min(widths) > 0.6 * max(widths) and not _starts_rows(left, right)
 
 
-def _is_stored_apart(left: list[Line], right: list[Line]) -> bool:
+def _is_stored_apart(left: list[PdfLine], right: list[PdfLine]) -> bool:
     """Whether the file stores a side at a time, where a table would be stored a row at a time."""
     stored = sorted((line.words[0].order, side) for side, lines in enumerate((left, right)) for line in lines)
     stints = len(list(groupby(side for _, side in stored)))
     return stints == 2 or (stints <= 4 and min(len(left), len(right)) >= 3 * stints and not _starts_rows(left, right))
 
 
-def _level_share(left: list[Line], right: list[Line]) -> float:
+def _level_share(left: list[PdfLine], right: list[PdfLine]) -> float:
     """How many of the shorter side's lines have a line level with them on the other."""
     fewer, more = sorted((left, right), key=len)
     baselines = [line.baseline for line in more]
@@ -123,12 +123,12 @@ def _level_share(left: list[Line], right: list[Line]) -> float:
     ) / len(fewer)
 
 
-def _is_dates(lines: list[Line]) -> bool:
+def _is_dates(lines: list[PdfLine]) -> bool:
     dated = [line for line in lines if _DATED.match(line.text) and len(line.phrases[0].words) <= 5]
     return len(dated) > 0.6 * len(lines)
 
 
-def _flows(lines: list[Line]) -> bool:
+def _flows(lines: list[PdfLine]) -> bool:
     wordy = [line for line in lines if len(line.phrases) == 1 and len(line.words) >= 4]
     in_sentences = [line for line in wordy if line.text[0].islower() or line.text.endswith((".", ",", ":", "?"))]
     # By length, because a displayed formula makes many short lines.
@@ -136,7 +136,7 @@ def _flows(lines: list[Line]) -> bool:
     return len(lines) >= 3 and is_wordy and len(in_sentences) >= max(0.5 * len(wordy), 2)
 
 
-def _starts_rows(left: list[Line], right: list[Line]) -> bool:
+def _starts_rows(left: list[PdfLine], right: list[PdfLine]) -> bool:
     """Whether entries keep starting level with each other, the left one with a date or after a gap."""
     starts = [
         line

@@ -8,8 +8,19 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Generic, TypeVar
 
-from deskmate.documents.readers.pdf.page import Box, Cell, Line, Page, Rule, Table, Word, is_bold, lines_of, phrases_of
-from deskmate.documents.readers.pdf.wrapping import Speller
+from deskmate.documents.readers.pdf.page import (
+    Box,
+    Cell,
+    Page,
+    PdfLine,
+    Rule,
+    Table,
+    Word,
+    is_bold,
+    lines_of,
+    phrases_of,
+)
+from deskmate.documents.readers.pdf.wrapping import WordJoiner
 
 _TOUCH = 3.0
 _MAX_RULES = 600  # In each direction. More make a chart or a map.
@@ -30,7 +41,7 @@ class _Area:
     left: float
     right: float
     words: list[Word] = field(default_factory=list)
-    lines: list[Line] = field(default_factory=list)
+    lines: list[PdfLine] = field(default_factory=list)
 
     @property
     def length(self) -> int:
@@ -51,7 +62,7 @@ class _Groups(Generic[_Member]):
         self._parents[self.find(other)] = self.find(one)
 
 
-def find_grids(page: Page, speller: Speller) -> tuple[list[Grid], list[Word]]:
+def find_grids(page: Page, speller: WordJoiner) -> tuple[list[Grid], list[Word]]:
     """The grids, and the words outside them."""
     grids, words = [], page.words
     for box, horizontals, verticals in sorted(_frames(page), key=lambda frame: -len(frame[1]))[:_MAX_GRIDS]:
@@ -153,7 +164,7 @@ def _unmerged(area: _Area, columns: list[_Area]) -> list[_Area]:
     return heads if sum(bool(head.words) for head in heads) > 1 else [area]
 
 
-def _content(bands: list[list[_Area]], speller: Speller) -> Table | list[list[Word]] | None:
+def _content(bands: list[list[_Area]], speller: WordJoiner) -> Table | list[list[Word]] | None:
     rows, seen = [], set[_Area]()
     for band in bands:
         if any(area.words and area not in seen for area in band):
@@ -187,7 +198,7 @@ def _has_undrawn_rows(row: list[_Area]) -> bool:
     return len(row) > 1 and len(row[0].lines) >= 4 and _is_dated(row[0]) and len(row[1].lines) >= 4
 
 
-def _cells(row: list[_Area], speller: Speller) -> Iterator[list[Cell]]:
+def _cells(row: list[_Area], speller: WordJoiner) -> Iterator[list[Cell]]:
     """One row, or several if its cells hold lists that pair off line by line."""
     filled = [area for area in row if area.words]
     pairs_off = (

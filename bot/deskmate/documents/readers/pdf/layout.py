@@ -13,8 +13,8 @@ from deskmate.documents.readers.pdf.margins import strip_margins
 from deskmate.documents.readers.pdf.page import (
     BULLET,
     NUMBERING,
-    Line,
     Page,
+    PdfLine,
     Style,
     Table,
     Word,
@@ -22,7 +22,7 @@ from deskmate.documents.readers.pdf.page import (
     usual_style,
 )
 from deskmate.documents.readers.pdf.paragraphs import Code, Paragraph, paragraphs_of
-from deskmate.documents.readers.pdf.wrapping import Speller
+from deskmate.documents.readers.pdf.wrapping import WordJoiner
 from deskmate.plugin import Block
 
 _Part = Paragraph | Code | Table | Printed
@@ -33,7 +33,7 @@ _SHORT_VALUE = 70  # In characters. "Office: Room 12" is a fact, not a section.
 def blocks_of(pages: list[Page], locations: list[str]) -> Iterator[Block]:
     body = _body_style([page for page in pages if not page.is_scanned] or pages)
     bodies = [usual_style(page.words) if page.is_scanned else body for page in pages]
-    speller = Speller(word for page in pages for word in page.words)
+    speller = WordJoiner(word for page in pages for word in page.words)
     running = strip_margins(pages, body.size)
     contents = [list(_page_parts(page, speller, own)) for page, own in zip(pages, bodies, strict=True)]
     headings = list(map(_headings, contents, pages, bodies))
@@ -62,7 +62,7 @@ def blocks_of(pages: list[Page], locations: list[str]) -> Iterator[Block]:
         yield from (Block(line.text, location) for line in running.get(index, []) if not _is_header(line, pages[index]))
 
 
-def _is_header(line: Line, page: Page) -> bool:
+def _is_header(line: PdfLine, page: Page) -> bool:
     return line.baseline < page.height / 2
 
 
@@ -76,7 +76,7 @@ def _body_style(pages: list[Page]) -> Style:
     return usual_style(prose) if len(prose) > 0.15 * len(words) else usual
 
 
-def _page_parts(page: Page, speller: Speller, body: Style) -> Iterator[_Part]:
+def _page_parts(page: Page, speller: WordJoiner, body: Style) -> Iterator[_Part]:
     grids, words = find_grids(page, speller)
     level = [word for word in words if not word.turned]
     if is_slide(page):
@@ -87,21 +87,21 @@ def _page_parts(page: Page, speller: Speller, body: Style) -> Iterator[_Part]:
         if not isinstance(part, Paragraph) or any(map(str.isalnum, part.text)):
             yield part
     # Watermarks and the labels of axes would break into a sentence if they were read in place.
-    if turned := [Line(phrases_of([word])) for word in words if word.turned]:
+    if turned := [PdfLine(phrases_of([word])) for word in words if word.turned]:
         yield Printed(turned)
 
 
-def _parts(words: list[Word], grids: list[Grid], page: Page, speller: Speller, body: Style) -> Iterator[_Part]:
+def _parts(words: list[Word], grids: list[Grid], page: Page, speller: WordJoiner, body: Style) -> Iterator[_Part]:
     for column in columns_of(phrases_of(words), grids):
-        ends = sorted(part.right for part in column if isinstance(part, Line))
+        ends = sorted(part.right for part in column if isinstance(part, PdfLine))
         edge = ends[int(len(ends) * 0.9)] if ends else 0
         for _, group in groupby(column, key=type):
             stretch = list(group)
-            lines = [part for part in stretch if isinstance(part, Line)]
+            lines = [part for part in stretch if isinstance(part, PdfLine)]
             for _, found in groupby(find_aligned(lines, page.horizontals, speller), key=type):
                 pieces = list(found)
-                yield from paragraphs_of([piece for piece in pieces if isinstance(piece, Line)], edge, body)
-                yield from (piece for piece in pieces if not isinstance(piece, Line))
+                yield from paragraphs_of([piece for piece in pieces if isinstance(piece, PdfLine)], edge, body)
+                yield from (piece for piece in pieces if not isinstance(piece, PdfLine))
             for grid in (part for part in stretch if isinstance(part, Grid)):
                 if isinstance(grid.content, Table):
                     yield grid.content
@@ -140,7 +140,7 @@ def _is_fact(paragraph: Paragraph, heading: Heading) -> bool:
     return 0 < len(value) < _SHORT_VALUE and not (value.endswith(".") and value.count(" ") > 1)
 
 
-def _headed(paragraph: Paragraph, heading: Heading, level: int, location: str, speller: Speller) -> Iterator[Block]:
+def _headed(paragraph: Paragraph, heading: Heading, level: int, location: str, speller: WordJoiner) -> Iterator[Block]:
     title = speller.text(paragraph.words[: heading.length], links=False)
     rest = speller.text(paragraph.words[heading.length :])
     yield Block(title.strip("❒❑–— ") if rest else title, location, heading_level=level)

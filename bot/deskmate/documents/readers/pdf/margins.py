@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from deskmate.documents.readers.pdf.page import Line, Page, lines_of, phrases_of
+from deskmate.documents.readers.pdf.page import Page, PdfLine, lines_of, phrases_of
 
 _MARGIN = 0.12  # Of the page's height.
 _MAX_LINES = 3
@@ -19,11 +19,11 @@ _COUNTED = re.compile(
 @dataclass(frozen=True)
 class _Marginal:
     page: int
-    line: Line
+    line: PdfLine
     is_footer: bool
 
 
-def strip_margins(pages: list[Page], body_size: float) -> dict[int, list[Line]]:
+def strip_margins(pages: list[Page], body_size: float) -> dict[int, list[PdfLine]]:
     """Returns the first printing of each running line, by the index of its page."""
     repeats: defaultdict[tuple[bool, str], list[_Marginal]] = defaultdict(list)
     furniture: dict[int, _Marginal] = {}
@@ -33,7 +33,7 @@ def strip_margins(pages: list[Page], body_size: float) -> dict[int, list[Line]]:
                 furniture[id(marginal)] = marginal
             for wording in _wordings(marginal.line.text, page.number):
                 repeats[marginal.is_footer, wording].append(marginal)
-    kept: defaultdict[int, list[Line]] = defaultdict(list)
+    kept: defaultdict[int, list[PdfLine]] = defaultdict(list)
     for group in repeats.values():
         usual = sorted(marginal.line.baseline for marginal in group)[len(group) // 2]
         level = [marginal for marginal in group if abs(marginal.line.baseline - usual) < 6]
@@ -70,7 +70,7 @@ def _marginals(index: int, page: Page, body_size: float) -> Iterator[_Marginal]:
         yield from (_Marginal(index, line, is_footer) for line in inward[:set_off])
 
 
-def _is_in_table(line: Line, page: Page) -> bool:
+def _is_in_table(line: PdfLine, page: Page) -> bool:
     return any(
         rule.start < line.baseline < rule.end and rule.end - rule.start > 60 and line.left < rule.at < line.right
         for rule in page.verticals

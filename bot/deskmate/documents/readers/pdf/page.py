@@ -81,7 +81,7 @@ class Phrase:
 
 
 @dataclass
-class Line:
+class PdfLine:
     phrases: list[Phrase]
 
     @cached_property
@@ -165,7 +165,7 @@ def phrases_of(words: Iterable[Word]) -> list[Phrase]:
     return phrases
 
 
-def lines_of(phrases: Iterable[Phrase]) -> list[Line]:
+def lines_of(phrases: Iterable[Phrase]) -> list[PdfLine]:
     levels: list[list[Phrase]] = []
     for phrase in sorted(phrases, key=lambda phrase: phrase.baseline):
         if levels and phrase.baseline - levels[-1][0].baseline < 0.4 * min(phrase.size, levels[-1][0].size):
@@ -175,13 +175,13 @@ def lines_of(phrases: Iterable[Phrase]) -> list[Line]:
     return [line for level in levels for line in _without_title(_joined(sorted(level, key=lambda phrase: phrase.left)))]
 
 
-def _without_title(level: list[Phrase]) -> list[Line]:
+def _without_title(level: list[Phrase]) -> list[PdfLine]:
     """A title in much larger type is a line of its own, whatever happens to be level with it."""
     title = max(level, key=lambda phrase: phrase.size)
     others = [phrase for phrase in level if phrase is not title]
     if others and re.fullmatch(r"\D{4,}", title.text) and all(title.size > 1.3 * phrase.size for phrase in others):
-        return [Line([title]), Line(others)]
-    return [Line(level)]
+        return [PdfLine([title]), PdfLine(others)]
+    return [PdfLine(level)]
 
 
 def _joined(level: list[Phrase]) -> list[Phrase]:

@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import groupby, pairwise, takewhile
 from statistics import median
 
-from deskmate.documents.readers.pdf.page import BULLET, NUMBERING, Line, Style, Word, is_bold, is_marker, usual_style
+from deskmate.documents.readers.pdf.page import BULLET, NUMBERING, PdfLine, Style, Word, is_bold, is_marker, usual_style
 from deskmate.documents.readers.pdf.wrapping import ends_open, would_fit
 
 _LABEL = re.compile(r"[A-Z][\w #/&'’()-]{1,30}:(\s|$)")
@@ -18,7 +18,7 @@ _MAX_INDENT = 80
 
 @dataclass
 class Paragraph:
-    lines: list[Line]
+    lines: list[PdfLine]
     is_spaced: bool
     """Whether more than the usual space is above it."""
 
@@ -40,9 +40,9 @@ class Code:
     text: str
 
 
-def paragraphs_of(lines: list[Line], edge: float, body: Style) -> Iterator[Paragraph | Code]:
+def paragraphs_of(lines: list[PdfLine], edge: float, body: Style) -> Iterator[Paragraph | Code]:
     """`edge` is where the column's full lines end."""
-    prose: list[Line] = []
+    prose: list[PdfLine] = []
     for is_monospace, group in groupby(lines, key=lambda line: line.is_monospace):
         stretch = list(group)
         if is_monospace and _is_code(stretch, body):
@@ -54,13 +54,13 @@ def paragraphs_of(lines: list[Line], edge: float, body: Style) -> Iterator[Parag
     yield from _prose(prose, edge)
 
 
-def _is_code(lines: list[Line], body: Style) -> bool:
+def _is_code(lines: list[PdfLine], body: Style) -> bool:
     if body.monospace:  # It may be a typewritten document.
         return sum(bool(_CODE_SIGNS.search(line.text)) for line in lines) > 0.4 * len(lines)
     return len(lines) > 1 or not re.fullmatch(r"\S+(://|@)\S+|[\w-]+[.,]|o", lines[0].text)
 
 
-def _code(lines: list[Line]) -> str:
+def _code(lines: list[PdfLine]) -> str:
     words = [word for line in lines for word in line.words if word.style.monospace]
     pitch = max(median((word.right - word.left) / len(word.text) for word in words), 0.5)
     margin = min(line.left for line in lines)
@@ -73,7 +73,7 @@ def _code(lines: list[Line]) -> str:
     return "\n".join(rows)
 
 
-def _prose(lines: list[Line], edge: float) -> Iterator[Paragraph]:
+def _prose(lines: list[PdfLine], edge: float) -> Iterator[Paragraph]:
     if not lines:
         return
     drops = [(line.baseline - above.baseline) / line.style.size for above, line in pairwise(lines)]
@@ -89,7 +89,7 @@ def _prose(lines: list[Line], edge: float) -> Iterator[Paragraph]:
     yield Paragraph(current, is_spaced)
 
 
-def _continues(paragraph: list[Line], line: Line, edge: float) -> bool:
+def _continues(paragraph: list[PdfLine], line: PdfLine, edge: float) -> bool:
     above = paragraph[-1]
     is_full = not would_fit(line, edge - above.right)
     is_open = ends_open(above.text)
@@ -131,7 +131,7 @@ def _continues(paragraph: list[Line], line: Line, edge: float) -> bool:
     return is_full and above.right - above.left > 15 * above.style.size
 
 
-def _opens_section(above: Line, line: Line) -> bool:
+def _opens_section(above: PdfLine, line: PdfLine) -> bool:
     def is_marked(word: Word) -> bool:
         return word.style.bold or word.style.underlined
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from itertools import chain, pairwise
 
-from deskmate.documents.readers.pdf.page import BULLET, Line, Word
+from deskmate.documents.readers.pdf.page import BULLET, PdfLine, Word
 
 _LEADER = re.compile(r" ?(?:[.…] ?){5,}")
 _ADDRESS = re.compile(r"https?://|www\.")
@@ -17,13 +17,13 @@ def ends_open(text: str) -> bool:
     return bool(_OPEN_END.search(text, max(len(text) - 6, 0)))
 
 
-def would_fit(line: Line, room: float) -> bool:
+def would_fit(line: PdfLine, room: float) -> bool:
     """Whether the line's first word would have fitted in the room left on the line above, whose end was then meant."""
     first = line.words[0]
     return first.right - first.left + 0.8 * first.style.size < room
 
 
-class Speller:
+class WordJoiner:
     """Joins words. The document's other words tell "make-up" from "assign-ment" at the end of a line."""
 
     def __init__(self, words: Iterable[Word]) -> None:
@@ -42,7 +42,7 @@ class Speller:
                 pieces.append(word.text + " ")
         return _LEADER.sub(" … ", "".join(pieces)).strip()
 
-    def cell(self, lines: list[Line], width: float) -> str:
+    def cell(self, lines: list[PdfLine], width: float) -> str:
         """A semicolon stands for a line's end that was meant, so that two entries do not read as one."""
         entries = [list(line.words) for line in lines[:1]]
         for above, line in pairwise(lines):
