@@ -17,7 +17,7 @@ import deskmate_calendar
 from deskmate.documents.formats import readers_by_suffix
 from deskmate.inference.encoders import Encoders
 from deskmate.plugin import Document, Passage, Person
-from deskmate.plugins.tools import Chooser
+from deskmate.plugins.tools import ToolChooser
 from deskmate.settings import Settings
 from deskmate_calendar.review import review
 from harness import read_lines
@@ -26,7 +26,7 @@ MESSAGES = Path(__file__).parent / "messages"
 TOOLS = [*deskmate_calculator.deskmate_tools(), *deskmate_calendar.deskmate_tools()]
 NOW = datetime(2026, 10, 6, 10, tzinfo=UTC)  # A Tuesday in week 5 of term.md.
 run = asyncio.new_event_loop().run_until_complete
-chooser = Chooser(Encoders(Settings().cache, ThreadPoolExecutor(1)), Settings().cache)
+chooser = ToolChooser(Encoders(Settings().cache, ThreadPoolExecutor(1)), Settings().cache)
 
 
 class Course:

@@ -28,7 +28,8 @@ async def test_every_query_fits_the_schema(tmp_path, database_url):
         await connection.set_autocommit(True)
         faults = {}
         for package in PACKAGES:
-            for name, query in queries_of(package).items():
+            statements = [(name, part) for name, text in queries_of(package).items() for part in text.split(";\n")]
+            for name, query in statements:
                 result = connection.pgconn.prepare(b"", PARAMETER.sub("NULL", query).replace("%%", "%").encode())
                 # A parameter's type is not known here, so only wrong syntax, tables and columns count.
                 if result.error_field(ord("C")) in (b"42601", b"42P01", b"42703", b"42702"):

@@ -21,7 +21,7 @@ from deskmate.inference.engine.protocol import Engine
 from deskmate.inference.engine.remote import RemoteEngine
 from deskmate.inference.registry import Registry, with_tuned_model
 from deskmate.messages import Identity
-from deskmate.plugins.context import Services
+from deskmate.plugins.context import AppParts
 from deskmate.plugins.runner import PluginRunner
 from deskmate.search.indexes import Indexes
 from deskmate.search.reindex import Reindexer
@@ -84,7 +84,7 @@ async def open_app(settings: Settings) -> AsyncIterator[App]:
             library = Library(pool, collections, reader, Judge(encoders, settings), settings)
             reindexer = Reindexer(collections, indexes)
             outbox = Outbox(pool, jobs := Jobs())
-            plugins = PluginRunner(settings, Services(pool, search, engine, library, outbox), encoders)
+            plugins = PluginRunner(settings, AppParts(pool, search, engine, library, outbox), encoders)
             conversation = Conversation(pool, search, encoders, engine, registry, plugins)
             async with jobs.app.open_async(pool):
                 yield App(

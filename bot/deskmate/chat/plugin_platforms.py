@@ -13,7 +13,7 @@ from deskmate.delivery.cards import PAUSED, trailer_of
 from deskmate.errors import DeskmateError
 from deskmate.messages import Identity, Question, Rating
 from deskmate.plugin import Adapter, Reply
-from deskmate.plugins.context import Bridge
+from deskmate.plugins.context import LoopBridge
 from deskmate.plugins.loading import Plugin, in_thread
 from deskmate.plugins.runner import fault_in
 from deskmate.plugins.switches import all_loaded, settings_for
@@ -26,7 +26,7 @@ class PluggedChat:
     """See deskmate.plugin.Chat."""
 
     def __init__(self, app: App, platform: str, settings: Any) -> None:
-        self._app, self._platform, self.settings, self.bridge = app, platform, settings, Bridge(app.pool)
+        self._app, self._platform, self.settings, self.bridge = app, platform, settings, LoopBridge(app.pool)
 
     def ask(self, text: str, user: str, thread: str, course: str | None = None) -> Reply:
         return self.bridge.wait(self._ask(text, Identity(self._platform, user), thread, course))

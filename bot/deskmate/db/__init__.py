@@ -1,1 +1,1 @@
-"""Postgres: the pool, the migrations and the embedded server."""
+"""Postgres: the connection pool, named queries, migrations, backups and the embedded server."""

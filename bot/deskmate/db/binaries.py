@@ -49,7 +49,7 @@ async def _install(prefix: Path, downloads: Path, major: str) -> None:
 
 
 def _let_all_read(prefix: Path) -> None:
-    """Root runs these programs as another user, whatever its umask."""
+    """Opens the programs to all users despite the umask, since root runs them as the database's own user."""
     for path in (prefix, *prefix.rglob("*")):
         if not path.is_symlink():
             mode = path.stat().st_mode

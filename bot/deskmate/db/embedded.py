@@ -20,7 +20,7 @@ from deskmate.errors import DeskmateError
 
 NEW_CLUSTER_VERSION = "18"
 START_SECONDS = 120
-_PORT = 5432  # It only names the socket file; given outright so that PGPORT has no say.
+_PORT = 5432  # It only names the socket file, and is given explicitly so that PGPORT cannot change it.
 _CONFIGURATION = f"""
 listen_addresses = ''
 port = {_PORT}
@@ -61,6 +61,7 @@ class EmbeddedPostgres:
             return self._address()
 
     def release(self) -> None:
+        """Stops the server, unless another process still uses it."""
         with self._starting, self._in_use:
             try:
                 fcntl.flock(self._in_use, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -85,7 +86,7 @@ class EmbeddedPostgres:
     def _start(self) -> None:
         if not self._has_process():
             system_user.hand_over(self._data)
-        # Not in the home, since a socket's path holds only about 100 bytes.
+        # The socket is not put in the home folder, since a socket's path holds only about 100 bytes.
         sockets = Path(tempfile.mkdtemp(prefix="deskmate-", dir="/tmp"))
         if os.geteuid() == 0:
             os.chown(sockets, self._data.stat().st_uid, self._data.stat().st_gid)
@@ -115,7 +116,7 @@ class EmbeddedPostgres:
         return pq.PGconn.ping(self._address().encode()) if self._socket_folder() else pq.Ping.NO_RESPONSE
 
     def _has_process(self) -> bool:
-        """A server that does not answer may still be running, and its files must not change hands under it."""
+        """A server that does not answer may still be running, and its files must not change owner meanwhile."""
         try:
             os.kill(int((self._data / "postmaster.pid").read_text().split()[0]), 0)
         except (OSError, ValueError, IndexError):

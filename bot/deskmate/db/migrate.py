@@ -8,6 +8,7 @@ from pathlib import Path
 
 import psycopg
 
+from deskmate.db import sql
 from deskmate.db.backup import write_backup
 from deskmate.errors import DeskmateError, first_line
 from deskmate.settings import Settings
@@ -18,11 +19,11 @@ OLDEST_POSTGRES, OLDEST_PGVECTOR = 15, (0, 8)
 _LOCK = int.from_bytes(b"deskmate")
 _INCLUDE = re.compile(r"^-- include (\S+) (\S+)$", re.MULTILINE)
 _STEPS = {int(file.name[:4]): file for file in files("deskmate.migrations").iterdir() if file.name.endswith(".sql")}
-FORMAT = max(_STEPS)
+FORMAT = max(_STEPS)  # The schema version that this release reads and writes.
 
 
 async def migrate(connection: psycopg.AsyncConnection, settings: Settings) -> None:
-    """All or nothing, one process at a time, and after a backup."""
+    """Upgrades the schema in one transaction, after backing up what is there. Other processes wait meanwhile."""
     if connection.info.server_version < OLDEST_POSTGRES * 10_000:
         raise DeskmateError(
             f"deskmate needs Postgres {OLDEST_POSTGRES} or newer. Upgrade it, or unset DESKMATE_DATABASE_URL."
@@ -33,10 +34,8 @@ async def migrate(connection: psycopg.AsyncConnection, settings: Settings) -> No
                 return
             if present:
                 await refuse_if_running(connection, "The database has to be upgraded")
-                log.info(
-                    "Upgrading the database, after a backup to %s",
-                    await safety_copy(connection, settings, f"format-{FORMAT}"),
-                )
+                copy = await safety_copy(connection, settings, f"format-{FORMAT}")
+                log.info("Upgrading the database, after a backup to %s", copy)
             await apply_steps(connection, present, FORMAT)
     except (psycopg.ProgrammingError, psycopg.NotSupportedError, psycopg.errors.UndefinedFile) as error:
         raise DeskmateError(
@@ -46,12 +45,10 @@ async def migrate(connection: psycopg.AsyncConnection, settings: Settings) -> No
 
 
 async def locked_format(connection: psycopg.AsyncConnection) -> int:
-    """No other process of ours gets past its start until this transaction ends."""
-    await connection.execute("SELECT pg_advisory_xact_lock(%s)", [_LOCK])
+    """Returns the database's schema version. No other deskmate process can start until the transaction ends."""
+    await sql.lock_schema(connection, key=_LOCK)
     await connection.execute("CREATE TABLE IF NOT EXISTS deskmate_migrations (number integer PRIMARY KEY)")
-    [(present,)] = await (
-        await connection.execute("SELECT coalesce(max(number), 0) FROM deskmate_migrations")
-    ).fetchall()
+    present, _ = await sql.schema_version(connection)
     if present > FORMAT:
         raise DeskmateError("This database was written by a newer deskmate. Upgrade deskmate to open it.")
     return int(present)
@@ -60,10 +57,8 @@ async def locked_format(connection: psycopg.AsyncConnection) -> int:
 async def apply_steps(connection: psycopg.AsyncConnection, present: int, wanted: int) -> None:
     for number in range(present + 1, wanted + 1):
         await connection.execute(_INCLUDE.sub(_included, _STEPS[number].read_text("utf-8")).encode())
-        await connection.execute("INSERT INTO deskmate_migrations VALUES (%s)", [number])
-    [(version,)] = await (
-        await connection.execute("SELECT extversion FROM pg_extension WHERE extname = 'vector'")
-    ).fetchall()
+        await sql.record_migration(connection, number=number)
+    version = await sql.pgvector_version(connection)
     if tuple(map(int, version.split(".")[:2])) < OLDEST_PGVECTOR:
         raise DeskmateError(
             f"pgvector {version} is too old. Install 0.8 or newer, and run ALTER EXTENSION vector UPDATE."
@@ -71,9 +66,8 @@ async def apply_steps(connection: psycopg.AsyncConnection, present: int, wanted:
 
 
 async def refuse_if_running(connection: psycopg.AsyncConnection, why: str) -> None:
-    """The workers of every release leave a heartbeat."""
-    query = "SELECT FROM procrastinate_workers WHERE last_heartbeat > now() - interval '15 seconds'"
-    if (await connection.execute(query)).rowcount:
+    """Detects a running `deskmate up` by its workers' heartbeat, which every release writes."""
+    if await sql.has_live_workers(connection):
         raise DeskmateError(f"{why}, and a `deskmate up` is running on it. Stop that, and try again in 15 seconds.")
 
 

@@ -49,7 +49,7 @@ async def open_pool(settings: Settings) -> AsyncIterator[Pool]:
             server = EmbeddedPostgres(settings.home, settings.cache)
             stack.push_async_callback(asyncio.to_thread, server.release)
 
-        # The pool asks for each new connection, so an embedded server that died is started again.
+        # The pool calls this for each new connection, which restarts an embedded server that has died.
         async def conninfo() -> str:
             return external if settings.database_url else await asyncio.to_thread(server.conninfo)
 
@@ -74,7 +74,7 @@ async def open_pool(settings: Settings) -> AsyncIterator[Pool]:
 
 @asynccontextmanager
 async def plain_connection(pool: Pool) -> AsyncIterator[psycopg.AsyncConnection]:
-    """To the pool's database, but one's own: with rows as tuples, and no transaction unless one is begun."""
+    """A connection outside the pool, for backups: its rows are tuples, and it is in autocommit mode."""
     address: Any = pool.conninfo
     async with await psycopg.AsyncConnection.connect(await address(), autocommit=True) as connection:
         yield connection

@@ -2,7 +2,7 @@
 
 aiosql makes each query a function, which is awaited as `sql.staff_of(connection, course_id=7)`. The mark after its
 name says what it returns: none for a list of rows, ^ for one row or None, $ for one value or None, ! for the number
-of rows changed, and *! runs it once for each of a list of dictionaries.
+of rows changed. *! runs it once for each of a list of dictionaries, and # marks a script without parameters.
 
 A file is first rendered by Jinja, without any data, so that queries can share a macro such as the rule on who may read
 what. Values only ever reach a query as bound parameters.
@@ -16,8 +16,8 @@ from typing import Any
 import aiosql
 import jinja2
 from aiosql.adapters.apyformat import AsyncPyFormatAdapter
-
-from deskmate.db.pool import Connection, fetch_all, fetch_value
+from psycopg import AsyncConnection
+from psycopg.rows import scalar_row
 
 _templates = jinja2.Environment(loader=jinja2.PackageLoader("deskmate", "."), undefined=jinja2.StrictUndefined)
 
@@ -27,11 +27,14 @@ class _Adapter(AsyncPyFormatAdapter):
 
     is_aio_driver = False  # So that aiosql hands back our coroutines as they are.
 
-    def select(self, connection: Connection, name: str, query: str, parameters: Any, _: object = None) -> Any:
-        return fetch_all(connection, query, parameters)
+    def select(self, connection: AsyncConnection, name: str, query: str, parameters: Any, _: object = None) -> Any:
+        async def rows() -> list[Any]:
+            return await (await connection.execute(query, parameters)).fetchall()
 
-    def select_value(self, connection: Connection, name: str, query: str, parameters: Any) -> Any:
-        return fetch_value(connection, query, parameters)
+        return rows()
+
+    async def select_value(self, connection: AsyncConnection, name: str, query: str, parameters: Any) -> Any:
+        return await (await connection.cursor(row_factory=scalar_row).execute(query, parameters)).fetchone()
 
 
 def queries_in(package: str) -> Callable[[str], Any]:

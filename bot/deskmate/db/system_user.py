@@ -57,7 +57,7 @@ def _own_user() -> pwd.struct_passwd | None:
 
 
 def _users(*wanted: str | int) -> list[pwd.struct_passwd]:
-    """Those that exist, by name or number."""
+    """Looks up system users by name or id, and leaves out those that do not exist."""
     found = []
     for key in wanted:
         with suppress(KeyError):

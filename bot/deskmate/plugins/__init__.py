@@ -1,1 +1,4 @@
-"""Runs what plugins add to a course: their commands, tools, checks and jobs, each under a deadline."""
+"""Finds the installed plugins, keeps each course's switches and settings for them, and runs them under a deadline.
+
+What a plugin may import is in `deskmate.plugin`.
+"""

@@ -1,6 +1,7 @@
-"""The context that a plugin's thread works with. Each call is carried out on the bot's event loop."""
+"""Implements `deskmate.plugin.Context`. A plugin calls it from its own thread; the work runs on the event loop."""
 
 import asyncio
+import copy
 import hashlib
 import json
 import uuid
@@ -11,11 +12,10 @@ from datetime import datetime
 from typing import Any, TypeVar
 
 from deskmate.answering.records import StoredQuestion
-from deskmate.courses.access import READABLE_DOCUMENTS, READABLE_PASSAGES
 from deskmate.courses.channels import staff_channels
 from deskmate.courses.rules import Rules
 from deskmate.courses.staff import staff_of
-from deskmate.db.pool import Connection, Pool, fetch_all, fetch_value
+from deskmate.db.pool import Connection, Pool
 from deskmate.delivery.outbox import Outbox, Outgoing, PostKind
 from deskmate.documents.formats import is_supported
 from deskmate.documents.library import Labels, Library, Upload
@@ -27,8 +27,9 @@ from deskmate.inference.engine.protocol import Engine, Generation, Message
 from deskmate.messages import Audience, Identity
 from deskmate.plugin import Block, Document, File, Passage, Person, Statistics
 from deskmate.plugin.cartridge import Access
+from deskmate.plugins import sql
 from deskmate.plugins.loading import installed_plugins
-from deskmate.plugins.tools import Chooser
+from deskmate.plugins.tools import ToolChooser
 from deskmate.search.search import Search
 from deskmate.services.actor import Actor
 from deskmate.services.documents import Documents
@@ -42,11 +43,10 @@ MAX_VALUE_BYTES = 2**20
 MAX_MESSAGE_CHARACTERS = 6000
 _CHAT_PLATFORMS = ("slack", "discord")
 _KINDS: dict[LineKind, Any] = {LineKind.ITEM: "item", LineKind.ROW: "row", LineKind.CODE: "code"}
-_PERSON = "(SELECT person_id FROM identities WHERE platform || ':' || platform_user = %(person)s)"
 
 
 @dataclass(frozen=True)
-class Services:
+class AppParts:
     pool: Pool
     search: Search
     engine: Engine
@@ -54,8 +54,8 @@ class Services:
     outbox: Outbox
 
 
-class Bridge:
-    """Once it is closed, a plugin that has outrun its deadline can do nothing more."""
+class LoopBridge:
+    """Runs a plugin thread's requests on the event loop. It is closed at the deadline, so late ones do nothing."""
 
     def __init__(self, pool: Pool) -> None:
         self._pool, self._loop = pool, asyncio.get_running_loop()
@@ -67,46 +67,36 @@ class Bridge:
             raise DeskmateError("This context has ended. Use it only within the call that it was given to.")
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()
 
-    def transaction(self, work: Callable[[Connection], Awaitable[Result]]) -> Result:
+    def transaction(self, work: Callable[..., Awaitable[Result]], *arguments: Any, **named: Any) -> Result:
+        """Calls `work` with a connection, followed by the other arguments."""
+
         async def run() -> Result:
             async with self._pool.connection() as connection:
-                return await work(connection)
+                return await work(connection, *arguments, **named)
 
         return self.wait(run())
 
-    def rows(self, query: str, parameters: Any) -> list[dict[str, Any]]:
-        return self.transaction(lambda connection: fetch_all(connection, query, parameters))
-
 
 class Storage(MutableMapping[str, Any]):
-    def __init__(self, bridge: Bridge, course_id: int, plugin: str, person: str | None = None) -> None:
-        self._bridge, self._owner = bridge, {"course_id": course_id, "plugin": plugin, "person": person}
-        owned = f"person_id = {_PERSON}" if person else "person_id IS NULL"
-        self._from = f"FROM plugin_data WHERE course_id = %(course_id)s AND plugin = %(plugin)s AND {owned}"
+    def __init__(self, bridge: LoopBridge, course_id: int, plugin: str, person: str | None = None) -> None:
+        self._bridge, self._owner = bridge, {"course_id": course_id, "plugin": plugin, "person": person or None}
 
     def __getitem__(self, key: str) -> Any:
-        for row in self._bridge.rows(f"SELECT value {self._from} AND key = %(key)s", {**self._owner, "key": key}):
+        if row := self._bridge.transaction(sql.stored_value, key=key, **self._owner):
             return row["value"]
         raise KeyError(key)
 
     def __setitem__(self, key: str, value: Any) -> None:
-        """Nothing is stored of a person who has been erased."""
         if len(encoded := json.dumps(value)) > MAX_VALUE_BYTES:
             raise DeskmateError(f"A stored value has at most {MAX_VALUE_BYTES >> 20} MB. Split it over several keys.")
-        self._bridge.rows(
-            f"""INSERT INTO plugin_data SELECT %(course_id)s, %(plugin)s, {_PERSON}, %(key)s, %(value)s::jsonb
-                WHERE %(person)s::text IS NULL OR {_PERSON} IS NOT NULL
-                ON CONFLICT (course_id, plugin, coalesce(person_id, 0), key) DO UPDATE SET value = excluded.value
-                RETURNING key""",
-            {**self._owner, "key": key, "value": encoded},
-        )
+        self._bridge.transaction(sql.store_value, key=key, value=encoded, **self._owner)
 
     def __delitem__(self, key: str) -> None:
-        if not self._bridge.rows(f"DELETE {self._from} AND key = %(key)s RETURNING key", {**self._owner, "key": key}):
+        if not self._bridge.transaction(sql.delete_value, key=key, **self._owner):
             raise KeyError(key)
 
     def __iter__(self) -> Iterator[str]:
-        return (row["key"] for row in self._bridge.rows(f"SELECT key {self._from} ORDER BY key", self._owner))
+        return (row["key"] for row in self._bridge.transaction(sql.stored_keys, **self._owner))
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
@@ -117,8 +107,8 @@ class CourseContext:
 
     def __init__(
         self,
-        services: Services,
-        chooser: Chooser,
+        parts: AppParts,
+        chooser: ToolChooser,
         plugin: str,
         course_id: int,
         rules: Rules,
@@ -126,9 +116,9 @@ class CourseContext:
         asker: Person | None,
         question: StoredQuestion | None,
     ) -> None:
-        self._services, self._plugin, self._question, self._settings_of = services, plugin, question, settings_of
+        self._parts, self._plugin, self._question, self._settings_of = parts, plugin, question, settings_of
         self._scope, self._course_id, self._chooser = Scope(course_id), course_id, chooser
-        self.bridge = Bridge(services.pool)
+        self.bridge = LoopBridge(parts.pool)
         self.course, self.zone, self.asker, self.settings = rules.name, rules.zone, asker, settings_of(plugin)
         self.storage: MutableMapping[str, Any] = Storage(self.bridge, course_id, plugin)
 
@@ -136,33 +126,29 @@ class CourseContext:
         return Storage(self.bridge, self._course_id, self._plugin, person)
 
     def people(self) -> list[str]:
-        query = """SELECT DISTINCT platform || ':' || platform_user AS id
-                   FROM plugin_data JOIN identities USING (person_id) WHERE course_id = %s AND plugin = %s ORDER BY 1"""
-        return [row["id"] for row in self.bridge.rows(query, [self._course_id, self._plugin])]
+        rows = self.bridge.transaction(sql.people_with_storage, course_id=self._course_id, plugin=self._plugin)
+        return [row["id"] for row in rows]
 
     def now(self) -> datetime:
         return datetime.now(self.zone)
 
     def search(self, query: str, limit: int = 5) -> list[Passage]:
-        found = self.bridge.wait(self._services.search.find(self._scope, printable(query)[:1000]))
+        found = self.bridge.wait(self._parts.search.find(self._scope, printable(query)[:1000]))
         return [Passage(s.text, s.document, s.location, s.heading) for s, _ in found.listing()[:limit]]
 
     def closeness(self, text: str, groups: Sequence[Sequence[str]]) -> list[float]:
         return self.bridge.wait(self._chooser.closeness(printable(text), groups))
 
     def documents(self) -> list[Document]:
-        rows = self.bridge.rows(f"{READABLE_DOCUMENTS} ORDER BY name", vars(self._scope))
+        rows = self.bridge.transaction(sql.readable_documents, **vars(self._scope))
         return [
             Document(r["name"], r["dated_at"], f"{r['version_id']} {r['in_full']} {r['dated_at']}", r["category"] or "")
             for r in rows
         ]
 
     def read(self, name: str) -> list[Block]:
-        query = f"SELECT * FROM ({READABLE_PASSAGES}) passages WHERE lower(document) = lower(%(name)s)"
-        pages, blocks = (
-            Pages(map(StoredPassage.of, self.bridge.rows(query, {**vars(self._scope), "name": name}))),
-            list[Block](),
-        )
+        rows = self.bridge.transaction(sql.readable_passages, name=name, **vars(self._scope))
+        pages, blocks = Pages(map(StoredPassage.of, rows)), list[Block]()
         for line in sorted(pages, key=lambda line: line.place):
             if line.kind is LineKind.MORE and blocks:
                 blocks[-1] = replace(blocks[-1], text=f"{blocks[-1].text} {line.text}")
@@ -175,11 +161,11 @@ class CourseContext:
         return is_supported(name)
 
     def fetch(self, address: str) -> Iterable[File]:
-        """Other plugins' sources come first, since one's own may take any address."""
+        """Other plugins' sources are tried first, since the caller's own may accept any address."""
         for plugin in sorted(installed_plugins(), key=lambda plugin: plugin.name == self._plugin):
             for source in (source for source in plugin.offers("sources") if source.accepts(address)):
-                own = object.__new__(CourseContext)
-                vars(own).update(vars(self), _plugin=plugin.name, settings=self._settings_of(plugin.name))
+                own = copy.copy(self)  # The source runs with the settings and storage of the plugin that offers it.
+                own._plugin, own.settings = plugin.name, self._settings_of(plugin.name)
                 own.storage = Storage(self.bridge, self._course_id, plugin.name)
                 files: Iterable[File] = source.fetch(own, address)
                 return files
@@ -195,14 +181,14 @@ class CourseContext:
             self.bridge.wait(self._documents().remove([name]))
 
     def _documents(self) -> Documents:
-        """The operator installed the plugin and staff switched it on, so it acts for them, under its own name."""
+        """The operator installed the plugin and staff switched it on, so it has their rights, under its own name."""
         actor = Actor(Identity("plugin", self._plugin), is_operator=True)
-        return Documents(self._services.pool, self._services.library, actor, self.course)
+        return Documents(self._parts.pool, self._parts.library, actor, self.course)
 
     def generate(self, prompt: str, max_tokens: int = 200) -> str:
         async def write() -> str:
             generation = Generation([Message(role="user", content=printable(prompt))], max(max_tokens, 1))
-            return "".join([piece async for piece in self._services.engine.generate(generation)]).strip()
+            return "".join([piece async for piece in self._parts.engine.generate(generation)]).strip()
 
         return self.bridge.wait(write())
 
@@ -213,26 +199,24 @@ class CourseContext:
         async def put(connection: Connection) -> bool:
             has_sent = False
             for message in await self._places(connection, to, key):
-                if not await fetch_value(connection, "SELECT 1 FROM outbox WHERE key = %s", [message.key]):
-                    has_sent |= await self._services.outbox.put(
-                        connection, replace(message, notice=notice), priority=-100
-                    )
+                if not await sql.was_sent(connection, key=message.key):
+                    has_sent |= await self._parts.outbox.put(connection, replace(message, notice=notice), priority=-100)
             return has_sent
 
         return self.bridge.transaction(put)
 
     def ask_staff(self, comment: str) -> None:
         """A question from a channel joins the queue with the comment. Otherwise staff get the comment alone."""
-        question, query = self._question, "SELECT 1 FROM inbox WHERE question_id = %s AND home_channel IS NOT NULL"
-        if question and self.bridge.rows(query, [question.id]):
+        question = self._question
+        if question and self.bridge.transaction(sql.was_asked_in_channel, question_id=question.id):
             text = printable(comment)[:MAX_MESSAGE_CHARACTERS]
-            self.bridge.transaction(lambda c: queue.refer(c, question.id, question.person_id, queue.Cause.ASKED, text))
+            self.bridge.transaction(queue.refer, question.id, question.person_id, queue.Cause.ASKED, text)
         else:
             self.send(comment)
 
     def statistics(self, days: int = 7) -> Statistics:
-        counts = self.bridge.transaction(lambda connection: recent_counts(connection, self._course_id, days))
-        gaps = self.bridge.transaction(lambda connection: gaps_in(connection, self._course_id, days))
+        counts = self.bridge.transaction(recent_counts, self._course_id, days)
+        gaps = self.bridge.transaction(gaps_in, self._course_id, days)
         return Statistics(
             dict(counts["outcome"]),
             dict(counts["topic"].most_common()),
@@ -242,7 +226,7 @@ class CourseContext:
 
     async def _places(self, connection: Connection, to: str, key: str) -> list[Outgoing]:
         if to != "staff":
-            is_known = await fetch_value(connection, f"SELECT {_PERSON}", {"person": to})
+            is_known = await sql.person_id(connection, person=to)
             people = [Identity(*to.split(":", 1))] if is_known else []
         elif channels := await staff_channels(connection, self._course_id):
             return [Outgoing(f"notice:{key}:{c.channel}", PostKind.NOTICE, c.platform, c.channel) for c in channels]

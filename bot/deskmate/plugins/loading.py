@@ -22,7 +22,7 @@ LOADING_SECONDS = 20
 
 
 def _is_tool(offer: Any) -> bool:
-    """A small model fills in arguments badly, so a tool gets the question as it is."""
+    """A tool takes one string and is given the whole question, since a small model fills in arguments badly."""
     if isinstance(offer, Tool):
         return True
     from langchain_core.tools import BaseTool  # It takes half a second, so only plugins that use it pay for it.
@@ -40,6 +40,7 @@ def _instances(kind: type) -> tuple[str, Callable[[Any], bool]]:
     return kind.__name__, lambda offer: isinstance(offer, kind)
 
 
+# For each hook, what it must return: in words for the error message, and as a test of one item.
 HOOKS: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "readers": _instances(Reader),
     "indexes": _instances(IndexKind),
@@ -55,7 +56,7 @@ HOOKS: dict[str, tuple[str, Callable[[Any], bool]]] = {
 
 
 def in_thread(function: Callable[..., Any], *arguments: object) -> Future[Any]:
-    """A daemon's, so that one that hangs keeps no command from ending."""
+    """Runs a plain or async function in a daemon thread, so that a hanging plugin cannot keep deskmate from exiting."""
     future: Future[Any] = Future()
     future.set_running_or_notify_cancel()
 
@@ -71,13 +72,13 @@ def in_thread(function: Callable[..., Any], *arguments: object) -> Future[Any]:
 
 
 class Plugin:
-    """Each hook is called when its kind is first needed, since some take a second to import."""
+    """An installed plugin. Each of its hooks is called on first use, since some take a second to import."""
 
     def __init__(self, entry: EntryPoint) -> None:
         self.name = entry.name
         self.error: str | None = None
         self._offers: dict[str, tuple[Any, ...]] = {}
-        # A manager each, because in pluggy one plugin's exception aborts the hook call for all.
+        # Each plugin has its own manager, because in pluggy one plugin's exception aborts the hook call for all.
         self._manager = pluggy.PluginManager("deskmate")
         self._guarded(self._register, entry)
 
@@ -85,6 +86,11 @@ class Plugin:
         if kind not in self._offers and not self.error:
             self._offers[kind] = self._guarded(self._collect, kind)
         return () if self.error else self._offers[kind]
+
+    @property
+    def is_switchable(self) -> bool:
+        """Whether it offers anything that a course can switch on or off. Readers, for example, are always on."""
+        return any(map(self.offers, ("commands", "tools", "jobs", "checks")))
 
     def load_all(self) -> "Plugin":
         for kind in HOOKS:
@@ -107,12 +113,9 @@ class Plugin:
         try:
             return in_thread(function, argument).result(LOADING_SECONDS)
         except Exception as error:
-            is_late = isinstance(error, TimeoutError) and not error.args
-            self.error = (
-                f"it took more than {LOADING_SECONDS} seconds to load"
-                if is_late
-                else f"{type(error).__name__}: {first_line(error)}"
-            )
+            self.error = f"{type(error).__name__}: {first_line(error)}"
+            if isinstance(error, TimeoutError) and not error.args:
+                self.error = f"it took more than {LOADING_SECONDS} seconds to load"
             return ()
 
 

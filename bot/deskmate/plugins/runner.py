@@ -1,4 +1,4 @@
-"""Calls into plugins. One that raises or hangs is named in the log and in the database, and the bot goes on."""
+"""Calls plugins, each call in a thread with a deadline. A failure is logged and recorded, and the bot carries on."""
 
 import asyncio
 import logging
@@ -18,17 +18,18 @@ from deskmate.errors import DeskmateError
 from deskmate.inference.encoders import Encoders
 from deskmate.messages import Identity
 from deskmate.plugin import Command, Person
-from deskmate.plugins.context import MAX_MESSAGE_CHARACTERS, CourseContext, Services
+from deskmate.plugins import sql
+from deskmate.plugins.context import MAX_MESSAGE_CHARACTERS, AppParts, CourseContext
 from deskmate.plugins.loading import Plugin, in_thread, installed_plugins
-from deskmate.plugins.switches import loaded, settings_for, switches_of
-from deskmate.plugins.tools import Chooser, invoke
+from deskmate.plugins.switches import loaded, settings_for, switches_by_name, switches_of
+from deskmate.plugins.tools import ToolChooser, invoke
 from deskmate.settings import Settings
 from deskmate.text import printable
 
 log = logging.getLogger(__name__)
 
 TOOL_SECONDS = 10
-_MOST_HUNG = 4  # Threads of one plugin. Python cannot end them, so it gets no more until one returns.
+_MOST_HUNG = 4  # Python cannot kill a thread, so a plugin with this many hanging calls gets no new one.
 
 
 class PluginFailed(DeskmateError):
@@ -36,13 +37,13 @@ class PluginFailed(DeskmateError):
 
 
 class PluginRunner:
-    def __init__(self, settings: Settings, services: Services, encoders: Encoders) -> None:
-        self.settings, self._services, self._chooser = settings, services, Chooser(encoders, settings.cache)
+    def __init__(self, settings: Settings, parts: AppParts, encoders: Encoders) -> None:
+        self.settings, self._parts, self._chooser = settings, parts, ToolChooser(encoders, settings.cache)
         self._hung: dict[str, list[Future[Any]]] = {}
 
     async def offers(self, course_id: int | None, kind: str) -> list[tuple[Plugin, Any]]:
-        """Of the plugins that the course has switched on."""
-        async with self._services.pool.connection() as connection:
+        """What the plugins that are on in the course offer through one hook, such as "commands"."""
+        async with self._parts.pool.connection() as connection:
             switches = await switches_of(connection, course_id or 0)
         plugins = [await loaded(switch.plugin) for switch in switches]
         return [(plugin, offer) for plugin in plugins if plugin for offer in plugin.offers(kind)]
@@ -56,24 +57,21 @@ class PluginRunner:
         asker: Person | None = None,
         question: StoredQuestion | None = None,
     ) -> str:
-        """Its result as text. A DeskmateError is the plugin's own word to the asker, and passes through."""
-        async with self._services.pool.connection() as connection:
+        """Runs `work`, and returns its result as text. A plugin's DeskmateError is for the asker, and is re-raised."""
+        async with self._parts.pool.connection() as connection:
             rules = await rules_of(connection, course_id)
-            chosen = {s.plugin: s.settings for s in await switches_of(connection, course_id, on_only=False)}
+            switches = await switches_by_name(connection, course_id)
             if question and (identity := await identity_of(connection, question.person_id)):
                 asker = Person(identity.id, course_id in await courses_run_by(connection, identity))
 
         def settings_of(name: str) -> Any:
-            return settings_for(
-                next(p for p in installed_plugins() if p.name == name), self.settings, chosen.get(name, {})
-            )
+            owner = next(other for other in installed_plugins() if other.name == name)
+            return settings_for(owner, self.settings, switches[name].settings if name in switches else {})
 
         hung = self._hung[plugin.name] = [call for call in self._hung.get(plugin.name, ()) if not call.done()]
         if len(hung) >= _MOST_HUNG:
             raise await self.failure(plugin.name, "its earlier calls still hang")
-        context = CourseContext(
-            self._services, self._chooser, plugin.name, course_id, rules, settings_of, asker, question
-        )
+        context = CourseContext(self._parts, self._chooser, plugin.name, course_id, rules, settings_of, asker, question)
         running = in_thread(work, context)
         try:
             result = await asyncio.wait_for(asyncio.wrap_future(running), seconds)
@@ -81,63 +79,48 @@ class PluginRunner:
             raise
         except Exception as error:
             hung += [] if running.done() else [running]
-            raise await self.failure(
-                plugin.name, fault_in(error) if running.done() else f"it took more than {seconds:g} seconds"
-            ) from None
+            fault = fault_in(error) if running.done() else f"it took more than {seconds:g} seconds"
+            raise await self.failure(plugin.name, fault) from None
         finally:
             context.bridge.is_closed = True
         return "" if result is None else printable(str(result)).strip()[:MAX_MESSAGE_CHARACTERS]
 
     async def failure(self, name: str, fault: str) -> PluginFailed:
+        """Logs and records a plugin's fault, and returns the error for the caller to raise."""
         log.warning("Plugin %s failed: %s", name, fault)
-        async with self._services.pool.connection() as connection:
-            query = (
-                "INSERT INTO plugin_faults VALUES (%s, %s) ON CONFLICT (plugin) DO UPDATE SET fault = %s, at = now()"
-            )
-            await connection.execute(query, [name, fault, fault])
+        async with self._parts.pool.connection() as connection:
+            await sql.record_fault(connection, plugin=name, fault=fault)
         return PluginFailed(f"The plugin {name} failed: {fault}. The operator can look into it.")
 
     async def command(self, course_id: int | None, name: str) -> tuple[Plugin, Command] | None:
-        return next(
-            (pair for pair in await self.offers(course_id, "commands") if pair[1].name.lower() == name.lower()), None
-        )
+        commands = await self.offers(course_id, "commands")
+        return next(((plugin, command) for plugin, command in commands if command.name.lower() == name.lower()), None)
 
     async def run_command(self, course_id: int, found: tuple[Plugin, Command], asker: Person, words: str) -> str:
         plugin, command = found
         if command.for_staff and not asker.is_staff:
             raise DeskmateError("Only staff can do that.")
-        return (
-            await self.call(plugin, course_id, lambda context: command.run(context, words), command.seconds, asker)
-            or "Done."
-        )
+        reply = await self.call(plugin, course_id, lambda context: command.run(context, words), command.seconds, asker)
+        return reply or "Done."
 
     async def objection(self, question: StoredQuestion, shown: str | None = None) -> str | None:
-        async with self._services.pool.connection() as connection:
+        """What a check says in place of an answer. It checks the question, or else what is about to be `shown`."""
+        texts = [question.text] if shown is None else [question.text, shown]
+        async with self._parts.pool.connection() as connection:
             switches = await switches_of(connection, question.course_id or 0)
         for switch in switches:
             plugin = await loaded(switch.plugin)
             if switch.has_checks and (not plugin or plugin.error):
                 await self.failure(switch.plugin, "it has checks and does not load, so answers are held back")
                 return HELD_BACK
-            for check in plugin.offers("checks") if plugin else ():
-                test, texts = (
-                    (check.before, [question.text]) if shown is None else (check.after, [question.text, shown])
-                )
+            if not plugin:
+                continue
+            for check in plugin.offers("checks"):
+                if not (test := check.before if shown is None else check.after):
+                    continue
                 try:
-                    if (
-                        plugin
-                        and test
-                        and (
-                            said := await self.call(
-                                plugin,
-                                switch.course_id,
-                                partial(_with_texts, test, texts),
-                                check.seconds,
-                                None,
-                                question,
-                            )
-                        )
-                    ):
+                    work = partial(_with_texts, test, texts)
+                    if said := await self.call(plugin, switch.course_id, work, check.seconds, question=question):
                         return said
                 except DeskmateError:
                     return HELD_BACK
@@ -147,7 +130,7 @@ class PluginRunner:
         return any(check.after for _, check in await self.offers(question.course_id, "checks"))
 
     async def tool_result(self, question: StoredQuestion, asked: str) -> ToolResult | None:
-        """A tool that fails, or gives nothing, leaves the question to the next one and then to the documents."""
+        """The reply of the closest tool that has one. With None, the question is answered from the documents."""
         if not (offers := await self.offers(question.course_id, "tools")):
             return None
         for plugin, tool in map(offers.__getitem__, await self._chooser.fitting(asked, [tool for _, tool in offers])):
@@ -160,26 +143,26 @@ class PluginRunner:
         return None
 
     async def calculation(self, question: StoredQuestion, expression: str) -> ToolResult | None:
-        """By whichever plugin offers the command `calc`."""
+        """Evaluates an expression with whichever plugin offers the command `calc`."""
         if not (question.course_id and (found := await self.command(question.course_id, "calc"))):
             return None
         try:
-            return ToolResult(
-                found[0].name, "calc", await self.run_command(question.course_id, found, Person(""), expression)
-            )
+            result = await self.run_command(question.course_id, found, Person(""), expression)
+            return ToolResult(found[0].name, "calc", result)
         except DeskmateError:
             return None
 
     async def erased(self, person: Identity) -> list[str]:
-        """Tells every plugin that any course has used. Gives the names of those that failed."""
-        async with self._services.pool.connection() as connection:
+        """Tells every plugin that a course has ever used of an erasure. Returns the names of those that failed."""
+        async with self._parts.pool.connection() as connection:
             switches, failed = await switches_of(connection, on_only=False), []
         for switch in switches:
-            if (plugin := await loaded(switch.plugin)) and plugin.error:
+            if not (plugin := await loaded(switch.plugin)):
+                continue
+            if plugin.error:
                 failed.append(plugin.name)
-            for erase in plugin.offers("erasures") if plugin else ():
+            for erase in plugin.offers("erasures"):
                 try:
-                    assert plugin
                     await self.call(plugin, switch.course_id, partial(_with_texts, erase, [person.id]), TOOL_SECONDS)
                 except DeskmateError:
                     failed.append(switch.plugin)
@@ -191,7 +174,7 @@ def _with_texts(function: Callable[..., Any], texts: list[str], context: CourseC
 
 
 def fault_in(error: BaseException) -> str:
-    """Its kind and place. Its text may quote what a student wrote."""
+    """An error's type and place. Its message is left out, since that may quote a student."""
     frame = traceback.extract_tb(error.__traceback__)[-1]
     log.debug("Its traceback", exc_info=error)
     return f"{type(error).__name__} in {Path(frame.filename).name}, line {frame.lineno}"

@@ -7,14 +7,15 @@ from typing import Any
 from psycopg.types.json import Jsonb
 from pydantic import ValidationError
 
-from deskmate.db.pool import Connection, fetch_all
+from deskmate.db.pool import Connection
 from deskmate.errors import DeskmateError
+from deskmate.plugins import sql
 from deskmate.plugins.loading import Plugin, installed_plugins
 from deskmate.settings import Settings
 from deskmate.text import printable
 
-PER_COURSE = ("commands", "tools", "jobs", "checks")
 ON_BY_DEFAULT = ("calculator", "calendar")
+_LISTED = ("indexes", "commands", "tools", "jobs", "adapters")  # The hooks whose offers `described` names.
 _VALUE_CHARACTERS = 2000
 
 
@@ -28,14 +29,13 @@ class Switch:
 
 
 async def switches_of(connection: Connection, course_id: int | None = None, *, on_only: bool = True) -> list[Switch]:
-    """Without a course, those of all. A plugin that is on by default needs no row until staff change something."""
-    query = """SELECT * FROM (
-                   SELECT * FROM course_plugins
-                   UNION ALL
-                   SELECT id, name_on, true, false, '{}' FROM courses, unnest(%s::text[]) name_on
-                   WHERE NOT EXISTS (SELECT FROM course_plugins WHERE course_id = courses.id AND plugin = name_on)
-               ) switches WHERE course_id = coalesce(%s, course_id) AND (is_on OR NOT %s) ORDER BY 1, 2"""
-    return [Switch(**row) for row in await fetch_all(connection, query, [list(ON_BY_DEFAULT), course_id, on_only])]
+    """The course's switches, or without a course, those of every course."""
+    rows = await sql.switches(connection, course_id=course_id, on_only=on_only, on_by_default=list(ON_BY_DEFAULT))
+    return [Switch(**row) for row in rows]
+
+
+async def switches_by_name(connection: Connection, course_id: int) -> dict[str, Switch]:
+    return {switch.plugin: switch for switch in await switches_of(connection, course_id, on_only=False)}
 
 
 async def loaded(name: str) -> Plugin | None:
@@ -48,7 +48,7 @@ async def all_loaded() -> list[Plugin]:
 
 async def _working(name: str) -> Plugin:
     if not (plugin := await loaded(name)):
-        names = [plugin.name for plugin in await all_loaded() if any(map(plugin.offers, PER_COURSE))]
+        names = [plugin.name for plugin in await all_loaded() if plugin.is_switchable]
         raise DeskmateError(f"There is no such plugin. Choose from {', '.join(names)}.")
     if plugin.error:
         raise DeskmateError(f"{name} does not load ({plugin.error}). The operator can repair it.")
@@ -56,29 +56,24 @@ async def _working(name: str) -> Plugin:
 
 
 async def switch(connection: Connection, course_id: int, name: str, *, is_on: bool) -> None:
-    """One that is broken or gone can still be switched off."""
-    query = "UPDATE course_plugins SET is_on = false WHERE course_id = %s AND plugin = %s"
-    if not is_on and (await connection.execute(query, [course_id, name])).rowcount:
-        return
-    if not is_on and name in ON_BY_DEFAULT:
-        await connection.execute("INSERT INTO course_plugins VALUES (%s, %s) ON CONFLICT DO NOTHING", [course_id, name])
-        return
-    if not any(map((plugin := await _working(name)).offers, PER_COURSE)):
+    """Switches a plugin on or off for a course. A broken or uninstalled plugin can still be switched off."""
+    if not is_on and (before := (await switches_by_name(connection, course_id)).get(name)):
+        has_checks = before.has_checks
+    elif (plugin := await _working(name)).is_switchable:
+        has_checks = bool(plugin.offers("checks"))
+    else:
         raise DeskmateError(f"{name} has nothing that a course could switch. It is always on.")
-    await connection.execute(
-        """INSERT INTO course_plugins VALUES (%s, %s, %s, %s)
-           ON CONFLICT (course_id, plugin) DO UPDATE SET is_on = excluded.is_on, has_checks = excluded.has_checks""",
-        [course_id, name, is_on, bool(plugin.offers("checks"))],
-    )
+    await sql.set_switch(connection, course_id=course_id, plugin=name, is_on=is_on, has_checks=has_checks)
 
 
 def staff_fields(plugin: Plugin) -> dict[str, Any]:
+    """The plugin's settings that staff may change. Frozen fields are the operator's alone."""
     fields = {name: about for model in plugin.offers("settings") for name, about in model.model_fields.items()}
     return {name: about for name, about in fields.items() if not about.frozen}
 
 
 def settings_for(plugin: Plugin, settings: Settings, chosen: dict[str, Any]) -> Any:
-    """Staff's choices over the operator's."""
+    """The plugin's validated settings, in which what staff have `chosen` overrides the operator's values."""
     if not (models := plugin.offers("settings")):
         return None
     own = {name: value for name, value in chosen.items() if name in staff_fields(plugin)}
@@ -99,22 +94,15 @@ async def change_setting(
     if len(value) > _VALUE_CHARACTERS:
         raise DeskmateError(f"A setting holds at most {_VALUE_CHARACTERS:,} characters. Shorten it.")
     change = {key: printable(value).strip()}
-    before = next((s.settings for s in await switches_of(connection, course_id, on_only=False) if s.plugin == name), {})
-    settings_for(plugin, settings, before | change)
-    await connection.execute(
-        """INSERT INTO course_plugins (course_id, plugin, is_on, settings) VALUES (%s, %s, %s, %s)
-           ON CONFLICT (course_id, plugin) DO UPDATE SET settings = course_plugins.settings || excluded.settings""",
-        [course_id, name, name in ON_BY_DEFAULT, Jsonb(change)],
-    )
+    own = (await switches_by_name(connection, course_id)).get(name, Switch(course_id, name))
+    settings_for(plugin, settings, own.settings | change)  # Raises if the new value is not valid.
+    await sql.merge_settings(connection, course_id=course_id, plugin=name, is_on=own.is_on, settings=Jsonb(change))
 
 
 async def described(connection: Connection, settings: Settings, course_id: int | None) -> list[dict[str, Any]]:
-    """Every plugin, and with a course, how it stands there."""
-    switches = {s.plugin: s for s in await switches_of(connection, course_id or 0, on_only=False)}
-    faults = {
-        row["plugin"]: f"{row['fault']}, at {row['at']:%Y-%m-%d %H:%M}"
-        for row in await fetch_all(connection, "SELECT * FROM plugin_faults")
-    }
+    """A row for each plugin: what it offers, and its switch and settings in the course, if one is given."""
+    switches = await switches_by_name(connection, course_id or 0)
+    faults = {row["plugin"]: f"{row['fault']}, at {row['at']:%Y-%m-%d %H:%M}" for row in await sql.faults(connection)}
     rows = []
     for plugin in await all_loaded():
         own = switches.pop(plugin.name, Switch(0, plugin.name, plugin.name in ON_BY_DEFAULT))
@@ -126,20 +114,13 @@ async def described(connection: Connection, settings: Settings, course_id: int |
             {
                 "name": plugin.name,
                 "reads": [suffix for reader in plugin.offers("readers") for suffix in reader.suffixes],
-                **{
-                    kind: [offer.name for offer in plugin.offers(kind)]
-                    for kind in ("indexes", "commands", "tools", "jobs", "adapters")
-                },
-                "on": own.is_on if own.is_on or any(map(plugin.offers, PER_COURSE)) else None,
+                **{hook: [offer.name for offer in plugin.offers(hook)] for hook in _LISTED},
+                "on": own.is_on if own.is_on or plugin.is_switchable else None,
                 "settings": {key: str(own.settings.get(key, default)) for key, default in defaults.items()},
                 "error": plugin.error,
                 "last_fault": faults.get(plugin.name),
             }
         )
-    blank: dict[str, Any] = dict.fromkeys(("reads", "indexes", "commands", "tools", "jobs", "adapters"), ()) | {
-        "settings": {},
-        "last_fault": None,
-    }
-    return rows + [
-        {**blank, "name": s.plugin, "on": True, "error": "it is not installed"} for s in switches.values() if s.is_on
-    ]
+    blank: dict[str, Any] = {**dict.fromkeys(("reads", *_LISTED), ()), "settings": {}, "last_fault": None}
+    missing = [name for name, switch in switches.items() if switch.is_on]
+    return rows + [{**blank, "name": name, "on": True, "error": "it is not installed"} for name in missing]

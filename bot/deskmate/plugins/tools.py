@@ -1,4 +1,4 @@
-"""Chooses tools by embedding, since a small model calls them badly."""
+"""Chooses a tool by comparing the question's embedding with its examples, since a small model calls tools badly."""
 
 import asyncio
 import hashlib
@@ -13,9 +13,9 @@ import numpy as np
 from deskmate.inference.encoders import EMBEDDER, Encoders, Vector
 from deskmate.plugin import Context, Tool
 
-CLOSE_FROM = 0.84
+CLOSE_FROM = 0.84  # A cosine.
 _LEEWAY = 0.01
-# A tool has to be about as close to a message as the closest of these is.
+# A tool is chosen only if its examples are about as close to the message as the closest of these ordinary ones.
 _ORDINARY = """When is the midterm?
 When is homework 1 due?
 How much is the final exam worth?
@@ -41,28 +41,28 @@ Hello, how are you?"""
 
 
 def examples_of(tool: Any) -> Sequence[str]:
-    """Those of a LangChain tool are the lines of its docstring under "Examples:", or else its description."""
+    """A LangChain tool's examples are the lines under "Examples:" in its docstring, or else its description."""
     if isinstance(tool, Tool):
         return tool.examples or [tool.name]
     summary, _, examples = tool.description.partition("Examples:")
     return [line.strip(" -") for line in examples.split("\n") if line.strip()] or [summary.strip()]
 
 
-class Chooser:
+class ToolChooser:
     def __init__(self, encoders: Encoders, cache: Path) -> None:
         self._embedder = encoders.embedder(EMBEDDER)
         self._folder = cache / "examples" / self._embedder.folder.name
         self._vectors: dict[tuple[str, ...], asyncio.Task[Vector]] = {}
 
     async def fitting(self, question: str, tools: Sequence[Any]) -> list[int]:
-        """The numbers of the tools that fit the question, the closest first."""
+        """The indices of the tools that fit the question, the closest first."""
         ordinary, *closeness = await self.closeness(question, [_ORDINARY.split("\n"), *map(examples_of, tools)])
         close = [number for number, cosine in enumerate(closeness) if cosine >= max(CLOSE_FROM, ordinary - _LEEWAY)]
         return sorted(close, key=lambda number: -closeness[number])
 
     async def closeness(self, text: str, groups: Sequence[Sequence[str]]) -> list[float]:
         """For each group, the cosine of its closest example to the text."""
-        asked = await self._embedder.question(_plain(text))
+        asked = await self._embedder.question(_masked(text))
         return [float(np.max(await self._embedded(tuple(group)) @ asked)) if group else 0.0 for group in groups]
 
     async def _embedded(self, examples: tuple[str, ...]) -> Vector:
@@ -74,7 +74,7 @@ class Chooser:
 
     async def _load_or_embed(self, examples: tuple[str, ...]) -> Vector:
         """The vectors are kept on disk, or each `deskmate ask` would spend a second on them."""
-        texts = list(map(_plain, examples))
+        texts = list(map(_masked, examples))
         path = self._folder / f"{hashlib.sha256(repr(texts).encode()).hexdigest()[:32]}.npy"
         with suppress(OSError, ValueError, EOFError):  # The file is missing, or was cut short.
             return np.asarray(np.load(path))
@@ -85,8 +85,8 @@ class Chooser:
         return vectors
 
 
-def _plain(text: str) -> str:
-    """Which numbers a message has says nothing about what it wants."""
+def _masked(text: str) -> str:
+    """Replaces each number by 1, since which numbers a message has says nothing about which tool it needs."""
     return re.sub(r"\d[\d.,]*\d|\d", "1", text)
 
 

@@ -1,0 +1,70 @@
+{% import "courses/sql/access.sql" as access %}
+{% set person_id = "(SELECT person_id FROM identities WHERE platform || ':' || platform_user = :person)" %}
+{# The rows of one plugin's storage in a course: a person's, or the course's own if :person is null. #}
+{% set owned = "course_id = :course_id AND plugin = :plugin
+                AND (person_id = " ~ person_id ~ " OR person_id IS NULL AND :person::text IS NULL)" %}
+
+-- name: switches
+-- A plugin that is on by default has no row until staff change something.
+SELECT * FROM (
+    SELECT * FROM course_plugins
+    UNION ALL
+    SELECT id, name_on, true, false, '{}' FROM courses, unnest(:on_by_default::text[]) name_on
+    WHERE NOT EXISTS (SELECT FROM course_plugins WHERE course_id = courses.id AND plugin = name_on)
+) switches WHERE course_id = coalesce(:course_id, course_id) AND (is_on OR NOT :on_only) ORDER BY course_id, plugin;
+
+-- name: set_switch!
+INSERT INTO course_plugins VALUES (:course_id, :plugin, :is_on, :has_checks)
+ON CONFLICT (course_id, plugin) DO UPDATE SET is_on = excluded.is_on, has_checks = excluded.has_checks;
+
+-- name: merge_settings!
+INSERT INTO course_plugins (course_id, plugin, is_on, settings) VALUES (:course_id, :plugin, :is_on, :settings)
+ON CONFLICT (course_id, plugin) DO UPDATE SET settings = course_plugins.settings || excluded.settings;
+
+-- name: record_fault!
+INSERT INTO plugin_faults VALUES (:plugin, :fault) ON CONFLICT (plugin) DO UPDATE SET fault = :fault, at = now();
+
+-- name: faults
+SELECT * FROM plugin_faults;
+
+-- name: claim_job$
+-- Returns no row if the job was already queued for this due time.
+INSERT INTO plugin_jobs (course_id, plugin, job, due) VALUES (:course_id, :plugin, :job, :due)
+ON CONFLICT (course_id, plugin, job) DO UPDATE SET due = excluded.due WHERE plugin_jobs.due < excluded.due RETURNING id;
+
+-- name: job^
+SELECT * FROM plugin_jobs WHERE id = :id;
+
+-- name: stored_value^
+SELECT value FROM plugin_data WHERE {{ owned }} AND key = :key;
+
+-- name: stored_keys
+SELECT key FROM plugin_data WHERE {{ owned }} ORDER BY key;
+
+-- name: store_value!
+-- Nothing is stored for a person who is unknown or has been erased.
+INSERT INTO plugin_data SELECT :course_id, :plugin, {{ person_id }}, :key, :value::jsonb
+WHERE :person::text IS NULL OR {{ person_id }} IS NOT NULL
+ON CONFLICT (course_id, plugin, coalesce(person_id, 0), key) DO UPDATE SET value = excluded.value;
+
+-- name: delete_value!
+DELETE FROM plugin_data WHERE {{ owned }} AND key = :key;
+
+-- name: people_with_storage
+SELECT DISTINCT platform || ':' || platform_user AS id FROM plugin_data JOIN identities USING (person_id)
+WHERE course_id = :course_id AND plugin = :plugin ORDER BY id;
+
+-- name: person_id$
+SELECT {{ person_id }};
+
+-- name: readable_documents
+{{ access.readable_documents() }} ORDER BY name;
+
+-- name: readable_passages
+SELECT * FROM ({{ access.readable_passages() }}) passages WHERE lower(document) = lower(:name);
+
+-- name: was_sent$
+SELECT true FROM outbox WHERE key = :key;
+
+-- name: was_asked_in_channel$
+SELECT true FROM inbox WHERE question_id = :question_id AND home_channel IS NOT NULL;
