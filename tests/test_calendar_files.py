@@ -9,7 +9,7 @@ from conftest import add, enrol
 from deskmate.messages import Audience
 from deskmate.plugin import Document
 from deskmate.services.actor import OPERATOR
-from deskmate.services.course_settings import change_settings
+from deskmate.services.courses import change_settings
 from deskmate_calendar import Settings
 from deskmate_calendar.finding import read as read_dates
 from deskmate_calendar.ics import read_ics
@@ -72,6 +72,6 @@ async def test_a_deadline_is_quoted_on_the_courses_day_also_if_the_zone_is_set_l
     await add(app, "weather", "staff.ics", calendar("DTSTART:20270601T120000Z"), Audience.STAFF)
     student = await enrol(app, "weather")
     for zone, spelt in [("America/New_York", "March 12, 2027 11:59 PM"), ("Asia/Tokyo", "March 13, 2027 1:59 PM")]:
-        await change_settings(app.pool, app.library, OPERATOR, student.course_id, {"time-zone": zone})
+        await change_settings(app, OPERATOR, student.course_id, {"time-zone": zone})
         assert f"{spelt} {zone}" in (await student.quote("When is HW1 due?", thread=zone)).quote
     assert [document.audience for document in await app.library.documents()] == ["students", "staff"]

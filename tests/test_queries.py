@@ -53,3 +53,15 @@ def test_every_query_is_called_with_its_parameters():
                     faults.append(f"{path.name}:{call.lineno} differs in {given ^ wanted}")
         faults += [f"{package}.{name} is missing or unused" for name in used ^ queries.keys()]
     assert not faults
+
+
+def test_the_command_line_and_the_console_run_no_sql():
+    """import-linter forbids them the driver, but they could still run SQL on a connection from the App's pool."""
+    calls = [
+        f"{path.name}:{node.lineno} calls {name}"
+        for path in (*SOURCE.glob("cli/*.py"), *SOURCE.glob("web/*.py"))
+        for node in ast.walk(ast.parse(path.read_text()))
+        if isinstance(node, ast.Call)
+        and re.fullmatch(r"execute\w*|cursor|fetch_\w+", name := ast.unparse(node.func).rpartition(".")[2])
+    ]
+    assert not calls

@@ -1,4 +1,4 @@
-"""The cores, memory and disk that this process may use. In a container, that is less than it sees."""
+"""The cores, memory and disk that this process may use. A container's limits can be lower than the machine's."""
 
 import math
 import os
@@ -12,7 +12,7 @@ CGROUPS = Path("/sys/fs/cgroup")
 
 
 def cores(cgroups: Path = CGROUPS) -> int:
-    """Rounded down: llama.cpp's threads wait for each other, so one that is throttled stalls them all."""
+    """A fractional CPU quota is rounded down, because one throttled llama.cpp thread stalls all the others."""
     seen = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     limits = [_numbers(folder / "cpu.max") for folder in _own_groups(cgroups)]
     limits.append(_numbers(cgroups / "cpu/cpu.cfs_quota_us") + _numbers(cgroups / "cpu/cpu.cfs_period_us"))
@@ -31,7 +31,7 @@ def free_bytes(path: Path) -> int:
 
 
 def check_room(path: Path, floor_mb: int, needed_bytes: int = 0) -> None:
-    """Postgres stops when its disk is full, and with it every answer."""
+    """Raises DeskmateError if a write would leave too little space, because a full disk stops Postgres and the bot."""
     if (free := free_bytes(path)) - needed_bytes < floor_mb * 10**6:
         raise DeskmateError(
             f"The disk has {free // 10**6:,} MB free, which would leave less than {floor_mb:,} MB. "
@@ -40,7 +40,7 @@ def check_room(path: Path, floor_mb: int, needed_bytes: int = 0) -> None:
 
 
 def _own_groups(cgroups: Path) -> list[Path]:
-    """A service under systemd is in a group below the root, and any group above it may set a limit."""
+    """This process's cgroup and its ancestors, any of which may set a limit, as under systemd."""
     with suppress(OSError):
         own = Path(Path("/proc/self/cgroup").read_text().rpartition("0::/")[2].strip())
         return [cgroups / group for group in (own, *own.parents)]
@@ -48,7 +48,7 @@ def _own_groups(cgroups: Path) -> list[Path]:
 
 
 def _numbers(file: Path) -> list[int]:
-    """No limit is written as "max" or as -1."""
+    """The numbers in a cgroup file. "max" and -1 mean that there is no limit, and are left out."""
     with suppress(OSError):
         return [int(word) for word in file.read_text().split() if word.isdigit()]
     return []

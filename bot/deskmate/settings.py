@@ -15,7 +15,7 @@ from deskmate import machine
 from deskmate.errors import DeskmateError, first_line
 
 
-# Root's own home is closed to the unprivileged user who runs Postgres.
+# Root uses /var, because Postgres runs as an unprivileged user who cannot enter root's home.
 def _default_home() -> Path:
     return Path("/var/lib/deskmate") if os.geteuid() == 0 else platformdirs.user_data_path("deskmate")
 
@@ -25,7 +25,7 @@ def _default_cache() -> Path:
 
 
 def _default_cache_mb() -> int:
-    """What is left of the memory beside the models, within reason."""
+    """The memory that is left beside about 3,500 MB of models, but at least 200 MB and at most 1,800 MB."""
     return max(min(machine.memory_bytes() // 10**6 - 3500, 1800), 200)
 
 
@@ -143,7 +143,7 @@ class Settings(BaseSettings):
         return f"{self.public_url.rstrip('/') or f'http://localhost:{self.port}'}/sign-in?token={token}"
 
     def environment(self) -> dict[str, str]:
-        """For a command that is to work on the same data with the same models."""
+        """The environment for a child command that uses the same data and models. Chat tokens are not added to it."""
         own = {
             name: value if isinstance(value, str) else json.dumps(value)
             for name, value in self.model_dump(mode="json").items()
@@ -174,7 +174,7 @@ def _home_file() -> Path:
 
 
 def save_settings(values: Mapping[str, Any]) -> Path:
-    """In the home's deskmate.toml, which only its owner may then read. All else in the file stays as it is."""
+    """Writes the values to the home's deskmate.toml, keeps the rest of it, and makes it readable by its owner only."""
     import tomlkit
 
     path = _home_file()
@@ -197,7 +197,7 @@ def _merge(table: MutableMapping[str, Any], values: Mapping[str, Any]) -> None:
 
 def load_settings() -> Settings:
     values: dict[str, Any] = {}
-    # Unlike Path.is_file, os.path.isfile says no in a working folder that is closed to this user.
+    # Unlike Path.is_file, os.path.isfile returns False in a folder that this user cannot enter.
     for path in (_home_file(), *filter(os.path.isfile, [Path("deskmate.toml")])):
         try:
             _merge(values, tomllib.loads(path.read_text("utf-8-sig")) if path.is_file() else {})

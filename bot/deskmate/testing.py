@@ -1,4 +1,4 @@
-"""The pytest fixture `bot`, for authors of plugins. pytest loads this in every run, so its imports wait."""
+"""The pytest fixture `bot`, for authors of plugins. Every pytest run loads it, so slow imports are deferred."""
 
 import asyncio
 from collections.abc import Coroutine, Iterator
@@ -16,11 +16,11 @@ if TYPE_CHECKING:
 Result = TypeVar("Result")
 COURSE, INSTRUCTOR = "weather", "instructor"
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-_PLATFORM = "slack"  # People are treated as if they were there. Nothing is connected.
+_PLATFORM = "slack"  # The users count as Slack users, although nothing connects to Slack.
 
 
-class Bot:
-    """A real one, with the example course on weather."""
+class BotDriver:
+    """A real bot with the example course on weather, driven by blocking calls."""
 
     def __init__(self, settings: "Settings") -> None:
         from deskmate.app import open_app
@@ -53,7 +53,7 @@ class Bot:
         return self._run(self.app.conversation.final_answer(question, quote_only=quote_only))
 
     def command(self, text: str, user: str = "student") -> str:
-        """The user "instructor" is staff."""
+        """Runs `/deskmate TEXT`. The user "instructor" is staff."""
         from deskmate.chat.commands import run_command
 
         return self._run(run_command(self.app, self._person(user), None, text))
@@ -64,7 +64,7 @@ class Bot:
         self._run(run_job(self.app.plugins, self._course_id, name))
 
     def sent(self) -> list[tuple[str, str]]:
-        """Each message's recipient and text."""
+        """The recipient and text of each message that the bot has queued."""
         return [
             (row["recipient"], row["notice"])
             for row in self._sql("SELECT * FROM outbox WHERE NOT is_withdrawn ORDER BY id")
@@ -97,15 +97,15 @@ class Bot:
 
 @pytest.fixture
 def bot_settings(tmp_path: Path) -> "Settings":
-    """Apart from the cache, nothing is taken from the environment, where a real bot may be set up."""
+    """Only the cache is taken from the environment, which may also hold the settings of a real bot."""
     from deskmate.settings import Settings
 
     return Settings.model_construct(home=tmp_path / "deskmate", cache=Settings().cache, model=MODEL, cache_mb=50)
 
 
 @pytest.fixture
-def bot(bot_settings: "Settings", caplog: pytest.LogCaptureFixture) -> Iterator[Bot]:
+def bot(bot_settings: "Settings", caplog: pytest.LogCaptureFixture) -> Iterator[BotDriver]:
     caplog.set_level("DEBUG", "deskmate.plugins")  # Shows a plugin's traceback beside a test that fails.
-    running = Bot(bot_settings)
+    running = BotDriver(bot_settings)
     yield running
     running.close()

@@ -1,4 +1,7 @@
-"""The `deskmate` command. Commands import what they need when they run, so that --help is quick."""
+"""The `deskmate` command. Each command parses its options, calls a service and prints the result.
+
+A command imports what it needs inside its function, because importing the App takes seconds and --help should not.
+"""
 
 import io
 import logging

@@ -1,4 +1,4 @@
-"""add, and its report."""
+"""The command add, and its report on each file."""
 
 import shlex
 import sys
@@ -8,22 +8,28 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from deskmate.cli.common import Json, course_id, print_json, rules_named, run
+from deskmate.cli.common import (
+    Commands,
+    Json,
+    default_course,
+    open_app,
+    rules_named,
+)
+from deskmate.cli.output import print_json
 from deskmate.messages import Audience
 from deskmate.text import printable
 
 if TYPE_CHECKING:
-    from deskmate.app import App
     from deskmate.courses.rules import Rules
     from deskmate.documents.library import Added
 
-commands = typer.Typer()
+commands = Commands()
 _AUDIENCE_HELP = "Who may see it; students by default. A held file is published only if it is added alone."
 _HIDDEN_HELP = "Also show students its staff-only parts, such as speaker notes and solution cells."
 
 
 @commands.command()
-def add(
+async def add(
     paths: Annotated[list[Path], typer.Argument(help="Documents, or folders or zips of them.")],
     course: Annotated[str, typer.Option(help="The course. It is created if it is new.")],
     audience: Annotated[Audience | None, typer.Option(help=_AUDIENCE_HELP)] = None,
@@ -42,35 +48,30 @@ def add(
     from deskmate.documents.files import named_files
     from deskmate.documents.library import Labels
     from deskmate.plugins.loading import warn_of_failures
-    from deskmate.services.actor import OPERATOR
-    from deskmate.services.documents import Documents, Refused
+    from deskmate.services.documents import Documents, RejectedFile
 
     check_course_name(course)
     author, category = (text and " ".join(printable(text).split()) for text in (author, category))
     warn_of_failures()
     added: list[Added] = []
-
-    async def add_all(app: "App") -> bool:
+    async with open_app() as (app, operator):
         rules = await rules_named(app, course)
         release_at, dated_at = (moment_in(text, rules.zone) if text is not None else None for text in (release, date))
         labels = Labels(audience, release_at, show_hidden, author, category, dated_at)
         found = named_files(paths, rules.zone)
         for file in found.skipped:
             print(f"{printable(file.origin)}: skipped, since its format is not supported", file=sys.stderr)
-        async for result in Documents(app.pool, app.library, OPERATOR, course).add_files(found.files, labels):
-            if isinstance(result, Refused):
+        async for result in Documents(app.pool, app.library, operator, course).add_files(found.files, labels):
+            if isinstance(result, RejectedFile):
                 print(f"deskmate: {printable(result.file.origin)} was not added: {result.cause}.", file=sys.stderr)
             else:
                 added.append(result)
                 print(_report(result, course, rules), file=sys.stderr if as_json else sys.stdout, flush=True)
         if added:
-            await app.reindexer.update_indexes(await course_id(app, course))
-        return len(added) == len(found.files)
-
-    is_complete = run(add_all)
+            await app.reindexer.update_indexes(await default_course(app, course))
     if as_json:
         print_json([asdict(result) for result in added])
-    if not is_complete:
+    if len(added) < len(found.files):
         raise typer.Exit(1)
 
 

@@ -1,4 +1,4 @@
-"""ask and chat."""
+"""The commands ask and chat."""
 
 import uuid
 from pathlib import Path
@@ -6,14 +6,24 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from deskmate.cli.common import DEFAULT_USER, Course, Json, User, course_id, print_json, run
+from deskmate.cli.common import (
+    DEFAULT_USER,
+    Commands,
+    Course,
+    Json,
+    User,
+    default_course,
+    open_app,
+    run,
+)
+from deskmate.cli.output import print_json
 from deskmate.errors import DeskmateError
 from deskmate.messages import Identity, Question, answer_json
 
 if TYPE_CHECKING:
-    from deskmate.app import App
+    pass
 
-commands = typer.Typer()
+commands = Commands()
 Thread = Annotated[
     str | None, typer.Option("--thread", help="Questions with the same thread name form one conversation.")
 ]
@@ -39,28 +49,23 @@ def ask(
 
     if (text is None) == (batch is None):
         raise DeskmateError("Give either a question or --batch FILE.")
-    asker = Identity(terminal.PLATFORM, user)
+    asker, rows = Identity(terminal.PLATFORM, user), read_batch(batch) if batch else []
 
-    async def answer(app: "App") -> None:
-        question = Question(text or "", asker, await course_id(app, course), thread or uuid.uuid4().hex)
-        if as_json:
-            print_json(answer_json(await app.conversation.final_answer(question, quote_only=quote_only)))
-        else:
-            await terminal.show(app.conversation.answer(question, quote_only=quote_only))
+    async def answer() -> None:
+        async with open_app() as (app, _):
+            if batch:
+                return await answer_batch(app, rows, asker, course, thread, quote_only=quote_only, parallel=parallel)
+            question = Question(text or "", asker, await default_course(app, course), thread or uuid.uuid4().hex)
+            if as_json:
+                print_json(answer_json(await app.conversation.final_answer(question, quote_only=quote_only)))
+            else:
+                await terminal.show(app.conversation.answer(question, quote_only=quote_only))
 
-    if batch:
-        rows = read_batch(batch)
-        run(
-            lambda app: answer_batch(
-                app, rows, asker, course=course, thread=thread, quote_only=quote_only, parallel=parallel
-            )
-        )
-    else:
-        run(answer)
+    run(answer())
 
 
 @commands.command()
-def chat(
+async def chat(
     course: Course = None,
     user: User = DEFAULT_USER,
     thread: Thread = None,
@@ -76,16 +81,13 @@ def chat(
 
     if example and course:
         raise DeskmateError("Give either --example or --course.")
-
-    async def converse(app: "App") -> None:
+    async with open_app() as (app, _):
         if example:
             syllabus = files("deskmate.example").joinpath("syllabus.md").read_bytes()
             await app.library.add(EXAMPLE_COURSE, Upload("syllabus.md", syllabus))
-        chosen = await course_id(app, EXAMPLE_COURSE if example else course)
+        course_id = await default_course(app, EXAMPLE_COURSE if example else course)
         await app.conversation.warm_up(quote_only=quote_only)
         if example:
             print('This is an example course on weather. Try "When is the first midterm?", then "and the second one?"')
-        blank = Question("", Identity(terminal.PLATFORM, user), chosen, thread or uuid.uuid4().hex)
-        await terminal.chat(app.conversation, app.plugins, app.pool, blank, quote_only=quote_only)
-
-    run(converse)
+        blank = Question("", Identity(terminal.PLATFORM, user), course_id, thread or uuid.uuid4().hex)
+        await terminal.chat(app, blank, quote_only=quote_only)

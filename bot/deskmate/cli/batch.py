@@ -1,4 +1,4 @@
-"""ask --batch: JSON lines in, JSON lines out, in the same order."""
+"""`ask --batch`, which reads questions as JSON lines and prints the answers as JSON lines in the same order."""
 
 import asyncio
 import uuid
@@ -10,7 +10,10 @@ from pydantic import TypeAdapter, ValidationError
 
 from deskmate.answering.records import check_question
 from deskmate.app import App
-from deskmate.cli.common import course_id, print_json
+from deskmate.cli.common import (
+    default_course,
+)
+from deskmate.cli.output import print_json
 from deskmate.errors import DeskmateError
 from deskmate.messages import Answer, Identity, Question, answer_json
 from deskmate.progress import progress_bar
@@ -20,8 +23,9 @@ _TURNS = TypeAdapter(list[tuple[str, str]])
 
 
 @dataclass(frozen=True)
-class Row:
+class BatchLine:
     place: str
+    """The file and line number, for error messages."""
     id: object
     course: str | None
     question: str
@@ -29,13 +33,13 @@ class Row:
     earlier: list[tuple[str, str]]
 
 
-def read_batch(path: Path) -> list[Row]:
-    """All of it is checked before any of it is asked."""
+def read_batch(path: Path) -> list[BatchLine]:
+    """Checks every line first, so that a mistake near the end does not waste a long run."""
     lines = json_lines(read_text(path))
     return [_row(by_plain_keys(row), number, f"{path}, line {number}") for number, row in lines]
 
 
-def _row(fields: dict[str, Any], number: int, place: str) -> Row:
+def _row(fields: dict[str, Any], number: int, place: str) -> BatchLine:
     try:
         check_question(fields["question"])
     except (KeyError, TypeError) as error:
@@ -49,31 +53,32 @@ def _row(fields: dict[str, Any], number: int, place: str) -> Row:
         earlier = _TURNS.validate_python(fields.get("earlier") or [])
     except ValidationError as error:
         raise DeskmateError(f'{place}: write "earlier" as a list of pairs, [["QUESTION", "REPLY"]].') from error
-    return Row(place, fields.get("id", number), course, fields["question"], thread, earlier)
+    return BatchLine(place, fields.get("id", number), course, fields["question"], thread, earlier)
 
 
 async def answer_batch(
     app: App,
-    rows: list[Row],
+    rows: list[BatchLine],
     asker: Identity,
-    *,
     course: str | None,
     thread: str | None,
+    *,
     quote_only: bool,
     parallel: int,
 ) -> None:
+    """Answers several questions at once, but those of one thread in turn, since each may follow up on the last."""
     courses: dict[str | None, int | None] = {}
     for row in rows:
         try:
             if row.course not in courses:
-                courses[row.course] = await course_id(app, row.course or course)
+                courses[row.course] = await default_course(app, row.course or course)
         except DeskmateError as error:
             raise DeskmateError(f"{row.place}: {error}") from error
     await app.conversation.warm_up(quote_only=quote_only)
     free = asyncio.Semaphore(parallel)
     latest: dict[str, asyncio.Task[Answer]] = {}
 
-    async def answer(question: Question, row: Row, previous_turn: asyncio.Task[Answer] | None) -> Answer:
+    async def answer(question: Question, row: BatchLine, previous_turn: asyncio.Task[Answer] | None) -> Answer:
         async with free:
             if previous_turn:
                 await previous_turn

@@ -1,9 +1,10 @@
-"""What the commands share."""
+"""What the commands share: their common options, opening the App, and choosing the course."""
 
-import json
-from collections.abc import Awaitable, Callable
-from datetime import datetime
-from typing import TYPE_CHECKING, Annotated, TypeVar
+import inspect
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from functools import wraps
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
@@ -12,6 +13,7 @@ from deskmate.errors import DeskmateError, first_line
 if TYPE_CHECKING:
     from deskmate.app import App
     from deskmate.courses.rules import Rules
+    from deskmate.services.actor import Actor
 
 Result = TypeVar("Result")
 Course = Annotated[str | None, typer.Option("--course", help="The course. Not needed if there is only one.")]
@@ -21,27 +23,39 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON on standard outpu
 DEFAULT_USER = "local"
 
 
-def run(command: Callable[["App"], Awaitable[Result]]) -> Result:
-    """Runs a command with the database open, and closes all in good order on Ctrl-C or SIGTERM."""
+class Commands(typer.Typer):
+    """A group of commands that may be `async def`, which typer cannot call by itself."""
+
+    def command(self, *args: Any, **options: Any) -> Callable[[Any], Any]:
+        register = super().command(*args, **options)
+
+        def register_any(function: Any) -> Any:
+            blocking = wraps(function)(lambda **arguments: run(function(**arguments)))
+            return register(blocking if inspect.iscoroutinefunction(function) else function)
+
+        return register_any
+
+
+def run(work: Awaitable[Result]) -> Result:
+    """Runs a command's work. Ctrl-C or SIGTERM cancels it, so that the database and the engine are closed properly.
+
+    A command that waits for standard input is a plain `def` that calls this, so that the wait can be interrupted.
+    """
     import asyncio
     import signal
 
-    import psycopg
+    from deskmate.db.pool import DatabaseUnavailable
 
-    from deskmate.app import open_app
-    from deskmate.settings import load_settings
-
-    async def opened() -> Result:
+    async def cancellable() -> Result:
         if task := asyncio.current_task():
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
-        async with open_app(load_settings()) as app:
-            return await command(app)
+        return await work
 
     try:
-        return asyncio.run(opened())
+        return asyncio.run(cancellable())
     except asyncio.CancelledError:
         raise typer.Exit(128 + signal.SIGTERM) from None
-    except psycopg.OperationalError as error:
+    except DatabaseUnavailable as error:
         raise DeskmateError(
             f"The database failed: {first_line(error)}. Check it, and run the command again."
         ) from error
@@ -51,50 +65,57 @@ def run(command: Callable[["App"], Awaitable[Result]]) -> Result:
         raise DeskmateError(f"{first_line(error)}. Check that path, DESKMATE_HOME and DESKMATE_CACHE.") from error
 
 
-async def course_id(app: "App", name: str | None) -> int | None:
+@asynccontextmanager
+async def open_app() -> AsyncIterator[tuple["App", "Actor"]]:
+    """Yields the App and the operator, which are the first two arguments of a service."""
+    from deskmate import app
+    from deskmate.services.actor import OPERATOR
+    from deskmate.settings import load_settings
+
+    async with app.open_app(load_settings()) as opened:
+        yield opened, OPERATOR
+
+
+@asynccontextmanager
+async def open_course(name: str | None) -> AsyncIterator[tuple["App", "Actor", int]]:
+    """Like `open_app`, and also yields the id of the named course, or of the only one."""
+    async with open_app() as (app, operator):
+        yield app, operator, await existing_course(app, name)
+
+
+async def existing_course(app: "App", name: str | None) -> int:
+    if course_id := await default_course(app, name):
+        return course_id
+    raise DeskmateError("There is no course yet. Create one with `deskmate add FILE --course NAME`.")
+
+
+async def default_course(app: "App", name: str | None) -> int | None:
+    """The id of the named course, or of the only one. None if there is no course at all."""
     from deskmate.courses.catalog import named_or_only_course
 
     async with app.pool.connection() as connection:
         return await named_or_only_course(connection, name)
 
 
-async def scope_id(app: "App", name: str | None) -> int | None:
-    """The named course, or the only one, or else None for all."""
-    from deskmate.courses.catalog import find_course, real_courses
+async def course_filter(app: "App", name: str | None) -> int | None:
+    """The id of the named course. Without a name it is None, which stands for all courses."""
+    return None if name is None else await default_course(app, name)
+
+
+async def single_course_or_all(app: "App", name: str | None) -> int | None:
+    """The id of the named course, or of the only one. With several and no name it is None, for all of them."""
+    from deskmate.courses.catalog import real_courses
 
     async with app.pool.connection() as connection:
-        if name is not None:
-            return await find_course(connection, name)
-        courses = await real_courses(connection)
-    return next(iter(courses.values())) if len(courses) == 1 else None
-
-
-async def existing_course(app: "App", name: str | None) -> int:
-    if chosen := await course_id(app, name):
-        return chosen
-    raise DeskmateError("There is no course yet. Create one with `deskmate add FILE --course NAME`.")
+        has_several = len(await real_courses(connection)) > 1
+    return await (course_filter if has_several else default_course)(app, name)
 
 
 async def rules_named(app: "App", course: str | None) -> "Rules":
-    """Of the named course or the only one. A course that does not exist yet has the defaults."""
+    """The settings of the named course, or of the only one. A course that does not exist yet has the defaults."""
     from deskmate.courses.catalog import course_id_of
     from deskmate.courses.rules import rules_of
 
     async with app.pool.connection() as connection:
-        chosen = await course_id(app, None) if course is None else await course_id_of(connection, course)
+        chosen = await default_course(app, None) if course is None else await course_id_of(connection, course)
         return await rules_of(connection, chosen)
-
-
-def local_time(when: datetime) -> str:
-    return f"{when.astimezone():%Y-%m-%d %H:%M %Z}"
-
-
-def print_json(value: object) -> None:
-    print(json.dumps(value, default=lambda when: when.isoformat()), flush=True)
-
-
-def print_table(heads: list[str], rows: list[list[object]]) -> None:
-    cells = [heads, *([str(cell) for cell in row] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())

@@ -1,4 +1,4 @@
-"""connect slack and connect discord."""
+"""The commands connect slack and connect discord."""
 
 import json
 import sys
@@ -7,16 +7,20 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from deskmate.cli.common import Course, run
+from deskmate.cli.common import (
+    Commands,
+    Course,
+    open_app,
+    run,
+)
 from deskmate.errors import DeskmateError
 
 if TYPE_CHECKING:
     from pydantic import SecretStr
 
-    from deskmate.app import App
 
-commands = typer.Typer()
-connect = typer.Typer(help="Set up a chat platform, or check how it is set up.", no_args_is_help=True)
+commands = Commands()
+connect = Commands(help="Set up a chat platform, or check how it is set up.", no_args_is_help=True)
 commands.add_typer(connect, name="connect")
 
 NewTokens = Annotated[bool, typer.Option("--new-tokens", help="Ask for tokens even if some are set.")]
@@ -84,6 +88,7 @@ def discord(course: Course = None, new_tokens: NewTokens = False) -> None:
 
 
 def _token(given: "SecretStr | None", variable: str, label: str, typed: dict[str, str]) -> str:
+    """Returns the configured token, or asks for one and adds it to `typed`, to be saved once it has proved to work."""
     if given:
         return given.get_secret_value()
     token = (typer.prompt(label, hide_input=True) if sys.stdin.isatty() else sys.stdin.readline()).strip()
@@ -94,7 +99,7 @@ def _token(given: "SecretStr | None", variable: str, label: str, typed: dict[str
 
 
 def _ask_about_learning(platform: str) -> None:
-    """Once. With nobody there to answer, it stays off and is asked the next time."""
+    """Asks once for each platform. If nobody is there to answer, training stays off and the next run asks again."""
     from deskmate.settings import load_settings, save_settings
 
     learning = load_settings().learning
@@ -109,9 +114,6 @@ def _ask_about_learning(platform: str) -> None:
 
 
 def _finish(typed: dict[str, str], faults: list[str], course: str | None, platform: str, first_question: str) -> None:
-    from deskmate.cli.staff import invitation
-    from deskmate.courses.catalog import create_course, real_courses
-    from deskmate.courses.staff import staff_of
     from deskmate.settings import save_settings
 
     if typed:
@@ -119,23 +121,29 @@ def _finish(typed: dict[str, str], faults: list[str], course: str | None, platfo
     if faults:
         print("\nMend this, and run the command again:", *faults, sep="\n- ")
         raise typer.Exit(1)
-
     _ask_about_learning(platform)
+    set_up = run(_course_steps(course, platform))
+    steps = ["Run `deskmate up`, and leave it running.", *set_up, f"In {platform.title()}, {first_question}."]
+    print("\nAll is in order. Next:", *(f"{number}. {step}" for number, step in enumerate(steps, 1)), sep="\n")
 
-    async def next_steps(app: "App") -> list[str]:
-        async with app.pool.connection() as connection:
-            courses = {course: await create_course(connection, course)} if course else await real_courses(connection)
-            steps = []
-            for name, course_id in courses.items():
-                if all(member.identity.platform != platform for member in await staff_of(connection, course_id)):
-                    steps.append(await invitation(connection, name, course_id))
+
+async def _course_steps(course: str | None, platform: str) -> list[str]:
+    """What is left to do for the courses: invite an instructor where there is no staff, and add a first document."""
+    from deskmate.cli.staff import invitation
+    from deskmate.courses.catalog import real_courses
+    from deskmate.courses.staff import staff_of
+    from deskmate.services.courses import add_course
+
+    async with open_app() as (app, operator), app.pool.connection() as connection:
+        courses = {course: await add_course(app, operator, course)} if course else await real_courses(connection)
         if not courses:
             return [
                 "For a course with staff, run this command again with --course NAME. Until then the bot only chats."
             ]
+        steps = []
+        for course_id in courses.values():
+            if all(member.identity.platform != platform for member in await staff_of(connection, course_id)):
+                steps.append(await invitation(app, operator, course_id))
         if not any([await app.library.documents(course_id) for course_id in courses.values()]):
             steps.append("Send the bot your syllabus in a direct message, or use `deskmate add`.")
-        return steps
-
-    steps = ["Run `deskmate up`, and leave it running.", *run(next_steps), f"In {platform.title()}, {first_question}."]
-    print("\nAll is in order. Next:", *(f"{number}. {step}" for number, step in enumerate(steps, 1)), sep="\n")
+    return steps

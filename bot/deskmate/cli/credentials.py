@@ -1,88 +1,63 @@
-"""login and keys."""
+"""The commands login and keys."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from deskmate.cli.common import AnyCourse, Course, Json, existing_course, local_time, print_json, print_table, run
+from deskmate.cli.common import AnyCourse, Commands, Course, Json, course_filter, open_app, open_course
+from deskmate.cli.output import print_json, print_result, print_table
 
 if TYPE_CHECKING:
-    from deskmate.app import App
+    pass
 
-commands = typer.Typer()
-keys = typer.Typer(help="Work with a course's keys for the HTTP API.", no_args_is_help=True)
+commands = Commands()
+keys = Commands(help="Work with a course's keys for the HTTP API.", no_args_is_help=True)
 commands.add_typer(keys, name="keys")
 
 
 @commands.command()
-def login(course: AnyCourse = None, as_json: Json = False) -> None:
+async def login(course: AnyCourse = None, as_json: Json = False) -> None:
     """Print a link that signs one browser in to the console, for all courses or for one."""
-    from deskmate.cli.terminal import PLATFORM
-    from deskmate.courses.credentials import new_link
-    from deskmate.messages import Identity
+    from deskmate.services.credentials import sign_in_link
 
-    async def link(app: "App") -> str:
-        only = None if course is None else await existing_course(app, course)
-        async with app.pool.connection() as connection:
-            token = await new_link(connection, Identity(PLATFORM, "operator"), is_operator=True, course_id=only)
-        return app.settings.sign_in_link(token)
-
-    url = run(link)
-    if as_json:
-        print_json({"url": url})
-    else:
-        print(url)
+    async with open_app() as (app, operator):
+        url = await sign_in_link(app, operator, await course_filter(app, course))
+    print_result(as_json, {"url": url}, url)
 
 
 @keys.command()
-def new(
+async def new(
     name: Annotated[str, typer.Argument(help="A label that says what uses the key.")] = "unnamed",
     course: Course = None,
     as_json: Json = False,
 ) -> None:
     """Create an API key and print it. It cannot be shown again."""
-    from deskmate.services.actor import OPERATOR
-    from deskmate.services.keys import make_key
+    from deskmate.services.credentials import make_key
 
-    async def made(app: "App") -> str:
-        chosen = await existing_course(app, course)
-        async with app.pool.connection() as connection:
-            return await make_key(connection, OPERATOR, chosen, name)
-
-    key = run(made)
-    if as_json:
-        print_json({"key": key})
-    else:
-        print(key)
+    async with open_course(course) as (app, operator, course_id), app.pool.connection() as connection:
+        key = await make_key(connection, operator, course_id, name)
+    print_result(as_json, {"key": key}, key)
 
 
 @keys.command("list")
-def list_keys(course: Course = None, as_json: Json = False) -> None:
+async def list_keys(course: Course = None, as_json: Json = False) -> None:
     """List a course's API keys."""
     from deskmate.courses.credentials import keys_of
 
-    async def listed(app: "App") -> list[dict[str, Any]]:
-        chosen = await existing_course(app, course)
-        async with app.pool.connection() as connection:
-            return await keys_of(connection, chosen)
-
-    found = run(listed)
+    async with open_course(course) as (app, _, course_id), app.pool.connection() as connection:
+        found = await keys_of(connection, course_id)
     if as_json:
         print_json(found)
     else:
-        print_table(["id", "name", "made"], [[key["id"], key["name"], local_time(key["made_at"])] for key in found])
+        rows = [[key["id"], key["name"], f"{key['made_at'].astimezone():%Y-%m-%d %H:%M %Z}"] for key in found]
+        print_table(["id", "name", "made"], rows)
 
 
 @keys.command()
-def revoke(key_id: int, course: Course = None) -> None:
+async def revoke(key_id: int, course: Course = None) -> None:
     """Revoke an API key."""
-    from deskmate.services.actor import OPERATOR
-    from deskmate.services.keys import revoke_key
+    from deskmate.services.credentials import revoke_key
 
-    async def revoked(app: "App") -> None:
-        chosen = await existing_course(app, course)
-        async with app.pool.connection() as connection:
-            await revoke_key(connection, OPERATOR, chosen, key_id)
-
-    run(revoked)
+    async with open_course(course) as (app, operator, course_id):
+        await revoke_key(app, operator, course_id, key_id)
     print(f"Revoked key {key_id}.")

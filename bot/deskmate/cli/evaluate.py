@@ -1,4 +1,4 @@
-"""eval."""
+"""The command eval, which scores the bot's answers against the ones that staff expect."""
 
 import uuid
 from collections import Counter
@@ -8,19 +8,25 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from deskmate.cli.ask import QuoteOnly
-from deskmate.cli.common import Course, Json, existing_course, print_json, run
+from deskmate.cli.common import (
+    Commands,
+    Course,
+    Json,
+    open_course,
+)
+from deskmate.cli.output import print_json
 from deskmate.errors import DeskmateError
-from deskmate.messages import Answer, Identity, Question, answer_json
+from deskmate.messages import Identity, Question, answer_json
 
 if TYPE_CHECKING:
-    from deskmate.app import App
+    pass
 
-commands = typer.Typer()
+commands = Commands()
 _USER = "eval"
 
 
 @commands.command("eval")
-def evaluate(
+async def evaluate(
     file: Annotated[Path, typer.Argument(help="CSV or JSON lines with question, answer and an optional source.")],
     course: Course = None,
     quote_only: QuoteOnly = False,
@@ -35,29 +41,18 @@ def evaluate(
         cases = read_cases(file.read_bytes())
     except (DeskmateError, OSError) as error:
         raise DeskmateError(f"Cannot use {file}: {error.strerror if isinstance(error, OSError) else error}.") from error
-
-    async def ask_all(app: "App") -> list[Answer]:
-        chosen = await existing_course(app, course)
-        asker = Identity(terminal.PLATFORM, _USER)
-        answers = []
+    asker, results = Identity(terminal.PLATFORM, _USER), []
+    async with open_course(course) as (app, _, course_id):
         with progress_bar("Asking", len(cases)) as update:
             for case in cases:
-                question = Question(case.question, asker, chosen, uuid.uuid4().hex)
-                answers.append(await app.conversation.final_answer(question, quote_only=quote_only))
+                question = Question(case.question, asker, course_id, uuid.uuid4().hex)
+                answer = await app.conversation.final_answer(question, quote_only=quote_only)
+                results.append((case, answer, mark(case, answer)))
                 update(advance=1)
-        return answers
-
-    answers = run(ask_all)
-    results = [(case, answer, mark(case, answer)) for case, answer in zip(cases, answers, strict=True)]
     counts = Counter(given for _, _, given in results)
     if as_json:
         rows = [
-            {
-                "question": case.question,
-                "expected": case.expected,
-                "mark": given,
-                **answer_json(answer, number),
-            }
+            {"question": case.question, "expected": case.expected, "mark": given, **answer_json(answer, number)}
             for number, (case, answer, given) in enumerate(results, 1)
         ]
         print_json({"questions": len(cases), **{kind.value: counts[kind] for kind in Mark}, "results": rows})
@@ -72,8 +67,5 @@ def evaluate(
             for quote in answer.quotes:
                 terminal.show_source(quote)
             print()
-    print(
-        f"Of {len(cases)}: "
-        + ", ".join(f"{counts[kind]} {kind}" for kind in Mark if counts[kind] or kind is Mark.WRONG)
-        + "."
-    )
+    totals = [f"{counts[kind]} {kind}" for kind in Mark if counts[kind] or kind is Mark.WRONG]
+    print(f"Of {len(cases)}: {', '.join(totals)}.")

@@ -1,4 +1,4 @@
-"""What `deskmate doctor` checks. Each check gives what it found, or raises with the cause and the fix."""
+"""What `deskmate doctor` checks. Each check returns what it found, or raises with the cause and the fix."""
 
 import asyncio
 import platform
@@ -8,16 +8,15 @@ from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import psycopg
-
 from deskmate import machine
 from deskmate.app import engine_for
-from deskmate.db.pool import fetch_one, open_pool
+from deskmate.db.pool import DatabaseError, open_pool
 from deskmate.errors import DeskmateError, first_line
 from deskmate.inference.inventory import inventory
 from deskmate.inference.registry import with_tuned_model
 from deskmate.plugins.loading import installed_plugins
 from deskmate.plugins.switches import all_loaded
+from deskmate.services.monitoring import database_status
 from deskmate.settings import Settings
 
 
@@ -30,7 +29,7 @@ class Finding:
 
 async def check_all(settings: Settings) -> list[Finding]:
     findings = []
-    with suppress(DeskmateError, OSError, psycopg.Error):  # The check of the database names these.
+    with suppress(DeskmateError, OSError, DatabaseError):  # The database check below reports these.
         async with open_pool(settings) as pool, pool.connection() as connection:
             settings = await with_tuned_model(connection, settings)
     for name, check in _CHECKS.items():
@@ -38,22 +37,14 @@ async def check_all(settings: Settings) -> list[Finding]:
             findings.append(Finding(name, True, await check(settings)))
         except DeskmateError as error:
             findings.append(Finding(name, False, str(error)))
-        except (OSError, psycopg.Error) as error:
+        except (OSError, DatabaseError) as error:
             findings.append(Finding(name, False, f"{first_line(error)}. Mend that, and run this again."))
     return findings
 
 
 async def _database(settings: Settings) -> str:
-    async with open_pool(settings) as pool, pool.connection() as connection:
-        row = await fetch_one(
-            connection,
-            """SELECT current_setting('server_version') AS postgres, extversion AS pgvector,
-                      pg_size_pretty(pg_database_size(current_database())) AS size,
-                      (SELECT count(*) FROM procrastinate_jobs WHERE status = 'failed') AS failed
-               FROM pg_extension WHERE extname = 'vector'""",
-        )
-    found = "Postgres {postgres}, pgvector {pgvector}, {size}, {failed} jobs given up".format(**row or {})
-    return f"{found}, {'external' if settings.database_url else 'embedded'}"
+    async with open_pool(settings) as pool:
+        return f"{await database_status(pool)}, {'external' if settings.database_url else 'embedded'}"
 
 
 async def _models(settings: Settings) -> str:

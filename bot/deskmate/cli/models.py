@@ -1,17 +1,24 @@
-"""models list, show, promote and rollback."""
+"""The commands models list, show, promote and rollback."""
 
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from deskmate.cli.common import AnyCourse, Json, course_id, print_json, print_table, run
+from deskmate.cli.common import (
+    AnyCourse,
+    Commands,
+    Json,
+    course_filter,
+    open_app,
+)
+from deskmate.cli.output import print_json, print_result, print_table
 
 if TYPE_CHECKING:
-    from deskmate.app import App
     from deskmate.inference.registry import Model
 
-commands = typer.Typer()
-models = typer.Typer(help="Work with models.", no_args_is_help=True)
+commands = Commands()
+models = Commands(help="Work with models.", no_args_is_help=True)
 commands.add_typer(models, name="models")
 
 
@@ -21,103 +28,73 @@ def model_json(model: "Model") -> dict[str, Any]:
 
 
 @models.command("list")
-def list_models(as_json: Json = False) -> None:
+async def list_models(as_json: Json = False) -> None:
     """List the models in use, other chat models in the cache, and those that were trained here."""
     from deskmate.courses.rules import rules_of
     from deskmate.inference.inventory import inventory
 
-    async def listed(app: "App") -> list[dict[str, Any]]:
-        entries = [{**vars(entry), "path": str(entry.path)} for entry in inventory(app.settings)]
-        async with app.pool.connection() as connection:
-            in_use = await app.registry.in_use(connection)
-            for model in reversed(await app.registry.find(connection)):
-                course = (await rules_of(connection, model.course_id)).name or None
-                state = {"active": model.id in in_use, "downloaded": model.path.exists(), "state": model.state}
-                entries.append({**model_json(model), "course": course, **state})
-        return entries
-
-    entries = run(listed)
+    async with open_app() as (app, _), app.pool.connection() as connection:
+        pretrained = [{**vars(entry), "path": str(entry.path)} for entry in inventory(app.settings)]
+        in_use, trained = await app.registry.in_use(connection), []
+        for model in reversed(await app.registry.find(connection)):
+            course = (await rules_of(connection, model.course_id)).name or None
+            state = {"active": model.id in in_use, "downloaded": model.path.exists(), "state": model.state}
+            trained.append({**model_json(model), "course": course, **state})
     if as_json:
-        print_json(entries)
-        return
-    active = {True: "yes", False: "no"}
-    pretrained, trained = ([entry for entry in entries if ("id" in entry) == has_id] for has_id in (False, True))
-    print_table(
-        ["kind", "name", "active", "path"],
-        [
-            [e["kind"], e["name"], active[e["active"]], e["path"] if e["downloaded"] else "(fetched on first use)"]
-            for e in pretrained
-        ],
-    )
+        return print_json([*pretrained, *trained])
+    for entry in (*pretrained, *trained):
+        entry["active"] = "yes" if entry["active"] else "no"
+        entry["path"] = entry["path"] if entry["downloaded"] else "(fetched on first use)"
+        entry["course"] = entry.get("course") or "(all)"
+    _print_fields(["kind", "name", "active", "path"], pretrained)
     if trained:
         print()
-        print_table(
-            ["id", "kind", "stage", "course", "active", "state"],
-            [
-                [e["id"], e["kind"], e["stage"], e["course"] or "(all)", active[e["active"]], e["state"]]
-                for e in trained
-            ],
-        )
+        _print_fields(["id", "kind", "stage", "course", "active", "state"], trained)
 
 
 @models.command()
-def show(model_id: int, as_json: Json = False) -> None:
+async def show(model_id: int, as_json: Json = False) -> None:
     """Show what a trained model learnt from, and its scores."""
-
-    async def load(app: "App") -> "Model":
-        async with app.pool.connection() as connection:
-            return await app.registry.get(connection, model_id)
-
-    model = run(load)
+    async with open_app() as (app, _), app.pool.connection() as connection:
+        model = await app.registry.get(connection, model_id)
     if as_json:
-        print_json(model_json(model))
-        return
+        return print_json(model_json(model))
     print(f"{model.name}: {model.state}. {model.reason}".strip())
     facts = {"stage": model.stage, "base": model.base, "seed": model.seed, **model.data, **model.scores}
     for name, value in {**facts, "report": model.report}.items():
         print(f"  {name.replace('_', ' ')}: {value}")
     if measures := [one for one in model.measures if one["questions"]]:
-        heads = ["name", "demand", "questions", "current", "candidate", "is_met"]
-        print_table(heads, [[one[head] for head in heads] for one in measures])
+        _print_fields(["name", "demand", "questions", "current", "candidate", "is_met"], measures)
 
 
 @models.command()
-def promote(
+async def promote(
     model_id: Annotated[int | None, typer.Argument(help="By default, the newest model that passed the gate.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Promote it even if it has not passed the gate.")] = False,
     as_json: Json = False,
 ) -> None:
     """Serve a trained model from the next question on."""
-    from deskmate.services import promotions
-    from deskmate.services.actor import OPERATOR
+    from deskmate.services.models import promote
 
-    async def promoted(app: "App") -> "Model":
-        async with app.pool.connection() as connection:
-            registry = app.registry
-            model = await (registry.candidate(connection) if model_id is None else registry.get(connection, model_id))
-            await promotions.promote(registry, connection, OPERATOR, model, force=force)
-        return model
-
-    model = run(promoted)
-    if as_json:
-        print_json(model_json(model))
-    else:
-        print(f"{model.name.capitalize()} serves now. `deskmate models rollback` undoes that.")
+    async with open_app() as (app, operator), app.pool.connection() as connection:
+        model = await (
+            app.registry.candidate(connection) if model_id is None else app.registry.get(connection, model_id)
+        )
+        await promote(app, operator, model, force=force)
+    text = f"{model.name.capitalize()} serves now. `deskmate models rollback` undoes that."
+    print_result(as_json, model_json(model), text)
 
 
 @models.command()
-def rollback(course: AnyCourse = None, as_json: Json = False) -> None:
+async def rollback(course: AnyCourse = None, as_json: Json = False) -> None:
     """Undo the latest promotion, from the next question on."""
-    from deskmate.services import promotions
-    from deskmate.services.actor import OPERATOR
+    from deskmate.services.models import roll_back
 
-    async def rolled_back(app: "App") -> "Model":
-        only = None if course is None else await course_id(app, course)
-        async with app.pool.connection() as connection:
-            return await promotions.roll_back(app.registry, connection, OPERATOR, only)
+    async with open_app() as (app, operator):
+        model = await roll_back(app, operator, await course_filter(app, course))
+    text = f"{model.name.capitalize()} no longer serves. What served before it does again."
+    print_result(as_json, model_json(model), text)
 
-    model = run(rolled_back)
-    if as_json:
-        print_json(model_json(model))
-    else:
-        print(f"{model.name.capitalize()} no longer serves. What served before it does again.")
+
+def _print_fields(names: list[str], entries: Iterable[Mapping[str, Any]]) -> None:
+    print_table(names, [[entry[name] for name in names] for entry in entries])

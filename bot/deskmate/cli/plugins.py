@@ -1,4 +1,4 @@
-"""plugins, and run."""
+"""The commands plugins and run."""
 
 import re
 from importlib.resources import files
@@ -9,22 +9,23 @@ import typer
 
 from deskmate.cli.common import (
     DEFAULT_USER,
+    Commands,
     Course,
     Json,
     User,
-    existing_course,
-    print_json,
-    print_table,
+    open_app,
+    open_course,
     run,
-    scope_id,
+    single_course_or_all,
 )
+from deskmate.cli.output import print_json, print_result, print_table
 from deskmate.errors import DeskmateError
 
 if TYPE_CHECKING:
-    from deskmate.app import App
+    pass
 
-commands = typer.Typer()
-plugins = typer.Typer()
+commands = Commands()
+plugins = Commands()
 commands.add_typer(plugins, name="plugins")
 
 
@@ -36,60 +37,49 @@ def list_plugins(context: typer.Context, course: Course = None, as_json: Json = 
     if context.invoked_subcommand:
         return
 
-    async def listed(app: "App") -> list[dict[str, Any]]:
-        chosen = await scope_id(app, course)
-        async with app.pool.connection() as connection:
-            return await described(connection, app.settings, chosen)
+    async def describe() -> list[dict[str, Any]]:
+        async with open_app() as (app, _), app.pool.connection() as connection:
+            return await described(connection, app.settings, await single_course_or_all(app, course))
 
-    found = run(listed)
+    found = run(describe())
     if as_json:
         print_json(found)
         return
     kinds = ("reads", "indexes", "commands", "tools", "jobs", "adapters")
-    adds = ["; ".join(f"{kind} {' '.join(row[kind])}" for kind in kinds if row[kind]) for row in found]
-    states = ["broken" if row["error"] else {True: "on", False: "off", None: "always on"}[row["on"]] for row in found]
-    print_table(
-        ["plugin", "state", "adds"], [[row["name"], *rest] for row, *rest in zip(found, states, adds, strict=True)]
-    )
+    states, rows = {True: "on", False: "off", None: "always on"}, []
+    for row in found:
+        adds = "; ".join(f"{kind} {' '.join(row[kind])}" for kind in kinds if row[kind])
+        rows.append([row["name"], "broken" if row["error"] else states[row["on"]], adds])
+    print_table(["plugin", "state", "adds"], rows)
     for row in (row for row in found if row["error"] or row["last_fault"]):
         print(f"\n{row['name']}: {row['error'] or row['last_fault']}")
 
 
-def _switch(name: str, course: str | None, *, is_on: bool) -> None:
-    from deskmate.plugins.switches import switch
+async def _change(course: str | None, name: str, **changes: Any) -> None:
+    from deskmate.services.plugins import change_plugin
 
-    async def switched(app: "App") -> None:
-        chosen = await existing_course(app, course)
-        async with app.pool.connection() as connection:
-            await switch(connection, chosen, name, is_on=is_on)
-
-    run(switched)
-    print(f"{name} is {'on' if is_on else 'off'}.")
+    async with open_course(course) as (app, operator, course_id):
+        await change_plugin(app, operator, course_id, name, **changes)
 
 
 @plugins.command()
-def on(name: str, course: Course = None) -> None:
+async def on(name: str, course: Course = None) -> None:
     """Switch a plugin on for a course."""
-    _switch(name, course, is_on=True)
+    await _change(course, name, is_on=True)
+    print(f"{name} is on.")
 
 
 @plugins.command()
-def off(name: str, course: Course = None) -> None:
+async def off(name: str, course: Course = None) -> None:
     """Switch a plugin off for a course. What it has stored stays."""
-    _switch(name, course, is_on=False)
+    await _change(course, name, is_on=False)
+    print(f"{name} is off.")
 
 
 @plugins.command("set")
-def set_one(name: str, setting: str, value: str, course: Course = None) -> None:
+async def set_one(name: str, setting: str, value: str, course: Course = None) -> None:
     """Change one of a plugin's settings for a course."""
-    from deskmate.plugins.switches import change_setting
-
-    async def changed(app: "App") -> None:
-        chosen = await existing_course(app, course)
-        async with app.pool.connection() as connection:
-            await change_setting(connection, app.settings, chosen, name, setting, value)
-
-    run(changed)
+    await _change(course, name, settings={setting: value})
     print(f"{setting} is {value}.")
 
 
@@ -115,7 +105,7 @@ def new(name: str) -> None:
 
 
 @commands.command("run", context_settings={"ignore_unknown_options": True})
-def run_command(
+async def run_command(
     name: str,
     words: Annotated[list[str] | None, typer.Argument()] = None,
     course: Course = None,
@@ -125,20 +115,14 @@ def run_command(
 ) -> None:
     """Run a plugin's command, as staff."""
     from deskmate.cli import terminal
-    from deskmate.messages import Identity
     from deskmate.plugins.jobs import run_job
 
-    async def ran(app: "App") -> str:
-        chosen = await existing_course(app, course)
+    async with open_course(course) as (app, _, course_id):
         if job:
-            await run_job(app.plugins, chosen, name)
-            return "Done."
-        return await terminal.command(
-            app.plugins, app.pool, chosen, Identity(terminal.PLATFORM, user), name, " ".join(words or ())
-        )
-
-    reply = run(ran)
-    if as_json:
-        print_json({"reply": reply})
-    else:
-        print(reply)
+            await run_job(app.plugins, course_id, name)
+            reply: str | None = "Done."
+        else:
+            reply = await terminal.plugin_command(app, course_id, user, name, " ".join(words or ()))
+    if reply is None:
+        raise DeskmateError(f"No plugin that is on has a command named {name}. `deskmate plugins` lists them.")
+    print_result(as_json, {"reply": reply}, reply)

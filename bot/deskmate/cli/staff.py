@@ -1,4 +1,4 @@
-"""staff, course and forget."""
+"""The commands staff, course, forget and export."""
 
 from dataclasses import asdict
 from itertools import chain
@@ -6,150 +6,125 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from deskmate.cli.common import Course, Json, existing_course, print_json, print_table, run
+from deskmate.cli.common import (
+    Commands,
+    Course,
+    Json,
+    existing_course,
+    open_app,
+    open_course,
+)
+from deskmate.cli.output import print_json, print_result, print_table
 from deskmate.errors import DeskmateError
 from deskmate.messages import Identity
 
 if TYPE_CHECKING:
     from deskmate.app import App
-    from deskmate.db.pool import Connection
+    from deskmate.services.actor import Actor
 
-commands = typer.Typer()
-staff = typer.Typer(help="Manage a course's staff.", no_args_is_help=True)
+commands = Commands()
+staff = Commands(help="Manage a course's staff.", no_args_is_help=True)
 commands.add_typer(staff, name="staff")
 
 Person = Annotated[str, typer.Argument(help="slack:ID, discord:ID, api:USER, or a name given to --user.")]
 _PLATFORMS = ("slack", "discord", "terminal", "api")
 
 
-async def invitation(connection: "Connection", name: str, course: int) -> str:
+async def invitation(app: "App", operator: "Actor", course_id: int) -> str:
+    from deskmate.courses.rules import rules_of
     from deskmate.courses.staff import INVITATION_DAYS
-    from deskmate.services.actor import OPERATOR
     from deskmate.services.staff import invite_instructor
 
-    code = await invite_instructor(connection, OPERATOR, course)
-    return f"The instructor of {name} types this in chat, within {INVITATION_DAYS} days: /deskmate join {code}"
+    async with app.pool.connection() as connection:
+        code, rules = await invite_instructor(connection, operator, course_id), await rules_of(connection, course_id)
+    return f"The instructor of {rules.name} types this in chat, within {INVITATION_DAYS} days: /deskmate join {code}"
 
 
 @staff.command()
-def invite(course: Course = None) -> None:
+async def invite(course: Course = None) -> None:
     """Print a code that makes one person an instructor. It creates the course if that is new."""
-    from deskmate.courses.catalog import create_course
-    from deskmate.courses.rules import rules_of
+    from deskmate.services.courses import add_course
 
-    async def invited(app: "App") -> str:
-        only = None if course else await existing_course(app, None)
-        async with app.pool.connection() as connection:
-            chosen = only or await create_course(connection, course or "")
-            return await invitation(connection, (await rules_of(connection, chosen)).name, chosen)
-
-    print(run(invited))
+    async with open_app() as (app, operator):
+        course_id = await add_course(app, operator, course) if course else await existing_course(app, None)
+        print(await invitation(app, operator, course_id))
 
 
 @staff.command("list")
-def list_staff(course: Course = None, as_json: Json = False) -> None:
+async def list_staff(course: Course = None, as_json: Json = False) -> None:
     """List a course's staff."""
     from deskmate.courses.staff import staff_of
 
-    async def listed(app: "App") -> list[dict[str, object]]:
-        chosen = await existing_course(app, course)
-        async with app.pool.connection() as connection:
-            members = await staff_of(connection, chosen)
-        return [{"person": member.identity.id, "role": member.role} for member in members]
-
-    members = run(listed)
+    async with open_course(course) as (app, _, course_id), app.pool.connection() as connection:
+        members = [{"person": one.identity.id, "role": one.role} for one in await staff_of(connection, course_id)]
     if as_json:
         print_json(members)
     else:
-        print_table(["person", "role"], [[*member.values()] for member in members])
+        print_table(["person", "role"], [member.values() for member in members])
 
 
 @staff.command("remove")
-def remove_staff(person: Person, course: Course = None) -> None:
+async def remove_staff(person: Person, course: Course = None) -> None:
     """Take somebody off a course's staff."""
     from deskmate.courses.staff import staff_of
-    from deskmate.services.actor import OPERATOR
     from deskmate.services.staff import StaffChange, change_staff
 
-    async def dismissed(app: "App") -> None:
-        chosen = await existing_course(app, course)
-        async with app.pool.connection() as connection:
-            members, meant = {member.identity for member in await staff_of(connection, chosen)}, _identities(person)
-            leaving = next((identity for identity in meant if identity in members), meant[0])
-            await change_staff(app.outbox, connection, OPERATOR, chosen, StaffChange.REMOVE, [leaving])
-
-    run(dismissed)
+    async with open_course(course) as (app, operator, course_id), app.pool.connection() as connection:
+        members, meant = {member.identity for member in await staff_of(connection, course_id)}, _identities(person)
+        leaving = next((identity for identity in meant if identity in members), meant[0])
+        await change_staff(app, operator, course_id, StaffChange.REMOVE, [leaving])
     print(f"{person} is no longer staff.")
 
 
 @commands.command("course")
-def course_settings(
+async def course_settings(
     setting: Annotated[str | None, typer.Argument(help="The setting to change.")] = None,
     value: Annotated[str | None, typer.Argument(help="Its new value; none clears a text.")] = None,
     course: Course = None,
     as_json: Json = False,
 ) -> None:
     """Show a course's settings, or change one."""
-    from deskmate.courses.rules import Rules
-    from deskmate.services.actor import OPERATOR
-    from deskmate.services.course_settings import change_settings
+    from deskmate.services.courses import change_settings
 
     if setting and value is None:
         raise DeskmateError(f"Give the new value too: deskmate course {setting} VALUE")
-
-    async def settled(app: "App") -> Rules:
-        chosen = await existing_course(app, course)
-        wanted = {setting: value or ""} if setting else {}
-        return await change_settings(app.pool, app.library, OPERATOR, chosen, wanted)
-
-    rules = run(settled)
-    if as_json:
-        print_json(asdict(rules))
-    else:
-        print(*rules.described(), sep="\n")
+    async with open_course(course) as (app, operator, course_id):
+        rules = await change_settings(app, operator, course_id, {setting: value or ""} if setting else {})
+    print_result(as_json, asdict(rules), "\n".join(rules.described()))
 
 
 @commands.command()
-def forget(user: Person, as_json: Json = False) -> None:
+async def forget(user: Person, as_json: Json = False) -> None:
     """Erase a person's questions, answers, ratings and roles. The bot deletes its replies to them when it next runs."""
     from deskmate.services import erasure
 
-    async def erased(app: "App") -> list[tuple[int | None, list[str], list[str]]]:
-        return [await erasure.forget(app, identity) for identity in _identities(user)]
-
-    counts, failures, models = zip(*run(erased), strict=True)
+    async with open_app() as (app, _):
+        results = [await erasure.forget(app, identity) for identity in _identities(user)]
+    counts, failures, models = zip(*results, strict=True)
     failed, withdrawn = sorted({*chain(*failures)}), [*chain(*models)]
-    told = f" Withdrew the models that learnt from them: {', '.join(withdrawn)}." * bool(withdrawn)
+    note = f" Withdrew the models that learnt from them: {', '.join(withdrawn)}." * bool(withdrawn)
     if failed:
         raise DeskmateError(
-            f"{user} is erased, but for what the plugin {failed[0]} holds. Repair it, and run this again.{told}"
+            f"{user} is erased, but for what the plugin {failed[0]} holds. Repair it, and run this again.{note}"
         )
     if all(count is None for count in counts):
         raise DeskmateError(f"Nothing is stored of {user}. Give the platform's id for them, not their name.")
     count = sum(count or 0 for count in counts)
-    if as_json:
-        print_json({"user": user, "questions": count, "withdrawn_models": withdrawn})
-    else:
-        print(f"Erased {user}, with {count} question{'s' * (count != 1)}.{told}")
+    text = f"Erased {user}, with {count} question{'s' * (count != 1)}.{note}"
+    print_result(as_json, {"user": user, "questions": count, "withdrawn_models": withdrawn}, text)
 
 
 @commands.command()
-def export(user: Person, as_json: Json = True) -> None:
+async def export(user: Person, as_json: Json = True) -> None:
     """Print all that is stored of a person, as JSON."""
     from deskmate.services.personal_data import stored_of
 
-    async def stored(app: "App") -> dict[str, object]:
-        async with app.pool.connection() as connection:
-            return {one.id: found for one in _identities(user) if (found := await stored_of(connection, one))}
-
-    print_json(run(stored))
+    async with open_app() as (app, _), app.pool.connection() as connection:
+        print_json({one.id: found for one in _identities(user) if (found := await stored_of(connection, one))})
 
 
 def _identities(person: str) -> list[Identity]:
-    """Each that it may mean."""
+    """Every identity that the text may mean. An id without a platform is looked up on all of them."""
     platform, _, user = person.partition(":")
-    return (
-        [Identity(platform, user)]
-        if platform in _PLATFORMS and user
-        else [*(Identity(p, person) for p in _PLATFORMS), *[Identity(platform, user)] * bool(user)]
-    )
+    as_written = [Identity(platform, user)] if user else []
+    return as_written if user and platform in _PLATFORMS else [*(Identity(p, person) for p in _PLATFORMS), *as_written]

@@ -1,39 +1,31 @@
-"""feedback gaps, teach, rank and remove: what staff give the bot to learn from, in their own words."""
+"""The commands feedback gaps, teach, rank and remove, with which staff add training data of their own."""
 
-import sys
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from deskmate.cli.common import Course, Json, course_id, print_json, print_table, run
-from deskmate.messages import Rating
+from deskmate.cli.common import Commands, Course, Json, default_course, open_app
+from deskmate.cli.output import print_json, print_table
 
 if TYPE_CHECKING:
-    from deskmate.app import App
-    from deskmate.services.gaps import Gap
+    pass
 
-commands = typer.Typer()
+commands = Commands()
 
 
 @commands.command()
-def gaps(course: Course = None, as_json: Json = False) -> None:
+async def gaps(course: Course = None, as_json: Json = False) -> None:
     """List the questions that were declined or rated down, most asked first."""
-    from deskmate.services.gaps import gaps_in
+    from deskmate.services.gaps import ASKED_IN_PRIVATE, gaps_in
     from deskmate.text import shorten
 
-    async def find(app: "App") -> list["Gap"]:
-        chosen = await course_id(app, course)
-        async with app.pool.connection() as connection:
-            return await gaps_in(connection, chosen)
-
-    found = run(find)
+    async with open_app() as (app, _), app.pool.connection() as connection:
+        found = await gaps_in(connection, await default_course(app, course))
     if as_json:
         print_json([vars(gap) for gap in found])
     elif found:
-        wordings = [shorten(" ".join((gap.question or "(asked in private)").split()), 100) for gap in found]
-        rows: list[list[object]] = [
-            [g.people, g.declined, g.rated_down, w] for g, w in zip(found, wordings, strict=True)
-        ]
+        wordings = [shorten(" ".join((gap.question or ASKED_IN_PRIVATE).split()), 100) for gap in found]
+        rows = [[gap.people, gap.declined, gap.rated_down, text] for gap, text in zip(found, wordings, strict=True)]
         print_table(["people", "declined", "rated down", "question"], rows)
         print("\nMend the documents, and give your own question and answer with `deskmate feedback teach`.")
     else:
@@ -41,67 +33,47 @@ def gaps(course: Course = None, as_json: Json = False) -> None:
 
 
 @commands.command()
-def teach(
+async def teach(
     question: str,
     answer: Annotated[str, typer.Argument(help='Or "no answer", if the bot should not guess.')],
     course: Course = None,
 ) -> None:
     """Store a question and its answer for training. To have a new fact quoted, add a document too."""
-    from deskmate.tickets.lessons import Lesson, lesson_text, store_lessons
+    from deskmate.services.teaching import teach_answer
 
-    asked, answers = lesson_text(question, "question"), [lesson_text(answer, "answer")]
-
-    async def store(app: "App") -> list[int]:
-        lesson = Lesson(await course_id(app, course), asked, answers, Rating.UP)
-        async with app.pool.connection() as connection:
-            return await store_lessons(connection, [lesson])
-
-    print("".join(f"Saved as lesson {lesson_id}." for lesson_id in run(store)) or "That was saved before.")
+    async with open_app() as (app, operator):
+        lesson_id = await teach_answer(app, operator, await default_course(app, course), question, answer)
+    print(f"Saved as lesson {lesson_id}." if lesson_id else "That was saved before.")
 
 
 @commands.command()
-def rank(
+async def rank(
     question: str,
     course: Course = None,
     count: Annotated[int, typer.Option(min=2, max=8, help="How many answers to draft.")] = 4,
 ) -> None:
     """Have the model draft several answers, and rank them for training."""
-    from deskmate.answering.dry_run import DryRun
-    from deskmate.cli.terminal import show_source
-    from deskmate.learning.ranking import Candidates, candidates_for, lessons_from, order_in
-    from deskmate.tickets.lessons import Lesson, lesson_text, store_lessons
+    from deskmate.cli.terminal import show_source, typed_lines
+    from deskmate.services.teaching import draft_answers, lesson_on_question, save_ranking
 
-    asked = lesson_text(question, "question")
-
-    async def draft(app: "App") -> tuple[int | None, Candidates]:
-        chosen = await course_id(app, course)
-        async with app.pool.connection() as connection:
-            tuning = await app.registry.tuning(connection, chosen)
-        return chosen, await candidates_for(DryRun(app.conversation), chosen, asked, tuning, count)
-
-    chosen, candidates = run(draft)
-    for quote in candidates.quotes:
+    async with open_app() as (app, operator):
+        lesson = lesson_on_question(await default_course(app, course), question)
+        drafts = await draft_answers(app, operator, lesson, count)
+    for quote in drafts.quotes:
         show_source(quote)
-    print(*(f"{number}. {answer}" for number, answer in enumerate(candidates.answers, 1)), sep="\n")
-    print('Type the numbers of the right ones, best first, or "none": ', end="", flush=True)
-    order = order_in(sys.stdin.readline(), len(candidates.answers))
-    lessons = lessons_from(Lesson(chosen, asked, candidates.answers, passages=candidates.passages), order)
-
-    async def store(app: "App") -> None:
-        async with app.pool.connection() as connection:
-            await store_lessons(connection, lessons)
-
-    run(store)
+    print(*(f"{number}. {answer}" for number, answer in enumerate(drafts.answers, 1)), sep="\n")
+    order = await anext(typed_lines('Type the numbers of the right ones, best first, or "none": '), "")
+    async with open_app() as (app, operator):
+        await save_ranking(app, operator, lesson, drafts.answers, drafts.passages, order)
     print("Saved.")
 
 
 @commands.command()
-def remove(lesson_ids: Annotated[list[int], typer.Argument(help="Each lesson_id, from `feedback export`.")]) -> None:
+async def remove(
+    lesson_ids: Annotated[list[int], typer.Argument(help="Each lesson_id, from `feedback export`.")],
+) -> None:
     """Delete training data that was imported, taught or ranked."""
-    from deskmate.tickets.lessons import remove_lessons
+    from deskmate.services.teaching import remove_lessons
 
-    async def removed(app: "App") -> int:
-        async with app.pool.connection() as connection:
-            return await remove_lessons(connection, lesson_ids)
-
-    print(f"Removed {run(removed)} of {len(lesson_ids)}.")
+    async with open_app() as (app, operator):
+        print(f"Removed {await remove_lessons(app, operator, lesson_ids)} of {len(lesson_ids)}.")

@@ -1,4 +1,4 @@
-"""The terminal: answers as they arrive, and a chat."""
+"""Prints an answer as it arrives, and holds a chat in the terminal."""
 
 import asyncio
 import os
@@ -11,17 +11,15 @@ from dataclasses import replace
 
 from rich.console import Console
 
-from deskmate.answering.conversation import Conversation
 from deskmate.answering.wording import GENERAL_LABEL, QUOTE_REJECTED, THANKS
-from deskmate.courses.people import person_id_of
+from deskmate.app import App
 from deskmate.courses.rules import Rules
-from deskmate.db.pool import Pool
 from deskmate.delivery.cards import caption
 from deskmate.errors import DeskmateError
 from deskmate.messages import Answer, Done, Identity, Outcome, Question, Quote, Rating, Sentence, Source
-from deskmate.plugin import Person
-from deskmate.plugins.runner import PluginRunner
-from deskmate.tickets.ratings import rate
+from deskmate.services.actor import Actor
+from deskmate.services.plugins import run_plugin_command
+from deskmate.services.ratings import rate_answer
 
 PLATFORM = "terminal"
 console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -34,7 +32,7 @@ def show_source(source: Source) -> None:
 
 
 async def show(events: AsyncIterator[Quote | Sentence | Done]) -> Answer:
-    """A terminal cannot take back what it has printed, so what the model's reading changes is printed below it."""
+    """Prints the quote at once. A terminal cannot edit it later as chat does, so any change is printed below it."""
     written = ""
     async for event in events:
         match event:
@@ -62,49 +60,41 @@ async def show(events: AsyncIterator[Quote | Sentence | Done]) -> Answer:
     return answer
 
 
-async def command(
-    plugins: PluginRunner, pool: Pool, course_id: int | None, person: Identity, name: str, words: str
-) -> str:
-    """Whoever is at the server's terminal counts as staff."""
-    if not (course_id and (found := await plugins.command(course_id, name))):
-        raise DeskmateError(f"No plugin that is on has a command named {name}. `deskmate plugins` lists them.")
-    async with pool.connection() as connection:
-        await person_id_of(connection, person)
-    return await plugins.run_command(course_id, found, Person(person.id, is_staff=True, is_operator=True), words)
+async def plugin_command(app: App, course_id: int | None, user: str, name: str, words: str) -> str | None:
+    """Whoever is at the server's terminal is the operator, whatever name they give with --user."""
+    return await run_plugin_command(app, Actor(Identity(PLATFORM, user), is_operator=True), course_id, name, words)
 
 
-async def chat(
-    conversation: Conversation, plugins: PluginRunner, pool: Pool, blank: Question, *, quote_only: bool
-) -> None:
-    """`blank` says who asks, and where."""
+async def chat(app: App, blank: Question, *, quote_only: bool) -> None:
+    """`blank` is a question without text, which says who asks and in which course and thread."""
     console.print("Ask a question. /up or /down rates the last answer, and /quit leaves.", style="dim")
     last: Answer | None = None
-    async for line in _typed_lines():
+    async for line in typed_lines("\n> "):
         try:
             if line in ("/quit", "/exit"):
                 return
             if line in ("/up", "/down"):
                 if not last:
                     raise DeskmateError("There is no answer to rate yet.")
-                async with pool.connection() as connection:
-                    await rate(connection, last.id, blank.asker, Rating(line[1:]))
+                await rate_answer(app, blank.asker, last.id, Rating(line[1:]))
                 console.print(THANKS, style="dim")
-            elif (typed := re.fullmatch(r"/([\w-]+)(?: (.*))?", line)) and await plugins.command(
-                blank.course_id, typed[1]
+            elif (typed := re.fullmatch(r"/([\w-]+)(?: |$)(.*)", line)) and (
+                reply := await plugin_command(app, blank.course_id, blank.asker.user, typed[1], typed[2])
             ):
-                console.print(await command(plugins, pool, blank.course_id, blank.asker, typed[1], typed[2] or ""))
+                console.print(reply)
             elif line:
-                last = await show(conversation.answer(replace(blank, text=line), quote_only=quote_only))
+                last = await show(app.conversation.answer(replace(blank, text=line), quote_only=quote_only))
         except DeskmateError as error:
             console.print(str(error), style="red")
 
 
-async def _typed_lines() -> AsyncIterator[str]:
+async def typed_lines(prompt: str) -> AsyncIterator[str]:
+    """Reads standard input in a thread, so that Ctrl-C can interrupt the wait."""
     loop = asyncio.get_running_loop()
     lines: asyncio.Queue[str] = asyncio.Queue()
 
     def read() -> None:
-        # A file object of its own: Python cannot exit while a thread waits on sys.stdin's buffer.
+        # The thread opens its own file object, because Python cannot exit while a thread waits on sys.stdin's buffer.
         with os.fdopen(os.dup(sys.stdin.fileno()), errors="replace") as typed, suppress(RuntimeError):
             for line in typed:
                 loop.call_soon_threadsafe(lines.put_nowait, line)
@@ -112,7 +102,7 @@ async def _typed_lines() -> AsyncIterator[str]:
 
     threading.Thread(target=read, daemon=True).start()
     while True:
-        console.print("\n> ", end="", style="bold green")
+        console.print(prompt, end="", style="bold green")
         if not (line := await lines.get()):
             console.print()
             return

@@ -1,4 +1,4 @@
-"""up."""
+"""The command up, which runs the bot."""
 
 import json
 import logging
@@ -7,16 +7,19 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from deskmate.cli.common import run
+from deskmate.cli.common import (
+    Commands,
+    open_app,
+)
 from deskmate.messages import Role
 
 if TYPE_CHECKING:
-    from deskmate.app import App
+    pass
 
-commands = typer.Typer()
+commands = Commands()
 
 
-class _AsJson(logging.Formatter):
+class _JsonFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         time = datetime.fromtimestamp(record.created, UTC).isoformat()
         return json.dumps(
@@ -25,7 +28,9 @@ class _AsJson(logging.Formatter):
 
 
 @commands.command()
-def up(role: Annotated[list[Role] | None, typer.Option(help="Run only this part. May be repeated.")] = None) -> None:
+async def up(
+    role: Annotated[list[Role] | None, typer.Option(help="Run only this part. May be repeated.")] = None,
+) -> None:
     """Run the console, and the bot on every chat platform that has tokens."""
     import asyncio
     from contextlib import suppress
@@ -35,11 +40,10 @@ def up(role: Annotated[list[Role] | None, typer.Option(help="Run only this part.
 
     check_tokens(settings := load_settings())
     handler = logging.StreamHandler()
-    handler.setFormatter(_AsJson() if settings.log_format == "json" else logging.Formatter("%(asctime)s %(message)s"))
+    handler.setFormatter(
+        _JsonFormatter() if settings.log_format == "json" else logging.Formatter("%(asctime)s %(message)s")
+    )
     logging.basicConfig(handlers=[handler], level=logging.ERROR, force=True)
-
-    async def until_stopped(app: "App") -> None:
+    async with open_app() as (app, _):
         with suppress(asyncio.CancelledError):
             await serve(app, frozenset(role or Role))
-
-    run(until_stopped)

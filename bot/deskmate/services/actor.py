@@ -1,10 +1,13 @@
-"""Who is doing something, and whether they may. Every service starts by asking."""
+"""Who is calling a service: what they may do, and the log of what they did."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
+from deskmate.courses.catalog import real_courses
 from deskmate.courses.staff import courses_run_by
 from deskmate.courses.staff_log import log_action
-from deskmate.db.pool import Connection
+from deskmate.db.pool import Connection, Pool
 from deskmate.errors import DeskmateError
 from deskmate.messages import Identity
 
@@ -16,6 +19,8 @@ NOT_STAFF = (
 
 @dataclass(frozen=True)
 class Actor:
+    """A `course_id` of None stands for all courses, on which only the operator may act."""
+
     person: Identity
     is_operator: bool = False
     """The operator runs the server, and so may do what an instructor may in every course."""
@@ -23,13 +28,29 @@ class Actor:
     async def is_instructor(self, connection: Connection, course_id: int) -> bool:
         return self.is_operator or (await courses_run_by(connection, self.person)).get(course_id, False)
 
-    async def require_staff(self, connection: Connection, course_id: int) -> None:
+    async def is_staff(self, connection: Connection, course_id: int | None) -> bool:
         """The role is looked up each time, because a page or a button can outlive it."""
-        if not self.is_operator and course_id not in await courses_run_by(connection, self.person):
+        return self.is_operator or course_id in await courses_run_by(connection, self.person)
+
+    async def require_staff(self, connection: Connection, course_id: int | None) -> None:
+        if not await self.is_staff(connection, course_id):
             raise DeskmateError(NOT_STAFF)
 
-    async def log(self, connection: Connection, course_id: int, action: str) -> None:
-        await log_action(connection, course_id, self.person, action)
+    def require_operator(self, command: str) -> None:
+        if not self.is_operator:
+            raise DeskmateError(f"Only the operator can do that, with the command: deskmate {command}")
+
+    @asynccontextmanager
+    async def as_staff(self, pool: Pool, course_id: int | None) -> AsyncIterator[Connection]:
+        """Opens a transaction, and raises DeskmateError unless the actor is on the course's staff."""
+        async with pool.connection() as connection:
+            await self.require_staff(connection, course_id)
+            yield connection
+
+    async def log(self, connection: Connection, course_id: int | None, action: str) -> None:
+        """Adds to the log that staff see in the console. The action must name nobody, since erasure leaves it."""
+        for logged_in in [course_id] if course_id else (await real_courses(connection)).values():
+            await log_action(connection, logged_in, self.person, action)
 
 
 OPERATOR = Actor(Identity("terminal", "operator"), is_operator=True)

@@ -1,4 +1,4 @@
-"""What staff are told about their documents, in the same words on every way in."""
+"""The sentences that tell staff about their documents. The command line, chat and the console share them."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -24,6 +24,7 @@ def release_period(document: Added | StoredDocument, rules: Rules) -> str:
 
 
 def remarks(added: Added) -> list[str]:
+    """What staff should know about a file that they have just added, one sentence for each point."""
     is_hidden = added.audience is Audience.STAFF
     said = [
         added.held_back and added.hold and added.hold.reason,

@@ -1,4 +1,4 @@
-"""Adding, publishing, hiding, relabelling and removing documents, for every way in."""
+"""Adds, publishes, hides, relabels and removes a course's documents."""
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
@@ -16,15 +16,13 @@ from deskmate.documents.library import Added, Labels, Library, Upload
 from deskmate.documents.records import StoredDocument
 from deskmate.errors import DeskmateError
 from deskmate.messages import Audience
+from deskmate.services import sql
 from deskmate.services.actor import Actor
-
-
-class Outdated(DeskmateError):
-    """A document has changed since the page or the post from which staff acted on it."""
+from deskmate.services.edits import Conflict
 
 
 @dataclass(frozen=True)
-class Refused:
+class RejectedFile:
     file: InputFile
     cause: str
 
@@ -37,12 +35,12 @@ class Documents:
     library: Library
     actor: Actor
     course: str
-    """Its name, because the operator's first file creates the course."""
+    """The course's name. It may have no id yet, because the operator's first file creates it."""
 
     async def add(self, upload: Upload, labels: Labels, *, default: Audience = Audience.STUDENTS) -> Added:
-        """`default` is the audience of a new, harmless file for which staff named none."""
+        """`default` is the audience of a new file for which staff named none, unless it looks secret."""
         async with self.pool.connection() as connection:
-            await self.actor.require_staff(connection, await course_id_of(connection, self.course) or 0)
+            await self.actor.require_staff(connection, await course_id_of(connection, self.course))
         added = await self.library.add(self.course, upload, labels, default=default)
         async with self.pool.connection() as connection:
             await self._log(connection, f"added {added.document}, for {added.audience}")
@@ -54,13 +52,13 @@ class Documents:
         labels: Labels,
         *,
         sent_at: datetime | None = None,
-        has_company: bool = False,
+        is_one_of_many: bool = False,
         default: Audience = Audience.STUDENTS,
-    ) -> AsyncIterator[Added | Refused]:
-        """One bad file stops no other. `has_company` says that the labels were given for further files too."""
+    ) -> AsyncIterator[Added | RejectedFile]:
+        """Adds each file that can be read. `is_one_of_many` says that the labels were given for other files too."""
         sent_at = sent_at or datetime.now(UTC)
         for file in files:
-            is_alone = len(files) == 1 and not (has_company or file.bundle)
+            is_alone = len(files) == 1 and not (is_one_of_many or file.bundle)
             try:
                 data = await asyncio.to_thread(file.read)
                 upload = Upload(
@@ -68,63 +66,64 @@ class Documents:
                 )
                 yield await self.add(upload, labels, default=default)
             except (DeskmateError, OSError) as error:
-                yield Refused(file, str(error.strerror if isinstance(error, OSError) else error).rstrip("."))
+                yield RejectedFile(file, str(error.strerror if isinstance(error, OSError) else error).rstrip("."))
 
     async def publish(
         self, names: Sequence[str], *, at_once: bool = False, as_of: datetime | None = None
     ) -> list[StoredDocument]:
-        """Staff have named each, so its hold is lifted. Its release time stands, unless it is published `at_once`."""
+        """Shows the documents to students, even held ones. A release time still applies, unless `at_once` is set."""
         async with self._changing(names, as_of) as (connection, documents):
             for document in documents:
-                await self._set(connection, document, DocumentVisibility(Audience.STUDENTS))
+                await self._set_audience(connection, document, DocumentVisibility(Audience.STUDENTS))
                 if at_once and document.is_early:
-                    await connection.execute("UPDATE documents SET release_at = now() WHERE id = %s", [document.id])
+                    await sql.release_document_now(connection, id=document.id)
             return await records.list_documents(connection, ids=[d.id for d in documents])
 
     async def publish_unheld(self, names: Sequence[str], as_of: datetime) -> list[StoredDocument]:
-        """One choice for many files, which leaves out any that is held, or was replaced after `as_of`, or is gone."""
+        """Publishes in bulk. It skips any document that is held, has been removed, or was replaced after `as_of`."""
         async with self._changing([]) as (connection, _):
             course_id = await course_id_of(connection, self.course)
             named = [one for one in await records.list_documents(connection, course_id or 0) if one.document in names]
             for document in named:
                 if document.audience is Audience.STAFF and not document.hold and document.date <= as_of:
-                    await self._set(connection, document, DocumentVisibility(Audience.STUDENTS))
+                    await self._set_audience(connection, document, DocumentVisibility(Audience.STUDENTS))
             return await records.list_documents(connection, ids=[d.id for d in named])
 
     async def hide(self, names: Sequence[str], *, with_copies: bool = False) -> list[str]:
-        """Gives the names of their copies, which students still see unless those were hidden too."""
+        """Makes the documents staff-only. Returns the names of their copies, which are hidden only `with_copies`."""
         async with self._changing(names) as (connection, documents):
             for document in documents:
-                await self._set(connection, document, DocumentVisibility(Audience.STAFF, document.hold or Hold.HIDDEN))
+                await self._set_audience(
+                    connection, document, DocumentVisibility(Audience.STAFF, document.hold or Hold.HIDDEN)
+                )
             copies = sorted({name for one in documents for name in await records.open_copies(connection, one)})
         if with_copies:
             await self.hide(copies)
         return copies
 
     async def relabel(self, name: str, labels: Labels, revision: str) -> StoredDocument:
-        """Sets all that a document's form shows. An empty release time releases it now."""
+        """Saves a document's form, which showed `revision`. An empty release time releases the document now."""
         async with self._changing([name]) as (connection, [document]):
             if revision != document.revision:
-                raise Outdated(f"{name} was changed after you opened this page, so nothing was saved.")
+                raise Conflict(f"{name} was changed after you opened this page, so nothing was saved.")
             if labels.audience and labels.audience is not document.audience:
                 hold = Hold.HIDDEN if labels.audience is Audience.STAFF else None
-                await self._set(connection, document, DocumentVisibility(labels.audience, hold))
+                await self._set_audience(connection, document, DocumentVisibility(labels.audience, hold))
             if not labels.release_at and document.release_at:
                 labels = replace(labels, release_at=min(document.release_at, datetime.now(UTC)))
-            await connection.execute(
-                "UPDATE documents SET release_at = %s, author = %s, category = %s WHERE id = %s",
-                [labels.release_at, labels.author, labels.category, document.id],
+            await sql.relabel_document(
+                connection, id=document.id, release_at=labels.release_at, author=labels.author, category=labels.category
             )
             await self._log(connection, f"labelled {name} for {labels.audience or document.audience}")
             [saved] = await records.list_documents(connection, ids=[document.id])
             return saved
 
     async def remove(self, names: Sequence[str]) -> list[str]:
-        """Removes all of them with every version, or none. Gives the names of their copies that students still see."""
+        """Deletes all the documents with their versions, or none. Returns the names of copies that students see."""
         async with self._changing(names, otherwise="nothing was removed") as (connection, documents):
             copies = {name for one in documents for name in await records.open_copies(connection, one)}
             for document in documents:
-                await connection.execute("DELETE FROM documents WHERE id = %s", [document.id])
+                await sql.delete_document(connection, id=document.id)
                 await self._log(connection, f"removed {document.document}")
         return sorted(copies - {document.document for document in documents})
 
@@ -136,23 +135,25 @@ class Documents:
     async def _changing(
         self, names: Sequence[str], as_of: datetime | None = None, otherwise: str = "nothing was changed"
     ) -> AsyncIterator[tuple[Connection, list[StoredDocument]]]:
-        """A transaction in which the actor is known to be staff, and nobody else changes the course's documents."""
+        """Opens a transaction that checks the actor's role, locks the documents and finds the named ones."""
         async with self.pool.connection() as connection:
             course_id = await course_id_of(connection, self.course) if self.course else None
-            await self.actor.require_staff(connection, course_id or 0)
+            await self.actor.require_staff(connection, course_id)
             await lock_course(connection, course_id)
             documents = [await records.named_document(connection, course_id, name, otherwise) for name in names]
             for document in documents:
                 if as_of and document.date > as_of:
-                    raise Outdated(f"{document.document} has been replaced since, so {otherwise}. Look at the new one.")
+                    raise Conflict(f"{document.document} has been replaced since, so {otherwise}. Look at the new one.")
             yield connection, documents
 
-    async def _set(self, connection: Connection, document: StoredDocument, standing: DocumentVisibility) -> None:
-        await records.set_visibility(connection, document.id, standing)
-        if standing.audience is Audience.STUDENTS and document.is_closed:
-            await connection.execute("UPDATE documents SET closes_at = NULL WHERE id = %s", [document.id])
-        verb = "published" if standing.audience is Audience.STUDENTS else "hid"
+    async def _set_audience(
+        self, connection: Connection, document: StoredDocument, visibility: DocumentVisibility
+    ) -> None:
+        await records.set_visibility(connection, document.id, visibility)
+        if visibility.audience is Audience.STUDENTS and document.is_closed:
+            await sql.reopen_document(connection, id=document.id)
+        verb = "published" if visibility.audience is Audience.STUDENTS else "hid"
         await self._log(connection, f"{verb} {document.document}")
 
     async def _log(self, connection: Connection, action: str) -> None:
-        await self.actor.log(connection, await course_id_of(connection, self.course) or 0, action)
+        await self.actor.log(connection, await course_id_of(connection, self.course), action)

@@ -1,12 +1,13 @@
-"""Says who is on a course's staff. The log names nobody but the actor, so that an erasure leaves no trace in it."""
+"""Adds people to a course's staff, and removes them."""
 
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
 
+from deskmate.app import App
 from deskmate.courses import staff
-from deskmate.courses.rules import rules_of
+from deskmate.courses.people import note_membership, person_id_of
+from deskmate.courses.rules import Rules, rules_of
 from deskmate.db.pool import Connection
-from deskmate.delivery.outbox import Outbox
 from deskmate.errors import DeskmateError
 from deskmate.messages import Identity
 from deskmate.services.actor import Actor
@@ -34,14 +35,13 @@ async def check_change(
         raise DeskmateError(rules.say("Only ${instructor}s can name or remove ${instructor}s."))
     if removed - {member.identity for member in members}:
         raise DeskmateError("That person is not on the staff. List the staff to see who is.")
-    # The operator can always invite another.
+    # The operator may remove the last instructor, because the operator can always invite another.
     if instructors and instructors <= removed and not actor.is_operator:
         raise DeskmateError(rules.say("That would leave no $instructor. Name another one first."))
 
 
 async def change_staff(
-    outbox: Outbox,
-    connection: Connection,
+    app: App,
     actor: Actor,
     course_id: int,
     change: StaffChange,
@@ -49,21 +49,21 @@ async def change_staff(
     seen_roles: Mapping[Identity, str] | None = None,
 ) -> None:
     """`seen_roles` holds the roles that the actor was shown, if they chose from a list."""
-    await actor.require_staff(connection, course_id)
-    await lock_settings(connection, course_id)
-    roles = {member.identity: member.role for member in await staff.staff_of(connection, course_id)}
-    for person, seen in (seen_roles or {}).items():
-        if roles.get(person) != seen:
-            now = f"has the role {roles[person]} now" if person in roles else "is no longer on the staff"
-            raise Conflict(f"Nothing was changed, because that person {now}. The list below is up to date.")
-    await check_change(connection, actor, course_id, change, people)
-    for person in people:
-        if change is StaffChange.REMOVE:
-            await staff.dismiss(connection, course_id, person)
-        else:
-            await staff.appoint(connection, course_id, person, is_instructor=change is StaffChange.INSTRUCTOR)
-    await actor.log(connection, course_id, f"staff {change}")
-    await update_all_cards(outbox, connection, course_id)
+    async with actor.as_staff(app.pool, course_id) as connection:
+        await lock_settings(connection, course_id)
+        roles = {member.identity: member.role for member in await staff.staff_of(connection, course_id)}
+        for person, seen in (seen_roles or {}).items():
+            if roles.get(person) != seen:
+                now = f"has the role {roles[person]} now" if person in roles else "is no longer on the staff"
+                raise Conflict(f"Nothing was changed, because that person {now}. The list below is up to date.")
+        await check_change(connection, actor, course_id, change, people)
+        for person in people:
+            if change is StaffChange.REMOVE:
+                await staff.dismiss(connection, course_id, person)
+            else:
+                await staff.appoint(connection, course_id, person, is_instructor=change is StaffChange.INSTRUCTOR)
+        await actor.log(connection, course_id, f"staff {change}")
+        await update_all_cards(app.outbox, connection, course_id)
 
 
 async def invite_instructor(connection: Connection, actor: Actor, course_id: int) -> str:
@@ -74,3 +74,13 @@ async def invite_instructor(connection: Connection, actor: Actor, course_id: int
         )
     await actor.log(connection, course_id, "made a code for an instructor")
     return await staff.invite(connection, course_id)
+
+
+async def join_as_instructor(app: App, actor: Actor, code: str) -> Rules:
+    """Uses up a code from `invite_instructor`. Returns the settings of its course."""
+    async with app.pool.connection() as connection:
+        course_id = await staff.accept_invitation(connection, code, actor.person)
+        await note_membership(connection, await person_id_of(connection, actor.person), course_id)
+        await update_all_cards(app.outbox, connection, course_id)
+        await actor.log(connection, course_id, "joined as an instructor")
+        return await rules_of(connection, course_id)

@@ -18,7 +18,7 @@ from deskmate.tickets.queue import Ticket
 from deskmate.tickets.reusable import is_for_one_person
 from deskmate.tickets.rulings import Ruling, RulingKind, overrule_rulings, ruling_on, store_ruling
 
-_SOURCES_WATCHED = 3
+_SOURCES_WATCHED = 3  # A written answer is no longer reused once one of the top passages for its question changes.
 
 
 class AlreadySettled(DeskmateError):
@@ -31,9 +31,9 @@ class AlreadySettled(DeskmateError):
 
 @dataclass(frozen=True)
 class LockedTicket:
-    """A ticket that a member of staff may act on, once. `take` checks that, and locks the course's queue.
+    """A ticket on which a member of staff may take one action. `lock` checks their role and locks the course's queue.
 
-    `seen` is always the id of the ruling that the person had before them, or 0 if there was none.
+    `seen` is the id of the ruling that the person was shown, or 0 if there was none. A newer ruling refuses the action.
     """
 
     connection: Connection
@@ -71,19 +71,19 @@ class LockedTicket:
 
     async def approve(self, seen: int | None = None, reuse: bool | None = None) -> Ticket:
         self._require_open(seen)
-        cases = await questions_in(self.connection, self.ticket)
-        if not (proposal := proposal_for(self.ruling, cases)):
+        questions = await questions_in(self.connection, self.ticket)
+        if not (proposal := proposal_for(self.ruling, questions)):
             raise DeskmateError("There is nothing to approve, since its source has changed. Please write the answer.")
-        return await self._rule("approve", RulingKind.APPROVED, proposal, cases, reuse)
+        return await self._save_ruling("approve", RulingKind.APPROVED, proposal, questions, reuse)
 
     async def answer(self, text: str, seen: int, reuse: bool | None = None) -> Ticket:
         """Returns the ticket that now holds the answer. Without a choice on `reuse`, `would_reuse` decides."""
         if not text:
             raise DeskmateError("The answer was empty, so nothing was sent.")
-        return await self._overrule("answer", RulingKind.WRITTEN, text, seen, reuse)
+        return await self._replace_answer("answer", RulingKind.WRITTEN, text, seen, reuse)
 
     async def retract(self, note: str, seen: int) -> Ticket:
-        return await self._overrule("retract", RulingKind.RETRACTED, note, seen, None)
+        return await self._replace_answer("retract", RulingKind.RETRACTED, note, seen, None)
 
     async def close(self, seen: int | None = None) -> None:
         self._require_open(seen)
@@ -92,7 +92,7 @@ class LockedTicket:
 
     async def undo(self, seen: int | None = None) -> None:
         """Takes back how this person last settled the ticket. What they wrote is kept as their unsent text."""
-        self._require_seen(seen)
+        self._require_no_newer_ruling(seen)
         if not self.ticket.undo:
             raise DeskmateError("There is nothing to undo here. You can still correct or retract the answer.")
         if self.ticket.settled_by != self.person_id:
@@ -105,7 +105,7 @@ class LockedTicket:
         await self._record("undo")
 
     async def set_reuse(self, is_reusable: bool, seen: int | None = None) -> None:
-        self._require_seen(seen)
+        self._require_no_newer_ruling(seen)
         if not self.ruling or self.ticket.is_personal:
             raise DeskmateError("There is no answer here that others could be given.")
         connection, ticket, kind = self.connection, self.ticket, RulingKind(self.ruling.kind)
@@ -117,23 +117,24 @@ class LockedTicket:
         await self._record("reuse" if is_reusable else "no_reuse")
 
     async def keep_unsent(self, text: str) -> None:
+        """Keeps the text as this person's draft, which the answer form shows when they next open it."""
         await queue.set_unsent_answer(self.connection, self.ticket.id, self.person_id, text)
 
     async def would_reuse(self, text: str) -> bool:
         """Whether this answer would be given to later askers, unless staff chose otherwise."""
         if self.ticket.is_personal or self.ticket.stands_apart:
             return False
-        cases = await questions_in(self.connection, self.ticket, 1)
+        questions = await questions_in(self.connection, self.ticket, 1)
         # Where the question has been erased, the answer is judged alone.
-        question, is_direct = (cases[0].question.text, cases[0].message.is_direct) if cases else ("", False)
+        question, is_direct = (questions[0].question.text, questions[0].message.is_direct) if questions else ("", False)
         return not await is_for_one_person(self.encoders, question, text, is_direct=is_direct)
 
-    def _require_seen(self, seen: int | None) -> None:
+    def _require_no_newer_ruling(self, seen: int | None) -> None:
         if self.ruling and seen is not None and self.ruling.id > seen:
             raise AlreadySettled(self.ruling)
 
     def _require_open(self, seen: int | None) -> None:
-        self._require_seen(seen)
+        self._require_no_newer_ruling(seen)
         if not self.ticket.is_open:
             is_news = self.ruling and self.ruling.person_id != self.person_id
             raise (
@@ -142,7 +143,7 @@ class LockedTicket:
                 else DeskmateError("This one is settled already.")
             )
 
-    async def _overrule(self, action: str, kind: RulingKind, text: str, seen: int, reuse: bool | None) -> Ticket:
+    async def _replace_answer(self, action: str, kind: RulingKind, text: str, seen: int, reuse: bool | None) -> Ticket:
         if len(text) > FORM_CHARACTERS:
             raise DeskmateError(f"An answer has at most {FORM_CHARACTERS:,} characters. Shorten it.")
         earlier, ticket = self.ruling, self.ticket
@@ -151,16 +152,16 @@ class LockedTicket:
             if reuse not in (None, ticket.is_reusable):
                 await self.set_reuse(bool(reuse), seen)
             return await self._reloaded()
-        self._require_seen(seen)
+        self._require_no_newer_ruling(seen)
         await self.keep_unsent("")
-        cases = await questions_in(self.connection, ticket)
-        found = [*(cases[0].answer.sources if cases else ()), *(earlier.sources if earlier else ())]
+        questions = await questions_in(self.connection, ticket)
+        found = [*(questions[0].answer.sources if questions else ()), *(earlier.sources if earlier else ())]
         watched = [source for rank, source in enumerate(found) if source.cited or rank < _SOURCES_WATCHED]
         proposal = Proposal(text, [replace(source, cited=False, part=None) for source in watched], datetime.now(UTC))
-        return await self._rule(action, kind, proposal, cases, reuse)
+        return await self._save_ruling(action, kind, proposal, questions, reuse)
 
-    async def _rule(
-        self, action: str, kind: RulingKind, proposal: Proposal, cases: Sequence[TicketQuestion], reuse: bool | None
+    async def _save_ruling(
+        self, action: str, kind: RulingKind, proposal: Proposal, questions: Sequence[TicketQuestion], reuse: bool | None
     ) -> Ticket:
         connection, ticket, is_approval = self.connection, self.ticket, kind is RulingKind.APPROVED
         if reuse is not None:
@@ -174,12 +175,12 @@ class LockedTicket:
             apart = replace(self, ticket=await queue.split_off_waiting(connection, ticket), ruling=None)
             await notifications.update_card(self.outbox, connection, ticket.id)
             await notifications.update_card(self.outbox, connection, apart.ticket.id)
-            return await apart._rule(action, kind, proposal, cases, reuse)
+            return await apart._save_ruling(action, kind, proposal, questions, reuse)
 
         concerned, earlier = await messages_in(connection, ticket.id, waiting_only=is_approval), []
         if not is_approval:
             concerned += await notifications.given_a_ruling(connection, [ticket.id])
-            concerned += await notifications.other_askers(connection, ticket, cases) if is_reusable else []
+            concerned += await notifications.other_askers(connection, ticket, questions) if is_reusable else []
             earlier = await overrule_rulings(connection, ticket.id)
         ruling_id = await store_ruling(connection, ticket.id, self.person_id, kind, **vars(proposal))
         answers = await notifications.tell(self.outbox, connection, ticket, ruling_id, kind, concerned)
@@ -204,3 +205,12 @@ def reuse_note(ticket: Ticket, answered_on: int) -> str:
     if ticket.id != answered_on:
         return f"This answer is not reused. It is now no. {ticket.id}, and others still get that of no. {answered_on}."
     return "This answer is not reused."
+
+
+async def find_ticket(connection: Connection, actor: Actor, course_id: int, ticket_id: int) -> Ticket | None:
+    """None if the course has no such ticket, or if it is a personal matter and the actor is no instructor."""
+    await actor.require_staff(connection, course_id)
+    ticket = await queue.load_ticket(connection, ticket_id)
+    if not ticket or ticket.course_id != course_id:
+        return None
+    return ticket if not ticket.is_personal or await actor.is_instructor(connection, course_id) else None

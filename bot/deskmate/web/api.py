@@ -1,4 +1,4 @@
-"""OpenAI's chat API, in which a course is a model. A key asks as a student of its one course."""
+"""The OpenAI-compatible chat API. Each course appears as a model, and a key asks as a student of its course."""
 
 import json
 import time
@@ -41,7 +41,7 @@ class _Message(BaseModel):
 
 
 class _Completion(BaseModel):
-    """All else that a client sends, system messages too, has no say: staff set the course's rules."""
+    """A client's other fields and its system messages are ignored, because staff set the course's rules."""
 
     model: str
     messages: list[_Message] = Field(min_length=1)
@@ -50,7 +50,9 @@ class _Completion(BaseModel):
 
 
 @dataclass
-class Limits:
+class RateLimits:
+    """RateLimits how many questions each key asks at once and in a minute."""
+
     running: Counter[int] = field(default_factory=Counter)
     begun: dict[int, deque[float]] = field(default_factory=lambda: defaultdict(lambda: deque(maxlen=MOST_A_MINUTE)))
 
@@ -135,9 +137,9 @@ def _details(answer: Answer | None) -> dict[str, Any]:
 
 
 async def _pieces(
-    app: App, limits: Limits, key_id: int, question: Question, turns: list[tuple[str, str]]
+    app: App, limits: RateLimits, key_id: int, question: Question, turns: list[tuple[str, str]]
 ) -> AsyncGenerator[tuple[str, Answer | None], None]:
-    """The checked sentences as they come. The last piece has the quotes, and the whole answer with it."""
+    """Yields the checked sentences as they are written. The last piece holds the quotes and comes with the Answer."""
     limits.running[key_id] += 1
     try:
         shown = ""
@@ -165,7 +167,7 @@ async def _chunks(head: dict[str, Any], pieces: AsyncGenerator[tuple[str, Answer
         async with aclosing(pieces):
             async for text, answer in pieces:
                 yield chunk({"content": text}) + (chunk({}, answer) if answer else "")
-    except Exception as error:  # The status has gone out, so the stream has to say it.
+    except Exception as error:  # The HTTP status has already been sent, so the error goes in the stream.
         message = str(error) if isinstance(error, DeskmateError) else "Something went wrong on the server. Try again."
         yield f"data: {json.dumps(error_json(message, 500))}\n\n"
     yield "data: [DONE]\n\n"

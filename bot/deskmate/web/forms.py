@@ -1,4 +1,4 @@
-"""What the forms of the Settings and Models pages share: seeing a conflict, and not being sent twice."""
+"""What the Settings and Models forms share: detecting conflicting edits and forms that are sent twice."""
 
 import json
 from collections.abc import Awaitable, Callable
@@ -27,7 +27,7 @@ def seen_in(visit: Visit) -> dict[str, str]:
 
 
 def refusals_on(show_page: Callable[[Visit, str], Awaitable[Response]]) -> Callable[[Handler], Handler]:
-    """Has a refused form shown on its own page again, with the reason, so that what was typed is not lost."""
+    """A decorator that shows a refused form's page again with the reason, so that what was typed is not lost."""
 
     def decorate(handle: Handler) -> Handler:
         @wraps(handle)
@@ -45,7 +45,7 @@ def refusals_on(show_page: Callable[[Visit, str], Awaitable[Response]]) -> Calla
 
 
 async def is_repeat(visit: Visit, connection: Connection) -> bool:
-    """Whether this very form was sent before, as by a reload. Each page gives its forms a random field of its own."""
+    """Whether this exact form was sent before, as a reload does. Each page gives its forms a random field."""
     request = visit.login.request
     form = json.dumps([request.url.path, visit.login.form], sort_keys=True)
     return not await spend_form(connection, request.cookies[COOKIE], form)

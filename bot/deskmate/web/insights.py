@@ -1,4 +1,4 @@
-"""Insights as charts, and as CSV."""
+"""The Insights page, and its figures as CSV."""
 
 import csv
 import io
@@ -8,13 +8,12 @@ from datetime import date, timedelta
 
 from fastapi import APIRouter, Response
 
-from deskmate.services.gaps import gaps_in
-from deskmate.services.insights import WAITS, tallies_of
+from deskmate.services.gaps import ASKED_IN_PRIVATE, gaps_in
+from deskmate.services.insights import WAIT_LABELS, tallies_of
 from deskmate.web.pages import AtCourse, missing
 
 router = APIRouter(prefix="/c/{course_id}")
 WEEKS, TOPICS, GAPS = 16, 12, 15
-PRIVATE = "(asked in private)"
 
 
 @router.get("/insights")
@@ -27,9 +26,9 @@ async def insights(visit: AtCourse) -> Response:
     for tally in (tally for tally in tallies if tally.week in weeks):
         counts[tally.measure][tally.label][tally.week] = tally.count
     topics = sorted(counts["topic"].items(), key=lambda topic: -topic[1].total())[:TOPICS]
-    waits = {label: counts["wait"][label].total() for label in WAITS.values()}
+    waits = {label: counts["wait"][label].total() for label in WAIT_LABELS}
     return visit.page(
-        "insights", weeks=weeks, counts=counts, topics=topics, waits=waits, gaps=gaps[:GAPS], private=PRIVATE
+        "insights", weeks=weeks, counts=counts, topics=topics, waits=waits, gaps=gaps[:GAPS], private=ASKED_IN_PRIVATE
     )
 
 
@@ -43,7 +42,7 @@ async def export(visit: AtCourse, name: str) -> Response:
         elif name == "gaps":
             rows = [("question", "people", "declined", "rated down")]
             rows += [
-                (g.question or PRIVATE, g.people, g.declined, g.rated_down)
+                (g.question or ASKED_IN_PRIVATE, g.people, g.declined, g.rated_down)
                 for g in await gaps_in(connection, visit.course_id)
             ]
         else:
@@ -56,7 +55,7 @@ async def export(visit: AtCourse, name: str) -> Response:
 
 
 def _as_text(cell: object) -> object:
-    """A spreadsheet would run what starts like a formula."""
+    """Escapes text that starts like a formula, which a spreadsheet would otherwise run."""
     if not isinstance(cell, str):
         return cell
     text = " ".join(cell.split())

@@ -1,4 +1,4 @@
-"""Who is at a page, in which course, and how a page is rendered for them."""
+"""What every page starts from: the signed-in person (Login), their course (Visit), and the templates."""
 
 import hashlib
 import hmac
@@ -13,14 +13,13 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from deskmate.app import App
 from deskmate.courses.credentials import Session, session_of
 from deskmate.courses.rules import Rules, rules_of
-from deskmate.db.pool import Connection
 from deskmate.services.actor import Actor
 from deskmate.text import printable
 
 COOKIE = "deskmate"
 MAX_FORM_BYTES = 2**20
-_TOLD = "deskmate_told"
-_pages = jinja2.Environment(
+_FLASH_COOKIE = "deskmate_told"
+_templates = jinja2.Environment(
     loader=jinja2.ChoiceLoader([jinja2.PackageLoader("deskmate.web"), jinja2.PackageLoader("deskmate.learning", ".")]),
     autoescape=True,
     trim_blocks=True,
@@ -29,7 +28,7 @@ _pages = jinja2.Environment(
 
 
 def page(name: str, status: int = 200, /, **values: Any) -> HTMLResponse:
-    return HTMLResponse(_pages.get_template(f"{name}.html").render(values), status)
+    return HTMLResponse(_templates.get_template(f"{name}.html").render(values), status)
 
 
 async def body_of(request: Request, most_bytes: int) -> bytes:
@@ -48,17 +47,23 @@ async def form_of(request: Request) -> dict[str, str]:
 
 @dataclass(frozen=True)
 class Login:
+    """A request from a signed-in person, whose form has passed the CSRF check."""
+
     request: Request
     app: App
     session: Session
     csrf: str
     form: dict[str, str]
 
+    @property
+    def actor(self) -> Actor:
+        return Actor(self.session.person, self.session.is_operator)
+
     def page(self, name: str, /, **values: Any) -> HTMLResponse:
-        told = unquote(self.request.cookies.get(_TOLD, ""))
-        response = page(name, login=self, session=self.session, told=told, **values)
-        if told:
-            response.delete_cookie(_TOLD)
+        flash = unquote(self.request.cookies.get(_FLASH_COOKIE, ""))
+        response = page(name, login=self, session=self.session, flash=flash, **values)
+        if flash:
+            response.delete_cookie(_FLASH_COOKIE)
         return response
 
 
@@ -81,6 +86,8 @@ SignedIn = Annotated[Login, Depends(_login)]
 
 @dataclass(frozen=True)
 class Visit:
+    """A request for a page of one course, from somebody on its staff."""
+
     login: Login
     course_id: int
     rules: Rules
@@ -91,7 +98,7 @@ class Visit:
 
     @property
     def actor(self) -> Actor:
-        return Actor(self.login.session.person, self.login.session.is_operator)
+        return self.login.actor
 
     @property
     def is_instructor(self) -> bool:
@@ -103,13 +110,11 @@ class Visit:
     def page(self, name: str, /, **values: Any) -> HTMLResponse:
         return self.login.page(name, base=f"/c/{self.course_id}", rules=self.rules, visit=self, **values)
 
-    def back_to(self, path: str, told: str) -> RedirectResponse:
+    def back_to(self, path: str, flash: str) -> RedirectResponse:
+        """Redirects to a page of the course, which shows the `flash` message once."""
         response = RedirectResponse(f"/c/{self.course_id}/{path}", 303)
-        response.set_cookie(_TOLD, quote(told[:300]), max_age=30, httponly=True, samesite="strict")
+        response.set_cookie(_FLASH_COOKIE, quote(flash[:300]), max_age=30, httponly=True, samesite="strict")
         return response
-
-    async def log(self, connection: Connection, action: str) -> None:
-        await self.actor.log(connection, self.course_id, action)
 
 
 async def _visit(login: SignedIn, course_id: int) -> Visit:
@@ -123,5 +128,5 @@ AtCourse = Annotated[Visit, Depends(_visit)]
 
 
 def missing() -> HTTPException:
-    """The same for what is another course's as for what does not exist."""
+    """Another course's page gets the same 404 as one that does not exist, so that nothing is revealed about it."""
     return HTTPException(404, "There is no such page, or it is not yours to see.")

@@ -1,4 +1,4 @@
-"""Puts the pages together, and serves them."""
+"""Builds the web application from its pages, and serves it."""
 
 import asyncio
 import logging
@@ -7,7 +7,6 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from importlib.resources import files
 
-import psycopg
 import uvicorn
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -16,9 +15,10 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
 from deskmate.app import App
+from deskmate.db.pool import DatabaseUnavailable
 from deskmate.errors import DeskmateError
 from deskmate.settings import Settings
-from deskmate.web import api, documents, insights, metrics, models, review, settings, sign_in, try_it
+from deskmate.web import api, documents, insights, metrics, models, review, settings, sign_in, teaching, try_it
 from deskmate.web.pages import page
 
 log = logging.getLogger(__name__)
@@ -30,35 +30,36 @@ HEADERS = {
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
-ROUTERS = [part.router for part in (sign_in, documents, try_it, review, insights, models, settings, api, metrics)]
+_PARTS = sign_in, documents, try_it, review, teaching, insights, models, settings, api, metrics
+ROUTERS = [part.router for part in _PARTS]
 
 
 def web_app(app: App) -> FastAPI:
     site = FastAPI(openapi_url=None, redirect_slashes=False)
-    site.state.app, site.state.limits = app, api.Limits()
+    site.state.app, site.state.limits = app, api.RateLimits()
     for router in ROUTERS:
         site.include_router(router)
     site.mount("/static", StaticFiles(directory=str(files("deskmate.web").joinpath("static"))))
     for kind in (HTTPException, RequestValidationError, DeskmateError):
-        site.add_exception_handler(kind, _refused)
-    site.middleware("http")(_guarded)
+        site.add_exception_handler(kind, _error_response)
+    site.middleware("http")(_add_headers_and_catch_errors)
     return site
 
 
-async def _guarded(request: Request, handle: Callable[[Request], Awaitable[Response]]) -> Response:
+async def _add_headers_and_catch_errors(request: Request, handle: Callable[[Request], Awaitable[Response]]) -> Response:
     try:
         response = await handle(request)
     except Exception as error:
-        # Only the kind: an error's text may quote what a student wrote.
+        # Only the error's type is logged, because its text may quote what a student wrote.
         log.warning("A request to the console failed: %s", type(error).__name__)
         log.debug("Its traceback", exc_info=True)
-        status = 503 if isinstance(error, psycopg.OperationalError) else 500
-        response = _refused(request, HTTPException(status, "Something went wrong on the server. Try again."))
+        status = 503 if isinstance(error, DatabaseUnavailable) else 500
+        response = _error_response(request, HTTPException(status, "Something went wrong on the server. Try again."))
     response.headers.update(HEADERS)
     return response
 
 
-def _refused(request: Request, error: Exception) -> Response:
+def _error_response(request: Request, error: Exception) -> Response:
     status, message = (400, str(error)) if isinstance(error, DeskmateError) else (404, "There is no such page.")
     if isinstance(error, HTTPException):
         status, message = error.status_code, error.detail
@@ -70,7 +71,7 @@ def _refused(request: Request, error: Exception) -> Response:
 
 
 def listening_socket(settings: Settings) -> socket.socket | None:
-    """None if the default port is taken, as by a second bot on this machine, which answers in chat all the same."""
+    """Returns None if the default port is taken and a chat is connected, so that a second bot still runs."""
     try:
         family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
         return socket.create_server((settings.host, settings.port), family=family)
@@ -85,11 +86,11 @@ def listening_socket(settings: Settings) -> socket.socket | None:
 class _Server(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        yield  # They stop the whole bot.
+        yield  # The command handles signals for the whole bot, so uvicorn must not take them.
 
 
 async def serve_console(app: App, listener: socket.socket) -> None:
-    """Until cancelled. There is no access log, since an address may hold a sign-in link."""
+    """Serves until it is cancelled. There is no access log, because a URL may hold a sign-in token."""
     config = uvicorn.Config(
         web_app(app), log_config=None, access_log=False, lifespan="off", ws="none", server_header=False
     )

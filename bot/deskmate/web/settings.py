@@ -1,24 +1,21 @@
-"""A course's settings: prompt, policy, channels, staff, plugins and API keys, and the log of what staff did."""
+"""The Settings page: prompt, policy, channels, staff, plugins and API keys, and the log of what staff did."""
 
 import asyncio
 import secrets
-from dataclasses import replace
 
 from fastapi import APIRouter, Response
 
-from deskmate.courses import credentials
-from deskmate.courses.channels import Mode, bind, channels_of, unbind
+from deskmate.courses.channels import Mode, channels_of
+from deskmate.courses.credentials import keys_of
 from deskmate.courses.rules import SETTINGS, GradedWork, Profile, Promotion, rules_of
 from deskmate.courses.staff import staff_of
 from deskmate.courses.staff_log import latest_actions
 from deskmate.errors import DeskmateError
 from deskmate.messages import Identity
 from deskmate.plugins import switches
-from deskmate.services import keys
-from deskmate.services.course_settings import as_text, change_settings
-from deskmate.services.edits import Conflict, edited, lock_settings
+from deskmate.services import channels, credentials, plugins
+from deskmate.services.courses import change_settings, settings_as_text
 from deskmate.services.staff import StaffChange, change_staff, invite_instructor
-from deskmate.tickets.notifications import update_all_cards
 from deskmate.web.forms import fields_under, is_repeat, refusals_on, seen_in
 from deskmate.web.pages import AtCourse, Visit
 
@@ -36,16 +33,16 @@ async def _page(visit: Visit, fault: str = "") -> Response:
     app, course_id = visit.app, visit.course_id
     async with app.pool.connection() as connection:
         staff, actions = await staff_of(connection, course_id), await latest_actions(connection, course_id, _LOGGED)
-        present = as_text(await rules_of(connection, course_id))
+        present = settings_as_text(await rules_of(connection, course_id))
         found = {
             "channels": await channels_of(connection, course_id),
-            "keys": await credentials.keys_of(connection, course_id),
+            "keys": await keys_of(connection, course_id),
             "plugins": [
                 row for row in await switches.described(connection, app.settings, course_id) if row["on"] is not None
             ],
         }
-    doers = [Identity(row["platform"], row["platform_user"]) if row["platform"] else None for row in actions]
-    people = list({*doers, *(member.identity for member in staff)})
+    actors = [Identity(row["platform"], row["platform_user"]) if row["platform"] else None for row in actions]
+    people = list({*actors, *(member.identity for member in staff)})
     names = dict(zip(people, await asyncio.gather(*map(app.name_of, people)), strict=True))
     choices = {
         "profile": list(Profile),
@@ -60,7 +57,7 @@ async def _page(visit: Visit, fault: str = "") -> Response:
         "settings",
         staff=staff,
         names=names,
-        log=list(zip(doers, actions, strict=True)),
+        log=list(zip(actors, actions, strict=True)),
         choices=choices,
         platforms=list(app.platforms),
         present=present,
@@ -75,30 +72,21 @@ async def _page(visit: Visit, fault: str = "") -> Response:
 @router.post("/rules")
 @refusals_on(_page)
 async def change_rules(visit: AtCourse) -> Response:
-    wanted = {name: value for name, value in visit.login.form.items() if name in SETTINGS}
-    await change_settings(visit.app.pool, visit.app.library, visit.actor, visit.course_id, wanted, seen_in(visit))
+    values = {name: value for name, value in visit.login.form.items() if name in SETTINGS}
+    await change_settings(visit.app, visit.actor, visit.course_id, values, seen_in(visit))
     return visit.back_to("settings", "Saved.")
 
 
 @router.post("/channels")
 @refusals_on(_page)
 async def change_channel(visit: AtCourse) -> Response:
-    """A channel is bound from inside it, in chat, which shows that it is the person's to bind."""
-    seen, mode = seen_in(visit), visit.field("mode")
-    async with visit.app.pool.connection() as connection:
-        await lock_settings(connection, visit.course_id)
-        bindings = {f"{b.platform}:{b.channel}": b for b in await channels_of(connection, visit.course_id)}
-        if not (binding := bindings.get(visit.field("channel"))):
-            raise Conflict("Nothing was changed, because that channel is no longer bound to this course.")
-        if seen.get("purpose", binding.purpose) != binding.purpose:
-            raise Conflict(f"Nothing was changed, because that channel is for {binding.purpose} now.")
-        if visit.field("action") == "unbind":
-            await unbind(connection, binding.platform, binding.channel)
-            await update_all_cards(visit.app.outbox, connection, visit.course_id)
-            await visit.log(connection, f"unbound channel {binding.channel}")
-        elif mode in list(Mode) and edited({"mode": mode}, seen, {"mode": binding.mode}):
-            await bind(connection, replace(binding, mode=mode))
-            await visit.log(connection, f"changed channel {binding.channel}")
+    """Changes or unbinds a channel. Binding is only done in chat, where typing in a channel proves access to it."""
+    (platform, _, channel), seen = visit.field("channel").partition(":"), seen_in(visit)
+    if visit.field("action") == "unbind":
+        await channels.unbind_channel(visit.app, visit.actor, visit.course_id, platform, channel, seen)
+    else:
+        mode = visit.field("mode")
+        await channels.set_channel_mode(visit.app, visit.actor, visit.course_id, platform, channel, mode, seen)
     return visit.back_to("settings#channels", "Saved.")
 
 
@@ -112,10 +100,7 @@ async def change_people(visit: AtCourse) -> Response:
     if verb not in list(StaffChange) or not (person.user.isascii() and person.user.isalnum()):
         raise DeskmateError("Give the person's member id from Slack or user id from Discord.")
     seen_roles = {person: role} if (role := seen_in(visit).get("role")) else None
-    async with visit.app.pool.connection() as connection:
-        await change_staff(
-            visit.app.outbox, connection, visit.actor, visit.course_id, StaffChange(verb), [person], seen_roles
-        )
+    await change_staff(visit.app, visit.actor, visit.course_id, StaffChange(verb), [person], seen_roles)
     return visit.back_to("settings#staff", "Saved.")
 
 
@@ -130,19 +115,10 @@ async def _invite(visit: Visit) -> Response:
 @router.post("/plugins")
 @refusals_on(_page)
 async def change_plugin(visit: AtCourse) -> Response:
-    name, course_id, settings = visit.field("plugin"), visit.course_id, visit.app.settings
-    async with visit.app.pool.connection() as connection:
-        await lock_settings(connection, course_id)
-        described = await switches.described(connection, settings, course_id)
-        if not (plugin := next((row for row in described if row["name"] == name), None)):
-            raise DeskmateError("There is no such plugin. Choose one from the list below.")
-        changes = edited(fields_under(visit, "setting."), fields_under(visit, "was.setting."), plugin["settings"])
-        if edited({"on": visit.field("on")}, seen_in(visit), {"on": "on" if plugin["on"] else ""}):
-            await switches.switch(connection, course_id, name, is_on=bool(visit.field("on")))
-            await visit.log(connection, f"switched {name} {'on' if visit.field('on') else 'off'}")
-        for key, value in changes.items():
-            await switches.change_setting(connection, settings, course_id, name, key, value)
-            await visit.log(connection, f"set {key} of {name}")
+    # The plugin is only switched if the person changed the box, so that somebody else's switch is not undone.
+    is_on = None if visit.field("on") == seen_in(visit).get("on") else bool(visit.field("on"))
+    name, values, seen = visit.field("plugin"), fields_under(visit, "setting."), fields_under(visit, "was.setting.")
+    await plugins.change_plugin(visit.app, visit.actor, visit.course_id, name, is_on=is_on, settings=values, seen=seen)
     return visit.back_to("settings#plugins", "Saved.")
 
 
@@ -153,13 +129,12 @@ async def add_key(visit: AtCourse) -> Response:
         if await is_repeat(visit, connection):
             told = "That key was made already, and is shown only once. If you missed it, revoke it and make another."
             return visit.back_to("settings#keys", told)
-        key = await keys.make_key(connection, visit.actor, visit.course_id, visit.field("name"))
+        key = await credentials.make_key(connection, visit.actor, visit.course_id, visit.field("name"))
     return visit.page("secret", what="The API key", secret=key)
 
 
 @router.post("/keys/{key_id}/revoke")
 @refusals_on(_page)
 async def revoke_key(visit: AtCourse, key_id: int) -> Response:
-    async with visit.app.pool.connection() as connection:
-        await keys.revoke_key(connection, visit.actor, visit.course_id, key_id)
+    await credentials.revoke_key(visit.app, visit.actor, visit.course_id, key_id)
     return visit.back_to("settings#keys", "Revoked.")

@@ -6,9 +6,8 @@ import secrets
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import PlainTextResponse, RedirectResponse
 
-from deskmate.courses.catalog import check_course_name, create_course
 from deskmate.courses.credentials import LINK_MINUTES, SESSION_DAYS, end_session, open_link
-from deskmate.courses.staff_log import log_action
+from deskmate.services import courses
 from deskmate.web.pages import COOKIE, SignedIn, form_of, page
 
 router = APIRouter()
@@ -26,7 +25,7 @@ async def health(request: Request) -> Response:
 
 @router.get("/sign-in")
 async def sign_in_page(request: Request, token: str = "") -> Response:
-    """It takes a click to use the link, so that a chat's preview of it does not."""
+    """Shows a button that signs in. Opening the link must not use it up, because chat apps preview links."""
     response = page("sign_in", token=token)
     if token:
         secret = secrets.token_urlsafe(32)
@@ -67,7 +66,7 @@ async def start(login: SignedIn) -> Response:
 
 
 @router.get("/courses")
-async def courses(login: SignedIn) -> Response:
+async def list_courses(login: SignedIn) -> Response:
     return login.page("courses")
 
 
@@ -75,8 +74,5 @@ async def courses(login: SignedIn) -> Response:
 async def add_course(login: SignedIn) -> Response:
     if not login.session.has_all_courses:
         raise HTTPException(403, "Only the operator makes courses.")
-    check_course_name(name := login.form.get("name", ""))
-    async with login.app.pool.connection() as connection:
-        course_id = await create_course(connection, name)
-        await log_action(connection, course_id, login.session.person, "made the course")
+    course_id = await courses.add_course(login.app, login.actor, login.form.get("name", ""))
     return RedirectResponse(f"/c/{course_id}/documents", 303)

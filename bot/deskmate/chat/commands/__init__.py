@@ -1,4 +1,7 @@
-"""`/deskmate WORDS`. Only the person who typed it sees the reply."""
+"""The slash command `/deskmate WORDS`. Only the person who typed it sees the reply.
+
+Each subcommand parses its words, calls a service, and returns the reply. Add a new one to _COMMANDS and the help.
+"""
 
 from collections.abc import Awaitable, Callable
 from difflib import get_close_matches
@@ -6,12 +9,12 @@ from string import Template
 
 from deskmate.app import App
 from deskmate.chat.commands import channels, course, documents, models, personal, plugins, staff
-from deskmate.chat.commands.invocation import Call
+from deskmate.chat.commands.invocation import Invocation
 from deskmate.chat.posts import notices
 from deskmate.courses.staff import courses_run_by
-from deskmate.courses.staff_log import log_action
 from deskmate.errors import DeskmateError
 from deskmate.messages import Identity
+from deskmate.services.plugins import run_plugin_command
 from deskmate.text import printable
 
 # `make docs` builds the reference page from these two texts, so keep each command's line as "usage: description".
@@ -34,7 +37,7 @@ plugins, plugins on NAME, plugins off NAME, plugins set NAME SETTING VALUE: list
 settings, set SETTING VALUE: show or change the course's settings"""
 
 
-async def _help(call: Call) -> str:
+async def _help(call: Invocation) -> str:
     async with call.app.pool.connection() as connection:
         is_staff = await courses_run_by(connection, call.person)
     say = (await call.rules()).say
@@ -42,10 +45,7 @@ async def _help(call: Call) -> str:
     return "\n\n".join([say(notices.HELP), for_all, *([HELP_FOR_STAFF] if is_staff else [])])
 
 
-_CHANGING = ("unbind", "pause", "resume")  # Even with no words after them.
-_READING = ("help", "privacy", "course", "docs", "forget", "export")
-_LOGGED_BY_SERVICES = ("staff", "set", "promote", "rollback", "show", "hide", "remove")
-_COMMANDS: dict[str, Callable[[Call], Awaitable[str]]] = {
+_COMMANDS: dict[str, Callable[[Invocation], Awaitable[str]]] = {
     "help": _help,
     "privacy": personal.privacy,
     "course": personal.choose_course,
@@ -64,7 +64,7 @@ _COMMANDS: dict[str, Callable[[Call], Awaitable[str]]] = {
     "queue": course.queue,
     "pause": course.pause,
     "resume": course.resume,
-    "models": models.models,
+    "models": models.listing,
     "promote": models.promote,
     "rollback": models.rollback,
     "plugins": plugins.plugins,
@@ -73,22 +73,14 @@ _COMMANDS: dict[str, Callable[[Call], Awaitable[str]]] = {
 }
 
 
-async def _log(call: Call, name: str, course_id: int | None) -> None:
-    """Only its name, since its words may name a person."""
-    changes = name in _CHANGING or (call.words and name not in (*_READING, *_LOGGED_BY_SERVICES))
-    async with call.app.pool.connection() as connection:
-        if course_id and changes and course_id in await courses_run_by(connection, call.person):
-            await log_action(connection, course_id, call.person, f"/deskmate {name}")
-
-
 async def run_command(app: App, person: Identity, channel: str | None, text: str) -> str:
     """`channel` is None in a direct message. People are written in `text` as <@id>."""
     word, *rest = printable(text).split(maxsplit=1) or ["help"]
-    call = Call(app, person, channel, "".join(rest).strip())
+    call = Invocation(app, person, channel, "".join(rest).strip())
     try:
-        command, course_id = _COMMANDS.get(word.lower()), await call.course_id()
-        if (reply := await (command(call) if command else plugins.run_plugins_command(call, word))) is not None:
-            await _log(call, word.lower(), course_id)
+        if command := _COMMANDS.get(word.lower()):
+            return await command(call)
+        if (reply := await run_plugin_command(app, call.actor, await call.course_id(), word, call.words)) is not None:
             return reply
     except DeskmateError as error:
         return str(error)

@@ -1,20 +1,18 @@
-"""Commands on a course's documents."""
+"""The commands docs, show, hide and remove."""
 
-from deskmate.chat.commands.invocation import Call, listed
+from deskmate.chat.commands.invocation import Invocation, listed
 from deskmate.courses.rules import Rules
 from deskmate.documents.records import StoredDocument
 from deskmate.errors import DeskmateError
 from deskmate.messages import Audience
-from deskmate.services.actor import Actor
 from deskmate.services.document_reports import copies_warning, release_period, visibility
 from deskmate.services.documents import Documents
 
 _AND_COPIES, _FOR_GOOD = " and its copies", " for good"
 
 
-async def listing(call: Call) -> str:
-    async with call.app.pool.connection() as connection:
-        course_id, rules = await call.staffed_course(connection)
+async def listing(call: Invocation) -> str:
+    course_id, rules = await call.staffed_course()
     documents = await call.app.library.documents(course_id)
     if not documents:
         return f"{rules.name} has no documents. Drop files in its staff channel, or send them to me."
@@ -30,13 +28,13 @@ def _line(document: StoredDocument, rules: Rules) -> str:
     return document.document + (f": without its {', '.join(document.staff_only)}" if document.staff_only else "")
 
 
-async def show(call: Call) -> str:
+async def show(call: Invocation) -> str:
     documents, rules = await _documents(call)
     [document] = await documents.publish([call.words], at_once=True)
     return f"{document.document} {visibility(document, rules)}"
 
 
-async def hide(call: Call) -> str:
+async def hide(call: Invocation) -> str:
     documents, _ = await _documents(call)
     name = call.words.removesuffix(_AND_COPIES)
     copies = await documents.hide([name], with_copies=name != call.words)
@@ -46,7 +44,7 @@ async def hide(call: Call) -> str:
     return f"{name} is staff-only now. I'm taking its quotes out of my posts.{offer}"
 
 
-async def remove(call: Call) -> str:
+async def remove(call: Invocation) -> str:
     documents, rules = await _documents(call)
     name = (await documents.named(call.words.removesuffix(_FOR_GOOD))).document
     if not call.words.endswith(_FOR_GOOD):
@@ -57,9 +55,8 @@ async def remove(call: Call) -> str:
     return f"{name} is removed from {rules.name}. {copies_warning(await documents.remove([name]))}".strip()
 
 
-async def _documents(call: Call) -> tuple[Documents, Rules]:
-    async with call.app.pool.connection() as connection:
-        _, rules = await call.staffed_course(connection)
+async def _documents(call: Invocation) -> tuple[Documents, Rules]:
+    _, rules = await call.staffed_course()
     if not call.words:
         raise DeskmateError("Give the document's name too, as /deskmate docs shows it.")
-    return Documents(call.app.pool, call.app.library, Actor(call.person), rules.name), rules
+    return Documents(call.app.pool, call.app.library, call.actor, rules.name), rules

@@ -1,9 +1,9 @@
-"""Commands for anyone, about themselves."""
+"""The commands that anybody can use about their own data: privacy, export, course and forget."""
 
 import json
 from datetime import UTC, datetime
 
-from deskmate.chat.commands.invocation import Call
+from deskmate.chat.commands.invocation import Invocation
 from deskmate.chat.incoming.routing import courses_of
 from deskmate.chat.posts import notices
 from deskmate.courses.people import courses_seen_in, note_membership, person_id_of
@@ -15,13 +15,13 @@ from deskmate.services.personal_data import stored_of
 _MESSAGE_CHARACTERS, _EXPORTED_CHARACTERS = 5000, 500_000
 
 
-async def privacy(call: Call) -> str:
+async def privacy(call: Invocation) -> str:
     days = call.app.settings.keep_days
     return (await call.rules()).say(notices.PRIVACY) + f" Anything that is {days} days old goes by itself." * bool(days)
 
 
-async def export(call: Call) -> str:
-    """As direct messages, since the reply to a command holds little. Once an hour, as each is paced."""
+async def export(call: Invocation) -> str:
+    """Sends the data as direct messages, because a command's reply is too short. The key limits it to once an hour."""
     async with call.app.pool.connection() as connection:
         if not (stored := await stored_of(connection, call.person)):
             return "I have nothing of you."
@@ -37,7 +37,7 @@ async def export(call: Call) -> str:
     return f"I'm sending you all that I have of you, as a direct message.{rest}"
 
 
-async def choose_course(call: Call) -> str:
+async def choose_course(call: Invocation) -> str:
     if not (courses := await courses_of(call.app, call.person)):
         raise DeskmateError("I know of no course of yours. Join its channel, and ask me there once.")
     names = {course_id: name for name, course_id in courses.items()}
@@ -53,7 +53,7 @@ async def choose_course(call: Call) -> str:
     return f"{state} You are in {', '.join(courses)}." if len(courses) > 1 else state
 
 
-async def forget_me(call: Call) -> str:
+async def forget_me(call: Invocation) -> str:
     if call.words.lower() != "me":
         return (
             "This erases your questions, my answers to them, your ratings and any role as staff, for good. "

@@ -1,28 +1,21 @@
-"""Commands that say who is staff, and let them into the console."""
+"""The commands join, staff and console."""
 
 import asyncio
 import re
 
-from deskmate.chat.commands.invocation import Call, listed
-from deskmate.courses.credentials import LINK_MINUTES, new_link
-from deskmate.courses.people import note_membership, person_id_of
-from deskmate.courses.rules import rules_of
-from deskmate.courses.staff import accept_invitation, courses_run_by, staff_of
+from deskmate.chat.commands.invocation import Invocation, listed
+from deskmate.courses.credentials import LINK_MINUTES
+from deskmate.courses.staff import staff_of
 from deskmate.errors import DeskmateError
 from deskmate.messages import Identity
-from deskmate.services.actor import NOT_STAFF
-from deskmate.services.staff import StaffChange, change_staff, check_change
-from deskmate.tickets.notifications import update_all_cards
+from deskmate.services.credentials import sign_in_link
+from deskmate.services.staff import StaffChange, change_staff, check_change, join_as_instructor
 
 _USAGE = "Write /deskmate staff add, remove or instructor, and then pick the people from the list that @ opens."
 
 
-async def join(call: Call) -> str:
-    async with call.app.pool.connection() as connection:
-        course_id = await accept_invitation(connection, call.words, call.person)
-        await note_membership(connection, await person_id_of(connection, call.person), course_id)
-        await update_all_cards(call.app.outbox, connection, course_id)
-        rules = await rules_of(connection, course_id)
+async def join(call: Invocation) -> str:
+    rules = await join_as_instructor(call.app, call.actor, call.words)
     return (
         f"{rules.say('You are now $instructor of')} {rules.name}. Next, add me to each channel and type there:\n"
         f"/deskmate bind {rules.name} (where people ask)\n"
@@ -32,19 +25,19 @@ async def join(call: Call) -> str:
     )
 
 
-async def staff(call: Call) -> str:
+async def staff(call: Invocation) -> str:
     verb = call.words.partition(" ")[0].lower()
     people = [Identity(call.person.platform, user) for user in dict.fromkeys(re.findall(r"<@(\w+)>", call.words))]
     is_unconfirmed = verb == StaffChange.REMOVE and "confirm" not in re.split(r"[\s<>]", call.words.lower())
+    course_id, rules = await call.staffed_course()
+    if verb not in ("", "list"):
+        if verb not in list(StaffChange) or not people:
+            raise DeskmateError(_USAGE)
+        if not is_unconfirmed:
+            await change_staff(call.app, call.actor, course_id, StaffChange(verb), people)
     async with call.app.pool.connection() as connection:
-        course_id, rules = await call.staffed_course(connection)
-        if verb not in ("", "list"):
-            if verb not in list(StaffChange) or not people:
-                raise DeskmateError(_USAGE)
-            if is_unconfirmed:
-                await check_change(connection, call.actor, course_id, StaffChange.REMOVE, people)
-            else:
-                await change_staff(call.app.outbox, connection, call.actor, course_id, StaffChange(verb), people)
+        if is_unconfirmed:
+            await check_change(connection, call.actor, course_id, StaffChange.REMOVE, people)
         members = await staff_of(connection, course_id)
     if is_unconfirmed:
         leaving = await asyncio.gather(*map(call.app.name_of, people))
@@ -57,10 +50,7 @@ async def staff(call: Call) -> str:
     return listed([f"The staff of {rules.name}:", *roles])
 
 
-async def console(call: Call) -> str:
-    async with call.app.pool.connection() as connection:
-        if not await courses_run_by(connection, call.person):
-            raise DeskmateError(NOT_STAFF)
-        link = call.app.settings.sign_in_link(await new_link(connection, call.person))
+async def console(call: Invocation) -> str:
+    link = await sign_in_link(call.app, call.actor)
     where = "" if call.app.settings.public_url else " It opens only on the server, until the operator sets public_url."
     return f"This signs you in to the console. It works once, within {LINK_MINUTES} minutes.{where}\n{link}"

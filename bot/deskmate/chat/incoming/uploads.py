@@ -111,7 +111,7 @@ async def _add(
         return [f"{attachment.name} was not added: {str(error).rstrip('.')}."]
     files = [replace(file, replaces=caption.replaces) for file in found.files]
     adding = Documents(app.pool, app.library, Actor(message.sender), rules.name).add_files(
-        files, caption.labels, sent_at=message.written_at, has_company=len(message.files or ()) > 1, default=default
+        files, caption.labels, sent_at=message.written_at, is_one_of_many=len(message.files or ()) > 1, default=default
     )
     results = [
         one if isinstance(one, Added) else f"{one.file.name} was not added: {one.cause}." async for one in adding

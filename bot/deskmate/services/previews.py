@@ -1,0 +1,24 @@
+"""Shows staff what a student's question would get, without storing anything."""
+
+from deskmate.answering.follow_up import gist
+from deskmate.answering.records import check_question
+from deskmate.answering.trial import Trial, try_out
+from deskmate.app import App
+from deskmate.documents.scope import Scope
+from deskmate.messages import Source
+from deskmate.services.actor import Actor
+from deskmate.text import printable
+
+
+async def try_question(app: App, actor: Actor, course_id: int, question: str) -> Trial:
+    async with actor.as_staff(app.pool, course_id) as connection:
+        tuning = await app.registry.tuning(connection, course_id)
+    return await try_out(app.conversation, course_id, question, tuning)
+
+
+async def search_documents(app: App, actor: Actor, scope: Scope, question: str) -> list[tuple[Source, float]]:
+    """Returns the best passages with their scores, best first."""
+    check_question(question)
+    async with app.pool.connection() as connection:
+        await actor.require_staff(connection, scope.course_id)
+    return (await app.search.find(scope, gist(printable(question)))).listing()

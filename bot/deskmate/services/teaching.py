@@ -1,0 +1,84 @@
+"""Stores lessons: the training data that staff write, rank or import, as opposed to students' ratings."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from deskmate.answering.dry_run import DryRun
+from deskmate.app import App
+from deskmate.courses.catalog import find_course
+from deskmate.errors import DeskmateError
+from deskmate.learning.ranking import Candidates, candidates_for, lessons_from, order_in
+from deskmate.messages import Rating
+from deskmate.services.actor import Actor
+from deskmate.tickets import lessons
+from deskmate.tickets.lesson_files import PLATFORMS, LessonLine
+from deskmate.tickets.lessons import Lesson, lesson_text, store_lessons
+from deskmate.tickets.questions import questions_in
+from deskmate.tickets.queue import Ticket
+
+
+async def teach_answer(app: App, actor: Actor, course_id: int | None, question: str, answer: str) -> int | None:
+    """Returns the lesson's id, or None if the same lesson was stored before."""
+    lesson = Lesson(course_id, lesson_text(question, "question"), [lesson_text(answer, "answer")], Rating.UP)
+    return next(iter(await _store(app, actor, course_id, [lesson], "wrote a question and its answer")), None)
+
+
+def lesson_on_question(course_id: int | None, question: str) -> Lesson:
+    """Starts a lesson, still without answers, on a question that staff typed."""
+    return Lesson(course_id, lesson_text(question, "question"), [])
+
+
+async def lesson_on_ticket(app: App, ticket: Ticket) -> Lesson:
+    """Starts a lesson on a student's question. It records the platform and the question, for consent and erasure."""
+    async with app.pool.connection() as connection:
+        if ticket.is_personal or not (questions := await questions_in(connection, ticket, 1)):
+            raise DeskmateError("Nothing is learnt from a personal or erased question. Write one of your own.")
+    asked = questions[0].question
+    origins = [asked.platform] if asked.platform in PLATFORMS else []
+    return Lesson(ticket.course_id, asked.text, [], origins=origins, question_id=asked.id)
+
+
+async def draft_answers(app: App, actor: Actor, lesson: Lesson, count: int) -> Candidates:
+    async with actor.as_staff(app.pool, lesson.course_id) as connection:
+        tuning = await app.registry.tuning(connection, lesson.course_id)
+    return await candidates_for(DryRun(app.conversation), lesson.course_id, lesson.question, tuning, count)
+
+
+async def save_ranking(
+    app: App, actor: Actor, lesson: Lesson, answers: Sequence[str], passages: Sequence[str], order: str
+) -> None:
+    """`order` is as staff typed it: the numbers of the right answers, best first, or "none"."""
+    ranked = lessons_from(replace(lesson, answers=answers, passages=passages), order_in(order, len(answers)))
+    await _store(app, actor, lesson.course_id, ranked, "ranked drafts")
+
+
+async def import_lessons(app: App, actor: Actor, course_id: int | None, lines: Sequence[LessonLine]) -> dict[str, int]:
+    """Stores all of a file's lessons or none, and counts them. `course_id` is for the lines that name no course."""
+    actor.require_operator("feedback import")
+    courses: dict[str | None, int | None] = {None: course_id}
+    async with app.pool.connection() as connection:
+        for line in lines:
+            try:
+                if line.course is not None and line.course not in courses:
+                    courses[line.course] = await find_course(connection, line.course)
+            except DeskmateError as error:
+                raise DeskmateError(f"line {line.number}: {error}") from error
+        found = [replace(line.lesson, course_id=courses[line.course]) for line in lines if line.lesson]
+        if new := len(await store_lessons(connection, found)):
+            for taught in {lesson.course_id for lesson in found}:
+                await actor.log(connection, taught, "imported lessons")
+    return {"imported": new, "known": len(found) - new, "skipped": len(lines) - len(found)}
+
+
+async def remove_lessons(app: App, actor: Actor, lesson_ids: Sequence[int]) -> int:
+    actor.require_operator("feedback remove")
+    async with app.pool.connection() as connection:
+        if count := await lessons.remove_lessons(connection, lesson_ids):
+            await actor.log(connection, None, "removed lessons")
+    return count
+
+
+async def _store(app: App, actor: Actor, course_id: int | None, new: Sequence[Lesson], action: str) -> list[int]:
+    async with actor.as_staff(app.pool, course_id) as connection:
+        await actor.log(connection, course_id, action)
+        return await store_lessons(connection, new)
