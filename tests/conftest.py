@@ -8,6 +8,7 @@ import sys
 import uuid
 from importlib.resources import files
 
+import onnxruntime
 import psycopg
 import pytest
 from psycopg.conninfo import make_conninfo
@@ -30,6 +31,24 @@ for variable in list(os.environ):
         del os.environ[variable]
 # Tests run side by side, and llama.cpp's threads spin while they wait for each other.
 os.environ |= {"DESKMATE_THREADS": "1", "OMP_NUM_THREADS": "1", "DESKMATE_CACHE_MB": "50", "DESKMATE_PORT": "0"}
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: runs a model or takes several seconds, so `make quick` leaves it out")
+
+
+def pytest_itemcollected(item):
+    """Marks the tests that use a model's fixture, directly or through another such as `app` or `deskmate`."""
+    if {"model_path", "encoders"} & set(item.fixturenames):
+        item.add_marker("slow")
+
+
+@pytest.fixture(autouse=True)
+def only_slow_tests_load_encoders(request, monkeypatch):
+    """Keeps `make quick` quick when a new test loads an encoder or an OCR model without those fixtures."""
+    if not request.node.get_closest_marker("slow"):
+        advice = "This test loads a model. Mark it with @pytest.mark.slow."
+        monkeypatch.setattr(onnxruntime, "InferenceSession", lambda *_, **__: pytest.fail(advice))
 
 
 @pytest.fixture(scope="session")

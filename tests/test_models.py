@@ -44,6 +44,7 @@ def reference(kind, name, texts):
     return [model(**tokenizer(*text, return_tensors="pt"))[0][0].numpy() for text in texts]
 
 
+@pytest.mark.slow
 async def test_the_embedder_matches():
     texts = [text for pair in PAIRS for text in pair]
     expected = [
@@ -53,6 +54,7 @@ async def test_the_embedder_matches():
         assert ours @ theirs / np.linalg.norm(ours) / np.linalg.norm(theirs) > 0.985
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [RERANKER, MULTILINGUAL_RERANKER, ENTAILMENT])
 async def test_the_cross_encoders_match(name):
     expected = reference(transformers.AutoModelForSequenceClassification, name, PAIRS)

@@ -15,6 +15,7 @@ from deskmate.documents.split import split
 from deskmate.errors import DeskmateError
 from test_pdf import Sheet
 
+pytestmark = pytest.mark.slow
 NOTICE = "The exam is on October 11, 2027 at 9:30."
 SIZE = 300, 320
 

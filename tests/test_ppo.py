@@ -50,6 +50,7 @@ def test_the_loss_clips_only_what_would_gain_from_moving_further():
     torch.testing.assert_close(log_chances.grad, tensor([[0, -0.25, 0.375], [-0.275, 0, 0]]))
 
 
+@pytest.mark.slow
 @torch.no_grad()
 def test_a_batch_with_a_shared_start_reads_as_each_reply_alone():
     policy = Policy(Job("sft", str(hub.download(TEST_MODEL, hub.WEIGHT_FILES)), [])).float()

@@ -24,6 +24,7 @@ def private_folder(tmp_path):
     return folder
 
 
+@pytest.mark.slow
 def test_commands_that_start_together_share_one_server_and_the_last_stops_it(private_folder):
     deskmate = Command(private_folder)
     notes = deskmate.write("notes.txt", "The lab is in Room 12.")
