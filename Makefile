@@ -11,7 +11,7 @@ CMAKE_ARGS += -DGGML_CUDA=on
 INSTALL_FLAGS := --no-cache-dir
 endif
 
-.PHONY: run install engine install-train test lint
+.PHONY: run install engine install-train test quick lint docs
 
 run: install
 	@$(BIN)/deskmate chat --example
@@ -27,6 +27,14 @@ install-train: .venv/installed
 
 test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses 3 --dist worksteal
+
+# The tests that run no model. tests/conftest.py says how they are chosen.
+quick: .venv/installed-dev
+	$(BIN)/pytest -m "not slow" --numprocesses 2 --dist worksteal
+
+# Writes the reference pages on commands and settings. A test fails while they are out of date.
+docs: .venv/installed
+	$(BIN)/python docs/generate.py
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

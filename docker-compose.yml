@@ -1,4 +1,4 @@
-# Settings and tokens go in .env, which must have POSTGRES_PASSWORD. docs/operating.md has the steps.
+# Settings and tokens go in .env, which must have POSTGRES_PASSWORD. docs/operators/deploy.md has the steps.
 x-deskmate: &deskmate
   env_file: .env
   environment:
