@@ -10,9 +10,9 @@ from conftest import SYLLABUS, add, enrol
 from deskmate.answering.same_question import same_question
 from deskmate.chat.incoming.upload_captions import read_caption
 from deskmate.courses.rules import change_rule
-from deskmate.courses.times import span_in
 from deskmate.errors import DeskmateError
 from deskmate.messages import Outcome
+from deskmate.text.times import span_in
 from deskmate.tickets.personal import is_personal
 
 PROBLEM = "Air at 20 degrees rises 1,500 metres without condensing. Compute its temperature at the top."

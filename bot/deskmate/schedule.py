@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
 
 from deskmate.errors import DeskmateError
+from deskmate.text.dates import WEEKDAY_START
 
-_BY_THE_CLOCK = re.compile(r"(?:(mon|tue|wed|thu|fri|sat|sun)[a-z]* )?([01]?[0-9]|2[0-3]):([0-5][0-9])")
+_BY_THE_CLOCK = re.compile(rf"(?:({WEEKDAY_START})[a-z]* )?([01]?[0-9]|2[0-3]):([0-5][0-9])")
 _INTERVAL = re.compile(r"every (?:([1-9][0-9]{0,3}) )?(minute|hour)s?")
 
 

@@ -5,19 +5,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, time, timedelta
 
-from deskmate.plugin import Block, Document
-from deskmate_calendar.dates import (
+from deskmate.plugin import (
+    COURSEWORK,
     WEEKDAYS,
-    Written,
+    Block,
+    Document,
+    WrittenDate,
     clock_in,
     dates_in,
-    moments_in,
-    range_end,
     weekday_of,
     weeks_in,
     without_times,
 )
-from deskmate_calendar.names import COURSEWORK
 
 _OWED = re.compile(r"(?i)\b(due(?! to\b)|deadlines?|(submit\w*|hand\w* in|turn\w* in)\b.{0,40}\bby)\b")
 _DUE = re.compile(rf"{_OWED.pattern}|\b(extended|moved|postponed|rescheduled|pushed( back)?|changed) (to|until)\b")
@@ -96,7 +95,7 @@ class Line:
 @dataclass(frozen=True)
 class Mention:
     title: str
-    written: Written
+    written: WrittenDate
     line: Line
     clock: tuple[time | None, str] = (None, "")
     short_title: str = ""
@@ -136,7 +135,7 @@ class Reading:
 
 def read(document: Document, blocks: Sequence[Block]) -> Reading:
     reading, heading, previous = Reading(document), "", ""
-    above: tuple[int, Written] | None = None
+    above: tuple[int, WrittenDate] | None = None
     for number, block in enumerate(block for block in blocks if block.kind != "code"):
         is_row = " | " in block.text
         for text in [block.text] if is_row else _SENTENCE_END.split(block.text):
@@ -172,6 +171,11 @@ def read(document: Document, blocks: Sequence[Block]) -> Reading:
     return reading
 
 
+def moments_in(text: str) -> list[WrittenDate]:
+    """The dates of a text, or if it has none, its weeks of the term."""
+    return dates_in(text) or weeks_in(text)
+
+
 def is_owed(line: Line) -> bool:
     """Whether the line says that something is due, rather than only that it takes place or was moved."""
     return bool(_OWED.search(line.text))
@@ -188,7 +192,7 @@ def repeats_each_week(line: Line) -> bool:
     )
 
 
-def _note_dates(reading: Reading, line: Line, moments: list[Written], found: list[Mention]) -> None:
+def _note_dates(reading: Reading, line: Line, moments: list[WrittenDate], found: list[Mention]) -> None:
     """Notes all that a line's dates tell, other than its deadlines."""
     text, first = line.text, moments[0]
     numeric = [w for w in moments if w.is_numeric and max(w.first, w.second) > 12]
@@ -202,19 +206,19 @@ def _note_dates(reading: Reading, line: Line, moments: list[Written], found: lis
     if _REPEATS.search(text) and COURSEWORK.search(text) and " | " not in text:
         reading.weekly.append(line)
     elif not found and (title := _event_in(text, first)):
-        reading.events.append(Mention(title, first, line, until=range_end(text, first)))
+        reading.events.append(Mention(title, first, line, until=first.range_end))
     elif _OWED.search(text) or COURSEWORK.search(_without_heads(text)):
         # In a row, the other dates are mostly those on which the work is handed out.
         left = moments[max(len(found), 1) :] if found and " | " not in text else [] if found else moments
         if not (found and line.changes_a_date):
-            reading.unread += [Mention("", written, line, until=range_end(text, written)) for written in left]
+            reading.unread += [Mention("", written, line, until=written.range_end) for written in left]
 
 
 def _without_heads(text: str) -> str:
     return " ".join(cell.partition(": ")[2] or cell for cell in text.split(" | ")) if " | " in text else text
 
 
-def _dates_its_week(text: str, week: Written, day: Written) -> bool:
+def _dates_its_week(text: str, week: WrittenDate, day: WrittenDate) -> bool:
     """Whether the line gives the week's own date, unlike "The exam on May 5 covers week 9"."""
     between = text[min(week.end, day.end) : max(week.start, day.start)]
     is_first_cell = " | " in text and week.start < text.index(" | ")
@@ -223,7 +227,7 @@ def _dates_its_week(text: str, week: Written, day: Written) -> bool:
     )
 
 
-def _event_in(text: str, written: Written) -> str:
+def _event_in(text: str, written: WrittenDate) -> str:
     named = _EVENT.fullmatch(text[: written.start])
     if named and (written.week is not None or is_break(named[1])):
         return _title(named[1])
@@ -310,7 +314,7 @@ def _in_row(line: Line) -> Iterator[Mention]:
     yield from (Mention(title, written, line, clock) for title, clock in titles.items() if title)
 
 
-def _dated_cells(cells: list[tuple[str, str]]) -> list[tuple[str, str, Written]]:
+def _dated_cells(cells: list[tuple[str, str]]) -> list[tuple[str, str, WrittenDate]]:
     """The cells that hold little but a date, or failing those, a week of the term."""
     dated = [
         (head, text, found[0])

@@ -5,14 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-COURSEWORK = re.compile(
-    r"(?i)\b(?:assignment|homework|hw|pset|problem set|lab|project|paper|essay|report|quiz(?:ze)?|exam(?:ination)?|test"
-    r"|mid-?term|presentation|proposal|draft|memo|poster|portfolio|reflection|response|worksheet|milestone|deliverable"
-    r"|thesis|exercise)s?(?![^\W\d])"
-)
+from deskmate.plugin import CARDINALS, ORDINALS
+
 EXAMS = frozenset({"exam", "midterm", "final", "test", "quiz"})
-ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth".split()  # noqa: SIM905
-CARDINALS = "one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
 _ROMAN = {"ii": "2", "iii": "3", "iv": "4", "vi": "6", "vii": "7", "viii": "8"}
 _NUMBERS = {word: str(number) for words in (ORDINALS, CARDINALS) for number, word in enumerate(words, 1)} | _ROMAN
 _SPELLINGS = [

@@ -8,8 +8,8 @@ from datetime import date, timedelta
 
 from dateutil.relativedelta import relativedelta
 
-from deskmate_calendar.dates import MONTH, MONTHS, WEEKDAY, dates_in, range_end, weekday_of, weeks_in
-from deskmate_calendar.names import CARDINALS, ORDINALS, plain
+from deskmate.plugin import CARDINALS, MONTH, MONTHS, ORDINALS, WEEKDAY, dates_in, weekday_of, weeks_in
+from deskmate_calendar.names import plain
 from deskmate_calendar.placing import Weeks
 
 _YEARS_AWAY = 100
@@ -78,7 +78,7 @@ def _spelt_out(text: str, today: date, weeks: Weeks, months: Months) -> Iterator
             with suppress(ValueError):
                 day = last = date(written.year or _year_of(month, today, months), month, number)
                 end = written.end
-                if (until := range_end(text, written)) and (rest := re.match(r" ?[-–] ?\d\d?\b", text[end:])):
+                if (until := written.range_end) and (rest := re.match(r" ?[-–] ?\d\d?\b", text[end:])):
                     last, end = date(day.year, *until), end + rest.end()
                 if whole := re.search(r"(?i)\bweek of $", text[: written.start]):
                     day -= timedelta(day.weekday() if day.weekday() < 6 else 0)
@@ -113,7 +113,7 @@ def _period_of(phrase: re.Match[str], today: date, months: Months) -> Period:
     said = {name: (words or "").lower() for name, words in phrase.groupdict().items()}
     monday = today - timedelta(today.weekday())
     if said["month"]:
-        month = MONTHS.index(said["month"][:3]) + 1
+        month = [name[:3] for name in MONTHS].index(said["month"][:3]) + 1
         whole = _month_of(date(int(said["year"] or _year_of(month, today, months)), month, 1))
         if not said["part"]:
             return whole

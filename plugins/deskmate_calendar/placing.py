@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from deskmate_calendar.dates import Written
+from deskmate.plugin import WrittenDate
 from deskmate_calendar.finding import Line, Mention, Reading, is_break
 from deskmate_calendar.names import Name
 
@@ -144,7 +144,7 @@ class Schedule:
     def has_dates(self) -> bool:
         return bool(self.deadlines or self.events or self.weeks.starts or self.weekly)
 
-    def days_meant(self, written: Written, line: Line) -> list[date]:
+    def days_meant(self, written: WrittenDate, line: Line) -> list[date]:
         """None if it is no date, and two if day and month could be either way round."""
         if written.week is not None:
             days = self.weeks.days_of(written.week)
@@ -153,7 +153,7 @@ class Schedule:
         start = self._year_starts[line.document.name]
         return [day for way in self._ways(written, line) if (day := _day_from(start, way))]
 
-    def _ways(self, written: Written, line: Line) -> list[Written]:
+    def _ways(self, written: WrittenDate, line: Line) -> list[WrittenDate]:
         """The readings of a date, each with its month first."""
         swapped, order = replace(written, first=written.second, second=written.first), self._orders[line.document.name]
         if not written.is_numeric or written.first == written.second or written.second > 12:
@@ -224,7 +224,7 @@ class Schedule:
         self.weeks.breaks = [entry.day for entry in spans if entry.last - entry.day >= timedelta(4)]
 
 
-def _by_weekdays(dates: Sequence[Written], start: date) -> date:
+def _by_weekdays(dates: Sequence[WrittenDate], start: date) -> date:
     """The start, moved by whole years to where the dates' weekdays fit best."""
 
     def fitting(first: date) -> int:
@@ -235,7 +235,7 @@ def _by_weekdays(dates: Sequence[Written], start: date) -> date:
     return best if fitting(best) >= 3 else start
 
 
-def _day_from(start: date, written: Written) -> date | None:
+def _day_from(start: date, written: WrittenDate) -> date | None:
     """In its own year, or else the first such day from the start on."""
     year = written.year or start.year + ((written.first, written.second) < (start.month, start.day))
     with suppress(ValueError):

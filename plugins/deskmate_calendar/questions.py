@@ -7,12 +7,13 @@ the questions of examples.toml, so that one example serves for every course.
 import difflib
 import re
 import tomllib
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from importlib.resources import files
 
-from deskmate.plugin import Context
-from deskmate_calendar.names import COURSEWORK, EXAMS, names_in, plain, tokens_of
+from deskmate.plugin import COURSEWORK, MONTHS, Context
+from deskmate_calendar.names import EXAMS, names_in, plain, tokens_of
 from deskmate_calendar.periods import Period, periods_in
 from deskmate_calendar.placing import Weeks
 from deskmate_calendar.works import Calendar, Work
@@ -34,7 +35,6 @@ _PREPOSITION = re.compile(
     r"|from) )?(?:the )?(?:(?P<end>end|rest|month) of )?(?:the )?$"
 )
 _JOINS = {"the", "a", "an", "my", "our", "your", "of", "for", "to", "on"}
-_MONTHS = [f"{date(2000, month, 1):%B}".lower() for month in range(1, 13)]
 
 
 @dataclass
@@ -55,7 +55,7 @@ class Question:
 
 def needs_working_out(text: str, today: date) -> bool:
     """Whether the question speaks of days or of order, which a quote cannot settle. It costs no reading."""
-    return bool(_ORDER.search(text) or periods_in(_corrected(text, _MONTHS), today, Weeks()))
+    return bool(_ORDER.search(text) or periods_in(_corrected(text, MONTHS), today, Weeks()))
 
 
 def understood(context: Context, calendar: Calendar, text: str) -> Question | None:
@@ -63,7 +63,7 @@ def understood(context: Context, calendar: Calendar, text: str) -> Question | No
     works, question = [*calendar.works, *calendar.events], Question()
     if len(text) > _MOST_CHARACTERS:
         return None
-    text = _corrected(" ".join(text.split()), [*_MONTHS, *(word for work in works for word in work.name.words)])
+    text = _corrected(" ".join(text.split()), [*MONTHS, *(word for work in works for word in work.name.words)])
     text = re.sub(r"(?i)\b(first|last|next|which) one\b", r"\1", text)
     for line in calendar.schedule.weekly:  # Where the rule is on "reading quizzes", a reading quiz is a quiz.
         if (kind := COURSEWORK.search(line.text)) and len(adjectives := line.text[: kind.start()].split()) == 1:
@@ -102,7 +102,7 @@ def take_period(text: str, today: date, calendar: Calendar) -> tuple[Period | No
     return period, f"{text[: before.start()]} {_DAYS_MARK} {text[end:]}"
 
 
-def _corrected(text: str, vocabulary: list[str]) -> str:
+def _corrected(text: str, vocabulary: Sequence[str]) -> str:
     """Mends a slip in a long word, as in "Febuary" or "homwork"."""
 
     def mended(word: re.Match[str]) -> str:

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 from datetime import date, timedelta
 
-from deskmate.plugin import Context
+from deskmate.plugin import COURSEWORK, Context
 from deskmate_calendar.finding import Line, is_owed
-from deskmate_calendar.names import COURSEWORK, EXAMS
+from deskmate_calendar.names import EXAMS
 from deskmate_calendar.periods import Period, day_text, days_text
 from deskmate_calendar.placing import Entry
 from deskmate_calendar.questions import Question

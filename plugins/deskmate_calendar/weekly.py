@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 from datetime import date, timedelta
 
-from deskmate_calendar.dates import WEEKDAYS, moments_in
-from deskmate_calendar.finding import Line, repeats_each_week
-from deskmate_calendar.names import COURSEWORK, plain, tokens_of
+from deskmate.plugin import COURSEWORK, WEEKDAYS
+from deskmate_calendar.finding import Line, moments_in, repeats_each_week
+from deskmate_calendar.names import plain, tokens_of
 from deskmate_calendar.periods import Period
 
 _WEEKDAY = re.compile(rf"(?i)\b({'|'.join(WEEKDAYS)})")

@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from itertools import pairwise
 
-from deskmate.plugin import Context
+from deskmate.plugin import COURSEWORK, Context
 from deskmate_calendar.finding import Line, is_break, is_owed
-from deskmate_calendar.names import COURSEWORK, EXAMS, Name, names_in, plain, tokens_of
+from deskmate_calendar.names import EXAMS, Name, names_in, plain, tokens_of
 from deskmate_calendar.periods import periods_in
 from deskmate_calendar.placing import Entry, Schedule
 from deskmate_calendar.shelf import Shelf

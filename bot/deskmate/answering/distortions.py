@@ -3,9 +3,11 @@
 import re
 
 from deskmate.text import keywords, words
+from deskmate.text.dates import MONTH_START
 from deskmate.text.facts import figures, is_negative, with_dates_in_words
+from deskmate.text.numbers import ORDINAL_SUFFIX
 
-_DATE = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.? (\d{1,2})(?:st|nd|rd|th)?(?![\d:])"
+_DATE = rf"{MONTH_START}[a-z]*\.? (\d\d?){ORDINAL_SUFFIX}?(?![\d:])"
 _RANGE = re.compile(
     rf"(?i)(?<!from )\b{_DATE}(?: ?\([^()]*\))? ?(?:[-–—]|to|through|until) ?(?:[a-z]{{3,9}}\.? )?(\d{{1,2}})(?![\d:])"
 )

@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 
 from deskmate.text import keywords, sentences, shorten
-from deskmate.text.coursework import ITEM, KIND, ORDINAL, items, kinds_of_work, value_of
+from deskmate.text.coursework import ITEM, KIND, ORDINAL, items, kinds_of_work
+from deskmate.text.numbers import value_of
 
 GIST_CHARACTERS = 600
 _CHAIN = 4  # Follow-ups of follow-ups that are traced back.

@@ -16,7 +16,9 @@ from deskmate.courses.rules import GradedWork, Profile
 from deskmate.documents.passages import Line
 from deskmate.messages import Outcome, Sentence
 from deskmate.text import keywords
+from deskmate.text.dates import MONTHS
 from deskmate.text.facts import Fact, figures, figures_backed_by, links
+from deskmate.text.numbers import ORDINAL_SUFFIX
 
 GENERAL_TOKENS = 400
 _RULE = re.compile(
@@ -26,9 +28,7 @@ _RULE = re.compile(
 _OBLIGATION = re.compile(
     r"(?i)\b(must|required?|requires|is due|are due|you (can|may|cannot|have to|need)|room|there (is|will be))\b"
 )
-_PAST_YEAR = re.compile(
-    r"(?i)(\b(in|of)|\d(st|nd|rd|th)?,?|uary|march|april|may|june|july|august|ber) (1\d|20(?=[01]))\d\d\b"
-)
+_PAST_YEAR = re.compile(rf"(?i)(\b(in|of)|\d{ORDINAL_SUFFIX}?,?|{'|'.join(MONTHS)}) (1\d|20(?=[01]))\d\d\b")
 _PAST_TENSE = re.compile(r"\b(\w{2,}ed|was|were|had|began|took|fell|won|lost|became|came)\b")
 _ROOM = re.compile(r"(?i)\b(?:room|rm\.?|hall|office|building) #?[a-z-]{0,3}\d\S*")
 

@@ -15,7 +15,8 @@ from importlib.resources import files
 from deskmate.answering.follow_up import leans_on_thread
 from deskmate.search.query_expansion import without_filler
 from deskmate.text import stem
-from deskmate.text.coursework import ITEM, items
+from deskmate.text.coursework import HOMEWORK, ITEM, items
+from deskmate.text.dates import WEEKDAY_IN_PROSE
 from deskmate.text.facts import figures_by_sort
 
 MAX_CHARACTERS = 300
@@ -27,12 +28,12 @@ _MOVING_TIME = re.compile(
     r"(?i)\b(today|tonight|tomorrow|tmrw?|yesterday|(this|next|last|coming) "
     r"(week(end)?|month|morning|afternoon|evening|night|time|\w+day|class|lecture|lab|quiz|homework|assignment|exam))\b"
 )
-_WEEKDAY = re.compile(r"(?i)\b(mon|tues?|wed(nes)?|thu(rs?)?|fri|satur|sun)(day)?\b")
+_WEEKDAY = re.compile(rf"(?i){WEEKDAY_IN_PROSE}\b")
 _PRESENT = re.compile(r"(?i)\b(now|rn|atm|currently|yet|still)\b")
 # Of which a course has one after another.
 _WHICHEVER_IS_ON = re.compile(
     r"(?i)\b(question|problem|exercise|part|q) ?#?\d|\bthe (deadline|due date)\W*$"
-    r"|\b(the|our|my) (homework|hw|assignment|pset|problem set|quiz|lab( report)?|reading|worksheet|exam|test)\b"
+    rf"|\b(the|our|my) ({HOMEWORK}|quiz|lab( report)?|reading|worksheet|exam|test)\b"
 )
 _RIVAL_NOUNS = {"assignment": re.compile(r"(?i)assignment"), "pset": re.compile(r"(?i)p-?set|problem ?set")}
 _DUTIES = {frozenset({"MAY"}), frozenset({"MUST"})}

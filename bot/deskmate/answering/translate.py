@@ -8,9 +8,9 @@ from deskmate.answering.case import Case
 from deskmate.answering.prompts import Prompt, template
 from deskmate.text import shorten
 from deskmate.text.facts import figures, links
+from deskmate.text.times import TWELVE_HOUR_CLOCK
 
 _ENGLISH = Locale("en")
-_CLOCK = re.compile(r"(?i)\b(\d{1,2})(?::(\d\d))? ?([ap])\.?m\b")
 _READ_CHARACTERS = 900
 _TOKENS_A_CHARACTER = 0.8  # Other scripts take far more tokens than English does.
 
@@ -56,7 +56,9 @@ def has_same_facts(english: str, translation: str, locale: Locale) -> bool:
                 # The ending of a name changes with its grammatical case.
                 if wide[: max(len(wide) - 2, 4)] not in written and not (digits and short in written):
                     return False
-    afternoons = {int(hour): int(hour) + 12 for hour, _, half in _CLOCK.findall(english) if half.lower() == "p"}
+    afternoons = {
+        int(hour): int(hour) + 12 for hour, _, half in TWELVE_HOUR_CLOCK.findall(english) if half.lower() == "p"
+    }
     spelt_out = {int(fact.value) for fact in figures(english) if fact.kind == "count"}
     ours, theirs = _numbers(english), _numbers(translation)
     is_lost = any(number not in theirs and afternoons.get(number) not in theirs for number in ours if number)

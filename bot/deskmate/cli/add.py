@@ -44,11 +44,11 @@ async def add(
 ) -> None:
     """Add documents to a course. A file with the name of an earlier one replaces it."""
     from deskmate.courses.catalog import check_course_name
-    from deskmate.courses.times import moment_in
     from deskmate.documents.files import named_files
     from deskmate.documents.library import Labels
     from deskmate.plugins.loading import warn_of_failures
     from deskmate.services.documents import Documents, RejectedFile
+    from deskmate.text.times import moment_in
 
     check_course_name(course)
     author, category = (text and " ".join(printable(text).split()) for text in (author, category))

@@ -119,9 +119,9 @@ async def search(
 ) -> None:
     """Show the passages that best match a question."""
     from deskmate.cli.terminal import show_source
-    from deskmate.courses.times import moment_in
     from deskmate.documents.scope import Scope
     from deskmate.services.previews import search_documents
+    from deskmate.text.times import moment_in
 
     async with open_app() as (app, operator):
         zone = (await rules_named(app, course)).zone

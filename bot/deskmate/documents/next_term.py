@@ -10,12 +10,17 @@ from deskmate.documents import sql
 from deskmate.documents.library import Added, Labels, Library, Upload
 from deskmate.errors import DeskmateError
 from deskmate.messages import Audience
+from deskmate.text.dates import MONTH_START, SHORT_WEEKDAYS
+from deskmate.text.numbers import ORDINAL_SUFFIX
 
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(t|uary|ruary|ch|il|e|y|ust|tember|ober|ember)?\b\.?"
+# Any ending goes with any month, which also catches the common "Febuary".
+_MONTH = rf"{MONTH_START}(t|uary|ruary|ch|il|e|y|ust|tember|ober|ember)?\b\.?"
 _DATE = re.compile(
-    rf"(?i)\b{_MONTH} ?\d|\d(st|nd|rd|th|\.)?( of |[ -]){_MONTH}|\b\d{{4}}-\d\d-\d\d|\b\d\d?[/.]\d\d?[/.]\d\d"
+    rf"(?i)\b{_MONTH} ?\d|\d({ORDINAL_SUFFIX}|\.)?( of |[ -]){_MONTH}|\b\d{{4}}-\d\d-\d\d|\b\d\d?[/.]\d\d?[/.]\d\d"
 )
-_SHORT_DATE = re.compile(r"(?i)\b(due|deadline|exam|midterm|quiz|date|mon|tue|wed|thu|fri)\w*\b.{0,20}\b\d\d?/\d\d?\b")
+_SHORT_DATE = re.compile(
+    rf"(?i)\b(due|deadline|exam|midterm|quiz|date|{'|'.join(SHORT_WEEKDAYS[:5])})\w*\b.{{0,20}}\b\d\d?/\d\d?\b"
+)
 
 
 async def copy_course(pool: Pool, library: Library, source_id: int, name: str) -> AsyncIterator[Added]:

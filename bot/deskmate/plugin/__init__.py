@@ -21,8 +21,29 @@ from deskmate.plugin.offers import Adapter, Check, Command, IndexKind, Job, Metr
 from deskmate.plugin.office import office_file
 from deskmate.plugin.tables import table_rows
 from deskmate.text import decode
+from deskmate.text.coursework import COURSEWORK
+from deskmate.text.dates import (
+    MONTH,
+    MONTHS,
+    WEEKDAY,
+    WEEKDAYS,
+    WrittenDate,
+    dates_in,
+    weekday_of,
+    weeks_in,
+    without_times,
+)
+from deskmate.text.numbers import CARDINALS, ORDINALS
+from deskmate.text.times import clock_in
 
 __all__ = [
+    "CARDINALS",
+    "COURSEWORK",
+    "MONTH",
+    "MONTHS",
+    "ORDINALS",
+    "WEEKDAY",
+    "WEEKDAYS",
     "Adapter",
     "Block",
     "Chat",
@@ -43,14 +64,20 @@ __all__ = [
     "Statistics",
     "Tool",
     "Vectors",
+    "WrittenDate",
     "cartridge_items",
     "chat_model",
+    "clock_in",
+    "dates_in",
     "decode",
     "hookimpl",
     "is_cartridge",
     "office_file",
     "retriever",
     "table_rows",
+    "weekday_of",
+    "weeks_in",
+    "without_times",
 ]
 
 hookimpl = pluggy.HookimplMarker("deskmate")

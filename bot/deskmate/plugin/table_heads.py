@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from itertools import zip_longest
 
 from deskmate.plugin.table_marks import is_mark
+from deskmate.text.dates import MONTH_START
 
 Cells = Sequence[str | None]
 """A row. None stands where the cell to the left reaches across."""
 
 _HEAD_CHARACTERS = 60
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
-_VALUE = re.compile(rf"(?i)^[\W_]{{0,3}}\d|\b{_MONTH} \d|\d[/:]\d|\w@\w|://|^tb[ad]$")
+_VALUE = re.compile(rf"(?i)^[\W_]{{0,3}}\d|\b{MONTH_START}[a-z]{{0,6}}\.? \d|\d[/:]\d|\w@\w|://|^tb[ad]$")
 _USUAL_HEAD = re.compile(
     r"(?i)(?:weeks?|dates?|days?|topics?|due(?: dates?)?|deadlines?|weights?|points|percent(?:age)?|readings?|notes"
     r"|questions?|answers?|solutions?|terms?|definitions?|descriptions?|category|component|items?|status|title|name)"

@@ -4,14 +4,16 @@ import re
 from functools import lru_cache
 
 from deskmate.text import keywords
+from deskmate.text.dates import MONTH_START, WEEKDAY_IN_PROSE
+from deskmate.text.numbers import CARDINALS, ORDINAL_SUFFIX
+from deskmate.text.times import AM_PM
 
 _DAY = (
-    r"\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.? ?\d|\d(st|nd|rd|th)? (of )?(jan|feb|mar|apr|may|jun"
-    r"|jul|aug|sep|oct|nov|dec)|\d[/-]\d|\b(mon|tues?|wed(nes)?|thu(rs?)?|fri|satur|sun)(days?)?\b"
+    rf"\b{MONTH_START}[a-z]*\.? ?\d|\d{ORDINAL_SUFFIX}? (of )?{MONTH_START}|\d[/-]\d|{WEEKDAY_IN_PROSE}((?<=day)s)?\b"
     r"|\b(?-i:M/?W/?F?|Tu?/?Th|TR)\b"
 )
-_CLOCK = r"\d:\d\d|\d ?[ap]\.?m\b|\b(noon|midnight)\b"
-_NUMBER = r"\d|\b(one|two|three|four|five|six|seven|eight|nine|ten|twelve|no|each|every|weekly)\b"
+_CLOCK = rf"\d:\d\d|\d ?{AM_PM}|\b(noon|midnight)\b"
+_NUMBER = rf"\d|\b({'|'.join(CARDINALS[:10])}|twelve|no|each|every|weekly)\b"
 _ANSWER_TYPES = [
     (re.compile(asks, re.IGNORECASE), re.compile(offers, re.IGNORECASE))
     for asks, offers in (

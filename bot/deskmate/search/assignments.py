@@ -14,9 +14,9 @@ from deskmate.inference.classifier import classify
 from deskmate.inference.encoders import EMBEDDER, Encoders
 from deskmate.search.search import Search
 from deskmate.search.widen import pages_around
-from deskmate.text.coursework import TEACHING, items
+from deskmate.text.coursework import HOMEWORK, TEACHING, items
 
-_WORK_NAME = re.compile(r"(?i)(?<![a-z])(home ?work|hw|pset|problem.?set|assignment|take.?home|exercise)s?(?![a-z])")
+_WORK_NAME = re.compile(rf"(?i)(?<![a-z])({HOMEWORK}|home work|problem.?set|take.?home|exercise)s?(?![a-z])")
 _OTHER_NAME = re.compile(r"(?i)review|practice|sample|syllab|rubric|schedule|lecture|slides|notes|polic|announcement")
 _NUMBERED = r"(?:problem|question|exercise|task|part|prompt|number|q)\.? ?\(?(\d{1,2}|(?<= )[a-h]\b)"
 NAMED_PROBLEM = re.compile(rf"(?i)\b{_NUMBERED}|#(\d{{1,2}})")

@@ -3,8 +3,8 @@
 from deskmate.app import App
 from deskmate.courses.pauses import Pause, add_pause, end_pauses
 from deskmate.courses.rules import rules_of
-from deskmate.courses.times import span_in
 from deskmate.services.actor import Actor
+from deskmate.text.times import span_in
 
 
 async def pause_course(app: App, actor: Actor, course_id: int, when: str) -> None:

@@ -8,14 +8,14 @@ import chardet
 import snowballstemmer
 
 from deskmate.errors import DeskmateError
+from deskmate.text.dates import ABBREVIATIONS
 
 # Postgres refuses NUL, UTF-8 refuses lone surrogates, and a terminal obeys the other control characters.
 _UNPRINTABLE = re.compile("\x1b\\[[0-9;]*m|[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufeff\ufffe\uffff]")
 _SENTENCE_END = re.compile(r"""(?<![.!?])[.!?]+["'”’)\]]*\s+(?=["'“‘(<\[*]*[^\W_a-z])""")
 _NOT_AN_END = re.compile(
-    r"""(?:^\W*\d{1,2}|(?<![\w'’/-])(?:[A-Za-z]|Dr|Mrs?|Ms|Prof|St|vs|No|Ch|Chap|Sec|Rm|Fig|[Vv]ol|ed|pp|al|approx
-        |Jan|Feb|Mar|Apr|Jun|Jul|Aug|Sept?|Oct|Nov|Dec|Mon|Tues?|Wed|Thu|Thurs?|Fri|Sat|Sun))\.\s+$""",
-    re.VERBOSE,
+    r"(?:^\W*\d{1,2}|(?<![\w'’/-])(?:[A-Za-z]|Dr|Mrs?|Ms|Prof|St|vs|No|Ch|Chap|Sec|Rm|Fig|[Vv]ol|ed|pp|al|approx"
+    rf"|{'|'.join(ABBREVIATIONS).title()}))\.\s+$"
 )
 _FUNCTION_WORDS = """
     a about after again all also am an and any anything are as at be been before being both but by can could d did do

@@ -4,13 +4,21 @@ import re
 from functools import lru_cache
 
 from deskmate.messages import Source
+from deskmate.text.numbers import ORDINAL_SUFFIX, ORDINALS, ROMAN, value_of
+from deskmate.text.times import AM_PM
 
 Item = tuple[str, int]
 
-ORDINALS = ["first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth"]
-_ROMAN = ["I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX", "X"]
+HOMEWORK = "homework|hw|assignment|problem set|pset"
+GRADED_WORK = f"{HOMEWORK}|quiz|exam|midterm|lab"
+"""The commonest nouns for graded work. Each user adds those that are unambiguous where it looks."""
+COURSEWORK = re.compile(
+    rf"(?i)\b(?:{GRADED_WORK}|quizze|examination|mid-term|test|project|paper|essay|report|presentation|proposal|draft"
+    r"|memo|poster|portfolio|reflection|response|worksheet|milestone|deliverable|thesis|exercise)s?(?![^\W\d])"
+)
+"""A noun for anything that can have a deadline."""
 _KINDS = {
-    "homework": r"home ?work|hw|assignment|problem set|pset",
+    "homework": f"{HOMEWORK}|home work",
     "exam": r"mid[- ]?term exam|mid[- ]?term|examination|exam|test",
     "quiz": r"quiz(?:ze)?",
     "lab": r"laboratory|lab",
@@ -34,11 +42,11 @@ _SIDE_MATTERS = re.compile(
 KIND = "|".join(_KINDS.values())
 _NUMBERED = _KINDS | TEACHING
 _NUMBERED_KIND = "|".join(_NUMBERED.values())
-ORDINAL = rf"{'|'.join(ORDINALS)}|\d{{1,2}}(?:st|nd|rd|th)"
+ORDINAL = rf"{'|'.join(ORDINALS[:10])}|\d{{1,2}}{ORDINAL_SUFFIX}"
 # Not a weight, time or date ("Quiz 10%", "Lab 2:30", "Exam 3/14"), nor the pronoun in "the exam I missed".
 _NUMBER = (
-    r"\d{1,2}(?!\d|[.:/]\d|\s*(?:%|points?\b|pts|percent|[ap]\.?m\b|days?\b|hours?\b|weeks?\b|minutes?\b|times\b))"
-    rf"|(?<= )(?-i:{'|'.join(_ROMAN[:0:-1])}|I(?!['’]| (?!is|on|will be|covers|due)[a-z]))\b"
+    rf"\d\d?(?!\d|[.:/]\d|\s*(?:%|points?\b|pts|percent|{AM_PM}|days?\b|hours?\b|weeks?\b|minutes?\b|times\b))"
+    rf"|(?<= )(?-i:{'|'.join(ROMAN[:0:-1])}|I(?!['’]| (?!is|on|will be|covers|due)[a-z]))\b"
 )
 ITEM = re.compile(
     rf"(?i)(?<![a-z])(?:(?P<ordinal>{ORDINAL})[ -](?P<after>{_NUMBERED_KIND})\b"
@@ -57,13 +65,6 @@ def items(text: str) -> frozenset[Item]:
         found |= {(kind, value_of(number)) for number in numbers}
         found |= {(kind, number) for number in range(value_of(numbers[-1]), value_of(match["last"] or "0") + 1)}
     return frozenset(found)
-
-
-def value_of(number: str) -> int:
-    """Of digits, an ordinal or a Roman numeral."""
-    if digits := re.match(r"\d+", number):
-        return int(digits[0])
-    return _ROMAN.index(number) + 1 if number in _ROMAN else ORDINALS.index(number.casefold()) + 1
 
 
 def names_another_item(question: str, source: Source) -> bool:

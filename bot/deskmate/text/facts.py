@@ -7,29 +7,24 @@ from dataclasses import dataclass
 from itertools import permutations
 
 from deskmate.text import keywords
+from deskmate.text.dates import MONTH_NAME, WEEKDAYS
+from deskmate.text.numbers import NUMBER_WORDS, ORDINAL_SUFFIX, value_of
+from deskmate.text.times import TWELVE_HOUR_CLOCK
 
-_MONTH = (
-    r"jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|(?-i:May|MAY)|june?|july?|aug(?:ust)?"
-    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?"
-)
-_DAY = r"\d{1,2}(?![\d:%])(?:st|nd|rd|th)?"
+_MONTH = MONTH_NAME.replace("may", "(?-i:May|MAY)")  # In lower case it is the verb.
+_DAY = rf"\d\d?(?![\d:%]){ORDINAL_SUFFIX}?"
 _MONTH_FIRST = re.compile(rf"(?i)\b({_MONTH})\.?\s+(?:the )?({_DAY})(?:\s*(?:[-–&]|and|to)\s*({_DAY}))?")
 _DAY_FIRST = re.compile(rf"(?i)(?<![\d:/.])({_DAY})(?: of | |-)({_MONTH})\b(?!\.?\s+{_DAY})")
 _NUMERIC_DATE = re.compile(r"(?<![\d/])(\d{1,2})/(\d{1,2})(?!\d)|\b\d{4}-(\d\d)-(\d\d)\b")
-_WEEKDAYS = {
-    "monday": "mon|(?-i:M)",
-    "tuesday": "tues?|tu|(?-i:T)",
-    "wednesday": "weds?|(?-i:W)",
-    "thursday": "thu(?:rs?)?|(?-i:Th|TH|R)",
-    "friday": "fri|(?-i:F)",
-    "saturday": "(?-i:Sat)",
-    "sunday": "(?-i:Sun)",
-}
+# The short forms that a timetable has for each weekday, from Monday on.
+_TIMETABLE_DAYS = (
+    "mon|(?-i:M)", "tues?|tu|(?-i:T)", "weds?|(?-i:W)", "thu(?:rs?)?|(?-i:Th|TH|R)", "fri|(?-i:F)", "(?-i:Sat)",
+    "(?-i:Sun)",
+)  # fmt: skip
 _DAY_CODES = re.compile(r"\b(?=[MTW]\w)(Mo?)?(Tu?)?(We?)?(Th|TH|R)?(Fr?)?\b")  # MWF, TuTh
-_CALENDAR_WORD = re.compile(rf"(?i)\b(?:{_MONTH}|{'|'.join(_WEEKDAYS)})(?=s?\b)")
+_CALENDAR_WORD = re.compile(rf"(?i)\b(?:{_MONTH}|{'|'.join(WEEKDAYS)})(?=s?\b)")
 _TIME_WORD = re.compile(r"(?i)\b(?:today|tonight|tomorrow|yesterday|(?<!the )(?:this|next) (?:week|month|\w+day))\b")
 _HOUR_WORDS = {"noon": "12:00p", "midnight": "12:00a"}
-_CLOCK = re.compile(r"(?i)\b(\d{1,2})(?:[:.](\d\d))?(?::\d\d)?\s*([ap])\.?m\b")
 _YEAR = re.compile(r"\b20\d\d\b")
 _NUMBER = re.compile(r"\d+(?:[.:]\d+|,\d{3}(?!\d))*")
 _UNIT = re.compile(r"(?i)([$€£])\s?(\d[\d,.]*\d|\d)|(\d[\d.]*)\s?(%|percent)")
@@ -47,13 +42,7 @@ _NEGATION = re.compile(
     r"(?i)\b(not(?! only| limited)|no(?! later| more than| less than|\. ?\d)|never|none|cannot|neither|nor"
     r"|prohibited|forbidden|banned|disallowed)\b|n['’]t\b"
 )
-_NUMBER_WORDS = {
-    "two": "2", "three": "3", "four": "4", "five": "5", "six": "6", "seven": "7", "eight": "8", "nine": "9",
-    "ten": "10", "eleven": "11", "twelve": "12",
-    "zero": "0", "thirteen": "13", "fourteen": "14", "fifteen": "15", "sixteen": "16", "seventeen": "17",
-    "eighteen": "18", "nineteen": "19", "twenty": "20", "thirty": "30", "forty": "40", "fifty": "50",
-    "sixty": "60", "seventy": "70", "eighty": "80", "ninety": "90", "hundred": "100", "twice": "2",
-}  # fmt: skip
+_COUNTS = {word: str(number) for word, number in NUMBER_WORDS.items() if word != "one"}  # It is also a pronoun.
 
 
 @dataclass(frozen=True)
@@ -71,19 +60,18 @@ def figures(text: str) -> set[Fact]:
     """The numbers, dates, days and times that a text states."""
     text = _LINK.sub(" ", text)
     found = {Fact("number", _plain(number)) for number in _NUMBER.findall(text)}
-    found |= {
-        Fact("count", _NUMBER_WORDS[word]) for word in re.findall("[a-z]+", text.lower()) if word in _NUMBER_WORDS
-    }
+    found |= {Fact("count", _COUNTS[word]) for word in re.findall("[a-z]+", text.lower()) if word in _COUNTS}
     found |= {Fact(currency or "%", _plain(price or share)) for currency, price, share, _ in _UNIT.findall(text)}
     found |= {
-        Fact("time", f"{int(hour)}:{minute or '00'}{half.lower()}") for hour, minute, half in _CLOCK.findall(text)
+        Fact("time", f"{int(hour)}:{minute or '00'}{half.lower()}")
+        for hour, minute, half in TWELVE_HOUR_CLOCK.findall(text)
     }
     found |= {Fact("calendar", word[:3].lower()) for word in _CALENDAR_WORD.findall(text)}
     found |= {Fact("relative", word.lower()) for word in _TIME_WORD.findall(text)}
     found |= {Fact("time", _HOUR_WORDS[word]) for word in re.findall("[a-z]+", text.lower()) if word in _HOUR_WORDS}
     written = [(month, day) for month, *days in _MONTH_FIRST.findall(text) for day in days if day]
     written += [(month, day) for day, month in _DAY_FIRST.findall(text)]
-    found |= {Fact("date", f"{month[:3].lower()} {int(day.lower().rstrip('stndrh'))}") for month, day in written}
+    found |= {Fact("date", f"{month[:3].lower()} {value_of(day)}") for month, day in written}
     return found | {
         Fact("numeric date", "/".join(_plain(n) for n in date if n)) for date in _NUMERIC_DATE.findall(text)
     }
@@ -94,12 +82,12 @@ def figures_backed_by(text: str) -> set[Fact]:
     found = figures(text) | figures(with_dates_in_words(text))
     found |= {Fact("count", fact.value) for fact in figures(without_dates(text)) if fact.kind == "number"}
     found |= {Fact("number", fact.value) for fact in found if fact.kind == "count"}
-    for name, short in _WEEKDAYS.items():
+    for name, short in zip(WEEKDAYS, _TIMETABLE_DAYS, strict=True):
         if re.search(rf"(?i)(?<![\w'’])(?:{short})\b", text):
             found.add(Fact("calendar", name[:3]))
     for codes in _DAY_CODES.findall(text):
         if sum(map(bool, codes)) > 1:
-            found |= {Fact("calendar", name[:3]) for name, code in zip(_WEEKDAYS, codes, strict=False) if code}
+            found |= {Fact("calendar", name[:3]) for name, code in zip(WEEKDAYS, codes, strict=False) if code}
     # "2:30-3:45pm" lends its "pm" to the start, unless it runs across noon.
     for hour, minute, end, half in re.findall(
         r"(?i)\b(\d{1,2})(?::(\d\d))?\s*(?:[-–—]|to)\s*(\d{1,2})(?::\d\d)?\s*([ap])\.?m\b", text
@@ -123,7 +111,7 @@ def replaced_figures(text: str) -> set[Fact]:
 
 
 def without_dates(text: str) -> str:
-    for pattern in (_MONTH_FIRST, _DAY_FIRST, _CLOCK, _CALENDAR_WORD, _YEAR):
+    for pattern in (_MONTH_FIRST, _DAY_FIRST, TWELVE_HOUR_CLOCK, _CALENDAR_WORD, _YEAR):
         text = pattern.sub(" ", text)
     return text
 
@@ -140,7 +128,7 @@ def figures_by_sort(text: str) -> dict[str, set[str]]:
         if fact.kind == "numeric date":
             readings = permutations(map(int, fact.value.split("/")))
             found["date"] |= {f"{calendar.month_abbr[month].lower()} {day}" for month, day in readings if month <= 12}
-        elif fact.kind == "relative" or any(day.startswith(fact.value) for day in _WEEKDAYS):
+        elif fact.kind == "relative" or any(day.startswith(fact.value) for day in WEEKDAYS):
             found["weekday"].add(fact.value)
         elif fact.kind not in ("calendar", "number", "count"):
             found[fact.kind].add(fact.value)
@@ -161,7 +149,7 @@ def with_dates_in_words(text: str) -> str:
 
 def names(sentence: str) -> set[str]:
     """The stems of capitalized words, other than the first and the calendar's."""
-    rest = _CALENDAR_WORD.sub(" ", _CLOCK.sub(" ", _LINK.sub(" ", sentence.partition(" ")[2])))
+    rest = _CALENDAR_WORD.sub(" ", TWELVE_HOUR_CLOCK.sub(" ", _LINK.sub(" ", sentence.partition(" ")[2])))
     return keywords(" ".join(word for word in re.findall(r"[^\W\d_]+", rest) if word[0].isupper()))
 
 

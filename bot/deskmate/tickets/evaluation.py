@@ -10,7 +10,9 @@ from enum import StrEnum
 from deskmate.errors import DeskmateError
 from deskmate.messages import Answer, Outcome
 from deskmate.text import decode, keywords, printable, words
+from deskmate.text.dates import MONTH_NAME
 from deskmate.text.json_lines import by_plain_keys, json_lines
+from deskmate.text.numbers import ORDINAL_SUFFIX
 
 MAX_CASES = 10_000
 _COLUMNS = {
@@ -23,7 +25,7 @@ _NO_ANSWER = re.compile(
     r"(?i)\W*(none|n/?a|unknown|decline|not.found|not covered|no answer|no\W+insufficient information)?\W*"
 )
 _COVERED_FROM = 0.6
-_MONTH = re.compile(r"(jan|feb|mar|apr|jun|jul|aug|sep|oct|nov|dec)(t|uary|ruary|ch|il|e|y|ust|tember|ober|ember)?")
+_MONTH = re.compile(f"(?!may){MONTH_NAME}")  # "May" is more often the verb.
 
 
 class Mark(StrEnum):
@@ -142,7 +144,7 @@ def _says(shown: Sequence[str], expected: str) -> bool:
 
 
 def _terms(text: str) -> tuple[set[str], set[str]]:
-    found = words(re.sub(r"(?<=\d)(st|nd|rd|th|:00)\b", "", text))
+    found = words(re.sub(rf"(?<=\d)({ORDINAL_SUFFIX}|:00)\b", "", text))
     months = {word for word in found if _MONTH.fullmatch(word)}
     figures = {word.lstrip("0") for word in found if word.isdigit()} | {month[:3] for month in months}
     return figures, keywords(" ".join(word for word in found if not word.isdigit() and word not in months))

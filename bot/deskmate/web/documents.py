@@ -9,7 +9,6 @@ from fastapi import APIRouter, Response
 from fastapi.responses import JSONResponse
 
 from deskmate.courses.rules import Rules
-from deskmate.courses.times import moment_in
 from deskmate.documents.files import sent_files
 from deskmate.documents.formats import MAX_FILE_BYTES
 from deskmate.documents.library import Added, Labels
@@ -28,6 +27,7 @@ from deskmate.services.document_reports import (
 from deskmate.services.documents import Documents
 from deskmate.services.edits import Conflict
 from deskmate.text import printable
+from deskmate.text.times import moment_in
 from deskmate.web.pages import AtCourse, Visit, body_of, missing
 
 router = APIRouter(prefix="/c/{course_id}")

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import tzinfo
 
-from deskmate.courses.times import moment_in
 from deskmate.documents.library import Labels
 from deskmate.messages import Audience
 from deskmate.text import words
+from deskmate.text.times import moment_in
 
 CONFIRMED = "[button pressed]"
 """What a button adds to a caption that the bot asked about."""

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from pathlib import PurePath
 
 from deskmate.documents.holding.holds import Hold
+from deskmate.text.coursework import GRADED_WORK, HOMEWORK
 
-_WORK = r"hw|homework|exam|quiz|test|midterm|final|problem set|pset|assignment|lab"
+_WORK = f"{GRADED_WORK}|test|final"
 # "Key" is a noun only where no other noun follows it: "hw2 key v2" is one, and "2 key equations" is not.
 _KEY = (
     rf"answer ?keys?|({_WORK}|\d+) keys?(?=( (\d+|\w{{1,2}}|\w+ed|final|new|fall|spring|version))*$)"
@@ -27,7 +28,7 @@ _SECRET_TITLE = re.compile(
     rf"|\b({_WORK})\b.{{0,15}}\b(solutions?|(?<!and )answers)$|^({_SOLUTIONS}|{_ANSWERS})( (to|for|к|zu) .*)?$"
 )
 _CHEMISTRY = re.compile(r"(?i)\b(solutes?|solvents?|molarity|solubility|aqueous)\b")
-_GRADED_WORK = re.compile(rf"\b({_WORK}|problems?|exercises?|worksheet)\b")
+_NAMES_WORK = re.compile(rf"\b({_WORK}|problems?|exercises?|worksheet)\b")
 _FOR_STUDY = re.compile(r"\b(review|practice|sample|guide|faq|syllabus|lecture|slides|notes|tutorial|polic(y|ies))\b")
 _DRAFT = re.compile(r"^(draft|wip)\b|\b(draft|wip)( v)?( \d+)*$")
 _EXAM = (
@@ -45,7 +46,7 @@ _STUDY_AID = re.compile(
     rf"|\b({_ANY_EXAM})( \d+| i+)? ({_PRACTICE})( (questions|problems|sheet|session|slides|notes|\d+))*$"
     r"|\b(probe|übungs|muster)klausur|\bsimulacro\b|\bexamen blanc\b"
 )
-_COURSEWORK = re.compile(r"^(\w+ (\d+ )?)?(hw|homework|problem set|pset|assignment|lab|project|lecture|chapter)\b")
+_COURSEWORK = re.compile(rf"^(\w+ (\d+ )?)?({HOMEWORK}|lab|project|lecture|chapter)\b")
 _SOLVED = re.compile(r"(?i)^\W*((model|correct|sample) )?(solution|answer|ans|sol)( to \w+)? ?[\d.]*\s*([:.]|$)")
 _CLASS_LIST_NAME = re.compile(r"\b(grades|marks|scores|results|rosters?)\b")
 _CLASS_LIST_TEXT = re.compile(r"(?im)^(name|student|id)\s*[,;]")
@@ -67,7 +68,7 @@ def hold_by_wording(path: PurePath, lines: Sequence[str]) -> Hold | None:
     titles = [_spaced(title) for title in titles_of(lines)]
     opening = "\n".join(lines[:12])
     about = " ".join([name, *titles])
-    is_graded = bool(_GRADED_WORK.search(about))
+    is_graded = bool(_NAMES_WORK.search(about))
     is_chemistry = not is_graded and not re.search(r"key|answer|only|confid", about) and _CHEMISTRY.search(opening)
     if sum(map(_is_someones_grade, lines)) >= _CLASS_SIZE or (
         _CLASS_LIST_NAME.search(name) and _CLASS_LIST_TEXT.search(opening)
@@ -113,7 +114,7 @@ def is_for_study(title: str) -> bool:
 
 
 def names_graded_work(title: str) -> bool:
-    return bool(_GRADED_WORK.search(_spaced(title))) and "faq" not in title.lower()
+    return bool(_NAMES_WORK.search(_spaced(title))) and "faq" not in title.lower()
 
 
 def names_coursework(title: str) -> bool:

@@ -6,12 +6,13 @@ from dataclasses import dataclass, field, replace
 
 from deskmate.documents.readers.code_solutions import solution_lines
 from deskmate.plugin import Block
+from deskmate.text.coursework import GRADED_WORK
 
 SOLUTIONS = "solutions"
 _ONE = r"solution|answer|soln|solución|lösung|решение|ответ|λύση|απάντηση"
 _MANY = r"solutions|answers|soluciones|lösungen|решения|ответы|λύσεις|απαντήσεις"
 _TASK = r"exercise|problem|question|task|challenge|activity|ejercicio|aufgabe|упражнение|задача|задание|άσκηση"
-_WORK = r"homework|hw|assignment|problem set|pset|quiz|exam|midterm|lab|worksheet|practice"
+_WORK = f"{GRADED_WORK}|worksheet|practice"
 _NUMBER = r"(?:\d+ ?[a-z]?|[a-z])(?: \d+[a-z]?){0,3}"
 _SORT = r"(?:(?:the|sample|model|suggested|possible|worked|official|reference|example|my|our|full|correct) ){0,2}"
 _TAIL = r"(?: cont| cont d| continued)?"

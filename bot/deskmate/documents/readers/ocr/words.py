@@ -13,6 +13,7 @@ from PIL import Image
 from deskmate.documents.readers.ocr.models import Corners, Letter, Pixels, spell
 from deskmate.documents.readers.ocr.picture import edges_of_bars, ink_of, length_and_height, rules_in, straightened
 from deskmate.documents.readers.pdf.page import Page, Rule, Style, Word, joined_rules
+from deskmate.text.dates import SHORT_MONTHS
 
 _BODY_SIZE = 11.0  # A picture has no units, so its usual type is taken to be this many points.
 _LEAST_CONFIDENCE = 0.75
@@ -21,7 +22,7 @@ _WIDE = re.compile(r"[\u3000-\u9fff\uff00-\uffef]")
 # The model has most letters of Greek and Vietnamese, and silently leaves out the others.
 _HALF_KNOWN = re.compile(r"[Α-ω]{3}|[α-ω][a-z]+[α-ω]|[a-z]{2}[α-ω][α-ωµ]|[ơưƠƯ]")
 _LOST_SPACE = re.compile(r"[a-z]{2}(,(?=[A-Za-z]{2})|\.(?=[A-Z][a-z]))")
-_MONTH_AND_DAY = re.compile(r"\b((?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}\.?)(?=\d{1,2}\b)")
+_MONTH_AND_DAY = re.compile(rf"\b((?:{'|'.join(SHORT_MONTHS).title()})[a-z]{{0,6}}\.?)(?=\d\d?\b)")
 
 
 @dataclass

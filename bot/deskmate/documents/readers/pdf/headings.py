@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 from deskmate.documents.readers.pdf.page import BULLET, NUMBERING, Page, Style, Word, is_bold, usual_style
 from deskmate.documents.readers.pdf.paragraphs import Paragraph
+from deskmate.text.times import AM_PM
 
 _MAX_CHARACTERS = 80
 _MAX_RUN_IN_WORDS = 9
 _SECTION_NUMBER = re.compile(r"\d{1,2}((\.\d{1,2})*)\.?\s")
-_FACT = re.compile(r"\d\s?%|\d:\d\d|\d\s?[ap]\.?m\b|@|://|www\.|[=<>]|\d (points|pts)\b")
+_FACT = re.compile(rf"\d\s?%|\d:\d\d|\d\s?{AM_PM}|@|://|www\.|[=<>]|\d (points|pts)\b")
 _ASIDE = re.compile(r"(?i)(please )?(note|nb|n\.b|important|warning|remark|example|hint|tip|reminder)\W*")
 
 

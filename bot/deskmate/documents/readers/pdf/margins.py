@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from deskmate.documents.readers.pdf.page import Page, PdfLine, lines_of, phrases_of
+from deskmate.text.dates import MONTH_START
 
 _MARGIN = 0.12  # Of the page's height.
 _MAX_LINES = 3
 _PAGE_NUMBER = re.compile(r"(?i)(page|p\.|slide)?[\s|–-]*(\d{1,4})[\s|–-]*((of|/)\s*\d+|p ?a ?g ?e)?")
 _COUNTED = re.compile(
     r"(?i)\b(week|day|lecture|lab|unit|module|session|chapter|problem|question|exercise|homework|hw|quiz|exam|part|step"
-    r"|assignment|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*)[\s.#]*$|\d[/.:-]$"
+    rf"|assignment|{MONTH_START}[a-z]*)[\s.#]*$|\d[/.:-]$"
 )
 
 

@@ -9,9 +9,10 @@ from statistics import median
 
 from deskmate.documents.readers.pdf.page import BULLET, NUMBERING, PdfLine, Style, Word, is_bold, is_marker, usual_style
 from deskmate.documents.readers.pdf.wrapping import ends_open, would_fit
+from deskmate.text.dates import MONTH_START
 
 _LABEL = re.compile(r"[A-Z][\w #/&'’()-]{1,30}:(\s|$)")
-_DATED = re.compile(r"(?i)(week|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?) \d|\d\d?/\d")
+_DATED = re.compile(rf"(?i)(week|{MONTH_START}[a-z]*\.?) \d|\d\d?/\d")
 _CODE_SIGNS = re.compile(r"[=(){}\[\];<>_#]")
 _MAX_INDENT = 80
 

@@ -1,4 +1,4 @@
-"""Reads the times that staff type. Not 03/04, which is March in one country and April in another."""
+"""Times of day in prose, and the moments and spans that staff type into commands."""
 
 import re
 from contextlib import suppress
@@ -6,12 +6,38 @@ from datetime import UTC, date, datetime, time, timedelta, tzinfo
 
 from deskmate.errors import DeskmateError
 
+AM_PM = r"[ap]\.?m\b"
+TWELVE_HOUR_CLOCK = re.compile(r"(?i)\b(\d{1,2})(?:[:.](\d\d))?(?::\d\d)?\s*([ap])\.?m\b")
+"""Its groups are the hour, the minute, and "a" or "p"."""
+CLOCK_WITH_ZONE = re.compile(
+    r"(?i)(?<![\d:.])(?:(\d\d?)(?:[:.]([0-5]\d))?(?::\d\d)? ?([ap])\.?m\b\.?"
+    r"|(\d\d?):([0-5]\d)(?::\d\d(?:\.\d+)?)?|\b(noon)\b)"
+    r"(?: ?(?-i:(Z\b|UTC(?![+-])|GMT(?![+-])|[A-Z][a-z]+/[A-Z][\w/]+"
+    r"|[ECMP][SD]?T\b|AoE|CES?T|BST|IST|(?:UTC|GMT)?[+-]\d\d:\d\d)))?"
+)
+
 _CLOCK = r"(?P<hour>[0-9]{1,2})(?::(?P<minute>[0-9]{2}))? ?(?P<half>[ap]m)?"
 _MOMENT = re.compile(rf"(?P<day>[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}|today|tomorrow)?(?:(?:^|t| at | from | ){_CLOCK})?")
 _WITH_SECONDS_OR_OFFSET = re.compile(r"(?i)\d{4}-\d\d-\d\d[t ]\d\d:\d\d[-+:z][-+:z.\d]*")
 _LENGTH = re.compile(r"(?:for )?([0-9]{1,4}(?:\.[0-9]+)?) ?(m|mins?|minutes?|h|hrs?|hours?|d|days?)")
 _UNITS = {"m": "minutes", "h": "hours", "d": "days"}
 _HOW = "Write it as 2027-03-14 09:00, as tomorrow 9am, or as 14:30 for today."
+
+
+def clock_in(text: str) -> tuple[time | None, str]:
+    """The only time in a text, and its zone as written. "3:00" could be either half of the day, and so is none."""
+    found = list(CLOCK_WITH_ZONE.finditer(text))
+    if len(found) != 1 or re.search(r"\d ?(-|–|to) ?$", text[: found[0].start()]):
+        return None, ""
+    [clock] = found
+    if clock[6]:
+        return time(12), clock[7] or ""
+    hour, minute = int(clock[1] or clock[4]), int(clock[2] or clock[5] or 0)
+    if clock[3] and 0 < hour <= 12:
+        return time(hour % 12 + 12 * (clock[3].lower() == "p"), minute), clock[7] or ""
+    is_plain = clock[4] and hour < 24 and (hour > 12 or clock[4][0] == "0" or clock[7] or clock[0].count(":") == 2)
+    # A spreadsheet writes a day without a time as its midnight.
+    return (time(hour, minute), clock[7] or "") if is_plain and (hour or minute or clock[7]) else (None, "")
 
 
 def moment_in(text: str, zone: tzinfo | None, on: date | None = None) -> datetime:
