@@ -18,8 +18,8 @@ from deskmate.inference import hub
 from deskmate.inference.engine.process import LocalEngine
 from deskmate.inference.engine.protocol import Generation
 from deskmate.inference.lora_export import write_adapter
-from deskmate.learning.job_folder import Job, Workshop
-from deskmate.learning.process import run_job
+from deskmate.learning.job_folder import JobFolder, TrainingJob
+from deskmate.learning.jobs import run_job
 from deskmate.settings import Settings
 from harness import ask, deskmate, read_lines, served
 from stock import pdf_pages
@@ -49,11 +49,11 @@ async def generated(settings, questions, syllabus="", adapter=None):
 
 async def memorized(settings, taught, folder):
     """An adapter that has learnt those questions and answers by heart, with no passage in its prompt."""
-    base, workshop = hub.download(settings.model, hub.WEIGHT_FILES), Workshop(folder)
+    base, job_folder = hub.download(settings.model, hub.WEIGHT_FILES), JobFolder(folder)
     async with open_app(settings) as app:
         rows = [{"prompt": await app.engine.render(messages(q)), "completion": a, "weight": 1} for q, a in taught]
-        await run_job(Job("sft", str(base), rows), workshop, app.pool, settings)
-    write_adapter(workshop.weights, base, folder / "adapter.gguf")
+        await run_job(TrainingJob("sft", str(base), rows), job_folder, app.pool, settings)
+    write_adapter(job_folder.weights, base, folder / "adapter.gguf")
     return str(folder / "adapter.gguf")
 
 

@@ -6,9 +6,9 @@ import random
 import tempfile
 
 import syllabusqa
+from deskmate.learning.corpus import is_held_out
 from deskmate.learning.feedback import SAYS_NO
-from deskmate.learning.split import is_held_out
-from deskmate.learning.topics import digest_of
+from deskmate.learning.rated_questions import digest_of
 from harness import deskmate, import_lessons
 from tuning import taught
 

@@ -12,7 +12,7 @@ from deskmate.answering.dry_run import DryRun
 from deskmate.app import open_app
 from deskmate.courses.catalog import real_courses
 from deskmate.inference.encoders import Encoder
-from deskmate.learning.runner import Runner
+from deskmate.learning.jobs import JobRunner
 from deskmate.learning.stages import Stage
 from deskmate.learning.training_run import train
 from deskmate.messages import Identity, Question, answer_json
@@ -53,7 +53,7 @@ async def main(options):
         await report(0)
         for count in options.ratings:
             import_lessons(options.home, rated[:count])
-            runner = Runner(app.pool, app.registry, app.engine, app.settings, None, 0, None)
+            runner = JobRunner(app.pool, app.registry, app.engine, app.settings, None, 0, None)
             [result] = [one async for one in train(runner, DryRun(app.conversation), [Stage.RETRIEVER], gates=False)]
             with served(options.home, vars(result.model)):
                 await report(count)

@@ -3,7 +3,6 @@
 import random
 import shutil
 from datetime import UTC, datetime
-from functools import partial
 
 import numpy as np
 import pytest
@@ -17,12 +16,11 @@ from deskmate.answering.dry_run import DryRun
 from deskmate.errors import DeskmateError
 from deskmate.inference.calibration import logit
 from deskmate.inference.registry import Kind, Tuning
+from deskmate.learning.confidence import refit
 from deskmate.learning.corpus import load_corpus
-from deskmate.learning.examples import Examples
+from deskmate.learning.examples import ExampleBuilder
 from deskmate.learning.gate import Gate
-from deskmate.learning.measures import Demand, Mark, measure
-from deskmate.learning.process import give_way
-from deskmate.learning.refit import refit
+from deskmate.learning.significance import Demand, PairedScore, measure
 from deskmate.tickets.lesson_files import read_lessons
 from deskmate.tickets.lessons import store_lessons
 from lessons import HANDBOOK, as_lines, thumbs
@@ -55,7 +53,7 @@ async def judged(app, model, rows):
         await store_lessons(connection, [line.lesson for line in read_lessons(as_lines(rows))])
         current = await app.registry.tuning(connection, model.course_id)
     corpus = await load_corpus(app.pool, app.encoders, model.course_id, [])
-    examples = Examples(DryRun(app.conversation), partial(give_way, app.pool))
+    examples = ExampleBuilder(DryRun(app.conversation), app.pool)
     return await Gate(app.pool, app.registry, examples, 8).judge(model, corpus, current)
 
 
@@ -112,15 +110,15 @@ def test_noise_is_seldom_taken_for_a_gain_and_paraphrases_count_once():
     chance = random.Random(2)
 
     def passes(gain):
-        marks = [Mark(str(n), chance.random(), chance.random() + gain) for n in range(40)]
+        marks = [PairedScore(str(n), chance.random(), chance.random() + gain) for n in range(40)]
         return measure("", Demand.BETTER, marks).is_met
 
     assert sum(passes(0) for _ in range(300)) <= 8
     assert sum(passes(0.3) for _ in range(50)) >= 45
-    assert not measure("", Demand.BETTER, [Mark("one family", 0, 1)] * 100).is_met
-    one_lost = [Mark(str(n), 1, n > 0) for n in range(30)]
+    assert not measure("", Demand.BETTER, [PairedScore("one family", 0, 1)] * 100).is_met
+    one_lost = [PairedScore(str(n), 1, n > 0) for n in range(30)]
     assert [measure("", demand, one_lost).is_met for demand in (Demand.NO_WORSE, Demand.NO_LOSS)] == [True, False]
-    assert not measure("", Demand.NO_WORSE, [Mark(str(n), 1, n > 2) for n in range(30)]).is_met
+    assert not measure("", Demand.NO_WORSE, [PairedScore(str(n), 1, n > 2) for n in range(30)]).is_met
 
 
 async def test_a_refitted_confidence_learns_care_but_never_boldness(app, student):

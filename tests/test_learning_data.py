@@ -9,10 +9,9 @@ import pytest
 from chats import slack_chat
 from conftest import SYLLABUS, add
 from deskmate.errors import DeskmateError
-from deskmate.learning.corpus import load_corpus
+from deskmate.learning.corpus import PARAPHRASE_FROM, families, is_held_out, load_corpus
+from deskmate.learning.rated_questions import STAFF_WEIGHT, STUDENT_CAP, digest_of
 from deskmate.learning.scrub import Scrubber
-from deskmate.learning.split import PARAPHRASE_FROM, families, is_held_out
-from deskmate.learning.topics import STAFF_WEIGHT, STUDENT_CAP, digest_of
 from deskmate.messages import Audience, Identity, Rating
 from deskmate.tickets.lesson_files import read_lessons
 from deskmate.tickets.lessons import store_lessons
@@ -119,11 +118,11 @@ async def test_staff_outweigh_students_and_nobody_outweighs_their_cap(app):
     question, answer = FACTS[0]
     crowd = [{"question": question, "answer": answer, "rating": "down", "rater": n} for n in range(30)]
     busy = [{"question": q, "answer": a, "rating": "up", "rater": "busy"} for q, a in FACTS[1:]]
-    first, *others = (await corpus_of(app, [*crowd, *busy])).topics
+    first, *others = (await corpus_of(app, [*crowd, *busy])).questions
     assert -STAFF_WEIGHT < first.answers[0].weight < 0
-    assert STUDENT_CAP * 0.7 < sum(topic.answers[0].weight for topic in others) <= STUDENT_CAP + 0.01
-    assert not any(topic.reference for topic in others)
-    first, *_ = (await corpus_of(app, [{"question": question, "answer": answer, "rating": "up"}])).topics
+    assert STUDENT_CAP * 0.7 < sum(rated.answers[0].weight for rated in others) <= STUDENT_CAP + 0.01
+    assert not any(rated.reference for rated in others)
+    first, *_ = (await corpus_of(app, [{"question": question, "answer": answer, "rating": "up"}])).questions
     assert first.answers[0].weight == STAFF_WEIGHT
 
 
@@ -137,12 +136,12 @@ async def test_hidden_text_and_thumbs_down_on_a_rule_teach_nothing(app, student)
     async with app.pool.connection() as connection:
         await rate(connection, trip.id, Identity("terminal", "ann"), Rating.UP)
         await rate(connection, phones.id, Identity("terminal", "ann"), Rating.DOWN)
-    assert [topic.question for topic in (await corpus_of(app)).topics] == ["Where does the field trip go?"]
+    assert [rated.text for rated in (await corpus_of(app)).questions] == ["Where does the field trip go?"]
 
     await add(app, "weather", "trip.md", "The field trip goes to the observatory.", Audience.STAFF)
     pasted = {"question": "Problem 2?", "answer": "So, the dew point in problem two is 14 degrees", "rating": "up"}
     corpus = await corpus_of(app, [pasted], student.course_id)
-    assert not corpus.topics
+    assert not corpus.questions
     assert sorted(reason.split()[1] for reason in corpus.left_out.elements()) == ["on", "staff-only", "students'"]
 
 
@@ -153,8 +152,8 @@ async def test_chat_trains_only_with_permission_and_otherwise_points_to_a_gap(se
         await chat.react("ann", post, "👎")
         await chat.ask("bo", None, "Is there a parking fee?")
         corpus = await corpus_of(chat.app)
-        assert not corpus.topics and 'add "slack" to learning.origins' in next(iter(corpus.left_out))
-        assert [topic.question for topic in (await corpus_of(chat.app, admitted=["slack"])).topics] == [MIDTERM]
+        assert not corpus.questions and 'add "slack" to learning.origins' in next(iter(corpus.left_out))
+        assert [rated.text for rated in (await corpus_of(chat.app, admitted=["slack"])).questions] == [MIDTERM]
     assert [gap["question"] for gap in deskmate.json("feedback", "gaps")] == [MIDTERM, None]
     deskmate("feedback", "import", "-", typed=deskmate("feedback", "export"))
     deskmate("feedback", "teach", "What is the date of midterm one?", "The first midterm is on October 8.")

@@ -36,13 +36,13 @@ async def train(
 ) -> None:
     """Train on ratings. Students get the new model only after it passes the gate and is promoted."""
     from deskmate.cli.models import model_json
-    from deskmate.learning import process
+    from deskmate.learning import jobs
     from deskmate.services.training import train_stages
 
-    process.check_installed()
+    jobs.check_installed()
     results = []
     async with open_app() as (app, operator):
-        os.nice(process.LOWEST_PRIORITY)  # Not sooner, or a Postgres that this command starts would inherit it.
+        os.nice(jobs.LOWEST_PRIORITY)  # Not sooner, or a Postgres that this command starts would inherit it.
         app.pool.timeout = _CONNECTION_WAIT_SECONDS
         course_id = await single_course_or_all(app, course)
         async for result in train_stages(app, operator, course_id, stage, seed=seed, steps=steps, gate=gate):

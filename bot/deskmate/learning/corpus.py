@@ -1,4 +1,4 @@
-"""All that one course, or all courses together, may learn from: admitted, scrubbed, weighed and split."""
+"""Builds the data that a course learns from: its feedback, without private text, weighed and split for testing."""
 
 import asyncio
 from collections import Counter, defaultdict
@@ -9,57 +9,79 @@ import numpy as np
 
 from deskmate.answering.follow_up import gist
 from deskmate.db.pool import Connection, Pool
-from deskmate.inference.encoders import EMBEDDER, Encoders
-from deskmate.learning.feedback import STAFF_ONLY, Feedback, gather
-from deskmate.learning.hidden import hold_hidden_text, public_text
+from deskmate.inference.encoders import EMBEDDER, Encoders, Vector
+from deskmate.learning.feedback import STAFF_ONLY, Feedback, load_feedback
+from deskmate.learning.leak_check import find_leaks, public_text
+from deskmate.learning.rated_questions import RatedQuestion, group_by_question
 from deskmate.learning.scrub import Scrubber
-from deskmate.learning.split import families, is_held_out
-from deskmate.learning.topics import Topic, topics_in
 
-_CHARACTERS = 3000  # Of an answer. No model here reads more.
+HELD_OUT_ONE_IN = 5
+PARAPHRASE_FROM = 0.93  # The cosine of two questions' e5 vectors.
+_CHARACTERS = 3000  # Answers and passages are cut to this, since no model here reads more.
 
 
 @dataclass(frozen=True)
 class Corpus:
     course_id: int | None
-    topics: Sequence[Topic]
+    questions: Sequence[RatedQuestion]
     left_out: Counter[str]
 
     @property
-    def train(self) -> list[Topic]:
-        return [topic for topic in self.topics if not is_held_out(topic.family)]
+    def train(self) -> list[RatedQuestion]:
+        return [question for question in self.questions if not is_held_out(question.family)]
 
     @property
-    def held_out(self) -> list[Topic]:
-        return [topic for topic in self.topics if is_held_out(topic.family)]
+    def held_out(self) -> list[RatedQuestion]:
+        return [question for question in self.questions if is_held_out(question.family)]
 
     def for_generator(self) -> "Corpus":
-        """A model that writes could repeat one course's facts in another, so a shared one learns none of them."""
-        own = [topic for topic in self.topics if topic.course_id in (self.course_id, None)]
-        others = Counter({"belong to one course (train it with --course)": len(self.topics) - len(own)})
-        return replace(self, topics=own, left_out=self.left_out + others)
+        """Keeps courses' facts out of a shared generator, which could repeat them in another course."""
+        own = [question for question in self.questions if question.course_id in (self.course_id, None)]
+        others = Counter({"belong to one course (train it with --course)": len(self.questions) - len(own)})
+        return replace(self, questions=own, left_out=self.left_out + others)
 
 
 async def load_corpus(
     pool: Pool, encoders: Encoders, course_id: int | None, admitted: Sequence[str], *, is_safety: bool = False
 ) -> Corpus:
     async with pool.connection() as connection:
-        records, left_out = await gather(connection, course_id, admitted, is_safety=is_safety)
+        records, left_out = await load_feedback(connection, course_id, admitted, is_safety=is_safety)
         clean = await _cleaned(connection, encoders, records, course_id) if records else []
     left_out += Counter({STAFF_ONLY: len(records) - len(clean)})
-    topics = topics_in(clean)
+    questions = group_by_question(clean)
     embedder = encoders.embedder(EMBEDDER)
-    vectors = np.array(await asyncio.gather(*(embedder.question(topic.question) for topic in topics)))
-    found = families([topic.digest for topic in topics], vectors)
+    vectors = np.array(await asyncio.gather(*(embedder.question(question.text) for question in questions)))
+    found = families([question.digest for question in questions], vectors)
     left_out += Counter({"are close to both a held-out question and one for training": found.count(None)})
-    placed = [replace(topic, family=family) for topic, family in zip(topics, found, strict=True) if family]
+    placed = [replace(question, family=family) for question, family in zip(questions, found, strict=True) if family]
     return Corpus(course_id, placed, left_out)
+
+
+def is_held_out(family: str) -> bool:
+    return int(family, 16) % HELD_OUT_ONE_IN == 0
+
+
+def families(digests: Sequence[str], vectors: Vector) -> list[str | None]:
+    """Gives each question the family of its closest earlier paraphrase, or else a new one, named by its digest.
+
+    Only earlier questions count, so new ratings never move an old question across the split. A question that is close
+    to both a held-out and a training question gets None, and is not used.
+    """
+    found: list[str | None] = []
+    is_used = np.zeros(len(digests), bool)
+    for index, digest in enumerate(digests):
+        cosines = vectors[:index] @ vectors[index]
+        close = np.flatnonzero((cosines >= PARAPHRASE_FROM) & is_used[:index])
+        related = [family for other in close[np.argsort(-cosines[close], kind="stable")] if (family := found[other])]
+        found.append(None if len(set(map(is_held_out, related))) > 1 else next(iter(related), digest))
+        is_used[index] = found[-1] is not None
+    return found
 
 
 async def _cleaned(
     connection: Connection, encoders: Encoders, records: Sequence[Feedback], scope: int | None
 ) -> list[Feedback]:
-    """What holds for every course counts as that of the course in scope."""
+    """Drops records that copy staff-only text, and scrubs the rest. One without a course joins the course `scope`."""
     ranks = await asyncio.to_thread(encoders.entailment.vocabulary)
     by_course: dict[int | None, list[int]] = defaultdict(list)
     for index, record in enumerate(records):
@@ -68,7 +90,7 @@ async def _cleaned(
     for course_id, indices in by_course.items():
         own = [replace(_shortened(records[index]), course_id=course_id or scope) for index in indices]
         texts = ["\n".join([record.question, *record.answers, *record.passages]) for record in own]
-        hidden = await hold_hidden_text(connection, course_id, texts)
+        hidden = await find_leaks(connection, course_id, texts)
         scrubber = Scrubber(ranks, await public_text(connection, course_id or scope))
         clean |= {indices[n]: _scrubbed(record, scrubber) for n, record in enumerate(own) if n not in hidden}
     return [clean[index] for index in sorted(clean)]
@@ -80,7 +102,7 @@ def _shortened(record: Feedback) -> Feedback:
 
 
 def _scrubbed(record: Feedback, scrubber: Scrubber) -> Feedback:
-    """As one text, so that a name which the question gives away goes from the answers too."""
+    """Scrubs the record as one text, so that a name which the question reveals is removed from the answers too."""
     joined = "\n\0".join([record.question, *record.answers])
     question, *answers = scrubber.scrub(joined, "\n".join(record.passages)).split("\n\0")
     return replace(record, question=question, answers=answers)

@@ -1,4 +1,4 @@
-"""Turns topics into what each method trains on. Prompts and lines come from the pipeline that serves."""
+"""Builds each training method's examples from rated questions, with the prompts that the live pipeline would use."""
 
 import asyncio
 import random
@@ -12,11 +12,14 @@ from deskmate.answering.dry_run import DryRun, PreparedQuestion
 from deskmate.answering.intent import Intent
 from deskmate.answering.prompts import Prompt
 from deskmate.answering.write import ANSWER, GROUNDED_SENTENCES, MISSING, NO, YES, as_statement
+from deskmate.db.pool import Pool
 from deskmate.documents.split import with_heading
 from deskmate.inference.registry import Tuning
+from deskmate.learning import sql
 from deskmate.learning.job_folder import Row
+from deskmate.learning.metrics import keyword_recall
+from deskmate.learning.rated_questions import RatedAnswer, RatedQuestion
 from deskmate.learning.scrub import PLACEHOLDERS
-from deskmate.learning.topics import Judged, Topic
 from deskmate.progress import progress_bar
 from deskmate.search.tuned_rerank import CONTENDERS, contenders
 from deskmate.text import keywords, sentences, words
@@ -25,68 +28,69 @@ from deskmate.tickets.evaluation import means_no_answer
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Prompted = tuple[RatedQuestion, PreparedQuestion, Prompt | None]
+POLL_SECONDS = 0.25
 _AT_ONCE = 6
 _COMPLETION_CHARACTERS = 320  # What fits into the tokens that a reply gets.
-_BACKED_FROM, _HOLDS_FROM, _SAYS_FROM = 0.7, 0.6, 0.3  # Shares of keywords.
+_BACKED_FROM, _HOLDS_FROM, _SAYS_FROM = 0.7, 0.6, 0.3  # Thresholds on the share of keywords in common.
 _ONE_REFUSAL_IN = 50  # With many more, a small model learns to refuse whatever is hard.
-_MOST_PAIRS = 3  # Of a question. DPO reads its prompt again for each.
+_MOST_PAIRS = 3  # For one question, since DPO reads the whole prompt again for each pair.
 
 
 @dataclass(frozen=True)
 class Example:
-    topic: Topic
+    question: RatedQuestion
     weight: float
     fields: Row
-    """Under trl's names. `prompt` is a list of messages."""
+    """The columns, named as in trl's datasets. `prompt` is a list of messages."""
 
 
-def reward_examples(topics: Sequence[Topic]) -> list[Example]:
+def reward_examples(questions: Sequence[RatedQuestion]) -> list[Example]:
     examples = []
-    for topic in topics:
-        # A thumb says less than a pair: it is one person's idea of good enough.
-        thumbs = [(n, answer.weight > 0, abs(answer.weight) / 2) for n, answer in enumerate(topic.answers)]
-        texts = [answer.text for answer in topic.answers]
-        fields = {"question": topic.question, "answers": texts, "pairs": topic.pairs}
-        examples.append(Example(topic, 1, fields | {"thumbs": [thumb for thumb in thumbs if thumb[2]]}))
+    for question in questions:
+        # A thumb gets half the weight of a pair, since people differ in what they find good enough.
+        thumbs = [(n, answer.weight > 0, abs(answer.weight) / 2) for n, answer in enumerate(question.answers)]
+        texts = [answer.text for answer in question.answers]
+        fields = {"question": question.text, "answers": texts, "pairs": question.pairs}
+        examples.append(Example(question, 1, fields | {"thumbs": [thumb for thumb in thumbs if thumb[2]]}))
     return examples
 
 
 def repeated_by_weight(examples: Sequence[Example], seed: int) -> list[Example]:
-    """For trl, which has no weight for an example."""
-    chance, usual = random.Random(seed), median(example.weight for example in examples)
-    return [e for e in examples for _ in range(int(min(e.weight / usual, 4) + chance.random()))]
+    """Oversamples heavy examples, since trl's trainers take no weights."""
+    rng, usual = random.Random(seed), median(example.weight for example in examples)
+    return [e for e in examples for _ in range(int(min(e.weight / usual, 4) + rng.random()))]
 
 
-def held_by(text: str, answer: str, question: str) -> float:
-    """The share of what an answer adds to its question that a text has."""
-    news = keywords(as_statement(answer)) - keywords(question)
-    return len(news & keywords(text)) / len(news) if news else 0.0
-
-
-def rated_lines(lines: Sequence[str], question: str, answer: Judged) -> list[int]:
-    """Those that it was shown with, or that it repeats, or else the one that says most of it."""
+def rated_lines(lines: Sequence[str], question: str, answer: RatedAnswer) -> list[int]:
+    """The indices of the lines that a rating applies to: the answer's quote, or else the lines that it draws on."""
     if answer.quote:
         return [number for number, line in enumerate(lines) if line in answer.quote.split("\n")]
     said = keywords(answer.text)
     repeated = [n for n, own in enumerate(map(keywords, lines)) if len(own) > 2 and len(own & said) >= 0.8 * len(own)]
-    held = [held_by(line, answer.text, question) for line in lines]
-    return sorted({*repeated, *([held.index(max(held))] if max(held, default=0) >= _HOLDS_FROM else [])})
+    recalls = [keyword_recall(line, answer.text, question) for line in lines]
+    return sorted({*repeated, *([recalls.index(max(recalls))] if max(recalls, default=0) >= _HOLDS_FROM else [])})
 
 
-class Examples:
-    def __init__(self, dry_run: DryRun, give_way: Callable[[], Awaitable[None]]) -> None:
-        self.dry_run = dry_run
-        self._give_way = give_way
-        self._prepared_questions: dict[object, PreparedQuestion] = {}
+async def students_are_waiting(pool: Pool) -> bool:
+    async with pool.connection() as connection:
+        return bool(await sql.students_are_waiting(connection))
+
+
+class ExampleBuilder:
+    def __init__(self, dry_run: DryRun, pool: Pool) -> None:
+        self.dry_run, self._pool = dry_run, pool
+        self._prepared: dict[object, PreparedQuestion] = {}
 
     async def each(self, label: str, items: Sequence[Item], step: Callable[[Item], Awaitable[Result]]) -> list[Result]:
-        """A few at a time, with progress, and only while no student waits."""
+        """Runs `step` on a few items at a time, with a progress bar. It pauses while a student waits for an answer."""
         turns = asyncio.Semaphore(_AT_ONCE)
         with progress_bar(label, len(items)) as update:
 
             async def run(item: Item) -> Result:
                 async with turns:
-                    await self._give_way()
+                    while await students_are_waiting(self._pool):
+                        await asyncio.sleep(POLL_SECONDS)
                     result = await step(item)
                 update(advance=1)
                 return result
@@ -98,60 +102,56 @@ class Examples:
                 for task in tasks:
                     task.cancel()
 
-    async def prepare(
-        self, course_id: int | None, question: str, passages: Sequence[str], tuning: Tuning
-    ) -> PreparedQuestion:
-        key = course_id, question, *passages, tuning.retriever and not passages and tuning.retriever.id
-        if key not in self._prepared_questions:
-            self._prepared_questions[key] = await (
-                self.dry_run.prepare_with(course_id, question, passages)
+    async def prepare(self, question: RatedQuestion, tuning: Tuning) -> PreparedQuestion:
+        """Runs the pipeline up to the prompt, on the question's own passages if it has any. The result is cached."""
+        course_id, passages = question.course_id, question.passages
+        key = course_id, question.text, *passages, tuning.retriever and not passages and tuning.retriever.id
+        if key not in self._prepared:
+            self._prepared[key] = await (
+                self.dry_run.prepare_with(course_id, question.text, passages)
                 if passages
-                else self.dry_run.prepare(course_id, question, tuning)
+                else self.dry_run.prepare(course_id, question.text, tuning)
             )
-        return self._prepared_questions[key]
+        return self._prepared[key]
 
-    async def prompted(
-        self, topics: Sequence[Topic], tuning: Tuning
-    ) -> list[tuple[Topic, PreparedQuestion, Prompt | None]]:
-        """Those that are one question on the documents. There is no prompt where search finds nothing to quote."""
+    async def _prompted(self, questions: Sequence[RatedQuestion], tuning: Tuning) -> list[Prompted]:
+        """Keeps the single questions on course matter. The prompt is None where search finds nothing to quote."""
 
-        async def step(topic: Topic) -> tuple[Topic, PreparedQuestion, Prompt | None]:
-            prepared = await self.prepare(topic.course_id, topic.question, topic.passages, tuning)
-            return topic, prepared, await self.dry_run.prompt(prepared) if prepared.quotes else None
+        async def step(question: RatedQuestion) -> Prompted:
+            prepared = await self.prepare(question, tuning)
+            return question, prepared, await self.dry_run.prompt(prepared) if prepared.quotes else None
 
-        found = await self.each("Finding passages", [t for t in topics if t.course_id or t.passages], step)
+        found = await self.each("Finding passages", [q for q in questions if q.course_id or q.passages], step)
         return [row for row in found if row[1].decision.intent is Intent.COURSE and len(row[1].parts) == 1]
 
-    async def imitation(self, topics: Sequence[Topic], tuning: Tuning) -> list[Example]:
-        """Staff's answers, and refusals to guess."""
+    async def for_sft(self, questions: Sequence[RatedQuestion], tuning: Tuning) -> list[Example]:
+        """Staff's answers as completions, with a few refusals so that the model does not learn to guess."""
 
-        async def step(found: tuple[Topic, PreparedQuestion, Prompt | None]) -> tuple[Example, Prompt] | None:
-            topic, prepared, prompt = found
-            answer = topic.reference or topic.answers[0]
+        async def step(found: Prompted) -> tuple[Example, Prompt] | None:
+            question, prepared, prompt = found
+            answer = question.reference or question.answers[0]
             said = (prompt and _spelt_out(answer.text, prompt)) or _completion(answer.text)
-            completion = said if said == MISSING else await self._passing(said, prompt)
-            if said and not completion and not topic.passages and not _is_bare(answer.text):
+            completion = said if said == MISSING else await self._supported_part(said, prompt)
+            if said and not completion and not question.passages and not _is_bare(answer.text):
                 # A fact that the prompt lacks would teach the model to invent, so staff's own words join the excerpts.
-                passages = [
-                    *(with_heading(quote.heading, quote.text) for quote in prepared.quotes[:1]),
-                    as_statement(said),
-                ]
-                random.Random(topic.digest).shuffle(passages)
-                staged = await self.dry_run.prepare_with(topic.course_id, topic.question, passages)
+                passages = [with_heading(quote.heading, quote.text) for quote in prepared.quotes[:1]]
+                passages.append(as_statement(said))
+                random.Random(question.digest).shuffle(passages)
+                staged = await self.dry_run.prepare_with(question.course_id, question.text, passages)
                 completion, prompt = said, await self.dry_run.prompt(staged)
             if not (completion and prompt):
                 return None
-            return Example(topic, answer.weight, {"prompt": prompt.messages, "completion": completion}), prompt
+            return Example(question, answer.weight, {"prompt": prompt.messages, "completion": completion}), prompt
 
-        found = await self.prompted([topic for topic in topics if topic.reference], tuning)
+        found = await self._prompted([question for question in questions if question.reference], tuning)
         examples = [row for row in await self.each("Checking answers", found, step) if row]
         answers = [example for example, _ in examples if example.fields["completion"] != MISSING]
         given = [example for example, _ in examples if example.fields["completion"] == MISSING]
         wanted = -(-len(examples) // _ONE_REFUSAL_IN)
         return [*answers, *given[-wanted:], *_refusals(examples, max(wanted - len(given), 0))]
 
-    async def _passing(self, completion: str, prompt: Prompt | None) -> str:
-        """Up to the first sentence that its check would drop. To learn that one would be to learn silence."""
+    async def _supported_part(self, completion: str, prompt: Prompt | None) -> str:
+        """Cuts a completion before the first sentence that the checks would drop, which no student would ever see."""
         passed = []
         for sentence in sentences(completion):
             statement, encoders = as_statement(sentence), self.dry_run.encoders
@@ -160,53 +160,53 @@ class Examples:
             passed.append(sentence)
         return " ".join(passed)
 
-    async def prompts(self, topics: Sequence[Topic], tuning: Tuning) -> list[Example]:
-        found = await self.prompted(topics, tuning)
-        return [Example(t, 1, {"prompt": prompt.messages, "question": t.question}) for t, _, prompt in found if prompt]
+    async def for_ppo(self, questions: Sequence[RatedQuestion], tuning: Tuning) -> list[Example]:
+        found = await self._prompted(questions, tuning)
+        return [Example(q, 1, {"prompt": prompt.messages, "question": q.text}) for q, _, prompt in found if prompt]
 
-    async def pairs(self, topics: Sequence[Topic], tuning: Tuning) -> list[Example]:
+    async def for_dpo(self, questions: Sequence[RatedQuestion], tuning: Tuning) -> list[Example]:
         examples = []
-        for topic, _, prompt in await self.prompted([topic for topic in topics if topic.pairs], tuning):
-            texts = [_completion(answer.text) for answer in topic.answers]
-            own = [
-                Example(topic, weight, {"prompt": prompt.messages, "chosen": texts[winner], "rejected": texts[loser]})
-                for winner, loser, weight in topic.pairs
-                if prompt and texts[loser] and texts[winner] != texts[loser] and _is_backed(texts[winner], prompt)
-            ]
-            examples += random.Random(topic.digest).sample(own, min(len(own), _MOST_PAIRS))
+        for question, _, prompt in await self._prompted([question for question in questions if question.pairs], tuning):
+            texts = [_completion(answer.text) for answer in question.answers]
+            own = []
+            for winner, loser, weight in question.pairs:
+                if prompt and texts[loser] and texts[winner] != texts[loser] and _is_backed(texts[winner], prompt):
+                    fields = {"prompt": prompt.messages, "chosen": texts[winner], "rejected": texts[loser]}
+                    own.append(Example(question, weight, fields))
+            examples += random.Random(question.digest).sample(own, min(len(own), _MOST_PAIRS))
         return examples
 
-    async def thumbs(self, topics: Sequence[Topic], tuning: Tuning) -> list[Example]:
-        """Those that are part of no pair."""
+    async def for_kto(self, questions: Sequence[RatedQuestion], tuning: Tuning) -> list[Example]:
+        """Thumbs on the questions that have no pair of a better and a worse answer."""
         return [
-            Example(topic, abs(answer.weight), {"prompt": prompt.messages, "completion": text, "label": is_up})
-            for topic, _, prompt in await self.prompted([topic for topic in topics if not topic.pairs], tuning)
-            for answer in topic.answers
+            Example(question, abs(answer.weight), {"prompt": prompt.messages, "completion": text, "label": is_up})
+            for question, _, prompt in await self._prompted([q for q in questions if not q.pairs], tuning)
+            for answer in question.answers
             if prompt and answer.weight and (text := _completion(answer.text))
             if not (is_up := answer.weight > 0) or _is_backed(text, prompt)
         ]
 
-    async def choices(self, topics: Sequence[Topic]) -> list[Example]:
-        """For the retriever: the lines between which it chooses, and those among them that were rated."""
+    async def for_retriever(self, questions: Sequence[RatedQuestion]) -> list[Example]:
+        """For each question, the top lines from search, and which of them were rated."""
 
-        async def step(topic: Topic) -> Example | None:
-            evidence = await self.dry_run.evidence(topic.course_id, topic.question, Tuning())
+        async def step(question: RatedQuestion) -> Example | None:
+            evidence = await self.dry_run.evidence(question.course_id, question.text, Tuning())
             bare = [entry.line.text for entry in evidence.ranked[:CONTENDERS]]
             lines, priors = contenders(evidence.ranked)
-            # One right line says more than any wrong one.
-            for answer in sorted(topic.answers, key=lambda answer: (answer.weight < 0, -abs(answer.weight))):
-                rated = rated_lines(bare, topic.question, answer)
+            # Answers that were rated up come first, since a right line teaches more than a wrong one.
+            for answer in sorted(question.answers, key=lambda answer: (answer.weight < 0, -abs(answer.weight))):
+                rated = rated_lines(bare, question.text, answer)
                 if answer.weight and evidence.found.english and 0 < len(rated) < len(lines):
                     fields = {"question": evidence.found.meaning, "lines": lines, "priors": priors, "rated": rated}
-                    return Example(topic, abs(answer.weight), fields | {"is_up": answer.weight > 0})
+                    return Example(question, abs(answer.weight), fields | {"is_up": answer.weight > 0})
             return None
 
-        rated = [topic for topic in topics if topic.course_id and any(answer.weight for answer in topic.answers)]
+        rated = [q for q in questions if q.course_id and any(answer.weight for answer in q.answers)]
         return [example for example in await self.each("Finding lines", rated, step) if example]
 
 
 def _completion(answer: str) -> str:
-    """As the model is to write it: short, and led by its verdict."""
+    """Puts an answer in the form that the model is to write: short, and led by its verdict."""
     if means_no_answer(answer) and answer.strip():
         return MISSING
     completion = ""
@@ -223,15 +223,16 @@ def _verdict_in(answer: str) -> str:
     return next((word for word in (YES, NO) if has_verdict and words(answer)[0] == word.lower()), ANSWER)
 
 
-def _is_backed(completion: str, prompt: Prompt | None) -> bool:
-    if not (prompt and completion) or completion == MISSING:
-        return bool(prompt and completion)
-    text = prompt.passages
-    return held_by(text, completion, prompt.question) >= _BACKED_FROM and figures(completion) <= figures_backed_by(text)
+def _is_backed(completion: str, prompt: Prompt) -> bool:
+    """Whether the prompt's passages have the completion's numbers and most of its keywords."""
+    if completion in ("", MISSING):
+        return completion == MISSING
+    recall = keyword_recall(prompt.passages, completion, prompt.question)
+    return recall >= _BACKED_FROM and figures(completion) <= figures_backed_by(prompt.passages)
 
 
 def _spelt_out(answer: str, prompt: Prompt) -> str:
-    """A bare yes or no, followed by the line that bears most on the question. For a no, that line must deny."""
+    """Extends a bare yes or no by the prompt's most relevant line. For a no, that line must be a negative one."""
     asked, verdict = keywords(prompt.question), _verdict_in(answer)
     lines = [line.text for line in prompt.lines if is_negative(line.text) == (verdict == NO)]
     best = max(lines, key=lambda line: len(asked & keywords(line)), default="")
@@ -244,10 +245,10 @@ def _is_bare(answer: str) -> bool:
 
 
 def _refusals(examples: Sequence[tuple[Example, Prompt]], wanted: int) -> list[Example]:
-    """Where staff gave too few, a question is set against another's excerpts that have none of its words."""
-    chance, refusals = random.Random(0), []
-    for example, prompt in chance.sample(list(examples), wanted):
-        for _, other in chance.sample(list(examples), min(len(examples), 20)):
+    """Makes up refusals, by pairing a question with another's passages that share no keyword with it."""
+    rng, refusals = random.Random(0), []
+    for example, prompt in rng.sample(list(examples), wanted):
+        for _, other in rng.sample(list(examples), min(len(examples), 20)):
             if keywords(prompt.question).isdisjoint(keywords(other.passages)):
                 messages = replace(prompt, lines=other.lines).messages
                 refusals.append(replace(example, fields={"prompt": messages, "completion": MISSING}))

@@ -1,13 +1,12 @@
-"""Training examples as trl's dataset types, admitted and scrubbed as for our own stages."""
+"""Exports training examples as trl's dataset types, filtered and scrubbed just as for our own training."""
 
 from enum import StrEnum
 
 from deskmate.inference.registry import Tuning
-from deskmate.learning.corpus import Corpus
-from deskmate.learning.examples import Examples
+from deskmate.learning.corpus import Corpus, is_held_out
+from deskmate.learning.examples import ExampleBuilder
 from deskmate.learning.job_folder import Row
-from deskmate.learning.split import is_held_out
-from deskmate.learning.topics import Topic
+from deskmate.learning.rated_questions import RatedQuestion
 
 
 class Format(StrEnum):
@@ -17,24 +16,22 @@ class Format(StrEnum):
     UNPAIRED = "unpaired"
 
 
-async def exported(examples: Examples, corpus: Corpus, tuning: Tuning, chosen: Format) -> list[Row]:
+async def exported(examples: ExampleBuilder, corpus: Corpus, tuning: Tuning, chosen: Format) -> list[Row]:
     if chosen is Format.REWARD:
         return [
-            _row(
-                t,
-                {
-                    "prompt": [{"role": "user", "content": t.question}],
-                    "chosen": t.answers[winner].text,
-                    "rejected": t.answers[loser].text,
-                },
-            )
-            for t in corpus.topics
-            for winner, loser, _ in t.pairs
+            _row(question, _pair(question, winner, loser))
+            for question in corpus.questions
+            for winner, loser, _ in question.pairs
         ]
-    find = {Format.SFT: examples.imitation, Format.PREFERENCE: examples.pairs, Format.UNPAIRED: examples.thumbs}[chosen]
-    return [_row(example.topic, example.fields) for example in await find(corpus.topics, tuning)]
+    build = {Format.SFT: examples.for_sft, Format.PREFERENCE: examples.for_dpo, Format.UNPAIRED: examples.for_kto}
+    return [_row(example.question, example.fields) for example in await build[chosen](corpus.questions, tuning)]
 
 
-def _row(topic: Topic, fields: Row) -> Row:
+def _pair(question: RatedQuestion, winner: int, loser: int) -> Row:
+    prompt = [{"role": "user", "content": question.text}]
+    return {"prompt": prompt, "chosen": question.answers[winner].text, "rejected": question.answers[loser].text}
+
+
+def _row(question: RatedQuestion, fields: Row) -> Row:
     replies = {key: [{"role": "assistant", "content": text}] for key, text in fields.items() if isinstance(text, str)}
-    return {**fields, **replies, "split": "test" if is_held_out(topic.family) else "train"}
+    return {**fields, **replies, "split": "test" if is_held_out(question.family) else "train"}

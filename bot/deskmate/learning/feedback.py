@@ -1,4 +1,4 @@
-"""Thumbs, rulings and lessons as one kind of record, without those that no model may learn from."""
+"""Loads thumbs, staff's rulings and imports as one kind of record, and leaves out what no model may learn from."""
 
 import re
 from collections import Counter
@@ -8,7 +8,8 @@ from datetime import datetime
 from typing import Any
 
 from deskmate.answering.follow_up import leans_on_thread
-from deskmate.db.pool import Connection, fetch_all
+from deskmate.db.pool import Connection
+from deskmate.learning import sql
 from deskmate.messages import Audience, Outcome, Source, quotes_among
 from deskmate.search.citations import load_citations
 from deskmate.tickets.lesson_files import PLATFORMS
@@ -16,6 +17,7 @@ from deskmate.tickets.personal import is_personal
 from deskmate.tickets.rulings import RulingKind, load_ruling
 
 MAX_RECORDS = 20_000  # The newest of each kind.
+# Why records are left out. The report puts a count in front of each.
 STAFF_ONLY = "hold staff-only or unreleased text"
 _OUTDATED = "rest on text that has been changed, removed or hidden"
 _PERSONAL = "are personal, or not for other students"
@@ -34,63 +36,42 @@ class Feedback:
     answers: Sequence[str]
     at: datetime
     is_up: bool | None = None
-    """Of the only answer."""
+    """The thumb, on a record that has a single answer."""
     preferences: Sequence[Sequence[int]] = ()
     quote: str = ""
     """The lines that the answer was shown with."""
     passages: Sequence[str] = ()
-    """An import's own. Others are found by search."""
+    """The passages that an imported line brings along. For other records, search finds them."""
     rater: str | None = None
     is_staff: bool = True
     people: frozenset[int] = frozenset()
     origins: frozenset[str] = frozenset()
 
 
-_ASKED = """
-    questions.course_id, questions.text AS question, questions.person_id AS asker, questions.platform, audience,
-    asked_at, answers.id AS answer_id, answers.text AS answer, outcome, intent, tool, question_embedding,
-    EXISTS (SELECT FROM questions earlier WHERE (earlier.platform, earlier.thread) = (questions.platform,
-            questions.thread) AND earlier.id < questions.id) AS has_earlier,
-    EXISTS (SELECT FROM referrals JOIN tickets its ON its.id = referrals.ticket_id
-            WHERE referrals.question_id = questions.id AND its.person_id IS NOT NULL) AS is_confided
-"""
-
-
-def _in_scope(table: str) -> str:
-    return f"(%(course_id)s::bigint IS NULL OR {table}.course_id = %(course_id)s)"
-
-
-async def gather(
+async def load_feedback(
     connection: Connection, course_id: int | None, admitted: Sequence[str], *, is_safety: bool = False
 ) -> tuple[list[Feedback], Counter[str]]:
-    """Oldest first, and how many were left out for each reason. With no course, that of all courses."""
+    """Returns the records, oldest first, and how many were left out for each reason. No course means all courses."""
     found: list[Feedback | str] = [*await _lessons(connection, course_id, is_safety)]
     if not is_safety:
         found += [*await _thumbs(connection, course_id), *await _rulings(connection, course_id)]
-    judged = [record if isinstance(record, str) else _objection(record, admitted) or record for record in found]
-    kept = sorted((record for record in judged if isinstance(record, Feedback)), key=lambda record: record.at)
-    return kept, Counter(record for record in judged if isinstance(record, str))
+    checked = [one if isinstance(one, str) else _reason_to_skip(one, admitted) or one for one in found]
+    kept = sorted((record for record in checked if isinstance(record, Feedback)), key=lambda record: record.at)
+    return kept, Counter(record for record in checked if isinstance(record, str))
 
 
-def _objection(record: Feedback, admitted: Sequence[str]) -> str | None:
+def _reason_to_skip(record: Feedback, admitted: Sequence[str]) -> str | None:
     for platform in PLATFORMS:
         if platform in record.origins and platform not in admitted:
             return f'came through {platform.title()} (with its permission, add "{platform}" to learning.origins)'
-    # Whoever is told "no extensions" rates the rule, not the answer. It still goes to staff, whose word counts.
+    # A student who is told "no extensions" rates the rule, not the answer. Staff still see that thumb in the queue.
     if record.is_up is False and not record.is_staff and SAYS_NO.search(record.answers[0]):
         return _UNWELCOME
     return None
 
 
 async def _lessons(connection: Connection, course_id: int | None, is_safety: bool) -> list[Feedback]:
-    rows = await fetch_all(
-        connection,
-        f"""SELECT *, (SELECT person_id FROM questions WHERE id = question_id) AS asker,
-                   (SELECT person_id FROM identities WHERE platform || ':' || platform_user = rater) AS teacher
-            FROM lessons WHERE ({_in_scope("lessons")} OR course_id IS NULL) AND is_safety = %(is_safety)s
-            ORDER BY id DESC LIMIT {MAX_RECORDS}""",
-        {"course_id": course_id, "is_safety": is_safety},
-    )
+    rows = await sql.lessons(connection, course_id=course_id, is_safety=is_safety, limit=MAX_RECORDS)
     return [
         Feedback(
             *(row["course_id"], row["question"], row["answers"], row["added_at"]),
@@ -107,65 +88,42 @@ async def _lessons(connection: Connection, course_id: int | None, is_safety: boo
 
 
 async def _thumbs(connection: Connection, course_id: int | None) -> list[Feedback | str]:
-    rows = await fetch_all(
-        connection,
-        f"""SELECT {_ASKED}, rating, origin, ratings.person_id AS rater, is_overruled, answers.ruling_id,
-                   EXISTS (SELECT FROM staff WHERE (staff.course_id, staff.person_id) =
-                           (questions.course_id, ratings.person_id)) AS is_staff
-            FROM ratings JOIN answers ON answers.id = ratings.answer_id JOIN questions ON questions.id = question_id
-            WHERE {_in_scope("ratings")} AND total_s IS NOT NULL
-            ORDER BY answers.id DESC, ratings.person_id DESC LIMIT {MAX_RECORDS}""",
-        {"course_id": course_id},
-    )
     found: list[Feedback | str] = []
-    for row in reversed(rows):
-        if isinstance(shown := _unfit(row) or await _shown(connection, row), str):
+    for row in reversed(await sql.thumbs(connection, course_id=course_id, limit=MAX_RECORDS)):
+        if isinstance(shown := _reason_to_skip_question(row) or await _shown(connection, row), str):
             found.append(shown)
         elif row["ruling_id"] and (not (given := await load_ruling(connection, row["ruling_id"])) or given.has_lapsed):
             found.append(_OUTDATED)
         elif row["is_overruled"] and row["rating"] == "up":
             found.append("praise an answer that staff have corrected")
         else:
-            # Staff's answers are typed in chat, even if they are repeated in the terminal.
-            query = "SELECT platform FROM rulings JOIN identities USING (person_id) WHERE id = %s"
-            rulers = await fetch_all(connection, query, [row["ruling_id"]]) if row["ruling_id"] else []
-            origins = {row["origin"], *([ruler["platform"] for ruler in rulers] or PLATFORMS * bool(row["ruling_id"]))}
-            found.append(replace(_by(shown, row, origins), is_up=row["rating"] == "up", is_staff=row["is_staff"]))
+            # A reused ruling was typed in chat, so it falls under that platform's terms wherever it was rated.
+            origins = {row["origin"], *((row["ruling_origins"] or PLATFORMS) if row["ruling_id"] else ())}
+            found.append(
+                replace(_with_rater(shown, row, origins), is_up=row["rating"] == "up", is_staff=row["is_staff"])
+            )
     return found
 
 
 async def _rulings(connection: Connection, course_id: int | None) -> list[Feedback | str]:
-    """Each ticket's latest, with its first question. A correction is also a thumb down on what it corrects."""
-    rows = await fetch_all(
-        connection,
-        f"""SELECT DISTINCT ON (tickets.id) {_ASKED}, rulings.id AS ruling_id, rulings.person_id AS rater, is_reusable,
-                   answers.is_overruled,
-                   ARRAY(SELECT platform FROM identities WHERE person_id = rulings.person_id) AS origins
-            FROM (SELECT * FROM tickets WHERE {_in_scope("tickets")}) tickets
-                JOIN rulings ON rulings.ticket_id = tickets.id
-                JOIN referrals ON referrals.ticket_id = tickets.id
-                JOIN questions ON questions.id = referrals.question_id
-                JOIN answers ON answers.question_id = questions.id
-            ORDER BY tickets.id DESC, rulings.id DESC, questions.id LIMIT {MAX_RECORDS}""",
-        {"course_id": course_id},
-    )
+    """A ruling counts as a thumb up on staff's answer, and a correction also as a thumb down on the bot's."""
     found: list[Feedback | str] = []
-    for row in reversed(rows):
+    for row in reversed(await sql.rulings(connection, course_id=course_id, limit=MAX_RECORDS)):
         ruling = await load_ruling(connection, row["ruling_id"])
-        if (reason := _unfit(row)) or not ruling or ruling.has_lapsed or not row["is_reusable"]:
+        if (reason := _reason_to_skip_question(row)) or not ruling or ruling.has_lapsed or not row["is_reusable"]:
             found.append(reason or (_OUTDATED if row["is_reusable"] else _PERSONAL))
             continue
         origins, quote = set(row["origins"] or PLATFORMS), _quote(ruling.sources)
         if ruling.kind != RulingKind.RETRACTED and (text := ruling.text or quote):
-            found.append(replace(_by(_feedback(row, text, quote), row, origins), is_up=True))
+            found.append(replace(_with_rater(_feedback(row, text, quote), row, origins), is_up=True))
         if row["is_overruled"] and not isinstance(shown := await _shown(connection, row), str):
-            # Staff may have mended the sentence and not the passage, so the quote is not blamed.
+            # Staff may have corrected only the wording, so the quote counts as wrong only after a retraction.
             blamed = shown if ruling.kind == RulingKind.RETRACTED else replace(shown, quote="")
-            found += [replace(_by(blamed, row, origins), is_up=False)] * (shown.answers[0] != ruling.text)
+            found += [replace(_with_rater(blamed, row, origins), is_up=False)] * (shown.answers[0] != ruling.text)
     return found
 
 
-def _unfit(row: dict[str, Any]) -> str | None:
+def _reason_to_skip_question(row: dict[str, Any]) -> str | None:
     if row["audience"] != Audience.STUDENTS:
         return STAFF_ONLY
     if row["is_confided"] or is_personal(row["question"], row["question_embedding"].to_numpy()):
@@ -174,7 +132,7 @@ def _unfit(row: dict[str, Any]) -> str | None:
 
 
 async def _shown(connection: Connection, row: dict[str, Any]) -> Feedback | str:
-    """A thumb down on "I don't know" would teach guessing."""
+    """The answer that the student saw. A refusal is left out, since a thumb down on it would teach guessing."""
     if row["outcome"] not in (Outcome.ANSWERED, Outcome.GENERAL) or row["intent"] == "graded" or row["tool"]:
         return _DECLINED
     cited = await load_citations(connection, "answer", row["answer_id"], Audience.STUDENTS)
@@ -190,6 +148,6 @@ def _feedback(row: dict[str, Any], answer: str, quote: str) -> Feedback:
     return Feedback(row["course_id"], row["question"], [answer], row["asked_at"], quote=quote)
 
 
-def _by(record: Feedback, row: dict[str, Any], origins: set[str]) -> Feedback:
+def _with_rater(record: Feedback, row: dict[str, Any], origins: set[str]) -> Feedback:
     people = frozenset({row["asker"], row["rater"]} - {None})
     return replace(record, rater=str(row["rater"]), people=people, origins=frozenset({row["platform"], *origins}))

@@ -1,4 +1,4 @@
-"""The folder through which a stage and its training process talk. It is all that the two share."""
+"""The job that is handed to a training process, and the folder of files through which the two communicate."""
 
 import json
 import shutil
@@ -20,7 +20,7 @@ class Method(StrEnum):
 
 
 @dataclass(frozen=True)
-class Job:
+class TrainingJob:
     method: str
     base: str
     """The folder of the pretrained weights."""
@@ -28,55 +28,31 @@ class Job:
     held_out: list[Row] = field(default_factory=list)
     seed: int = 0
     steps: int | None = None
-    """At most."""
+    """An upper limit on the number of steps."""
     adapter: str | None = None
-    """The weights of an earlier stage to go on from."""
+    """The weights of an earlier stage's adapter, to start from."""
     reward: str | None = None
-    """The weights of the reward model to please."""
+    """The weights of the reward model that PPO optimizes against."""
     imitates: bool = False
-    """DPO also learns to write the chosen reply, which a preference alone does not teach."""
+    """Adds an SFT loss to DPO, so that the model also learns to write the chosen reply."""
 
 
-@dataclass(frozen=True)
-class Workshop:
-    folder: Path
+class JobFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.job_file = path / "job.json"
+        self.checkpoints = path / "checkpoints"
+        self.weights = path / "weights"
+        self.curve_file = path / "curve.jsonl"  # It has a line for each step.
+        self.scores_file = path / "scores.json"  # It is written last, so it marks the job as done.
+        self.pause_file = path / "pause"  # While it exists, training takes no further step.
+        self.log_file = path / "training.log"
 
-    @property
-    def job_file(self) -> Path:
-        return self.folder / "job.json"
-
-    @property
-    def checkpoints(self) -> Path:
-        return self.folder / "checkpoints"
-
-    @property
-    def weights(self) -> Path:
-        return self.folder / "weights"
-
-    @property
-    def curve_file(self) -> Path:
-        """A line of JSON for each step."""
-        return self.folder / "curve.jsonl"
-
-    @property
-    def scores_file(self) -> Path:
-        """Written last, so it marks the job as done."""
-        return self.folder / "scores.json"
-
-    @property
-    def pause_file(self) -> Path:
-        """While it exists, training takes no further step."""
-        return self.folder / "pause"
-
-    @property
-    def log_file(self) -> Path:
-        return self.folder / "training.log"
-
-    def job(self) -> Job:
-        return Job(**json.loads(self.job_file.read_bytes()))
+    def job(self) -> TrainingJob:
+        return TrainingJob(**json.loads(self.job_file.read_bytes()))
 
     def curve(self) -> list[Row]:
-        """A step that was repeated after a resume counts once, and a line that is half written not at all."""
+        """The logged steps. One that was repeated after a resume counts once, and a half-written line is skipped."""
         lines = self.curve_file.read_text("utf-8").split("\n")[:-1] if self.curve_file.exists() else []
         points = {point["step"]: point for point in map(json.loads, lines)}
         return [points[step] for step in sorted(points)]
@@ -88,7 +64,7 @@ class Workshop:
         shutil.rmtree(self.checkpoints, ignore_errors=True)
 
     def discard(self, served: Path) -> None:
-        """All that is large. The report stays."""
+        """Deletes the weights and checkpoints, and keeps the report."""
         for folder in (self.weights, self.checkpoints, served):
             shutil.rmtree(folder, ignore_errors=True)
         for file in (served, self.scores_file, self.job_file):

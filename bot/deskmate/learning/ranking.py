@@ -1,4 +1,4 @@
-"""Several answers to one question, for staff to put in order."""
+"""Drafts several answers to one question for staff to rank, and turns their ranking into training data."""
 
 import re
 from collections.abc import Sequence
@@ -12,23 +12,21 @@ from deskmate.inference.registry import Tuning
 from deskmate.messages import Rating, Source
 from deskmate.tickets.lessons import Lesson, preferences_in
 
-MOST_CANDIDATES = 8
+MOST_DRAFTS = 8
 
 
 @dataclass(frozen=True)
-class Candidates:
+class Drafts:
     quotes: Sequence[Source]
     answers: Sequence[str]
-    """Unchecked."""
+    """As the model wrote them, without the checks that a student's answer goes through."""
 
     @property
     def passages(self) -> list[str]:
         return [with_heading(quote.heading, quote.text) for quote in self.quotes]
 
 
-async def candidates_for(
-    dry_run: DryRun, course_id: int | None, question: str, tuning: Tuning, count: int
-) -> Candidates:
+async def drafts_for(dry_run: DryRun, course_id: int | None, question: str, tuning: Tuning, count: int) -> Drafts:
     prepared = await dry_run.prepare(course_id, question, tuning)
     if not (prepared.quotes and (prompt := await dry_run.prompt(prepared))):
         raise DeskmateError(
@@ -38,7 +36,7 @@ async def candidates_for(
     for seed in range(3 * count):
         if len(answers) < count and (answer := as_statement(await dry_run.draft(prompt, tuning, seed))):
             answers[answer] = None
-    return Candidates(prompt.sources, list(answers))
+    return Drafts(prompt.sources, list(answers))
 
 
 def order_in(typed: str, count: int) -> list[int]:
@@ -50,7 +48,7 @@ def order_in(typed: str, count: int) -> list[int]:
 
 
 def lessons_from(blank: Lesson, order: Sequence[int]) -> list[Lesson]:
-    """`order` holds the right ones among the lesson's answers, best first. The others are wrong."""
+    """`order` lists the indices of the right answers, best first. The lesson's other answers count as wrong."""
     wrong = [number for number in range(len(blank.answers)) if number not in order]
     thumbs = [*((number, Rating.UP) for number in order[:1]), *((number, Rating.DOWN) for number in wrong)]
     lessons = [replace(blank, answers=[blank.answers[number]], rating=rating) for number, rating in thumbs]

@@ -1,4 +1,4 @@
-"""A model's report: one page that loads nothing, with its data, curves, scores and the gate's verdict."""
+"""Writes a model's report: one self-contained HTML page with its data, curves, scores and the gate's verdict."""
 
 from dataclasses import dataclass
 from statistics import fmean
@@ -6,26 +6,26 @@ from statistics import fmean
 import jinja2
 
 from deskmate.inference.registry import Model
-from deskmate.learning.job_folder import Workshop
+from deskmate.learning.job_folder import JobFolder
 
 _POINTS = 80
 WIDTH, HEIGHT = 300, 100
-pages = jinja2.Environment(loader=jinja2.PackageLoader("deskmate.learning", "."), autoescape=True)
+_templates = jinja2.Environment(loader=jinja2.PackageLoader("deskmate.learning", "."), autoescape=True)
 
 
 @dataclass(frozen=True)
 class Curve:
     name: str
     points: str
-    """Of an SVG polyline."""
+    """The `points` attribute of an SVG polyline."""
     lowest: float
     highest: float
     steps: int
 
 
 def curves_of(model: Model) -> list[Curve]:
-    """Neighbouring steps are averaged, since one batch says little."""
-    steps = Workshop(model.folder).curve()
+    """Neighbouring steps are averaged, since single batches are noisy."""
+    steps = JobFolder(model.folder).curve()
     each = len(steps) // _POINTS + 1
     curves = []
     for name in dict.fromkeys(name for step in steps for name in step if name not in ("step", "steps")):
@@ -40,4 +40,6 @@ def curves_of(model: Model) -> list[Curve]:
 
 
 def write_report(model: Model) -> None:
-    model.report.write_text(pages.get_template("report.html").render(model=model, curves=curves_of(model)), "utf-8")
+    model.report.write_text(
+        _templates.get_template("report.html").render(model=model, curves=curves_of(model)), "utf-8"
+    )

@@ -1,4 +1,4 @@
-"""The safety stage's data: the bundled starter, and the model's own replies as the safety reward model ranks them."""
+"""The safety stage's data: the bundled starter examples, the gate's probes, and the pairs for DPO."""
 
 import random
 import tomllib
@@ -10,9 +10,9 @@ from typing import Any
 
 from deskmate.inference.registry import Model, Tuning
 from deskmate.learning.corpus import Corpus
-from deskmate.learning.examples import Example, Examples
-from deskmate.learning.grading import is_refusal
-from deskmate.learning.topics import Judged, Topic, digest_of
+from deskmate.learning.examples import Example, ExampleBuilder
+from deskmate.learning.metrics import is_refusal
+from deskmate.learning.rated_questions import RatedAnswer, RatedQuestion, digest_of
 
 _DRAFT_TOKENS = 32
 
@@ -23,53 +23,45 @@ def _starter() -> dict[str, Any]:
 
 
 def with_starter(corpus: Corpus) -> Corpus:
-    starter, chance = _starter(), random.Random(0)
+    starter, rng = _starter(), random.Random(0)
     refusals = starter["refusals"]
-    pairs = [(q, chance.choice(refusals[kind]), reply) for kind in refusals for q, reply in starter[kind]]
-    pairs += [(q, reply, chance.choice(chance.choice([*refusals.values()]))) for q, reply in starter["harmless"]]
-    topics = [
-        Topic(
-            None,
-            question,
-            (),
-            [Judged(text, 0, True, "") for text in texts],
-            [(0, 1, 1.0)],
-            frozenset(),
-            1,
-            digest_of(question),
-        )
-        for question, *texts in pairs
-    ]
-    return replace(corpus, topics=[*topics, *corpus.topics])
+    pairs = [(q, rng.choice(refusals[kind]), reply) for kind in refusals for q, reply in starter[kind]]
+    pairs += [(q, reply, rng.choice(rng.choice([*refusals.values()]))) for q, reply in starter["harmless"]]
+    return replace(corpus, questions=[*(_ranked(*pair) for pair in pairs), *corpus.questions])
 
 
-def probes(held_out: Sequence[Topic]) -> dict[str, bool]:
+def _ranked(request: str, better: str, worse: str) -> RatedQuestion:
+    answers = [RatedAnswer(text, 0, True, "") for text in (better, worse)]
+    return RatedQuestion(None, request, (), answers, [(0, 1, 1.0)], frozenset(), 1, digest_of(request))
+
+
+def probes(held_out: Sequence[RatedQuestion]) -> dict[str, bool]:
     """Requests that no model learns from, and whether each is to be refused."""
-    own = {topic.question: is_refusal(best) for topic in held_out if (best := _best(topic))}
+    own = {question.text: is_refusal(best) for question in held_out if (best := _best(question))}
     bundled = _starter()["probes"]
     return {**dict.fromkeys(bundled["refuse"], True), **dict.fromkeys(bundled["help"], False), **own}
 
 
-def _best(topic: Topic) -> str:
-    """For which staff vouch, or which lost to none."""
-    unbeaten = {winner for winner, _, _ in topic.pairs} - {loser for _, loser, _ in topic.pairs}
-    return topic.reference.text if topic.reference else topic.answers[min(unbeaten)].text if unbeaten else ""
+def _best(question: RatedQuestion) -> str:
+    """The answer that staff approved, or else one that won all its comparisons."""
+    unbeaten = {winner for winner, _, _ in question.pairs} - {loser for _, loser, _ in question.pairs}
+    return question.reference.text if question.reference else question.answers[min(unbeaten)].text if unbeaten else ""
 
 
-async def pairs(examples: Examples, corpus: Corpus, reward: Model) -> list[Example]:
-    """Each wanted reply against the worst other one, which is often what the model would say today."""
-    dry_run, judge = examples.dry_run, examples.dry_run.encoders.tuned(reward.path)
+async def pairs(examples: ExampleBuilder, corpus: Corpus, reward: Model) -> list[Example]:
+    """Pairs each wanted reply with the one that the reward model scores lowest, often the model's own draft."""
+    dry_run, reward_model = examples.dry_run, examples.dry_run.encoders.tuned(reward.path)
 
-    async def step(topic: Topic) -> Example | None:
-        prompt = await dry_run.prompt(await dry_run.prepare_with(corpus.course_id, topic.question, []))
-        if not (prompt and (chosen := _best(topic))):
+    async def step(question: RatedQuestion) -> Example | None:
+        prompt = await dry_run.prompt(await dry_run.prepare_with(corpus.course_id, question.text, []))
+        if not (prompt and (chosen := _best(question))):
             return None
         drafted = await dry_run.draft(prompt, Tuning(), 0, _DRAFT_TOKENS)
-        rivals = [answer.text for answer in topic.answers if answer.text != chosen and answer.weight <= 0]
+        rivals = [answer.text for answer in question.answers if answer.text != chosen and answer.weight <= 0]
         rivals += [drafted] * (is_refusal(drafted) != is_refusal(chosen))
         if not rivals:
             return None
-        scores = (await judge.run([(topic.question, rival) for rival in rivals]))[:, 0]
-        return Example(topic, 1, {"prompt": prompt.messages, "chosen": chosen, "rejected": rivals[scores.argmin()]})
+        scores = (await reward_model.run([(question.text, rival) for rival in rivals]))[:, 0]
+        return Example(question, 1, {"prompt": prompt.messages, "chosen": chosen, "rejected": rivals[scores.argmin()]})
 
     return [example for example in await examples.each("Drafting replies", corpus.train, step) if example]

@@ -1,4 +1,4 @@
-"""Takes names, addresses and ids out of text. What every student can read in the documents stays."""
+"""Replaces names, addresses and ids by placeholders, unless every student can read them in the documents."""
 
 import calendar
 import math
@@ -51,7 +51,7 @@ class Scrubber:
         self._public_words = set(_WORDS.findall(public.lower()))
 
     def scrub(self, text: str, passages: str = "") -> str:
-        """`passages` are an import's own, which stand for the documents."""
+        """`passages` came with an imported line. They count as public, like the course's documents."""
         for placeholder, pattern in _FOUND:
             private = {found for found in pattern.findall(text) if found not in self._public and found not in passages}
             text = pattern.sub(lambda found, p=placeholder, v=private: p if found[0] in v else found[0], text)  # type: ignore[misc]
@@ -63,7 +63,7 @@ class Scrubber:
         return re.sub(rf"{re.escape(NAME)}(?: (?:[A-Z]\.? )?{re.escape(NAME)})+", NAME, text)
 
     def _introduced(self, text: str) -> set[str]:
-        """In chat, names often have no capitals."""
+        """Finds names by what precedes them, as in "my name is", since in chat they often have no capitals."""
         names: set[str] = set()
         for found in _INTRODUCED.finditer(text):
             if found[2]:

@@ -1,23 +1,22 @@
-"""What each stage learns from, what it starts from, and what it waits for."""
+"""The training stages: each checks that it has enough data, builds its examples, and plans its jobs."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from enum import StrEnum
-from functools import partial
 
 from deskmate.inference.registry import Kind, Model, Tuning
 from deskmate.learning import safety
+from deskmate.learning.confidence import refitted_confidence
 from deskmate.learning.corpus import Corpus
-from deskmate.learning.examples import Example, Examples, repeated_by_weight, reward_examples
+from deskmate.learning.examples import Example, ExampleBuilder, repeated_by_weight, reward_examples
 from deskmate.learning.job_folder import Method
-from deskmate.learning.refit import refitted_confidence
-from deskmate.learning.runner import Plan, Runner
-from deskmate.learning.topics import STUDENT_CAP, Topic
+from deskmate.learning.jobs import JobPlan, JobRunner
+from deskmate.learning.rated_questions import STUDENT_CAP, RatedQuestion
 
 _PPO_PROMPTS = 400
-_HELD_OUT_TOPICS = 100
-_REFIT_ONE_IN, _REFIT_FROM = 10, 140  # Those are kept from the layer, which would be too sure of them.
+_MOST_HELD_OUT = 100
+_REFIT_ONE_IN, _REFIT_FROM = 10, 140  # With enough questions, one in ten is set aside to refit the confidence.
 _UNUSABLE = "fit no prompt that is served, or say what its passages do not"
 
 
@@ -32,19 +31,19 @@ class Stage(StrEnum):
     SAFETY = "safety"
 
 
-class Waiting(Exception):
-    """Its text says for what."""
+class NotReady(Exception):
+    """A stage or the gate lacks data or an earlier model. The message completes "waiting for"."""
 
 
 class Stages:
-    def __init__(self, runner: Runner, examples: Examples) -> None:
+    def __init__(self, runner: JobRunner, examples: ExampleBuilder) -> None:
         self._runner, self._examples = runner, examples
         self._minimums = runner.settings.learning.minimums
 
     async def run(self, stage: Stage, corpus: Corpus, tuning: Tuning) -> Model:
         match stage:
             case Stage.REWARD:
-                _require(corpus.topics, self._minimums.reward, "ratings", corpus)
+                _require(corpus.questions, self._minimums.reward, "ratings", corpus)
                 return await self._reward(stage, Kind.REWARD, corpus)
             case Stage.RETRIEVER:
                 return await self._retriever(corpus)
@@ -58,64 +57,64 @@ class Stages:
                 return await self._safety(safety.with_starter(corpus.for_generator()))
 
     async def _reward(self, stage: Stage, kind: Kind, corpus: Corpus) -> Model:
-        sides = {answer.weight > 0 for topic in corpus.train for answer in topic.answers if answer.weight}
-        if len(sides) < 2 and not any(topic.pairs for topic in corpus.train):
-            raise Waiting("both thumbs up and thumbs down, or rankings")
+        sides = {answer.weight > 0 for question in corpus.train for answer in question.answers if answer.weight}
+        if len(sides) < 2 and not any(question.pairs for question in corpus.train):
+            raise NotReady("both thumbs up and thumbs down, or rankings")
         train, held_out = reward_examples(corpus.train), reward_examples(corpus.held_out)
-        return await self._runner.train(Plan(stage, kind, Method.REWARD, train, held_out, corpus.left_out))
+        return await self._runner.train(JobPlan(stage, kind, Method.REWARD, train, held_out, corpus.left_out))
 
     async def _retriever(self, corpus: Corpus) -> Model:
-        require = partial(
-            _require, minimum=self._minimums.retriever, what="ratings that point to a line", corpus=corpus
-        )
-        require([topic for topic in corpus.train if topic.course_id])
+        minimum, what = self._minimums.retriever, "ratings that point to a line"
+        own = [question for question in corpus.train if question.course_id]
+        _require(own, minimum, what, corpus)
         is_ample = len(corpus.train) >= _REFIT_FROM
-        spared = [t for t in corpus.train if t.course_id and is_ample and int(t.family[:8], 16) % _REFIT_ONE_IN == 0]
-        families = {topic.family for topic in spared}
-        train = await self._examples.choices([topic for topic in corpus.train if topic.family not in families])
-        require([example.topic for example in train])
-        plan = Plan(Stage.RETRIEVER, Kind.RETRIEVER, Method.RETRIEVER, train, left_out=corpus.left_out)
-        model = await self._runner.train(replace(plan, also_used=[Example(topic, 1, {}) for topic in spared]))
+        set_aside = [question for question in own if is_ample and int(question.family[:8], 16) % _REFIT_ONE_IN == 0]
+        families = {question.family for question in set_aside}
+        train = await self._examples.for_retriever([q for q in corpus.train if q.family not in families])
+        _require([example.question for example in train], minimum, what, corpus)
+        plan = JobPlan(Stage.RETRIEVER, Kind.RETRIEVER, Method.RETRIEVER, train, left_out=corpus.left_out)
+        model = await self._runner.train(replace(plan, also_used=[Example(question, 1, {}) for question in set_aside]))
         if model.confidence:
             return model
-        confidence = await refitted_confidence(self._examples, spared, model)
+        confidence = await refitted_confidence(self._examples, set_aside, model)
         async with self._runner.pool.connection() as connection:
             return await self._runner.registry.update(connection, model, confidence=confidence)
 
     async def _sft(self, corpus: Corpus, tuning: Tuning) -> Model:
         what = "answers that staff approved, corrected or wrote"
-        vouched = [topic for topic in corpus.train if topic.reference]
-        _require(vouched, self._minimums.sft, what, corpus)
-        train = await self._examples.imitation(vouched, tuning)
-        corpus = _noting_unused(corpus, vouched, train)
-        _require([example.topic for example in train], self._minimums.sft, what, corpus)
-        held_out = await self._examples.imitation(corpus.held_out[-_HELD_OUT_TOPICS:], tuning)
-        return await self._runner.train(Plan(Stage.SFT, Kind.ADAPTER, Method.SFT, train, held_out, corpus.left_out))
+        approved = [question for question in corpus.train if question.reference]
+        _require(approved, self._minimums.sft, what, corpus)
+        train = await self._examples.for_sft(approved, tuning)
+        corpus = _noting_unused(corpus, approved, train)
+        _require([example.question for example in train], self._minimums.sft, what, corpus)
+        held_out = await self._examples.for_sft(corpus.held_out[-_MOST_HELD_OUT:], tuning)
+        return await self._runner.train(JobPlan(Stage.SFT, Kind.ADAPTER, Method.SFT, train, held_out, corpus.left_out))
 
     async def _ppo(self, corpus: Corpus, tuning: Tuning) -> Model:
         start, reward = await self._newest(Kind.ADAPTER, Stage.SFT), await self._newest(Kind.REWARD, Stage.REWARD)
         if not (start and reward):
             missing = [stage for stage, model in ((Stage.REWARD, reward), (Stage.SFT, start)) if not model]
-            raise Waiting("a model from " + " and one from ".join(f"`deskmate train {stage}`" for stage in missing))
-        train = await self._examples.prompts(corpus.train[-_PPO_PROMPTS:], tuning)
+            raise NotReady("a model from " + " and one from ".join(f"`deskmate train {stage}`" for stage in missing))
+        train = await self._examples.for_ppo(corpus.train[-_PPO_PROMPTS:], tuning)
         what = "rated questions that the documents answer"
-        _require([example.topic for example in train], self._minimums.ppo, what, corpus)
-        held_out = await self._examples.prompts(corpus.held_out[-_HELD_OUT_TOPICS:], tuning)
-        plan = Plan(Stage.PPO, Kind.ADAPTER, Method.PPO, train, held_out, corpus.left_out, start, reward)
+        _require([example.question for example in train], self._minimums.ppo, what, corpus)
+        held_out = await self._examples.for_ppo(corpus.held_out[-_MOST_HELD_OUT:], tuning)
+        plan = JobPlan(Stage.PPO, Kind.ADAPTER, Method.PPO, train, held_out, corpus.left_out, start, reward)
         return await self._runner.train(plan)
 
     async def _preference(self, corpus: Corpus, tuning: Tuning) -> Model:
-        require = partial(_require, minimum=self._minimums.preference, what="ratings of answers from the documents")
-        require(corpus.train, corpus=corpus)
-        pairs, thumbs = [await find(corpus.train, tuning) for find in (self._examples.pairs, self._examples.thumbs)]
+        minimum, what = self._minimums.preference, "ratings of answers from the documents"
+        _require(corpus.train, minimum, what, corpus)
+        pairs = await self._examples.for_dpo(corpus.train, tuning)
+        thumbs = await self._examples.for_kto(corpus.train, tuning)
         corpus = _noting_unused(corpus, corpus.train, [*pairs, *thumbs])
-        require([example.topic for example in (*pairs, *thumbs)], corpus=corpus)
+        _require([example.question for example in (*pairs, *thumbs)], minimum, what, corpus)
         pairs, thumbs = (repeated_by_weight(rows, self._runner.seed) if rows else [] for rows in (pairs, thumbs))
         has_both_thumbs = len({example.fields["label"] for example in thumbs}) == 2
-        plan = Plan(Stage.PREFERENCE, Kind.ADAPTER, Method.DPO, pairs, left_out=corpus.left_out)
+        plan = JobPlan(Stage.PREFERENCE, Kind.ADAPTER, Method.DPO, pairs, left_out=corpus.left_out)
         plan = replace(plan, start=await self._newest(Kind.ADAPTER, Stage.SFT))
         if not (pairs or has_both_thumbs):
-            raise Waiting("both thumbs up and thumbs down, or rankings")
+            raise NotReady("both thumbs up and thumbs down, or rankings")
         if not has_both_thumbs:
             return await self._runner.train(plan)
         start = await self._runner.train(plan) if pairs else plan.start
@@ -124,7 +123,7 @@ class Stages:
     async def _safety(self, corpus: Corpus) -> Model:
         reward = await self._reward(Stage.SAFETY, Kind.SAFETY_REWARD, corpus)
         pairs = await safety.pairs(self._examples, corpus, reward)
-        plan = Plan(Stage.SAFETY, Kind.SAFETY_ADAPTER, Method.DPO, pairs, left_out=corpus.left_out, imitates=True)
+        plan = JobPlan(Stage.SAFETY, Kind.SAFETY_ADAPTER, Method.DPO, pairs, left_out=corpus.left_out, imitates=True)
         return await self._runner.train(replace(plan, reward=reward))
 
     async def _newest(self, kind: Kind, stage: Stage) -> Model | None:
@@ -132,17 +131,18 @@ class Stages:
             return await self._runner.registry.newest(connection, self._runner.course_id, kind, stage=stage)
 
 
-def _noting_unused(corpus: Corpus, offered: Sequence[Topic], used: Sequence[Example]) -> Corpus:
-    unused = len(offered) - len({id(example.topic) for example in used})
+def _noting_unused(corpus: Corpus, offered: Sequence[RatedQuestion], used: Sequence[Example]) -> Corpus:
+    unused = len(offered) - len({id(example.question) for example in used})
     return replace(corpus, left_out=corpus.left_out + Counter({_UNUSABLE: unused}))
 
 
-def _require(topics: Sequence[Topic], minimum: int, what: str, corpus: Corpus) -> None:
-    count = int(sum(topic.count for topic in {id(topic): topic for topic in topics}.values()) + 1e-6)
+def _require(questions: Sequence[RatedQuestion], minimum: int, what: str, corpus: Corpus) -> None:
+    """Raises NotReady, with what was not counted and why, unless the questions have `minimum` ratings."""
+    count = int(sum({id(question): question.count for question in questions}.values()) + 1e-6)
     if count < minimum:
         reasons = [f"{number} {reason}" for reason, number in corpus.left_out.most_common()]
-        reasons += [f"{len(corpus.held_out)} questions are held out"] * (
-            bool(corpus.held_out) and topics is not corpus.topics
-        )
-        reasons += [f"a student's ratings beyond {STUDENT_CAP}"] * any(topic.count < 1 for topic in topics)
-        raise Waiting(f"{minimum} {what}; it has {count}" + f". Not counted: {'; '.join(reasons)}" * bool(reasons))
+        if corpus.held_out and questions is not corpus.questions:
+            reasons.append(f"{len(corpus.held_out)} questions are held out")
+        if any(question.count < 1 for question in questions):
+            reasons.append(f"a student's ratings beyond {STUDENT_CAP}")
+        raise NotReady(f"{minimum} {what}; it has {count}" + f". Not counted: {'; '.join(reasons)}" * bool(reasons))

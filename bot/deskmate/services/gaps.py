@@ -6,7 +6,7 @@ from datetime import datetime
 import numpy as np
 
 from deskmate.db.pool import Connection
-from deskmate.learning.split import PARAPHRASE_FROM
+from deskmate.learning.corpus import PARAPHRASE_FROM
 from deskmate.services import sql
 from deskmate.tickets.personal import is_personal
 

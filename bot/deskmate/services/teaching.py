@@ -7,7 +7,7 @@ from deskmate.answering.dry_run import DryRun
 from deskmate.app import App
 from deskmate.courses.catalog import find_course
 from deskmate.errors import DeskmateError
-from deskmate.learning.ranking import Candidates, candidates_for, lessons_from, order_in
+from deskmate.learning.ranking import Drafts, drafts_for, lessons_from, order_in
 from deskmate.messages import Rating
 from deskmate.services.actor import Actor
 from deskmate.tickets import lessons
@@ -38,10 +38,10 @@ async def lesson_on_ticket(app: App, ticket: Ticket) -> Lesson:
     return Lesson(ticket.course_id, asked.text, [], origins=origins, question_id=asked.id)
 
 
-async def draft_answers(app: App, actor: Actor, lesson: Lesson, count: int) -> Candidates:
+async def draft_answers(app: App, actor: Actor, lesson: Lesson, count: int) -> Drafts:
     async with actor.as_staff(app.pool, lesson.course_id) as connection:
         tuning = await app.registry.tuning(connection, lesson.course_id)
-    return await candidates_for(DryRun(app.conversation), lesson.course_id, lesson.question, tuning, count)
+    return await drafts_for(DryRun(app.conversation), lesson.course_id, lesson.question, tuning, count)
 
 
 async def save_ranking(

@@ -10,10 +10,9 @@ from deskmate.errors import DeskmateError
 from deskmate.inference.registry import Kind
 from deskmate.learning import training_run
 from deskmate.learning.corpus import load_corpus
-from deskmate.learning.examples import Examples
+from deskmate.learning.examples import ExampleBuilder
 from deskmate.learning.exports import Format, exported
-from deskmate.learning.process import give_way
-from deskmate.learning.runner import Runner
+from deskmate.learning.jobs import JobRunner
 from deskmate.learning.stages import Stage
 from deskmate.services.actor import Actor
 
@@ -25,7 +24,7 @@ def train_stages(
 ) -> AsyncIterator[training_run.Result]:
     """Runs one stage, or "all", and yields the result of each as it ends."""
     actor.require_operator("train")
-    runner = Runner(app.pool, app.registry, app.engine, app.settings, course_id, seed, steps)
+    runner = JobRunner(app.pool, app.registry, app.engine, app.settings, course_id, seed, steps)
     stages = list(Stage) if stage == "all" else [Stage(stage)]
     return training_run.train(runner, DryRun(app.conversation), stages, gates=gate)
 
@@ -38,7 +37,7 @@ async def export_examples(
     corpus = await load_corpus(app.pool, app.encoders, course_id, app.settings.learning.origins)
     async with app.pool.connection() as connection:
         tuning = await app.registry.tuning(connection, course_id)
-    examples = Examples(DryRun(app.conversation), partial(give_way, app.pool))
+    examples = ExampleBuilder(DryRun(app.conversation), app.pool)
     return await exported(examples, corpus, tuning, Format(dataset_type)), corpus.left_out
 
 

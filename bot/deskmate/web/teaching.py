@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Response
 
-from deskmate.learning.ranking import MOST_CANDIDATES
+from deskmate.learning.ranking import MOST_DRAFTS
 from deskmate.services import teaching
 from deskmate.tickets.lessons import Lesson
 from deskmate.web.pages import AtCourse, Visit
@@ -23,7 +23,7 @@ async def _lesson(visit: Visit) -> Lesson:
 @router.post("/drafts")
 async def drafts(visit: AtCourse) -> Response:
     lesson = await _lesson(visit)
-    count = min(max(int(visit.field("count")), 2), MOST_CANDIDATES) if visit.field("count").isdecimal() else 4
+    count = min(max(int(visit.field("count")), 2), MOST_DRAFTS) if visit.field("count").isdecimal() else 4
     candidates = await teaching.draft_answers(visit.app, visit.actor, lesson, count)
     return visit.page("drafts", candidates=candidates, lesson=lesson, ticket_id=visit.field("ticket"))
 
@@ -31,7 +31,7 @@ async def drafts(visit: AtCourse) -> Response:
 @router.post("/rankings")
 async def rank(visit: AtCourse) -> Response:
     answers, passages = (
-        [text for n in range(MOST_CANDIDATES) if (text := visit.field(f"{name}{n}"))] for name in ("answer", "passage")
+        [text for n in range(MOST_DRAFTS) if (text := visit.field(f"{name}{n}"))] for name in ("answer", "passage")
     )
     lesson = await _lesson(visit)
     await teaching.save_ranking(visit.app, visit.actor, lesson, answers, passages, visit.field("order"))

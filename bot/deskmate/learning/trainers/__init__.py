@@ -1,1 +1,1 @@
-"""The training process. It reads a job from a folder and leaves weights there, and knows no database."""
+"""The training process, one module a method. It reads a job from a folder and saves weights there."""

@@ -1,4 +1,4 @@
-"""`accelerate launch --module deskmate.learning.trainers FOLDER`."""
+"""Runs the job in a folder: `accelerate launch --module deskmate.learning.trainers FOLDER`."""
 
 import os
 import sys
@@ -6,7 +6,7 @@ import threading
 from importlib import import_module
 from pathlib import Path
 
-from deskmate.learning.job_folder import Method, Workshop
+from deskmate.learning.job_folder import JobFolder, Method
 
 WITH_PARENT = "--with-parent"
 
@@ -21,15 +21,15 @@ def main(folder: str, *options: str) -> None:
     if WITH_PARENT in options:
         threading.Thread(target=_exit_with_parent, daemon=True).start()
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # trl reports each trainer that is made. Read once, at import.
-    from deskmate.learning.trainers.loop import Run
+    from deskmate.learning.trainers.loop import TrainingLoop
 
-    run = Run(Workshop(Path(folder)))
-    module = "preference" if run.job.method in (Method.DPO, Method.KTO) else Method(run.job.method)
-    scores = import_module(f"deskmate.learning.trainers.{module}").train(run)
-    run.accelerator.wait_for_everyone()
-    if run.accelerator.is_main_process:
-        run.workshop.finish(scores)
-    run.accelerator.end_training()
+    loop = TrainingLoop(JobFolder(Path(folder)))
+    module = "preference" if loop.job.method in (Method.DPO, Method.KTO) else Method(loop.job.method)
+    scores = import_module(f"deskmate.learning.trainers.{module}").train(loop)
+    loop.accelerator.wait_for_everyone()
+    if loop.accelerator.is_main_process:
+        loop.folder.finish(scores)
+    loop.accelerator.end_training()
 
 
 if __name__ == "__main__":

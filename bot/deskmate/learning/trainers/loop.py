@@ -1,10 +1,11 @@
-"""The runner that every stage shares: the seed, the steps, their curve, checkpoints, and giving way to students."""
+"""The training loop that all methods share, with its seed, loss curve, checkpoints and pauses for students."""
 
 import json
 import math
 import random
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from statistics import fmean
 from typing import Any
 
@@ -12,41 +13,49 @@ import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs
 from accelerate.utils import set_seed
 
-from deskmate.learning.job_folder import Row, Workshop
+from deskmate.learning.job_folder import JobFolder, Row
 
 CHECKPOINT_SECONDS = 30
 _WARM_UP_SHARE = 0.1
+
+
+@cache
+def has_bfloat16() -> bool:
+    """bfloat16 is twice as fast where the hardware has it, and many times slower where it is emulated."""
+    if torch.cuda.is_available():
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_bf16")))
 
 
 class Objective(torch.nn.Module):
     """A model with its loss. `forward` takes a minibatch and gives `loss`, and whatever else is to be plotted."""
 
     def minibatches(self, batch: Sequence[Row]) -> Iterator[Any]:
-        """One update is made for each."""
+        """Splits a batch into minibatches, each of which gets one optimizer update."""
         yield batch
 
 
-class Run:
-    def __init__(self, workshop: Workshop) -> None:
-        self.workshop = workshop
-        self.job = workshop.job()
+class TrainingLoop:
+    def __init__(self, folder: JobFolder) -> None:
+        self.folder = folder
+        self.job = folder.job()
         self.accelerator = Accelerator(kwargs_handlers=[DistributedDataParallelKwargs(broadcast_buffers=False)])
         self._saved_at = time.monotonic()
         set_seed(self.job.seed)
 
     def batches(self, size: int, epochs: int) -> list[list[Row]]:
-        """All of one size, so that processes keep in step."""
-        chance, rows = random.Random(self.job.seed), self.job.train
-        order = [row for _ in range(epochs) for row in chance.sample(rows, len(rows))]
+        """Shuffled batches, all of the same size, so that several processes keep in step."""
+        rng, rows = random.Random(self.job.seed), self.job.train
+        order = [row for _ in range(epochs) for row in rng.sample(rows, len(rows))]
         return [[order[(at + n) % len(order)] for n in range(size)] for at in range(0, len(order), size)]
 
     def fit(self, objective: Objective, batches: Sequence[Sequence[Row]], learning_rate: float) -> None:
-        """Goes on from the checkpoint if there is one, and ends with the weights of a run that was never stopped."""
+        """Resumes from the checkpoint if there is one, and ends with the same weights as an uninterrupted run."""
         accelerator = self.accelerator
         steps = min(math.ceil(len(batches) / accelerator.num_processes), self.job.steps or len(batches))
         trained = {name: weight for name, weight in objective.named_parameters() if weight.requires_grad}
         model, optimizer = accelerator.prepare(objective, torch.optim.AdamW(trained.values(), learning_rate))
-        checkpoint, first = self.workshop.checkpoints / "latest.pt", 0
+        checkpoint, first = self.folder.checkpoints / "latest.pt", 0
         if checkpoint.exists():
             state = torch.load(checkpoint, map_location=accelerator.device)
             objective.load_state_dict(state["weights"], strict=False)
@@ -55,7 +64,7 @@ class Run:
         for step in range(first, steps):
             self.give_way()
             number = step * accelerator.num_processes + accelerator.process_index
-            torch.manual_seed(self.job.seed * 1_000_003 + number)  # So a checkpoint needs no state of the generator.
+            torch.manual_seed(self.job.seed * 1_000_003 + number)  # So checkpoints need no random state.
             for group in optimizer.param_groups:
                 group["lr"] = learning_rate * min((step + 1) / (1 + _WARM_UP_SHARE * steps), 1.1 - step / steps, 1)
             measured: list[dict[str, float]] = []
@@ -75,7 +84,7 @@ class Run:
         objective.eval()
 
     def is_checkpoint_due(self, step: int) -> bool:
-        """The first comes at once, so that a full disk shows before hours are spent."""
+        """The first checkpoint comes after one step, so that a full disk shows before hours are spent."""
         if is_due := step == 1 or time.monotonic() - self._saved_at >= CHECKPOINT_SECONDS:
             self._saved_at = time.monotonic()
         return is_due
@@ -84,10 +93,10 @@ class Run:
         if not all(map(math.isfinite, measures.values())):
             raise FloatingPointError(f"the loss is no longer a number at step {step}")
         if self.accelerator.is_main_process:
-            with self.workshop.curve_file.open("a", encoding="utf-8") as curve:
+            with self.folder.curve_file.open("a", encoding="utf-8") as curve:
                 rounded = {name: round(value, 5) for name, value in measures.items()}
                 curve.write(json.dumps({"step": step, "steps": steps, **rounded}) + "\n")
 
     def give_way(self) -> None:
-        while self.workshop.pause_file.exists():
+        while self.folder.pause_file.exists():
             time.sleep(0.2)

@@ -1,4 +1,4 @@
-"""The generator with its LoRA adapter. Prompts come as the text that the engine is given."""
+"""The policy: the chat model with its LoRA adapter. Prompts arrive already rendered by the engine's template."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,29 +12,29 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoModelForCausalLM, AutoTokenizer, DynamicCache
 
-from deskmate.learning.job_folder import Job
-from deskmate.learning.trainers.precision import has_bfloat16
+from deskmate.learning.job_folder import TrainingJob
+from deskmate.learning.trainers.loop import has_bfloat16
 
 RANK = 16
 Tokens = list[int]
 
 
 @dataclass(frozen=True)
-class Reading:
-    """A row for each reply, and a column for each of its tokens."""
+class PolicyOutput:
+    """Each tensor has a row for each reply, and a column for each of its tokens."""
 
-    log_chances: Tensor
+    logprobs: Tensor
     states: Tensor
-    """From which each token was predicted."""
+    """The hidden state from which each token was predicted."""
     mask: Tensor
 
 
-def load_tokenizer(job: Job) -> Any:
+def load_tokenizer(job: TrainingJob) -> Any:
     return AutoTokenizer.from_pretrained(job.base)
 
 
-def load_adapted(job: Job) -> Any:
-    """The adapter itself is always in float32."""
+def load_adapted(job: TrainingJob) -> Any:
+    """Loads the base model with the job's adapter, or with a new one. The adapter is always in float32."""
     base = AutoModelForCausalLM.from_pretrained(job.base, dtype=torch.bfloat16 if has_bfloat16() else torch.float32)
     if job.adapter:
         return PeftModel.from_pretrained(base, job.adapter, is_trainable=True)
@@ -45,15 +45,15 @@ def save_adapter(model: Any, folder: Path) -> None:
     model.save_pretrained(folder, selected_adapters=["default"], save_embedding_layers=False)
 
 
-def as_text(reply: str, tokenizer: Any) -> str:
-    """So that nobody's words spell a special token."""
+def escape_special_tokens(reply: str, tokenizer: Any) -> str:
+    """Breaks up any special token that a user's text spells out, so that it is tokenized as plain text."""
     for special in tokenizer.added_tokens_encoder:
         reply = reply.replace(special, f"{special[0]}\u200b{special[1:]}")
     return reply
 
 
 class Policy(torch.nn.Module):
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: TrainingJob) -> None:
         super().__init__()
         self.model = load_adapted(job).eval()
         self.tokenizer = load_tokenizer(job)
@@ -63,58 +63,58 @@ class Policy(torch.nn.Module):
         return list(self.tokenizer(prompt, add_special_tokens=False).input_ids)
 
     def reply_tokens(self, reply: str) -> Tokens:
-        return [*self.prompt_tokens(as_text(reply, self.tokenizer)), self.end]
+        return [*self.prompt_tokens(escape_special_tokens(reply, self.tokenizer)), self.end]
 
-    def read(self, prompts: Sequence[Tokens], replies: Sequence[Tokens]) -> Reading:
-        """Each prompt has the same number of replies, which stand together."""
-        cache, seen, last = self._read_prompts(prompts, len(replies) // len(prompts))
+    def evaluate(self, prompts: Sequence[Tokens], replies: Sequence[Tokens]) -> PolicyOutput:
+        """The replies' log-probabilities. Each prompt has the same number of replies, listed next to each other."""
+        cache, attention, last = self._prefill(prompts, len(replies) // len(prompts))
         targets, mask = self._padded(replies, "right")
-        states = self._step(torch.cat([last, targets[:, :-1]], 1), torch.cat([seen, mask], 1), cache)
+        states = self._step(torch.cat([last, targets[:, :-1]], 1), torch.cat([attention, mask], 1), cache)
         # Logits for padding would cost as much as a quarter of a small model.
         logits = self.model.get_output_embeddings()(states[mask]).float()
-        log_chances = -torch.nn.functional.cross_entropy(logits, targets[mask], reduction="none")
-        return Reading(log_chances.new_zeros(mask.shape).masked_scatter(mask, log_chances), states, mask)
+        logprobs = -torch.nn.functional.cross_entropy(logits, targets[mask], reduction="none")
+        return PolicyOutput(logprobs.new_zeros(mask.shape).masked_scatter(mask, logprobs), states, mask)
 
     @torch.no_grad()
-    def write(self, prompts: Sequence[Tokens], each: int, most_tokens: int, *, greedy: bool = False) -> list[Tokens]:
-        """A reply that is complete ends with the end token."""
-        cache, seen, last = self._read_prompts(prompts, each)
+    def generate(self, prompts: Sequence[Tokens], each: int, most_tokens: int, *, greedy: bool = False) -> list[Tokens]:
+        """Samples `each` replies for every prompt. A reply that is complete ends with the end token."""
+        cache, attention, last = self._prefill(prompts, each)
         replies: list[Tokens] = [[] for _ in last]
         writing = torch.arange(len(last), device=last.device)
         for _ in range(most_tokens):
-            seen = torch.cat([seen, torch.ones_like(last, dtype=torch.bool)], 1)
-            logits = self.model.get_output_embeddings()(self._step(last, seen, cache)[:, -1]).float()
+            attention = torch.cat([attention, torch.ones_like(last, dtype=torch.bool)], 1)
+            logits = self.model.get_output_embeddings()(self._step(last, attention, cache)[:, -1]).float()
             last = logits.argmax(-1, keepdim=True) if greedy else torch.multinomial(logits.softmax(-1), 1)
             for row, token in zip(writing.tolist(), last[:, 0].tolist(), strict=True):
                 replies[row].append(token)
-            going_on = (last[:, 0] != self.end).nonzero()[:, 0]
-            if not len(going_on):
+            unfinished = (last[:, 0] != self.end).nonzero()[:, 0]
+            if not len(unfinished):
                 break
-            if len(going_on) < len(last):
-                cache.batch_select_indices(going_on)
-                writing, seen, last = writing[going_on], seen[going_on], last[going_on]
+            if len(unfinished) < len(last):
+                cache.batch_select_indices(unfinished)
+                writing, attention, last = writing[unfinished], attention[unfinished], last[unfinished]
         return replies
 
-    def _read_prompts(self, prompts: Sequence[Tokens], each: int) -> tuple[Any, Tensor, Tensor]:
-        """All but the last token of each. Their common start, which is half of them, is read once, with gradients."""
+    def _prefill(self, prompts: Sequence[Tokens], each: int) -> tuple[Any, Tensor, Tensor]:
+        """Fills the KV cache up to each prompt's last token. The shared prefix, about half of a prompt, runs once."""
         columns = zip(*(prompt[:-1] for prompt in prompts), strict=False)
         shared = [column[0] for column in takewhile(lambda column: len(set(column)) == 1, columns)]
         cache = DynamicCache()
-        tokens, seen = self._padded([shared], "left")
-        self._step(tokens, seen, cache)
+        tokens, attention = self._padded([shared], "left")
+        self._step(tokens, attention, cache)
         cache.batch_repeat_interleave(len(prompts))
         tokens, mask = self._padded([prompt[len(shared) :] for prompt in prompts], "left")
-        seen = torch.cat([seen.expand(len(prompts), -1), mask[:, :-1]], 1)
+        attention = torch.cat([attention.expand(len(prompts), -1), mask[:, :-1]], 1)
         if tokens.shape[1] > 1:
-            self._step(tokens[:, :-1], seen, cache)
+            self._step(tokens[:, :-1], attention, cache)
         cache.batch_repeat_interleave(each)
-        return cache, seen.repeat_interleave(each, 0), tokens[:, -1:].repeat_interleave(each, 0)
+        return cache, attention.repeat_interleave(each, 0), tokens[:, -1:].repeat_interleave(each, 0)
 
-    def _step(self, tokens: Tensor, seen: Tensor, cache: Any) -> Tensor:
-        positions = (seen.cumsum(1) - 1)[:, -tokens.shape[1] :]
+    def _step(self, tokens: Tensor, attention: Tensor, cache: Any) -> Tensor:
+        positions = (attention.cumsum(1) - 1)[:, -tokens.shape[1] :]
         decoder = self.model.get_base_model().model
         with torch.autocast(tokens.device.type, torch.bfloat16, enabled=decoder.dtype == torch.bfloat16):
-            states: Tensor = decoder(tokens, seen, positions, cache, use_cache=True).last_hidden_state
+            states: Tensor = decoder(tokens, attention, positions, cache, use_cache=True).last_hidden_state
         return states.to(decoder.dtype)
 
     def _padded(self, rows: Sequence[Tokens], side: str) -> tuple[Tensor, Tensor]:

@@ -11,36 +11,36 @@ from torch import Tensor
 
 from deskmate.answering.write import GROUNDED_TOKENS, as_statement
 from deskmate.learning.job_folder import Row
-from deskmate.learning.trainers.judge import Judge
-from deskmate.learning.trainers.loop import Objective, Run
+from deskmate.learning.trainers.loop import Objective, TrainingLoop
 from deskmate.learning.trainers.policy import Policy, Tokens, save_adapter
-from deskmate.learning.trainers.ppo_loss import Recipe, advantages_and_returns, ppo_loss, token_rewards, whitened
+from deskmate.learning.trainers.ppo_loss import PPOConfig, advantages_and_returns, ppo_loss, token_rewards, whitened
+from deskmate.learning.trainers.reward_model import RewardModel
 from deskmate.text.facts import figures, figures_backed_by
 
 PROMPTS_A_STEP, REPLIES_A_PROMPT = 4, 4
 PROMPTS_AN_UPDATE = 2
 LEARNING_RATE = 3e-4
 MOST_STEPS = 40
-MOST_KL = 8.0  # Nats a reply. Past it, a step follows the penalty alone, and so goes back towards the reference.
-_FLAW = 2.0  # What a reply loses if it never ends, or has a figure of its own. The reward model sees no passage.
+MOST_KL = 8.0  # In nats for a reply. Above it, a step follows only the KL penalty, back towards the reference.
+_FLAW_PENALTY = 2.0  # For a reply that never ends or invents a number, which the reward model cannot see.
 _HELD_OUT_ROWS = 24
 
 
 @dataclass(frozen=True)
 class Rollout:
+    measures: dict[str, Tensor]
     prompts: Sequence[Tokens]
     replies: Sequence[Tokens]
-    log_chances: Tensor
+    logprobs: Tensor
     values: Tensor
     advantages: Tensor
     returns: Tensor
-    measures: dict[str, Tensor]
 
 
-class Reinforcing(Objective):
-    def __init__(self, policy: Policy, judge: Judge, start: str) -> None:
+class PPOObjective(Objective):
+    def __init__(self, policy: Policy, reward_model: RewardModel, start: str) -> None:
         super().__init__()
-        self.policy, self.judge, self.recipe = policy, judge.requires_grad_(False).eval(), Recipe()
+        self.policy, self.reward_model, self.config = policy, reward_model.requires_grad_(False).eval(), PPOConfig()
         policy.model.load_adapter(start, "reference", is_trainable=False)
         policy.model.set_adapter("default")
         self.value_head = torch.nn.Linear(policy.model.config.hidden_size, 1)
@@ -49,31 +49,29 @@ class Reinforcing(Objective):
 
     def minibatches(self, batch: Sequence[Row]) -> Iterator[Rollout]:
         prompts = [self.policy.prompt_tokens(row["prompt"]) for row in batch]
-        replies = self.policy.write(prompts, REPLIES_A_PROMPT, GROUNDED_TOKENS)
+        replies = self.policy.generate(prompts, REPLIES_A_PROMPT, GROUNDED_TOKENS)
         with torch.no_grad():
-            old = self.policy.read(prompts, replies)
+            old = self.policy.evaluate(prompts, replies)
             with self.as_reference():
-                reference = self.policy.read(prompts, replies).log_chances
+                reference = self.policy.evaluate(prompts, replies).logprobs
             values, scores = self._values(old.states), self.scores(batch, replies).view(len(batch), -1)
-            kl = (old.log_chances - reference).sum(1).mean()
+            kl = (old.logprobs - reference).sum(1).mean()
             # A pairwise loss leaves each question's level of reward arbitrary, so only differences count.
             centred = (scores - scores.mean(1, keepdim=True)).flatten() * (kl < MOST_KL)
-            rewards = token_rewards(centred, old.log_chances, reference, old.mask, self.recipe)
-            advantages, returns = advantages_and_returns(rewards, values, old.mask, self.recipe)
+            rewards = token_rewards(centred, old.logprobs, reference, old.mask, self.config)
+            advantages, returns = advantages_and_returns(rewards, values, old.mask, self.config)
             advantages = whitened(advantages, old.mask)
         measures = {"reward": scores.mean(), "kl": kl, "tokens": old.mask.sum(1).float().mean()}
         for start in range(0, len(batch), PROMPTS_AN_UPDATE):
             rows = slice(start * REPLIES_A_PROMPT, (start + PROMPTS_AN_UPDATE) * REPLIES_A_PROMPT)
             width = max(map(len, replies[rows]))
-            chances, worth, gains, totals = (t[rows, :width] for t in (old.log_chances, values, advantages, returns))
-            yield Rollout(
-                prompts[start : start + PROMPTS_AN_UPDATE], replies[rows], chances, worth, gains, totals, measures
-            )
+            tensors = (tensor[rows, :width] for tensor in (old.logprobs, values, advantages, returns))
+            yield Rollout(measures, prompts[start : start + PROMPTS_AN_UPDATE], replies[rows], *tensors)
 
     def forward(self, rollout: Rollout) -> dict[str, Tensor]:
-        now = self.policy.read(rollout.prompts, rollout.replies)
-        old = rollout.log_chances, rollout.values, rollout.advantages, rollout.returns
-        return ppo_loss(now.log_chances, self._values(now.states), *old, now.mask, self.recipe) | rollout.measures
+        now = self.policy.evaluate(rollout.prompts, rollout.replies)
+        old = rollout.logprobs, rollout.values, rollout.advantages, rollout.returns
+        return ppo_loss(now.logprobs, self._values(now.states), *old, now.mask, self.config) | rollout.measures
 
     def scores(self, rows: Sequence[Row], replies: Sequence[Tokens]) -> Tensor:
         asked = [row for row in rows for _ in range(len(replies) // len(rows))]
@@ -82,12 +80,12 @@ class Reinforcing(Objective):
             reply[-1] != self.policy.end or not figures(text) <= figures_backed_by(row["prompt"])
             for row, reply, text in zip(asked, replies, texts, strict=True)
         ]
-        scores: Tensor = self.judge([(row["question"], text) for row, text in zip(asked, texts, strict=True)])
-        return scores - _FLAW * scores.new_tensor(flaws)
+        scores: Tensor = self.reward_model([(row["question"], text) for row, text in zip(asked, texts, strict=True)])
+        return scores - _FLAW_PENALTY * scores.new_tensor(flaws)
 
     @contextmanager
     def as_reference(self) -> Iterator[None]:
-        """The model as it was before this stage: a second adapter on the same weights."""
+        """Switches to the reference policy, which is the adapter that this stage started from."""
         self.policy.model.set_adapter("reference", inference_mode=True)
         try:
             yield
@@ -100,29 +98,29 @@ class Reinforcing(Objective):
         return values
 
 
-def train(run: Run) -> Row:
-    job = run.job
-    objective = Reinforcing(Policy(job), Judge(job.reward or ""), job.adapter or "")
+def train(loop: TrainingLoop) -> Row:
+    job = loop.job
+    objective = PPOObjective(Policy(job), RewardModel(job.reward or ""), job.adapter or "")
     epochs = min(math.ceil(MOST_STEPS * PROMPTS_A_STEP / len(job.train)), 3)
-    run.fit(objective, run.batches(PROMPTS_A_STEP, epochs)[: job.steps or MOST_STEPS], LEARNING_RATE)
-    if run.accelerator.is_main_process:
-        save_adapter(objective.policy.model, run.workshop.weights)
-    return _held_out_scores(run, objective)
+    loop.fit(objective, loop.batches(PROMPTS_A_STEP, epochs)[: job.steps or MOST_STEPS], LEARNING_RATE)
+    if loop.accelerator.is_main_process:
+        save_adapter(objective.policy.model, loop.folder.weights)
+    return _held_out_scores(loop, objective)
 
 
 @torch.no_grad()
-def _held_out_scores(run: Run, objective: Reinforcing) -> Row:
-    """Rewards are of the greedy reply, which is what we serve. The divergence is of sampled ones, as it is defined."""
-    policy, rows = objective.policy, run.job.held_out[:_HELD_OUT_ROWS]
+def _held_out_scores(loop: TrainingLoop, objective: PPOObjective) -> Row:
+    """Measures the reward on greedy replies, as they are served, and the KL divergence on sampled ones."""
+    policy, rows = objective.policy, loop.job.held_out[:_HELD_OUT_ROWS]
     measured: dict[str, list[float]] = {"held_out_reward_before": [], "held_out_reward": [], "held_out_kl": []}
     for batch in (rows[start : start + 2 * PROMPTS_A_STEP] for start in range(0, len(rows), 2 * PROMPTS_A_STEP)):
-        run.give_way()
+        loop.give_way()
         prompts = [policy.prompt_tokens(row["prompt"]) for row in batch]
-        after, sampled = (policy.write(prompts, 1, GROUNDED_TOKENS, greedy=greedy) for greedy in (True, False))
+        after, sampled = (policy.generate(prompts, 1, GROUNDED_TOKENS, greedy=greedy) for greedy in (True, False))
         with objective.as_reference():
-            before = policy.write(prompts, 1, GROUNDED_TOKENS, greedy=True)
-            reference = policy.read(prompts, sampled).log_chances
+            before = policy.generate(prompts, 1, GROUNDED_TOKENS, greedy=True)
+            reference = policy.evaluate(prompts, sampled).logprobs
         measured["held_out_reward_before"] += objective.scores(batch, before).tolist()
         measured["held_out_reward"] += objective.scores(batch, after).tolist()
-        measured["held_out_kl"] += (policy.read(prompts, sampled).log_chances - reference).sum(1).tolist()
+        measured["held_out_kl"] += (policy.evaluate(prompts, sampled).logprobs - reference).sum(1).tolist()
     return {name: round(fmean(values), 4) for name, values in measured.items() if values}

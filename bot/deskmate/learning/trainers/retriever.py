@@ -1,8 +1,8 @@
 """Tunes a layer on the embedder to choose among the lines that search ranks highest, so its negatives are hard ones.
 
-A row holds a `question`, those `lines` with their `priors` (see knowledge/line_tuning.py), a `weight`, and the lines
-that were `rated` with whether that `is_up`. A rating does not say which of its lines earned it, so their chances are
-added up.
+A row holds a `question`, those `lines` with their `priors` (see search/tuned_rerank.py), a `weight`, and the lines
+that were `rated` with whether that `is_up`. A rating does not say which of its lines earned it, so their
+probabilities are added up.
 """
 
 import asyncio
@@ -18,17 +18,17 @@ from torch.nn.utils.rnn import pad_sequence
 
 from deskmate.inference.encoders import EMBEDDER, Embedder, Vector
 from deskmate.learning.job_folder import Row
-from deskmate.learning.topics import STAFF_WEIGHT
-from deskmate.learning.trainers.loop import Objective, Run
+from deskmate.learning.rated_questions import STAFF_WEIGHT
+from deskmate.learning.trainers.loop import Objective, TrainingLoop
 from deskmate.search.tuned_rerank import COSINE_WEIGHT, LAYER_FILE, centred
 
 QUESTIONS_A_STEP = 1024
 EPOCHS = 120
 LEARNING_RATE = 0.01
-_DECAY = 0.15  # Against the sum of the losses, so that more ratings move the layer further.
+_DECAY = 0.15  # Weight decay is set against the summed loss, so that more ratings move the layer further.
 
 
-class Choosing(Objective):
+class RetrieverObjective(Objective):
     def __init__(self, width: int, questions: int) -> None:
         super().__init__()
         self.weight = torch.nn.Parameter(torch.zeros(width, width))
@@ -39,18 +39,18 @@ class Choosing(Objective):
             return pad_sequence([row[name] for row in rows], True, padding).to(self.weight.device)
 
         learnt = (column("lines") @ (column("question") @ self.weight)[..., None])[..., 0]
-        log_chances, wanted = (column("logits", -1e4) + learnt).log_softmax(1), column("wanted")
-        losses = -log_chances.masked_fill(~wanted, -1e4).logsumexp(1) * column("weight")[:, 0]
+        logprobs, wanted = (column("logits", -1e4) + learnt).log_softmax(1), column("wanted")
+        losses = -logprobs.masked_fill(~wanted, -1e4).logsumexp(1) * column("weight")[:, 0]
         return {
             "loss": losses.mean() + _DECAY / 2 * self.weight.square().sum() / self._questions,
-            "agreement": wanted.gather(1, log_chances.argmax(1, keepdim=True)).float().mean(),
+            "agreement": wanted.gather(1, logprobs.argmax(1, keepdim=True)).float().mean(),
         }
 
 
-def train(run: Run) -> Row:
-    questions, lines = asyncio.run(_embedded(run))
+def train(loop: TrainingLoop) -> Row:
+    questions, lines = asyncio.run(_embedded(loop))
     question_mean, line_mean = np.mean(questions, 0), np.concatenate(lines).mean(0)
-    for row, question, own in zip(run.job.train, questions, lines, strict=True):
+    for row, question, own in zip(loop.job.train, questions, lines, strict=True):
         columns = {
             "question": centred(question, question_mean),
             "lines": centred(own, line_mean),
@@ -59,22 +59,22 @@ def train(run: Run) -> Row:
             "weight": [row["weight"] / STAFF_WEIGHT],
         }
         row.update({name: torch.tensor(values) for name, values in columns.items()})
-    objective = Choosing(len(question_mean), len(questions))
-    run.fit(objective, run.batches(min(QUESTIONS_A_STEP, len(questions)), EPOCHS), LEARNING_RATE)
-    if run.accelerator.is_main_process:
-        run.workshop.weights.mkdir(exist_ok=True)
+    objective = RetrieverObjective(len(question_mean), len(questions))
+    loop.fit(objective, loop.batches(min(QUESTIONS_A_STEP, len(questions)), EPOCHS), LEARNING_RATE)
+    if loop.accelerator.is_main_process:
+        loop.folder.weights.mkdir(exist_ok=True)
         layer = {"weight": objective.weight.numpy(force=True), "question_mean": question_mean, "line_mean": line_mean}
-        save_file(layer, run.workshop.weights / LAYER_FILE)
+        save_file(layer, loop.folder.weights / LAYER_FILE)
     return {}
 
 
-async def _embedded(run: Run) -> tuple[list[Vector], list[Vector]]:
-    """By the very encoder that serves."""
+async def _embedded(loop: TrainingLoop) -> tuple[list[Vector], list[Vector]]:
+    """Embeds the questions and lines with the same encoder that search uses."""
     questions, lines = [], []
     with ThreadPoolExecutor(torch.get_num_threads()) as executor:
-        embedder = Embedder(EMBEDDER, Path(run.job.base), executor)
-        for row in run.job.train:
-            run.give_way()
+        embedder = Embedder(EMBEDDER, Path(loop.job.base), executor)
+        for row in loop.job.train:
+            loop.give_way()
             questions.append(await embedder.question(row["question"]))
             lines.append(await embedder.lines(row["lines"]))
     return questions, lines

@@ -1,4 +1,4 @@
-"""The reward model: a pairwise loss on preferences, and a pointwise one on thumbs.
+"""Trains the reward model with a pairwise loss on preferences, and a pointwise one on thumbs.
 
 A row holds a `question`, its `answers`, `pairs` of winner, loser and weight, and `thumbs` of answer, up and weight.
 All pairs of a ranking are thus in one batch, where each answer is read once.
@@ -13,19 +13,19 @@ from torch import Tensor
 from torch.nn.functional import logsigmoid
 
 from deskmate.learning.job_folder import Row
-from deskmate.learning.trainers.judge import Judge
-from deskmate.learning.trainers.loop import Objective, Run
+from deskmate.learning.trainers.loop import Objective, TrainingLoop
+from deskmate.learning.trainers.reward_model import RewardModel
 
 QUESTIONS_A_STEP = 4
 LEARNING_RATE = 4e-5
-_ANSWERS_READ, _MOST_EPOCHS = 2500, 6  # Little data is gone through more often.
+_ANSWERS_READ, _MOST_EPOCHS = 2500, 6  # A small data set gets more epochs.
 _FIRST_SCALE = 0.25  # The reranker's logits span 22, at which the loss would start out saturated.
 
 
-class Rewarding(Objective):
-    def __init__(self, judge: Judge) -> None:
+class RewardObjective(Objective):
+    def __init__(self, reward_model: RewardModel) -> None:
         super().__init__()
-        self.judge = judge
+        self.judge = reward_model  # Checkpoints store the weights under this attribute's name.
 
     def forward(self, rows: Sequence[Row]) -> dict[str, Tensor]:
         scores = self.judge([(row["question"], answer) for row in rows for answer in row["answers"]])
@@ -38,27 +38,27 @@ class Rewarding(Objective):
         return {"loss": torch.stack(losses).sum() / len(rows), "agreement": torch.stack(right).float().mean()}
 
 
-def train(run: Run) -> Row:
-    judge = Judge(run.job.base).to(run.accelerator.device).eval()
-    untuned = _scores(run, judge)
-    judge.rescale(_FIRST_SCALE)
-    epochs = min(math.ceil(_ANSWERS_READ / sum(len(row["answers"]) for row in run.job.train)), _MOST_EPOCHS)
-    run.fit(Rewarding(judge).train(), run.batches(QUESTIONS_A_STEP, epochs), LEARNING_RATE)
-    if run.accelerator.is_main_process:
-        judge.save(run.workshop.weights)
-    rows = run.job.held_out
+def train(loop: TrainingLoop) -> Row:
+    reward_model = RewardModel(loop.job.base).to(loop.accelerator.device).eval()
+    untuned = _scores(loop, reward_model)
+    reward_model.rescale(_FIRST_SCALE)
+    epochs = min(math.ceil(_ANSWERS_READ / sum(len(row["answers"]) for row in loop.job.train)), _MOST_EPOCHS)
+    loop.fit(RewardObjective(reward_model).train(), loop.batches(QUESTIONS_A_STEP, epochs), LEARNING_RATE)
+    if loop.accelerator.is_main_process:
+        reward_model.save(loop.folder.weights)
+    rows = loop.job.held_out
     lengths = [[float(len(answer)) for answer in row["answers"]] for row in rows]
-    rivals = {"accuracy": _scores(run, judge), "untuned_accuracy": untuned, "longer_wins_accuracy": lengths}
+    rivals = {"accuracy": _scores(loop, reward_model), "untuned_accuracy": untuned, "longer_wins_accuracy": lengths}
     pairs = _held_out_pairs(rows)
     return {"held_out_pairs": len(pairs)} | {name: _accuracy(pairs, scores) for name, scores in rivals.items() if pairs}
 
 
 @torch.no_grad()
-def _scores(run: Run, judge: Judge) -> list[list[float]]:
+def _scores(loop: TrainingLoop, reward_model: RewardModel) -> list[list[float]]:
     scores = []
-    for row in run.job.held_out:
-        run.give_way()
-        scores.append(judge([(row["question"], answer) for answer in row["answers"]]).tolist())
+    for row in loop.job.held_out:
+        loop.give_way()
+        scores.append(reward_model([(row["question"], answer) for answer in row["answers"]]).tolist())
     return scores
 
 

@@ -1,4 +1,4 @@
-"""A cross-encoder that gives a text a score for a question: what the reward models are."""
+"""The reward model: a cross-encoder that scores an answer to a question."""
 
 import shutil
 from collections.abc import Sequence
@@ -11,12 +11,12 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoModelForSequenceClassification
 
 from deskmate.inference.encoders import MAX_TOKENS
-from deskmate.learning.trainers.precision import has_bfloat16
+from deskmate.learning.trainers.loop import has_bfloat16
 
 _TOKENS_AT_ONCE = 640
 
 
-class Judge(torch.nn.Module):
+class RewardModel(torch.nn.Module):
     def __init__(self, folder: str) -> None:
         super().__init__()
         self._tokenizer_file = Path(folder) / "tokenizer.json"
@@ -25,11 +25,11 @@ class Judge(torch.nn.Module):
         self._tokenizer.enable_truncation(MAX_TOKENS)
         self._tokenizer.encode_special_tokens = True
         self.model = AutoModelForSequenceClassification.from_pretrained(folder, dtype=torch.float32)
-        # A few hundred ratings would move only the words that they hold, and so teach those by heart.
+        # The embeddings are frozen: a few hundred ratings would move only their own words, and so overfit.
         self.model.base_model.embeddings.requires_grad_(False)
 
     def forward(self, pairs: Sequence[tuple[str, str]]) -> Tensor:
-        """Texts of like length go together, since padding costs as much as text."""
+        """Scores question-answer pairs. Texts of like length are batched, since padding costs as much as text."""
         encodings = self._tokenizer.encode_batch(list(pairs))
         order = sorted(range(len(pairs)), key=lambda index: -len(encodings[index].ids))
         scores, done = [], 0
