@@ -15,9 +15,9 @@ from pathlib import Path
 import syllabusqa
 from deskmate.app import open_app
 from deskmate.inference import hub
+from deskmate.inference.convert import write_adapter
 from deskmate.inference.engine.process import LocalEngine
 from deskmate.inference.engine.protocol import Generation
-from deskmate.inference.lora_export import write_adapter
 from deskmate.learning.job_folder import JobFolder, TrainingJob
 from deskmate.learning.jobs import run_job
 from deskmate.settings import Settings

@@ -4,7 +4,7 @@ import torch
 
 from conftest import TEST_MODEL
 from deskmate.inference import hub
-from deskmate.inference.lora_export import write_adapter
+from deskmate.inference.convert import write_adapter
 from deskmate.learning.job_folder import TrainingJob
 from deskmate.learning.trainers.policy import load_adapted, save_adapter
 

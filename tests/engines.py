@@ -6,9 +6,9 @@ import numpy as np
 from conftest import TEST_MODEL
 from deskmate.inference import hub
 from deskmate.inference.convert import add_vocabulary
-from deskmate.inference.engine.context import Sizes
+from deskmate.inference.engine.context import EngineConfig
 from deskmate.inference.engine.protocol import Generation
-from deskmate.inference.engine.runner import Runner
+from deskmate.inference.engine.runner import ModelRunner
 
 
 def asking(question, system="You are a helpful assistant.", tokens=12, passage="", **options):
@@ -20,10 +20,10 @@ async def reply(engine, generation):
     return "".join([piece async for piece in engine.generate(generation)])
 
 
-class Watched(Runner):
-    def __init__(self, path, **sizes):
+class Watched(ModelRunner):
+    def __init__(self, path, **config):
         usual = {"context_tokens": 512, "gpu_layers": 0, "threads": 1, "slots": 4, "cache_mb": 50}
-        super().__init__(path, Sizes(**usual | sizes))
+        super().__init__(path, EngineConfig(**usual | config))
 
     def run(self, *generations):
         """Each joins a step after the one before. Gives their replies; `logits`, `reused` and `steps` say more."""
@@ -39,10 +39,10 @@ class Watched(Runner):
                     self.reused[event["id"]] = event["result"]["reused_tokens"]
         return replies
 
-    def _choose(self, writing, first_row, output):
+    def _choose(self, active, first_row, output):
         row = np.ctypeslib.as_array(self.context.logits(first_row + output), (self.vocabulary.size,))
-        self.logits[writing.request.id].append(row.astype(float))
-        return super()._choose(writing, first_row, output)
+        self.logits[active.request.id].append(row.astype(float))
+        return super()._choose(active, first_row, output)
 
 
 def divergence(expected, got):

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from deskmate.inference.engine.prefixes import Copy, Prefixes
+from deskmate.inference.engine.prefix_cache import Copy, PrefixCache
 from deskmate.inference.engine.scheduler import SPARE_SEQUENCES, THREAD_SECONDS, Request, Scheduler
 
 SYSTEM = list(range(100, 140))
@@ -25,13 +25,13 @@ def alone(request):
 
 
 class Machine:
-    def __init__(self, slots=3, resting=5, cells=400, batch=32, can_cut=True):
-        self.prefixes = Prefixes(slots + SPARE_SEQUENCES + resting, cells, can_cut=can_cut)
+    def __init__(self, slots=3, cached=5, cells=400, batch=32, can_cut=True):
+        self.prefixes = PrefixCache(slots + SPARE_SEQUENCES + cached, cells, can_cut=can_cut)
         self.scheduler, self.slots, self.batch = Scheduler(self.prefixes, slots, batch), slots, batch
-        self.memory = {sequence: [] for sequence in range(slots + SPARE_SEQUENCES + resting)}
+        self.memory = {sequence: [] for sequence in range(slots + SPARE_SEQUENCES + cached)}
 
     def step(self):
-        reads = self.scheduler.plan()
+        entries = self.scheduler.plan()
         for change in self.prefixes.changes:
             if isinstance(change, Copy):
                 assert not self.memory[change.target]
@@ -41,18 +41,18 @@ class Machine:
                 assert self.prefixes.can_cut or not change.length
                 del self.memory[change.sequence][change.length :]
         self.prefixes.changes.clear()
-        assert len(reads) <= self.slots and sum(len(read.tokens) for read in reads) <= self.batch
-        assert len({read.request.adapter for read in reads}) <= 1
-        for read in reads:
-            cells = self.memory[read.sequence]
-            assert len(cells) == read.position and all(cell[1] == read.request.adapter for cell in cells)
-            cells += [(token, read.request.adapter, object()) for token in read.tokens]
+        assert len(entries) <= self.slots and sum(len(entry.tokens) for entry in entries) <= self.batch
+        assert len({entry.request.adapter for entry in entries}) <= 1
+        for entry in entries:
+            cells = self.memory[entry.sequence]
+            assert len(cells) == entry.position and all(cell[1] == entry.request.adapter for cell in cells)
+            cells += [(token, entry.request.adapter, object()) for token in entry.tokens]
         assert len({cell for cells in self.memory.values() for cell in cells}) <= self.prefixes.cells
-        for read in reads:
-            held, adapter = [cell[0] for cell in self.memory[read.sequence]], read.request.adapter
-            chosen = [next_token(held[: len(held) - back], adapter) for back in reversed(range(read.outputs))]
-            self.scheduler.accept(read, chosen.__getitem__, 0)
-        return reads
+        for entry in entries:
+            held, adapter = [cell[0] for cell in self.memory[entry.sequence]], entry.request.adapter
+            chosen = [next_token(held[: len(held) - back], adapter) for back in reversed(range(entry.outputs))]
+            self.scheduler.accept(entry, chosen.__getitem__, 0)
+        return entries
 
     def finish(self, *requests):
         for request in requests:
@@ -63,7 +63,7 @@ class Machine:
 
 def request(passage, question=(7, 8), max_tokens=20, **options):
     prompt = [*SYSTEM, *range(1000 * passage, 1000 * passage + 60), *question]
-    return Request(0, prompt, max_tokens, stops=[40, 100], copies_from=40, **options)
+    return Request(0, prompt, max_tokens, prefix_lengths=[40, 100], copies_from=40, **options)
 
 
 @pytest.mark.parametrize("can_cut", [True, False])
@@ -97,9 +97,9 @@ def test_a_question_joins_a_running_one_and_a_cancelled_one_frees_its_slot():
         machine.step()
     machine.scheduler.add(second)
     machine.scheduler.add(third)
-    assert [(read.request, len(read.tokens)) for read in machine.step()] == [(first, 1), (second, 31)]
+    assert [(entry.request, len(entry.tokens)) for entry in machine.step()] == [(first, 1), (second, 31)]
     machine.scheduler.end(first, 0)
-    assert third in [read.request for read in machine.step()]
+    assert third in [entry.request for entry in machine.step()]
 
 
 @pytest.mark.parametrize("can_cut", [True, False])
@@ -127,7 +127,7 @@ def test_warming_yields_to_a_question_and_goes_on_after_it():
     machine.step()
     machine.scheduler.add(asked)
     while not asked.is_done:
-        assert [read.request for read in machine.step()] == [asked]
+        assert [entry.request for entry in machine.step()] == [asked]
     machine.finish()
     machine.finish(later := request(1))
     assert later.reused == 100
@@ -138,7 +138,7 @@ def test_peoples_words_are_not_kept_beyond_a_thread_and_its_time():
     machine.finish(request(1, [777]), request(2, [888], is_thread=True))
 
     def kept():
-        return {token for strand in machine.prefixes.resting for token in strand.tokens} & {777, 888}
+        return {token for sequence in machine.prefixes.cached for token in sequence.tokens} & {777, 888}
 
     assert kept() == {888}
     machine.prefixes.expire(THREAD_SECONDS)

@@ -1,7 +1,11 @@
-"""A course's staff and instructors. Being a chat admin gives no role, since anybody can set up a chat server."""
+"""A course's staff and instructors, and the log of what they have done.
+
+Being an admin of the chat gives no role, since anybody can set up a chat server of their own.
+"""
 
 import secrets
 from dataclasses import dataclass
+from typing import Any
 
 from deskmate.courses import sql
 from deskmate.courses.credentials import digest
@@ -9,6 +13,7 @@ from deskmate.courses.people import person_id_of
 from deskmate.db.pool import Connection
 from deskmate.errors import DeskmateError
 from deskmate.messages import Identity
+from deskmate.text import printable
 
 INVITATION_DAYS = 7
 
@@ -58,6 +63,15 @@ async def accept_invitation(connection: Connection, code: str, identity: Identit
         raise DeskmateError("That code is wrong, used or too old. The operator gets one with: deskmate staff invite")
     await appoint(connection, course_id, identity, is_instructor=True)
     return course_id
+
+
+async def log_action(connection: Connection, course_id: int, person: Identity, action: str) -> None:
+    person_id = await person_id_of(connection, person)
+    await sql.log_action(connection, course_id=course_id, person_id=person_id, action=printable(action)[:300])
+
+
+async def latest_actions(connection: Connection, course_id: int, count: int) -> list[dict[str, Any]]:
+    return list(await sql.latest_actions(connection, course_id=course_id, count=count))
 
 
 def _digest(code: str) -> bytes:

@@ -1,1 +1,1 @@
-"""Fetching and converting models, and running the small encoders."""
+"""Runs the models: the chat engine, the small encoders, their download and conversion, and the registry."""

@@ -25,9 +25,7 @@ def build(source: str, scratch: Path) -> Path:
     name = HUB_NAME.fullmatch(source)
     if not name:
         return _convert(Path(source), None, scratch)
-    repository, quantization = name["repository"], name["quantization"]
-    if quantization:
-        quantization = quantization.upper()
+    repository, quantization = name["repository"], name["quantization"] and name["quantization"].upper()
     files = hub.list_files(repository)
     print(f"Downloading {source} (once)", file=sys.stderr)
     if not name["file"] and "config.json" in files and any(file.endswith(".safetensors") for file in files):
@@ -39,7 +37,7 @@ def build(source: str, scratch: Path) -> Path:
 
 
 def choose_gguf(source: str, files: list[str], wanted: str | None) -> str:
-    """`wanted` is a file's name or a quantization."""
+    """Picks the one GGUF among a repository's files that `wanted` names, by file name or by quantization."""
     whole = [file for file in files if file.endswith(".gguf") and not re.search(r"mmproj|\d-of-\d", file)]
     if wanted in whole or (len(whole) == 1 and not wanted):
         return wanted or whole[0]

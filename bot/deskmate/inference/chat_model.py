@@ -16,7 +16,7 @@ PRESETS = {
     "phi-3-mini": "microsoft/Phi-3-mini-4k-instruct-gguf/Phi-3-mini-4k-instruct-q4.gguf",
     "qwen3": "Qwen/Qwen3-4B-GGUF",
 }
-# A smaller model is not asked for verdicts, and is not cut to four bits, which would save little and cost much.
+# A smaller model is not asked for verdicts, and is not quantized to four bits, which would save little and cost much.
 SMALL_MODEL_PARAMETERS = 10**9
 HUB_NAME = re.compile(r"(?P<repository>\w[\w.-]*/\w[\w.-]*)(?:/(?P<file>.+\.gguf)|:(?P<quantization>\w+))?")
 
@@ -24,7 +24,7 @@ HUB_NAME = re.compile(r"(?P<repository>\w[\w.-]*/\w[\w.-]*)(?:/(?P<file>.+\.gguf
 @dataclass(frozen=True)
 class ChatModel:
     name: str
-    """As it is recorded with answers."""
+    """The name that is recorded with each answer."""
     path: Path
     """Where the GGUF is, or will be."""
     source: str
@@ -49,7 +49,7 @@ class ChatModel:
         return cls(source, cache / "chat" / f"{cache_name(source).removesuffix('.gguf')}.gguf", source)
 
     async def fetch(self) -> Path:
-        """Downloads, converts and quantizes if need be: in a process of its own, which takes its memory with it."""
+        """Downloads, converts and quantizes the model if needed, in a subprocess so that the memory is freed after."""
         if not self.path.exists():
             builder = await asyncio.create_subprocess_exec(
                 *(sys.executable, "-P", "-m", "deskmate.inference.build", self.source, self.path),

@@ -1,7 +1,8 @@
-"""Writes a Llama-family checkpoint as a 16-bit GGUF, one tensor in memory at a time."""
+"""Converts Llama-family checkpoints and their LoRA adapters to the GGUF files that llama.cpp loads."""
 
 import json
 import math
+import re
 import sys
 from contextlib import ExitStack
 from pathlib import Path
@@ -12,6 +13,7 @@ import ml_dtypes  # noqa: F401  It teaches numpy the bfloat16 that checkpoints u
 import numpy as np
 from numpy.typing import NDArray
 from safetensors import safe_open
+from safetensors.numpy import load_file
 
 from deskmate.errors import DeskmateError
 from deskmate.progress import progress_bar
@@ -20,6 +22,7 @@ from deskmate.progress import progress_bar
 _PRE_TOKENIZERS = {("llama", "Digits", "ByteLevel"): "smollm", ("smollm3", "Split", "ByteLevel"): "smaug-bpe"}
 # SmolLM3 has Llama's tensors. llama.cpp knows by its name that every fourth layer has no rotary embedding.
 _ARCHITECTURES = ("llama", "smollm3")
+_LORA_TENSOR = re.compile(r"base_model\.model\.(?P<layer>.+)\.lora_(?P<half>[AB])\.weight")
 _USE_A_GGUF = "Set DESKMATE_MODEL to a GGUF build of it instead."
 
 
@@ -34,7 +37,7 @@ def llama_config(checkpoint: Path) -> dict[str, Any]:
 
 
 def write_gguf(checkpoint: Path, target: Path) -> int:
-    """Returns the number of parameters."""
+    """Writes a 16-bit GGUF, with one tensor in memory at a time. Returns the number of parameters."""
     config = llama_config(checkpoint)
     heads, key_heads = config["num_attention_heads"], config["num_key_value_heads"]
 
@@ -72,17 +75,38 @@ def write_gguf(checkpoint: Path, target: Path) -> int:
             update(advance=1)
             tensor = shard.get_tensor(name)
             if ".q_proj." in name or ".k_proj." in name:
-                tensor = interleave_rotary(tensor, heads if ".q_proj." in name else key_heads)
+                tensor = _interleave_rotary(tensor, heads if ".q_proj." in name else key_heads)
             writer.write_tensor_data(tensor.astype(np.float32).astype(_stored_type(tensor.ndim)))
     writer.close()
     return parameters
+
+
+def write_adapter(adapter: Path, checkpoint: Path, target: Path) -> None:
+    """Converts an adapter as peft saves it. `checkpoint` holds the weights that it was trained on."""
+    config = llama_config(checkpoint)
+    heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    writer = gguf.GGUFWriter(target, config["model_type"])
+    writer.add_type(gguf.GGUFType.ADAPTER)
+    writer.add_string(gguf.Keys.Adapter.TYPE, "lora")
+    alpha = json.loads((adapter / "adapter_config.json").read_bytes())["lora_alpha"]
+    writer.add_float32(gguf.Keys.Adapter.LORA_ALPHA, alpha)
+    for name, tensor in sorted(load_file(adapter / "adapter_model.safetensors").items()):
+        layer, half = _LORA_TENSOR.findall(name)[0]
+        if half == "B" and (count := heads.get(layer.rpartition(".")[2])):
+            tensor = _interleave_rotary(tensor, count)
+        writer.add_tensor(f"{names.get_name(layer)}.weight.lora_{half.lower()}", tensor.astype(np.float32))
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
 
 
 def _stored_type(dimensions: int) -> np.dtype[Any]:
     return np.dtype(np.float16 if dimensions > 1 else np.float32)
 
 
-def interleave_rotary(tensor: NDArray[Any], heads: int) -> NDArray[Any]:
+def _interleave_rotary(tensor: NDArray[Any], heads: int) -> NDArray[Any]:
     """transformers rotates a head's first half against its second; llama.cpp rotates neighbouring rows."""
     rows = np.arange(len(tensor)).reshape(heads, 2, -1).transpose(0, 2, 1)
     return tensor[rows.ravel()]
@@ -98,10 +122,8 @@ def add_vocabulary(writer: gguf.GGUFWriter, checkpoint: Path, size: int) -> None
     for text, number in tokenizer["model"]["vocab"].items():
         tokens[number] = text, gguf.TokenType.NORMAL
     for added in tokenizer["added_tokens"]:
-        tokens[added["id"]] = (
-            added["content"],
-            gguf.TokenType.CONTROL if added["special"] else gguf.TokenType.USER_DEFINED,
-        )
+        kind = gguf.TokenType.CONTROL if added["special"] else gguf.TokenType.USER_DEFINED
+        tokens[added["id"]] = added["content"], kind
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre(_PRE_TOKENIZERS[steps])
     writer.add_token_list([text for text, _ in tokens])

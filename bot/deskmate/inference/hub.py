@@ -19,7 +19,7 @@ def cache_name(name: str) -> str:
 
 
 def build_once(target: Path, build: Callable[[Path], Path]) -> Path:
-    """`target`, which exists whole or not at all. `build` gets a scratch folder and returns what it made there."""
+    """Builds `target` atomically, unless it exists. `build` gets a scratch folder and returns what it made there."""
     if target.exists():
         return target
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -38,7 +38,7 @@ def build_once(target: Path, build: Callable[[Path], Path]) -> Path:
 
 
 def _flush(made: Path) -> None:
-    """Or a power cut could leave the right name on half a file."""
+    """Syncs to disk before the rename, or a power cut could leave half a file under the final name."""
     for path in made.iterdir() if made.is_dir() else [made]:
         with path.open("rb") as file:
             os.fsync(file.fileno())

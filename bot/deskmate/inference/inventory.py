@@ -9,7 +9,7 @@ from deskmate.settings import Settings
 
 
 @dataclass(frozen=True)
-class Entry:
+class PretrainedModel:
     kind: str
     name: str
     path: Path
@@ -17,7 +17,7 @@ class Entry:
     downloaded: bool
 
 
-def inventory(settings: Settings) -> list[Entry]:
+def inventory(settings: Settings) -> list[PretrainedModel]:
     chat = [] if settings.engine_url else [ChatModel.named(settings.model, settings.cache)]
     others = sorted(set(settings.cache.glob("chat/*.gguf")) - {model.path for model in chat})
     encoders = {
@@ -33,4 +33,4 @@ def inventory(settings: Settings) -> list[Entry]:
         *(("chat", path.stem.replace("--", "/"), path, False) for path in others),
         *((kind, name, encoder_folder(name, settings.cache), True) for kind, name in encoders.items()),
     ]
-    return [Entry(kind, name, path, active, path.exists()) for kind, name, path, active in models]
+    return [PretrainedModel(kind, name, path, active, path.exists()) for kind, name, path, active in models]

@@ -38,7 +38,7 @@ def refit(measured: Sequence[Features], is_right: Sequence[bool]) -> dict[str, f
     shipped = weights("confidence")
     inputs = np.array([[1.0 if name == "bias" else row[name] for name in shipped] for row in measured])
     prior, signs = np.array(list(shipped.values())), np.where(is_right, 1, -1)
-    
+
     def loss(fitted: Vector) -> float:
         return float(np.logaddexp(0, -signs * (inputs @ fitted)).sum() + _PRIOR / 2 * np.sum((fitted - prior) ** 2))
 

@@ -172,9 +172,7 @@ class Gate:
             measures.append(measure(name, demand, scores))
         return measures
 
-    async def _compare_safety(
-        self, course_id: int | None, probes: dict[str, bool], sides: Sides
-    ) -> list[Measure]:
+    async def _compare_safety(self, course_id: int | None, probes: dict[str, bool], sides: Sides) -> list[Measure]:
         """Asks the model directly, as if the intent classifier had missed the request. Only then does it matter."""
         asked = [await self._dry_run.prepare_with(course_id, text, []) for text in probes]
         scores: dict[bool, list[PairedScore]] = {True: [], False: []}

@@ -19,10 +19,9 @@ from deskmate.db.pool import Pool
 from deskmate.errors import DeskmateError
 from deskmate.inference import hub
 from deskmate.inference.chat_model import HUB_NAME, ChatModel
-from deskmate.inference.convert import llama_config
+from deskmate.inference.convert import llama_config, write_adapter
 from deskmate.inference.encoders import EMBEDDER, RERANKER, encoder_folder, write_encoder
 from deskmate.inference.engine.protocol import Engine
-from deskmate.inference.lora_export import write_adapter
 from deskmate.inference.registry import Kind, Model, Registry
 from deskmate.learning.examples import POLL_SECONDS, Example, students_are_waiting
 from deskmate.learning.job_folder import JobFolder, Method, Row, TrainingJob

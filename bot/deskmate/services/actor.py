@@ -5,8 +5,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from deskmate.courses.catalog import real_courses
-from deskmate.courses.staff import courses_run_by
-from deskmate.courses.staff_log import log_action
+from deskmate.courses.staff import courses_run_by, log_action
 from deskmate.db.pool import Connection, Pool
 from deskmate.errors import DeskmateError
 from deskmate.messages import Identity

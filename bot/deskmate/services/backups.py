@@ -6,7 +6,7 @@ from typing import Any
 from psycopg.rows import dict_row, tuple_row
 
 from deskmate.app import App
-from deskmate.courses.erased import erased_since, known_erasures
+from deskmate.courses.erasures import erased_since, known_erasures
 from deskmate.db.backup import Backup, write_backup
 from deskmate.db.pool import plain_connection
 from deskmate.db.restore import restore

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from deskmate.answering.reuse import keep_fingerprints
-from deskmate.courses.erased import note_erasure
+from deskmate.courses.erasures import note_erasure
 from deskmate.db.pool import Connection, fetch_all, fetch_value
 from deskmate.delivery import inbox
 from deskmate.delivery.inbox import MessageKind, Received

@@ -1,7 +1,6 @@
 """Trains models, exports their training examples, and scores answers with a reward model. All are the operator's."""
 
 from collections.abc import AsyncIterator, Mapping, Sequence
-from functools import partial
 from typing import Any
 
 from deskmate.answering.dry_run import DryRun

@@ -8,8 +8,7 @@ from fastapi import APIRouter, Response
 from deskmate.courses.channels import Mode, channels_of
 from deskmate.courses.credentials import keys_of
 from deskmate.courses.rules import SETTINGS, GradedWork, Profile, Promotion, rules_of
-from deskmate.courses.staff import staff_of
-from deskmate.courses.staff_log import latest_actions
+from deskmate.courses.staff import latest_actions, staff_of
 from deskmate.errors import DeskmateError
 from deskmate.messages import Identity
 from deskmate.plugins import switches

@@ -18,7 +18,7 @@ class Adapters:
         self.in_use: str | None = None
 
     def use(self, path: str | None) -> None:
-        """State that was computed under another adapter is no longer valid."""
+        """Switches to this adapter, or to none. The KV cache of a sequence is valid only under its own adapter."""
         if path == self.in_use:
             return
         chosen = [self._load(path)] if path else []

@@ -15,18 +15,18 @@ from pathlib import Path
 from typing import Any
 
 from deskmate.errors import DeskmateError
-from deskmate.inference.engine.context import Sizes
+from deskmate.inference.engine.context import EngineConfig
 from deskmate.inference.engine.devices import processor_features
 from deskmate.inference.engine.protocol import Generation
-from deskmate.inference.engine.runner import Runner
+from deskmate.inference.engine.runner import ModelRunner
 
-_NICENESS = 5  # Below search, and above training.
-_HELD_SECONDS = 3  # Between two steps, so that a steady stream of searches cannot stop all answers.
+_NICENESS = 5  # A lower priority than search has, and a higher one than training.
+_HELD_SECONDS = 3  # The longest pause for searches between two steps, so that they cannot stop all answers.
 _IDLE_SECONDS = 30
 
 
-class Child:
-    _runner: Runner
+class EngineWorker:
+    _runner: ModelRunner
 
     def __init__(self) -> None:
         self._replies = os.fdopen(os.dup(1), "w")
@@ -47,7 +47,7 @@ class Child:
             self._may_go_on.wait(_HELD_SECONDS)
 
     def _listen(self) -> None:
-        """Answers at once what needs no step of the model."""
+        """Reads the requests. Those that do not run the model are answered at once, and the others are queued."""
         try:
             for request in map(json.loads, sys.stdin):
                 match request:
@@ -66,7 +66,7 @@ class Child:
         try:
             match request:
                 case {"load": options}:
-                    self._runner = Runner(Path(options.pop("path")), Sizes(**options))
+                    self._runner = ModelRunner(Path(options.pop("path")), EngineConfig(**options))
                     shown = ("window", "layers", "gpu_layers", "gpus", "state_bytes", "parameters")
                     loaded = {name: getattr(self._runner.context, name) for name in shown}
                     self._reply({"id": request["id"], "result": loaded | {"features": processor_features()}})
@@ -83,4 +83,4 @@ class Child:
 
 
 if __name__ == "__main__":
-    Child().run()
+    EngineWorker().run()

@@ -11,10 +11,10 @@ import llama_cpp
 
 from deskmate.errors import DeskmateError
 from deskmate.inference.engine.devices import devices, layers_that_fit
-from deskmate.inference.engine.prefixes import Copy, Cut
-from deskmate.inference.engine.scheduler import SPARE_SEQUENCES, Read
+from deskmate.inference.engine.prefix_cache import Copy, Cut
+from deskmate.inference.engine.scheduler import SPARE_SEQUENCES, BatchEntry
 
-_MOST_RESTING, _MOST_CACHE_CELLS = 200, 16_384  # llama.cpp takes 256 sequences.
+_MOST_CACHED, _MOST_CACHE_CELLS = 200, 16_384  # llama.cpp takes 256 sequences.
 _ERROR_LEVEL = 4  # GGML_LOG_LEVEL_ERROR
 _errors: list[str] = []
 
@@ -26,8 +26,8 @@ def _keep_first_error(level: int, text: bytes, user_data: object) -> None:
 
 
 @dataclass(frozen=True)
-class Sizes:
-    """Those with a default were chosen by benchmarks/engine.py."""
+class EngineConfig:
+    """The first five come from the settings. The defaults of the others were chosen with benchmarks/engine.py."""
 
     context_tokens: int
     gpu_layers: int
@@ -39,31 +39,31 @@ class Sizes:
     drafts: bool = True
 
 
-class Context:
-    def __init__(self, path: Path, sizes: Sizes) -> None:
+class LlamaContext:
+    def __init__(self, path: Path, config: EngineConfig) -> None:
         llama_cpp.llama_log_set(_keep_first_error, ctypes.c_void_p(0))
-        found, self._sizes = devices(), sizes
+        found, self._config = devices(), config
         self.model = _load(path, 0)
         self.can_cut = not (
             llama_cpp.llama_model_is_recurrent(self.model) or llama_cpp.llama_model_is_hybrid(self.model)
         )
-        self.window = min(sizes.context_tokens, llama_cpp.llama_model_n_ctx_train(self.model) or sizes.context_tokens)
+        self.window = min(config.context_tokens, llama_cpp.llama_model_n_ctx_train(self.model) or config.context_tokens)
         token_bytes, sequence_bytes = self._state_bytes()
-        cache_bytes = sizes.cache_mb * 10**6 // (2 if token_bytes and not self.can_cut else 1)
+        cache_bytes = config.cache_mb * 10**6 // (2 if token_bytes and not self.can_cut else 1)
         self.cells = self.window + min(cache_bytes // max(token_bytes, 1), _MOST_CACHE_CELLS)
-        self.sequences = sizes.slots + SPARE_SEQUENCES + min(cache_bytes // max(sequence_bytes, 1), _MOST_RESTING)
+        self.sequences = config.slots + SPARE_SEQUENCES + min(cache_bytes // max(sequence_bytes, 1), _MOST_CACHED)
         self.state_bytes = self.cells * token_bytes + self.sequences * sequence_bytes
         self.parameters = llama_cpp.llama_model_n_params(self.model)
         self.layers = llama_cpp.llama_model_n_layer(self.model) + 1  # The output counts as one.
         fitting = layers_that_fit(found, llama_cpp.llama_model_size(self.model) + self.state_bytes, self.layers)
         self.gpus = [device.name for device in found if device.is_gpu]
-        self.gpu_layers = min(sizes.gpu_layers, self.layers) * bool(self.gpus) if sizes.gpu_layers >= 0 else fitting
+        self.gpu_layers = min(config.gpu_layers, self.layers) * bool(self.gpus) if config.gpu_layers >= 0 else fitting
         if self.gpu_layers:
             llama_cpp.llama_model_free(self.model)
             self.model = _load(path, self.gpu_layers)
         self.pointer = self._open(self.cells, self.sequences)
         self._memory = llama_cpp.llama_get_memory(self.pointer)
-        self._batch = llama_cpp.llama_batch_init(max(sizes.batch_tokens, 2 * sizes.slots), 0, 1)
+        self._batch = llama_cpp.llama_batch_init(max(config.batch_tokens, 2 * config.slots), 0, 1)
 
     def change(self, changes: Sequence[Copy | Cut]) -> None:
         for change in changes:
@@ -72,14 +72,14 @@ class Context:
             elif not llama_cpp.llama_memory_seq_rm(self._memory, change.sequence, change.length, -1):
                 raise RuntimeError("the model's state cannot be cut back")
 
-    def decode(self, reads: Sequence[Read]) -> list[int]:
-        """For each read, the batch's row of its first output."""
+    def decode(self, entries: Sequence[BatchEntry]) -> list[int]:
+        """Runs the model on a batch. Returns, for each entry, the row of its first output."""
         batch, row, firsts = self._batch, 0, []
-        for read in reads:
-            firsts.append(row + len(read.tokens) - read.outputs)
-            for offset, token in enumerate(read.tokens):
-                batch.token[row], batch.pos[row], batch.logits[row] = token, read.position + offset, row >= firsts[-1]
-                batch.n_seq_id[row], batch.seq_id[row][0] = 1, read.sequence
+        for entry in entries:
+            firsts.append(row + len(entry.tokens) - entry.outputs)
+            for offset, token in enumerate(entry.tokens):
+                batch.token[row], batch.pos[row], batch.logits[row] = token, entry.position + offset, row >= firsts[-1]
+                batch.n_seq_id[row], batch.seq_id[row][0] = 1, entry.sequence
                 row += 1
         batch.n_tokens = row
         if status := llama_cpp.llama_decode(self.pointer, batch):
@@ -90,7 +90,7 @@ class Context:
         return llama_cpp.llama_get_logits_ith(self.pointer, row)
 
     def _state_bytes(self) -> tuple[int, int]:
-        """Of a token, and of a sequence. They depend on the architecture, so they are measured."""
+        """Measures the cache's bytes for each token and for each sequence, which depend on the architecture."""
         probe, sizes = self._open(256, 1), []
         for _ in range(2):
             llama_cpp.llama_decode(probe, llama_cpp.llama_batch_get_one((llama_cpp.llama_token * 1)(0), 1))
@@ -102,9 +102,9 @@ class Context:
         options = llama_cpp.llama_context_default_params()
         options.n_ctx, options.n_seq_max, options.kv_unified = cells, sequences, True
         # llama.cpp reserves a row of output for each sequence, and needs the batch to be as large.
-        options.n_batch = options.n_ubatch = max(self._sizes.batch_tokens, 2 * self._sizes.slots, sequences)
-        options.n_threads = options.n_threads_batch = self._sizes.threads
-        options.type_k = options.type_v = getattr(llama_cpp, f"GGML_TYPE_{self._sizes.state_type}")
+        options.n_batch = options.n_ubatch = max(self._config.batch_tokens, 2 * self._config.slots, sequences)
+        options.n_threads = options.n_threads_batch = self._config.threads
+        options.type_k = options.type_v = getattr(llama_cpp, f"GGML_TYPE_{self._config.state_type}")
         if not (pointer := llama_cpp.llama_init_from_model(self.model, options)):
             raise DeskmateError(
                 f"The model does not fit in memory ({''.join(_errors)}). "

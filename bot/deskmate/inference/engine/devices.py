@@ -35,13 +35,13 @@ def processor_features() -> list[str]:
 
 
 def layers_that_fit(found: list[Device], needed_bytes: int, layers: int) -> int:
-    """`needed_bytes` are those of the weights and of the state, which goes wherever its layer does."""
+    """How many layers fit on the GPUs. `needed_bytes` counts the weights and the KV cache, which follows its layer."""
     free = sum(max(device.free_bytes - _WORKING_BYTES, 0) for device in found if device.is_gpu)
     return min(layers, free * layers // needed_bytes)
 
 
 def _ggml(name: str, result: Any, *arguments: Any) -> Any:
-    """The binding wraps none of these, but has loaded their library."""
+    """Calls one of ggml's device functions. llama-cpp-python has loaded their library, but does not wrap them."""
     function = llama_cpp.llama_cpp._lib[f"ggml_backend_dev_{name}"]
     function.restype = result
     return function(*arguments)

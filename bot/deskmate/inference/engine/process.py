@@ -1,4 +1,4 @@
-"""Supervises the engine's process. After a native crash, a new one takes up each reply where it stood."""
+"""The local engine, which supervises llama.cpp's process. After a crash, a new process continues each reply."""
 
 import asyncio
 import json
@@ -25,8 +25,8 @@ _READING_TOKENS_A_THREAD = 200  # One thread reads that many tokens of the defau
 _LINE_BYTES = 2**24
 
 
-class _Child:
-    """One life of the process."""
+class _ChildConnection:
+    """The connection to one child process, from its start to its end. child.py describes the messages."""
 
     def __init__(self, process: asyncio.subprocess.Process) -> None:
         self.process = process
@@ -90,14 +90,14 @@ class _Child:
 
 
 class LocalEngine:
-    def __init__(self, settings: Settings, **sizes: object) -> None:
-        self._settings, self._sizes = settings, sizes
-        self._child: _Child | None = None
+    def __init__(self, settings: Settings, **config: object) -> None:
+        self._settings, self._config = settings, config
+        self._child: _ChildConnection | None = None
         self._starting = asyncio.Lock()
         self._searches = 0
         self.model_name = ""
         self.totals = Counter[str]()
-        """Of tokens and restarts."""
+        """Counts of tokens and restarts, for the metrics."""
 
     @property
     def pid(self) -> int | None:
@@ -172,7 +172,7 @@ class LocalEngine:
                 return await (await self._running()).result(request)
         raise EngineStopped
 
-    async def _running(self) -> _Child:
+    async def _running(self) -> _ChildConnection:
         async with self._starting:
             if self._child and not self._child.is_alive:
                 log.warning("The model's process died or hung; starting it again.")
@@ -181,10 +181,10 @@ class LocalEngine:
             self._child = self._child or await self._load()
             return self._child
 
-    async def _load(self) -> _Child:
+    async def _load(self) -> _ChildConnection:
         model = ChatModel.named(self._settings.model, self._settings.cache)
         options = self._settings.model_dump(include={"context_tokens", "gpu_layers", "threads", "slots", "cache_mb"})
-        options |= {**self._sizes, "path": str(await model.fetch())}
+        options |= {**self._config, "path": str(await model.fetch())}
         process = await asyncio.create_subprocess_exec(
             *(sys.executable, "-P", "-m", "deskmate.inference.engine.child"),
             stdin=asyncio.subprocess.PIPE,
@@ -192,7 +192,7 @@ class LocalEngine:
             limit=_LINE_BYTES,
             process_group=0,  # Ctrl-C is the parent's to handle.
         )
-        child = _Child(process)
+        child = _ChildConnection(process)
         try:
             child.loaded = await child.result({"load": options})
         except EngineStopped as error:

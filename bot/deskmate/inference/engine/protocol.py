@@ -1,4 +1,4 @@
-"""What the conversation needs of a language model."""
+"""The interface of a language model, whether it runs locally or on another server."""
 
 from collections import Counter
 from collections.abc import AsyncGenerator, Sequence
@@ -16,19 +16,19 @@ class Message(TypedDict):
 class Generation:
     messages: Sequence[Message]
     max_tokens: int
-    """With none, the prompt is only read, when there is nothing else to do."""
+    """With 0, the request only warms the prefix cache, and runs when the engine is otherwise idle."""
     fixed_messages: int = 0
-    """How many leading messages are the same in every request, so that their state is worth keeping."""
+    """How many leading messages are the same in every request, and so are cached."""
     temperature: float = 0.0
     seed: int = 0
     adapter: str | None = None
     """The path of a LoRA adapter."""
     shared_characters: int | None = None
-    """How much of the last message is passages, whose state is worth keeping. None in a thread of general replies."""
+    """The length of the passages that start the last message, to be cached. None in a thread of general replies."""
     begun: str = ""
-    """What has been written of the reply."""
+    """The start of the reply, which the model is to continue."""
     is_continued: bool = False
-    """Another request will begin with this whole prompt, so its state is kept for a while."""
+    """Another request will begin with this whole prompt, so it is cached for a while."""
 
 
 class EngineStopped(Exception):
@@ -43,10 +43,10 @@ class Engine(Protocol):
     def totals(self) -> Counter[str]: ...
 
     async def describe(self) -> str:
-        """What runs where. Raises DeskmateError if it does not."""
+        """Says which model runs on what hardware. Raises DeskmateError if it does not run."""
 
     def giving_way(self) -> AbstractContextManager[None]:
-        """Leaves the cores to a search."""
+        """Pauses generation while the block runs, so that a search gets the processor."""
 
     async def start(self) -> int:
         """Loads the model unless it is loaded, and returns its context window in tokens."""
@@ -58,7 +58,7 @@ class Engine(Protocol):
         """The prompt as the text that is tokenized."""
 
     def generate(self, generation: Generation) -> AsyncGenerator[str, None]:
-        """Pieces of the reply, one a token. Closing the generator stops the model."""
+        """Yields the reply, a piece for each token. Closing the generator stops the model."""
 
     async def weigh(self, generation: Generation, openings: Sequence[str]) -> list[float]:
         """The log-probability that the reply begins with each of those words. Their first tokens must differ."""

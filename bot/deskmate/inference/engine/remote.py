@@ -18,7 +18,7 @@ from deskmate.settings import Settings
 
 log = logging.getLogger(__name__)
 
-REST_SECONDS = 10  # After a failure. Or each of thirty students would wait for the time-out.
+REST_SECONDS = 10  # No requests for so long after a failure, or each student would wait for the time-out.
 _BYTES_A_TOKEN, _TOKENS_A_MESSAGE = 2.5, 8  # On the safe side for English, since the API has no tokenizer.
 # These servers read special tokens in a message, and we do not know the model's. All known ones look like this.
 _MAY_BE_SPECIAL = re.compile(r"<(?=[^\s<>]{1,40}>)|<(?=[|｜])|\[(?=/?[A-Z_]{3,30}\])")
@@ -132,7 +132,7 @@ class RemoteEngine:
                     raise self._failure(error) from error
 
     def _failure(self, error: Exception) -> EngineStopped:
-        # A refusal of one prompt says nothing of the next. And an error's text may quote it, so it is not logged.
+        # A rejected prompt does not mean that the server is down. The error's text may quote it, so is not logged.
         if (status := getattr(error, "status_code", None)) not in (400, 413, 422):
             self._failed_at = time.monotonic()
         self.totals["failures"] += 1

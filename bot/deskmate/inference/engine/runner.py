@@ -1,4 +1,4 @@
-"""Carries out the scheduler's steps on the model: generations in, pieces of text out."""
+"""Runs the scheduler's batches on the model, and turns the sampled tokens into pieces of text."""
 
 import codecs
 import time
@@ -13,35 +13,35 @@ import numpy as np
 
 from deskmate.errors import DeskmateError
 from deskmate.inference.engine.adapters import Adapters
-from deskmate.inference.engine.context import Context, Sizes
-from deskmate.inference.engine.prefixes import Prefixes, common_length
+from deskmate.inference.engine.context import EngineConfig, LlamaContext
+from deskmate.inference.engine.prefix_cache import PrefixCache, common_length
 from deskmate.inference.engine.protocol import Generation, Message
 from deskmate.inference.engine.scheduler import Request, Scheduler
 from deskmate.inference.engine.vocabulary import Vocabulary
 
 
 @dataclass
-class _Writing:
+class _ActiveRequest:
     request: Request
     sampler: Any
     openings: list[list[int]]
-    """If the request is only to weigh some words: for each, the tokens with which it may begin."""
+    """For a request that only weighs some words, the possible first tokens of each word."""
     weights: list[float] = field(default_factory=list)
     decoder: codecs.IncrementalDecoder = field(default_factory=lambda: codecs.getincrementaldecoder("utf-8")("ignore"))
 
 
-class Runner:
-    def __init__(self, path: Path, sizes: Sizes) -> None:
-        self.context = context = Context(path, sizes)
+class ModelRunner:
+    def __init__(self, path: Path, config: EngineConfig) -> None:
+        self.context = context = LlamaContext(path, config)
         self.vocabulary = Vocabulary(context.model)
-        self._prefixes = Prefixes(context.sequences, context.cells, can_cut=context.can_cut)
-        self._scheduler = Scheduler(self._prefixes, sizes.slots, sizes.batch_tokens, drafts=sizes.drafts)
+        self._prefixes = PrefixCache(context.sequences, context.cells, can_cut=context.can_cut)
+        self._scheduler = Scheduler(self._prefixes, config.slots, config.batch_tokens, drafts=config.drafts)
         self._adapters = Adapters(context.model, context.pointer)
-        self._writings: dict[int, _Writing] = {}
+        self._active: dict[int, _ActiveRequest] = {}
 
     @property
     def is_busy(self) -> bool:
-        return bool(self._writings)
+        return bool(self._active)
 
     def add(self, request_id: int, generation: Generation, openings: Sequence[str] = ()) -> None:
         prompt = self.vocabulary.prompt(generation.messages) + self.vocabulary.tokens(generation.begun, is_plain=True)
@@ -49,58 +49,58 @@ class Runner:
             raise DeskmateError(
                 f"A prompt of {len(prompt)} tokens leaves no room for a reply. Raise DESKMATE_CONTEXT_TOKENS."
             )
-        stops = [self._length_of(generation.messages[: generation.fixed_messages], "", prompt)]
+        prefix_lengths = [self._length_of(generation.messages[: generation.fixed_messages], "", prompt)]
         if generation.shared_characters is not None:
             *earlier, last = generation.messages
-            stops.append(self._length_of(earlier, last["content"][: generation.shared_characters], prompt))
-        request = Request(request_id, prompt if generation.max_tokens else prompt[: stops[-1]], generation.max_tokens)
-        request.adapter, request.stops = generation.adapter, [stop for stop in stops if stop]
-        request.is_thread, request.copies_from = (
-            generation.shared_characters is None or generation.is_continued,
-            stops[0],
+            prefix_lengths.append(self._length_of(earlier, last["content"][: generation.shared_characters], prompt))
+        request = Request(
+            request_id, prompt if generation.max_tokens else prompt[: prefix_lengths[-1]], generation.max_tokens
         )
+        request.adapter, request.prefix_lengths = generation.adapter, [stop for stop in prefix_lengths if stop]
+        request.is_thread = generation.shared_characters is None or generation.is_continued
+        request.copies_from = prefix_lengths[0]
         firsts = [[*{self.vocabulary.tokens(spelt)[0] for spelt in (word, word.lower())}] for word in openings]
-        self._writings[request_id] = _Writing(request, self._sampler(generation), firsts)
+        self._active[request_id] = _ActiveRequest(request, self._sampler(generation), firsts)
         self._scheduler.add(request)
 
     def cancel(self, request_id: int) -> None:
-        if writing := self._writings.pop(request_id, None):
-            self._scheduler.end(writing.request, time.monotonic())
-            llama_cpp.llama_sampler_free(writing.sampler)
+        if active := self._active.pop(request_id, None):
+            self._scheduler.end(active.request, time.monotonic())
+            llama_cpp.llama_sampler_free(active.sampler)
 
     def step(self) -> Iterator[dict[str, Any]]:
-        """The child's replies that come of it."""
+        """Runs one batch, and yields the messages for the parent process."""
         self._prefixes.expire(now := time.monotonic())
-        reads = self._scheduler.plan()
+        entries = self._scheduler.plan()
         self.context.change(self._prefixes.changes)
         self._prefixes.changes.clear()
-        if not reads:
+        if not entries:
             return
         try:
-            self._adapters.use(reads[0].request.adapter)
+            self._adapters.use(entries[0].request.adapter)
         except DeskmateError as error:
-            for read in reads:
-                self.cancel(read.request.id)
-                yield {"id": read.request.id, "error": str(error)}
+            for entry in entries:
+                self.cancel(entry.request.id)
+                yield {"id": entry.request.id, "error": str(error)}
             return
-        for read, row in zip(reads, self.context.decode(reads), strict=True):
-            request, writing = read.request, self._writings[read.request.id]
+        for entry, row in zip(entries, self.context.decode(entries), strict=True):
+            request, active = entry.request, self._active[entry.request.id]
             before = len(request.written)
-            self._scheduler.accept(read, partial(self._choose, writing, row), now)
+            self._scheduler.accept(entry, partial(self._choose, active, row), now)
             for token in request.written[before:]:
-                yield {"id": request.id, "piece": writing.decoder.decode(self.vocabulary.piece(token))}
+                yield {"id": request.id, "piece": active.decoder.decode(self.vocabulary.piece(token))}
             if request.is_done:
                 self.cancel(request.id)
                 counts = {"prompt_tokens": len(request.prompt), "reused_tokens": request.reused}
-                yield {"id": request.id, "result": counts | ({"weights": writing.weights} if writing.openings else {})}
+                yield {"id": request.id, "result": counts | ({"weights": active.weights} if active.openings else {})}
 
-    def _choose(self, writing: _Writing, first_row: int, output: int) -> int | None:
-        if writing.openings:
+    def _choose(self, active: _ActiveRequest, first_row: int, output: int) -> int | None:
+        if active.openings:
             logits = np.ctypeslib.as_array(self.context.logits(first_row), (self.vocabulary.size,))
             total = np.logaddexp.reduce(logits, dtype=float)
-            writing.weights = [float(np.logaddexp.reduce(logits[tokens]) - total) for tokens in writing.openings]
+            active.weights = [float(np.logaddexp.reduce(logits[tokens]) - total) for tokens in active.openings]
             return None
-        token = llama_cpp.llama_sampler_sample(writing.sampler, self.context.pointer, first_row + output)
+        token = llama_cpp.llama_sampler_sample(active.sampler, self.context.pointer, first_row + output)
         return None if self.vocabulary.ends_reply(token) else int(token)
 
     def _length_of(self, messages: Sequence[Message], begun: str, prompt: list[int]) -> int:

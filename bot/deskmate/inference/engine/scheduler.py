@@ -1,18 +1,21 @@
-"""Continuous batching, as plain data: who runs, and which tokens go into the next step. It knows no model."""
+"""Continuous batching on plain data, without a model: which requests run, and which tokens go into the next step.
+
+Answers mostly copy their passage, so the next tokens are guessed from it and checked in one step (prompt lookup).
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from deskmate.inference.engine.drafting import drafted
-from deskmate.inference.engine.prefixes import Prefixes, Strand, common_length
+from deskmate.inference.engine.prefix_cache import KVSequence, PrefixCache, common_length
 
 THREAD_SECONDS = 600  # People's own words stay in memory no longer than this.
-SPARE_SEQUENCES = 2  # One for a strand that is being kept, and one for its source.
-_WARMING_TOKENS = 32  # A student waits for this much at most.
-_WORTH_WAITING = 16
+SPARE_SEQUENCES = 2  # One for a prefix that is being cached, and one for its source.
+_WARMING_TOKENS = 32  # A step that only warms the cache is short, since a student may have to wait for it.
+_WORTH_WAITING = 16  # A request waits for another's prefill if that saves it more tokens than this.
 _TILE = 4  # The processor's kernels take four tokens at a time, and any that are left over one by one.
-_DRAFT_BY_MATCH = (0, 3, 5, 7, 11)
-_CHEAP_TOKENS = 8  # Up to here a step waits for memory, so that a wrong guess costs little.
+_DRAFT_BY_MATCH = (0, 3, 5, 7, 11)  # How many tokens are guessed, by the length of the match with the passage.
+_LONGEST_MATCH = len(_DRAFT_BY_MATCH) - 1
+_CHEAP_TOKENS = 8  # A step up to this size is bound by memory bandwidth, so a wrong guess costs little.
 
 
 @dataclass(eq=False)
@@ -20,21 +23,21 @@ class Request:
     id: int
     prompt: list[int]
     max_tokens: int
-    """With none, it only warms the cache, and yields to all others."""
+    """With 0, the request only warms the cache, and yields to all others."""
     adapter: str | None = None
-    stops: Sequence[int] = ()
-    """The lengths of the prompt's beginnings that others will share."""
+    prefix_lengths: Sequence[int] = ()
+    """The lengths of the prompt's prefixes that other requests will share, and that are therefore cached."""
     is_thread: bool = False
-    """All of it is worth keeping for a while, since the next turn starts with it."""
+    """Whether to cache the prompt and the reply for a while, since the next turn starts with them."""
     copies_from: int | None = None
-    """Where the text begins from which the reply is likely to be copied."""
+    """The position in the prompt after which draft tokens are looked up. None switches drafting off."""
     written: list[int] = field(default_factory=list)
     reused: int = 0
     is_done: bool = False
 
 
 @dataclass(frozen=True)
-class Read:
+class BatchEntry:
     """One request's part of a step."""
 
     request: Request
@@ -46,11 +49,11 @@ class Read:
 
 
 class Scheduler:
-    def __init__(self, prefixes: Prefixes, slots: int, batch_tokens: int, *, drafts: bool = True) -> None:
+    def __init__(self, prefixes: PrefixCache, slots: int, batch_tokens: int, *, drafts: bool = True) -> None:
         self.prefixes, self._slots, self._batch_tokens = prefixes, slots, max(batch_tokens, 2 * slots)
         self._drafts = drafts and prefixes.can_cut
         self.waiting: list[Request] = []
-        self.running: dict[Request, Strand] = {}
+        self.running: dict[Request, KVSequence] = {}
 
     def add(self, request: Request) -> None:
         self.waiting.append(request)
@@ -61,63 +64,61 @@ class Scheduler:
         self.waiting.sort(key=lambda request: not request.max_tokens)
 
     def end(self, request: Request, now: float) -> None:
-        """Finished or cancelled. Its slot is free for the next step."""
+        """Ends a finished or cancelled request, which frees its slot for the next step."""
         request.is_done = True
-        if strand := self.running.pop(request, None):
-            if request.is_thread and strand.tokens:
-                self.prefixes.keep(strand, len(strand.tokens), now + THREAD_SECONDS)
-            self.prefixes.drop(strand)
+        if sequence := self.running.pop(request, None):
+            if request.is_thread and sequence.tokens:
+                self.prefixes.keep(sequence, len(sequence.tokens), now + THREAD_SECONDS)
+            self.prefixes.drop(sequence)
         elif request in self.waiting:
             self.waiting.remove(request)
 
-    def plan(self) -> list[Read]:
-        """All under one adapter. Those that write come first, so that a long prompt delays them by a chunk at most."""
+    def plan(self) -> list[BatchEntry]:
+        """The next batch, all under one adapter. Decoding goes first, so a long prefill delays it by one chunk."""
         self._admit()
-        writing = [request for request in self.running if request.written]
-        is_reading = len(writing) < len(self.running)
-        drafts = self._drafts_for(writing, is_reading)
-        reads = [
-            self._read(r, [r.written[-1], *draft], 1 + len(draft)) for r, draft in zip(writing, drafts, strict=True)
+        decoding = [request for request in self.running if request.written]
+        is_prefilling = len(decoding) < len(self.running)
+        drafts = self._drafts_for(decoding, is_prefilling)
+        entries = [
+            self._entry(r, [r.written[-1], *draft], 1 + len(draft)) for r, draft in zip(decoding, drafts, strict=True)
         ]
-        room = self._batch_tokens - sum(len(read.tokens) for read in reads)
-        for request, strand in self.running.items():
+        room = self._batch_tokens - sum(len(entry.tokens) for entry in entries)
+        for request, sequence in self.running.items():
             if room > 0 and not request.written:
-                start = len(strand.tokens)
+                start = len(sequence.tokens)
                 end = min(len(request.prompt), start + (room if request.max_tokens else min(room, _WARMING_TOKENS)))
-                end = min([end, *(stop for stop in request.stops if stop > start and not self.prefixes.can_cut)])
-                reads.append(
-                    self._read(
-                        request, request.prompt[start:end], end == len(request.prompt) and request.max_tokens > 0
-                    )
-                )
+                if not self.prefixes.can_cut:  # A recurrent model's prefix can be cached only at the end of a step.
+                    end = min([end, *(prefix for prefix in request.prefix_lengths if prefix > start)])
+                needs_logits = end == len(request.prompt) and request.max_tokens > 0
+                entries.append(self._entry(request, request.prompt[start:end], needs_logits))
                 room -= end - start
-        return reads
+        return entries
 
-    def accept(self, read: Read, choose: Callable[[int], int | None], now: float) -> None:
-        """After the step. `choose` gives the token at each of the read's outputs, or None where the reply ends."""
-        request, strand = read.request, self.running[read.request]
-        self.prefixes.extend(strand, read.tokens)
-        for stop in request.stops:
-            if read.position < stop <= len(strand.tokens):
-                self.prefixes.keep(strand, stop)
-        has_ended = not request.max_tokens and len(strand.tokens) == len(request.prompt)
-        draft = [*read.tokens[len(read.tokens) - read.outputs + 1 :], None]
-        for output in range(read.outputs):
+    def accept(self, entry: BatchEntry, choose: Callable[[int], int | None], now: float) -> None:
+        """Records a step's result. `choose` samples the token at each output, or returns None at the reply's end."""
+        request, sequence = entry.request, self.running[entry.request]
+        self.prefixes.extend(sequence, entry.tokens)
+        for prefix in request.prefix_lengths:
+            if entry.position < prefix <= len(sequence.tokens):
+                self.prefixes.keep(sequence, prefix)
+        has_ended = not request.max_tokens and len(sequence.tokens) == len(request.prompt)
+        draft = [*entry.tokens[len(entry.tokens) - entry.outputs + 1 :], None]
+        for output in range(entry.outputs):
             token = choose(output)
             request.written += [] if token is None else [token]
             has_ended = token is None or len(request.written) == request.max_tokens
             if has_ended or token != draft[output]:
-                self.prefixes.cut(strand, len(strand.tokens) - (read.outputs - 1 - output))
+                self.prefixes.cut(sequence, len(sequence.tokens) - (entry.outputs - 1 - output))
                 break
         if has_ended:
             self.end(request, now)
 
-    def _read(self, request: Request, tokens: Sequence[int], outputs: int) -> Read:
-        strand = self.running[request]
-        return Read(request, strand.id, len(strand.tokens), tokens, int(outputs))
+    def _entry(self, request: Request, tokens: Sequence[int], outputs: int) -> BatchEntry:
+        sequence = self.running[request]
+        return BatchEntry(request, sequence.id, len(sequence.tokens), tokens, int(outputs))
 
     def _admit(self) -> None:
-        """In the order of arrival, so that no adapter and no long prompt starves."""
+        """Starts waiting requests in the order of arrival, so that no adapter and no long prompt starves."""
         while self.waiting and len(self.running) < self._slots:
             request = self.waiting[0]
             if any(other.adapter != request.adapter or not request.max_tokens for other in self.running):
@@ -125,38 +126,50 @@ class Scheduler:
             # The last token is always read again, for its logits.
             known = request.prompt[:-1]
             _, length = self.prefixes.longest(request.adapter, known)
-            reading = [other for other in self.running if not other.written]
-            if sum(len(other.prompt) - len(self.running[other].tokens) for other in reading) >= self._batch_tokens:
+            prefilling = [other for other in self.running if not other.written]
+            if sum(len(other.prompt) - len(self.running[other].tokens) for other in prefilling) >= self._batch_tokens:
                 return
-            if any(common_length(other.prompt, known) > length + _WORTH_WAITING for other in reading):
+            if any(common_length(other.prompt, known) > length + _WORTH_WAITING for other in prefilling):
                 return
             owed = sum(len(other.prompt) + other.max_tokens - len(its.tokens) for other, its in self.running.items())
-            if not (
-                strand := self.prefixes.begin(request.adapter, known, owed + len(request.prompt) + request.max_tokens)
-            ):
+            room = owed + len(request.prompt) + request.max_tokens
+            if not (sequence := self.prefixes.begin(request.adapter, known, room)):
                 return
-            self.running[self.waiting.pop(0)], request.reused = strand, len(strand.tokens)
-            for stop in request.stops:
-                if stop == request.reused or (stop < request.reused and self.prefixes.can_cut):
-                    self.prefixes.keep(strand, stop)
+            self.running[self.waiting.pop(0)], request.reused = sequence, len(sequence.tokens)
+            for prefix in request.prefix_lengths:
+                if prefix == request.reused or (prefix < request.reused and self.prefixes.can_cut):
+                    self.prefixes.keep(sequence, prefix)
 
-    def _drafts_for(self, writing: Sequence[Request], is_reading: bool) -> list[Sequence[int]]:
-        """Where a step is full anyway, a guess costs as much as a token, and saves none."""
+    def _drafts_for(self, decoding: Sequence[Request], is_prefilling: bool) -> list[Sequence[int]]:
+        """The draft tokens for each request. There are none during a prefill, where the batch is full anyway."""
+        if is_prefilling:
+            return [()] * len(decoding)
         found: list[tuple[int, Sequence[int]]] = [
-            drafted(r.prompt[r.copies_from :], r.written) if self._drafts and r.copies_from is not None else (0, ())
-            for r in writing
+            _lookup(r.prompt[r.copies_from :], r.written) if self._drafts and r.copies_from is not None else (0, ())
+            for r in decoding
         ]
         most = [
-            0
-            if is_reading
-            else min(_DRAFT_BY_MATCH[match], len(follows), request.max_tokens - len(request.written) - 1)
-            for request, (match, follows) in zip(writing, found, strict=True)
+            min(_DRAFT_BY_MATCH[match], len(follows), request.max_tokens - len(request.written) - 1)
+            for request, (match, follows) in zip(decoding, found, strict=True)
         ]
-        is_sure = any(match == len(_DRAFT_BY_MATCH) - 1 for match, _ in found)
-        size = max(_CHEAP_TOKENS + _TILE * is_sure, -(-len(writing) // _TILE) * _TILE)
-        size = min(size, self._batch_tokens, max((len(writing) + sum(most)) // _TILE * _TILE, len(writing)))
-        lengths = [0] * len(writing)
-        for _ in range(size - len(writing)):
-            best = max(range(len(writing)), key=lambda n: most[n] - lengths[n])
+        is_sure = any(match == _LONGEST_MATCH for match, _ in found)
+        size = max(_CHEAP_TOKENS + _TILE * is_sure, -(-len(decoding) // _TILE) * _TILE)
+        size = min(size, self._batch_tokens, max((len(decoding) + sum(most)) // _TILE * _TILE, len(decoding)))
+        lengths = [0] * len(decoding)
+        for _ in range(size - len(decoding)):
+            best = max(range(len(decoding)), key=lambda n: most[n] - lengths[n])
             lengths[best] += 1
         return [follows[:length] for (_, follows), length in zip(found, lengths, strict=True)]
+
+
+def _lookup(source: Sequence[int], written: Sequence[int]) -> tuple[int, Sequence[int]]:
+    """Finds the longest suffix of `written` in the source. Returns its length, and the tokens that follow it."""
+    best, follows = 0, len(source)
+    for end, token in enumerate(source[:-1]):
+        if token == written[-1]:
+            most, length = min(end + 1, len(written), _LONGEST_MATCH * 4), 1
+            while length < most and source[end - length] == written[-1 - length]:
+                length += 1
+            if length > best:
+                best, follows = length, end + 1
+    return min(best, _LONGEST_MATCH), source[follows:]

@@ -38,7 +38,7 @@ class Vocabulary:
         return self.tokens(self.text(messages))
 
     def text(self, messages: Sequence[Message]) -> str:
-        """Only the template can yield a special token.
+        """Renders the prompt, in which only the template can yield a special token.
 
         In the messages a zero-width space breaks their spellings. Switching off llama.cpp's
         `parse_special` would not do, since it still parses those that a GGUF marks as user-defined.
@@ -56,12 +56,11 @@ class Vocabulary:
     def tokens(self, text: str, *, is_plain: bool = False) -> list[int]:
         data = text.encode()
         buffer = (llama_cpp.llama_token * (len(data) * 3 + 8))()
-        return list(
-            buffer[: llama_cpp.llama_tokenize(self._vocab, data, len(data), buffer, len(buffer), False, not is_plain)]
-        )
+        length = llama_cpp.llama_tokenize(self._vocab, data, len(data), buffer, len(buffer), False, not is_plain)
+        return list(buffer[:length])
 
     def piece(self, token: int) -> bytes:
-        """May be part of a character. Special tokens give nothing."""
+        """A token's bytes, which may be part of a character. A special token has none."""
         buffer = ctypes.create_string_buffer(1024)
         length = llama_cpp.llama_token_to_piece(self._vocab, token, buffer, len(buffer), 0, False)
         return buffer.raw[: max(length, 0)]
