@@ -6,7 +6,7 @@ import pytest
 from chats import discord_chat
 from conftest import SYLLABUS, add
 from deskmate.chat.slack import blocks
-from deskmate.delivery.cards import Card, Heading, Prose, Quoted
+from deskmate.delivery.cards import Card, Prose, Quoted, Title
 from loopback_slack import links_of, refusal, text_of
 
 MIDTERM = "When is the first midterm?"
@@ -31,7 +31,7 @@ async def test_no_quote_waits_for_discord_to_allow_a_thread(settings):
             "UPDATE posts SET message = NULL WHERE channel = %s RETURNING part", str(question.raw.channel.id)
         )
         async with chat.app.pool.connection() as connection:
-            await chat.app.outbox.refresh(connection, "channel = %s", str(question.raw.channel.id))
+            await chat.app.outbox.refresh(connection, channel=str(question.raw.channel.id))
         await chat.idle()
         assert (len(chat.posts("full")), chat.replies(question)) == (1, [])
 
@@ -78,7 +78,7 @@ async def test_a_staff_channel_that_a_role_opens_to_others_is_refused(settings):
     ],
 )
 def test_addresses_are_links_in_slack_and_the_rest_stays_text(text, addresses):
-    cards = [blocks.lay_out(Card([piece(text)]), "key")[0].body for piece in (Prose, Quoted, Heading)]
+    cards = [blocks.lay_out(Card([piece(text)]), "key")[0].body for piece in (Prose, Quoted, Title)]
     for message in (*cards, blocks.private_reply(text)):
         assert links_of(message) == [(address, address) for address in addresses]
         assert text_of(message) == text and not refusal(message)

@@ -12,7 +12,7 @@ from playwright.async_api import async_playwright, expect
 
 from conftest import SYLLABUS, add
 from consoles import console, link_for, signed_in
-from deskmate.services.personal_data import expire_chats
+from deskmate.services.erasure import expire_chats
 from deskmate.web.server import ROUTERS
 from samples import pdf
 

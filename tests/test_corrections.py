@@ -4,7 +4,7 @@ import pytest
 
 from chats import slack_chat
 from conftest import add
-from deskmate.services.personal_data import expire_chats
+from deskmate.services.erasure import expire_chats
 from deskmate.tickets.reusable import is_for_one_person
 
 WORK = {3: 14, 4: 15, 5: 16, 6: 17, 7: 18}

@@ -36,7 +36,7 @@ async def test_a_mention_opens_a_thread_and_a_resend_or_an_error_doubles_nothing
     # The bot dies between posting and noting that it has.
     await chat.sql("UPDATE posts SET channel = NULL, message = NULL RETURNING part")
     async with chat.app.pool.connection() as connection:
-        await chat.app.outbox.refresh(connection, "true")
+        await chat.app.outbox.refresh(connection, platform="discord")
     await chat.idle()
     assert len(chat.replies(question)) == 2
 

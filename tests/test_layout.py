@@ -9,7 +9,7 @@ from deskmate.chat.posts.layout import split_message
 from deskmate.chat.posts.replies import answer_pieces
 from deskmate.chat.slack import blocks
 from deskmate.courses.rules import Rules
-from deskmate.delivery.cards import Card, Heading, Prose, Quoted, SmallPrint
+from deskmate.delivery.cards import Card, Prose, Quoted, SmallPrint, Title
 from deskmate.messages import Answer, Outcome, Source
 from loopback_slack import refusal, text_of
 
@@ -64,7 +64,7 @@ def test_a_long_reply_is_split_within_the_limits_and_loses_nothing(seed):
     def essence(text):
         return re.sub(r"```(py)?|\s", "", text)
 
-    for card in (answer(text), Card([Heading("word"), Quoted(text), Prose(text), SmallPrint("word")], has_thumbs=True)):
+    for card in (answer(text), Card([Title("word"), Quoted(text), Prose(text), SmallPrint("word")], has_thumbs=True)):
         posts = [part.body for part in content.lay_out(card, "key")]
         assert all(len(post.content.encode("utf-16-le")) <= 4000 for post in posts)
         assert [bool(post.buttons) for post in posts] == [False] * (len(posts) - 1) + [True]

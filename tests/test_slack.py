@@ -16,7 +16,7 @@ from aiohttp.test_utils import RawTestServer
 import loopback_slack
 from chats import slack_chat
 from conftest import SYLLABUS, add, eventually
-from deskmate.chat.background import periodic
+from deskmate.chat.background import catch_up
 from loopback_slack import LoopbackSlack, text_of
 
 
@@ -191,7 +191,7 @@ async def test_after_a_gap_new_questions_come_before_threads_and_the_bots_own_ar
     ids=["the message", "its answer and the retry"],
 )
 async def test_a_question_that_met_a_full_disk_is_answered_when_there_is_room(settings, monkeypatch, writes):
-    monkeypatch.setattr(periodic, "_RETRY_SECONDS", 0.5)
+    monkeypatch.setattr(catch_up, "_RETRY_SECONDS", 0.5)
     async with slack_chat(settings) as chat:
         await add(chat.app, "weather", "syllabus.md", SYLLABUS)
         await chat.ask("ann", "qa", "When is the first midterm?")

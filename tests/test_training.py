@@ -11,7 +11,7 @@ import pytest
 from chats import slack_chat
 from conftest import add, eventually
 from deskmate.app import open_app
-from deskmate.chat.background.training import defer_due_round, train_round
+from deskmate.chat.background.training import defer_due_training, run_training
 from deskmate.db.pool import fetch_all
 from deskmate.settings import Learning, Minimums
 from lessons import FACTS, HANDBOOK, as_lines, thumbs
@@ -140,13 +140,13 @@ async def test_the_schedule_defers_one_round_a_day(settings, caplog):
     async with open_app(settings) as app, app.pool.connection() as connection:
         start, deferred = datetime(2027, 3, 6).astimezone(), []
         for hour in range(24 * 9):
-            await defer_due_round(app, connection, start + timedelta(hours=hour))
+            await defer_due_training(app, connection, start + timedelta(hours=hour))
             deferred.append(len(await fetch_all(connection, "SELECT 1 FROM procrastinate_jobs")))
         assert (deferred.index(1), deferred[-1]) == (27, 2)
 
         await add(app, "art", "handbook.md", HANDBOOK)
         with caplog.at_level("INFO"):
-            await train_round(app, 1)
+            await run_training(app, 1)
         assert "reward: waiting for 77 ratings" in caplog.text
 
 

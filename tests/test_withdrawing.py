@@ -7,7 +7,7 @@ import pytest
 
 from chats import slack_chat
 from conftest import add, eventually
-from deskmate.chat.background.redaction import mend_posts
+from deskmate.chat.background.redaction import redact_posts
 from deskmate.inference.registry import Kind, Tuning
 
 
@@ -46,7 +46,7 @@ async def test_a_quote_goes_from_a_post_of_any_age_and_other_posts_are_left_alon
     await eventually(lambda: quoted() == ["report"])
     await add(chat.app, "weather", "trip.txt", "Bring a hat.")
     async with chat.app.pool.connection() as connection:
-        await mend_posts(outbox, connection)
+        await redact_posts(outbox, connection)
     assert sum(revised) == 2
 
 

@@ -1,4 +1,4 @@
-"""When something is due: "08:00", "mon 08:00" or "every 5 minutes"."""
+"""Parses a schedule such as "08:00", "mon 08:00" or "every 5 minutes", and says when it was last due."""
 
 import re
 from dataclasses import dataclass
@@ -28,7 +28,10 @@ class Schedule:
         raise DeskmateError(f'"{when[:40]}" is no schedule; write "08:00", "mon 08:00" or "every 5 minutes"')
 
     def due(self, now: datetime, zone: tzinfo, late_by_at_most: timedelta) -> datetime | None:
-        """The latest time at which it was due, as a key: without a zone, so an hour that comes twice gives one."""
+        """When it was last due, or None if that was too long ago.
+
+        The time has no zone, so that a caller who remembers it runs only once when the clocks go back.
+        """
         from apscheduler.triggers.cron import CronTrigger
 
         if self.interval:

@@ -1,4 +1,4 @@
-"""Puts the chat gateways, the desk and its workers together, and runs them."""
+"""What `deskmate up` runs: the chat gateways, the console, the workers and the periodic tasks."""
 
 import asyncio
 import logging
@@ -10,12 +10,13 @@ from typing import Protocol
 
 from deskmate.answering.prefetch import keep_warm
 from deskmate.app import App
-from deskmate.chat.background.periodic import do_rounds, keep_schedule, keep_up
+from deskmate.chat.background.catch_up import keep_caught_up
+from deskmate.chat.background.periodic import run_housekeeping, run_scheduler
 from deskmate.chat.background.queues import lanes
 from deskmate.chat.plugin_platforms import plugged_adapters
-from deskmate.delivery import sole_gateway
+from deskmate.delivery import gateway_lock
 from deskmate.delivery.platform import Platform
-from deskmate.delivery.workers import Workers, keep_going
+from deskmate.delivery.workers import Workers, keep_running
 from deskmate.errors import DeskmateError
 from deskmate.messages import Role
 from deskmate.plugins.loading import warn_of_failures
@@ -29,6 +30,8 @@ _NO_PLATFORM = "the console alone (`deskmate connect slack` or `deskmate connect
 
 
 class Gateway(Protocol):
+    """The connection over which a chat platform sends its events."""
+
     @property
     def platform(self) -> Platform: ...
 
@@ -36,7 +39,7 @@ class Gateway(Protocol):
         """Checks the tokens."""
 
     async def listen(self) -> None:
-        """Feeds the desk until cancelled."""
+        """Passes the platform's events to chat/ until cancelled."""
 
     async def aclose(self) -> None: ...
 
@@ -49,17 +52,17 @@ class Runtime:
     roles: Set[Role]
 
     async def work(self) -> None:
-        """All but listening, until cancelled."""
+        """Runs the workers and the periodic tasks of this process's roles, until cancelled."""
         async with asyncio.TaskGroup() as group:
             group.create_task(self.workers.run())
             if Role.BACKGROUND in self.roles:
-                group.create_task(keep_going("The schedule", partial(keep_schedule, self.app)))
+                group.create_task(keep_running("The schedule", partial(run_scheduler, self.app)))
             if Role.GATEWAY in self.roles:
-                group.create_task(keep_going("The round of reminders", partial(do_rounds, self.app)))
+                group.create_task(keep_running("Housekeeping", partial(run_housekeeping, self.app)))
                 for adapter in await plugged_adapters(self.app):
                     group.create_task(adapter)
             for gateway in self.gateways:
-                group.create_task(keep_going("Catching up", partial(keep_up, self.app, gateway.platform)))
+                group.create_task(keep_running("Catching up", partial(keep_caught_up, self.app, gateway.platform)))
 
 
 def check_tokens(settings: Settings) -> None:
@@ -70,7 +73,7 @@ def check_tokens(settings: Settings) -> None:
 
 @asynccontextmanager
 async def open_bot(app: App, roles: Set[Role] = _ALL) -> AsyncIterator[Runtime]:
-    """As the gateway, with one for each platform that has tokens, not yet logged in."""
+    """Builds the workers, and for the gateway role a gateway for each platform that has tokens."""
     settings = app.settings
     async with AsyncExitStack() as stack:
         gateways: list[Gateway] = []
@@ -91,7 +94,7 @@ async def open_bot(app: App, roles: Set[Role] = _ALL) -> AsyncIterator[Runtime]:
 
 
 async def serve(app: App, roles: Set[Role] = _ALL) -> None:
-    """Until cancelled."""
+    """Runs the given roles until cancelled."""
     await all_loaded()
     warn_of_failures()
     async with open_bot(app, roles) as bot, AsyncExitStack() as stack:
@@ -102,7 +105,7 @@ async def serve(app: App, roles: Set[Role] = _ALL) -> None:
                     await _listen(bot, group, stack)
                 if Role.ANSWERS in roles:
                     await app.conversation.warm_up()
-                    group.create_task(keep_going("Warming", partial(keep_warm, app.conversation, app.registry)))
+                    group.create_task(keep_running("Warming", partial(keep_warm, app.conversation, app.registry)))
                 if Role.BACKGROUND in roles:
                     group.create_task(app.reindexer.run())
                 group.create_task(bot.work())
@@ -118,13 +121,13 @@ async def serve(app: App, roles: Set[Role] = _ALL) -> None:
 
 
 async def _listen(bot: Runtime, group: asyncio.TaskGroup, stack: AsyncExitStack) -> None:
-    from deskmate.web.server import listening_socket, serve_console  # Slow, and other commands open a desk too.
+    from deskmate.web.server import listening_socket, serve_console  # Slow to import, and only the gateway needs it.
 
     pool, settings = bot.app.pool, bot.app.settings
     secrets = {"Slack": settings.slack_bot_token, "Discord": settings.discord_token}
     tokens = {platform: secret.get_secret_value() for platform, secret in secrets.items() if secret}
-    claim = await stack.enter_async_context(sole_gateway.claimed(pool, tokens))
-    group.create_task(sole_gateway.keep_claim(pool, tokens, claim))
+    claim = await stack.enter_async_context(gateway_lock.claimed(pool, tokens))
+    group.create_task(gateway_lock.keep_claim(pool, tokens, claim))
     for gateway in bot.gateways:
         await gateway.log_in()
     listener = listening_socket(settings)

@@ -5,11 +5,13 @@ from string import Template
 from deskmate.answering.intent import Intent
 from deskmate.messages import Outcome
 
+ASK_STAFF = "Please ask staff."
+"""Ends a reply that declines. Chat leaves it out if the bot has passed the question on itself."""
 DECLINED = {
     Outcome.UNSURE: Template(
         "I'm not sure that the $course documents answer this. Please ask staff. The closest passage is:"
     ),
-    Outcome.NOT_FOUND: Template("I couldn't find that in the $course documents, and I won't guess. Please ask staff."),
+    Outcome.NOT_FOUND: Template(f"I couldn't find that in the $course documents, and I won't guess. {ASK_STAFF}"),
 }
 REFUSED: dict[Intent, Template | str] = {
     Intent.CHEATING: "I can't help with that, since graded work has to be your own. "
@@ -45,7 +47,7 @@ WHICH_ONE = "There is more than one. Which do you mean: {}?"
 EXPLAIN_THIS = "Explain this."  # To the model.
 DEPENDS = "It depends."
 FROM_STAFF = "Staff gave this answer to the same question on {}."
-OVERRULED_BEFORE = "Staff found my answer to this question wrong, so I won't give it again. Please ask staff."
+OVERRULED_BEFORE = f"Staff found my answer to this question wrong, so I won't give it again. {ASK_STAFF}"
 CHANGED = "The documents differ on this. The newer text comes first."
 UNSETTLED = "The documents disagree on this, and I can't tell which is newer. Please ask staff. They say:"
 SOURCE_CHANGED = "The document that I found this in has changed since. Please ask again."

@@ -23,7 +23,7 @@ RESTART_SECONDS = 10
 
 
 class PluggedChat:
-    """See deskmate.plugin.Chat."""
+    """The implementation of deskmate.plugin.Chat, which an adapter is given."""
 
     def __init__(self, app: App, platform: str, settings: Any) -> None:
         self._app, self._platform, self.settings, self.bridge = app, platform, settings, LoopBridge(app.pool)
@@ -57,12 +57,13 @@ async def plugged_adapters(app: App) -> list[Coroutine[Any, Any, None]]:
 
 
 async def _run(app: App, plugin: Plugin, adapter: Adapter) -> None:
+    """Runs the adapter in a thread, and restarts it if it fails."""
     while True:
         chat = PluggedChat(app, adapter.name, None)
         try:
             chat.settings = settings_for(plugin, app.settings, {})
             await asyncio.wrap_future(in_thread(adapter.run, chat))
-            await asyncio.Event().wait()  # It may have left threads of its own at work.
+            await asyncio.Event().wait()  # An adapter that returns may have left threads running.
         except Exception as error:
             await app.plugins.failure(plugin.name, str(error) if isinstance(error, DeskmateError) else fault_in(error))
         finally:

@@ -1,4 +1,4 @@
-"""What the bot says, in no platform's markup."""
+"""Cards and forms: what the bot shows, in a form that each platform turns into its own markup."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from deskmate.messages import Answer, Outcome, Source
 
 
 class Action(StrEnum):
-    """What a button does. Posts keep these names for good, so never change one."""
+    """What a button does. Old posts still carry these values, so never change one."""
 
     SOURCE = "source"
     ASK_STAFF = "ask"
@@ -36,7 +36,7 @@ class Action(StrEnum):
 
 
 @dataclass(frozen=True)
-class Heading:
+class Title:
     text: str
 
 
@@ -57,7 +57,7 @@ class SmallPrint:
     text: str
 
 
-Piece = Heading | Prose | Quoted | SmallPrint
+Piece = Title | Prose | Quoted | SmallPrint
 
 
 @dataclass(frozen=True)
@@ -78,14 +78,14 @@ class Card:
 
 @dataclass(frozen=True)
 class Form:
-    """A box for one text."""
+    """A dialog with one text box."""
 
     id: str
     title: str
     label: str
-    """At most 45 characters, as Discord has it."""
+    """Discord allows 45 characters."""
     note: str
-    """At most 100."""
+    """Discord allows 100 characters."""
     initial: str = ""
     is_required: bool = False
 
@@ -102,9 +102,10 @@ def trailer_of(answer: Answer) -> list[str]:
 
 
 def caption(quote: Source) -> str:
-    """Where a quote is from. A sentence such as "It is due on Friday" needs its heading too."""
-    is_under = quote.heading and quote.heading.rpartition(" › ")[2] not in f"{quote.text} {quote.location}"
-    place = f"{quote.citation}, under “{quote.heading.rpartition(' › ')[2]}”" if is_under else quote.citation
+    """Names a quote's source, with its heading: "It is due on Friday" does not say what is due."""
+    heading = quote.heading.rpartition(" › ")[2]
+    is_repeated = heading in f"{quote.text} {quote.location}"
+    place = quote.citation if is_repeated else f"{quote.citation}, under “{heading}”"
     return f"{'Earlier text' if quote.superseded else 'Source'}: {place}"
 
 

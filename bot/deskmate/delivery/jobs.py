@@ -1,11 +1,13 @@
-"""The queues. Jobs are kept and logged, so they carry only the id of a row."""
+"""The job queues, which procrastinate keeps in Postgres. Jobs are logged, so they carry only the id of a row."""
 
 import zlib
 from enum import StrEnum
 
 import procrastinate
 
-from deskmate.db.pool import Connection, fetch_value
+from deskmate.db.pool import Connection
+from deskmate.delivery import sql
+from deskmate.delivery.inbox import MessageKind, Received
 
 
 class Queue(StrEnum):
@@ -22,7 +24,7 @@ class Queue(StrEnum):
     PLUGIN = "plugin"
 
     def on(self, platform: str) -> str:
-        """A step that calls a platform has a queue for each, where it waits for a gateway that is connected to it."""
+        """The queue's name for one platform, so that its jobs wait for a process that is connected to that platform."""
         return f"{self}-{platform}"
 
 
@@ -33,18 +35,19 @@ class Jobs:
     async def defer(
         self, connection: Connection, queue: str, row_id: int, *, in_turn_with: object = None, priority: int = 0
     ) -> None:
-        """In the caller's transaction, so that the job exists exactly if its rows do."""
-        # What jobs take turns on may be a person's id. Two that share a checksum merely wait for each other.
+        """Adds a job in the caller's transaction. Jobs of one queue with the same `in_turn_with` run one at a time."""
+        # The value may be a person's id, so only its checksum is stored. A collision merely makes two jobs wait.
         lock = None if in_turn_with is None else f"{queue}:{zlib.crc32(str(in_turn_with).encode()):x}"
         job = self.app.configure_task(queue, queue=queue, lock=lock, priority=priority, connection=connection)
         await job.defer_async(row_id=row_id)
 
+    async def defer_for(self, connection: Connection, queue: str, message: Received) -> None:
+        """Adds a message's next job. Questions are handled in order within a thread, and documents within a channel."""
+        if message.kind == MessageKind.QUESTION:
+            await self.defer(connection, queue, message.id, in_turn_with=message.thread, priority=message.priority)
+        else:
+            await self.defer(connection, queue, message.id, in_turn_with=message.home_channel or message.channel)
+
     async def ahead_of(self, connection: Connection, queue: str, priority: int) -> int:
         """How many jobs a new one of that priority would wait for."""
-        count: int = await fetch_value(
-            connection,
-            """SELECT count(*) FROM procrastinate_jobs
-               WHERE queue_name = %s AND (status = 'doing' OR status = 'todo' AND priority >= %s)""",
-            [queue, priority],
-        )
-        return count
+        return int(await sql.jobs_ahead(connection, queue=queue, priority=priority))

@@ -1,4 +1,8 @@
-"""Whatever the bot says is a row here first. A row is posted once, and its post is edited whenever it has changed."""
+"""The outbox: everything that the bot says is a row here first, and a job posts it.
+
+Most rows only name their subject, such as a question or a ticket. The words are composed on each delivery, so
+delivering a row again edits its posts to say what is true now.
+"""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
@@ -8,9 +12,10 @@ from enum import StrEnum
 from typing import Any
 from weakref import WeakValueDictionary
 
-from deskmate.db.pool import Connection, Pool, fetch_all, fetch_one, fetch_value
+from deskmate.db.pool import Connection, Pool
+from deskmate.delivery import sql
 from deskmate.delivery.cards import Card
-from deskmate.delivery.inbox import Received
+from deskmate.delivery.inbox import Received, rows_where
 from deskmate.delivery.jobs import Jobs, Queue
 from deskmate.delivery.platform import PICTURE, Address, Part, Platform, Post
 from deskmate.messages import Identity
@@ -29,7 +34,7 @@ class PostKind(StrEnum):
 @dataclass(frozen=True)
 class Outgoing:
     key: str
-    """What makes it the same message, when a step is repeated."""
+    """Identifies the row, so that a job that is repeated does not post twice."""
     kind: str
     platform: str
     channel: str | None = None
@@ -40,7 +45,7 @@ class Outgoing:
     ticket_id: int | None = None
     ruling_id: int | None = None
     notice: str | None = None
-    """All that a notice says, what a reply says in place of an answer, or the heading of a ruling."""
+    """The text of a notice, the text that a reply shows in place of an answer, or the heading of a ruling."""
     buttons: Sequence[str] = ()
     id: int = 0
     is_withdrawn: bool = False
@@ -48,43 +53,33 @@ class Outgoing:
 
     @classmethod
     def under(cls, message: Received, kind: PostKind, key: object = "", **details: Any) -> "Outgoing":
-        """In that message's thread."""
+        """A row that is posted in the thread of `message`."""
         place = message.platform, message.channel, message.reply_thread, message.message
         return cls(f"{kind}:{message.id}{key and f':{key}'}", kind, *place, inbox_id=message.id, **details)
 
     @classmethod
     def to(cls, person: Identity, kind: PostKind, key: object, **details: Any) -> "Outgoing":
-        """As a direct message."""
+        """A row that is sent to `person` as a direct message."""
         return cls(f"{kind}:{key}:{person.user}", kind, person.platform, recipient=person.user, **details)
 
 
 class NotYet(Exception):
-    """What the row is about is being worked on, and the row will be delivered again after that."""
+    """Raised by a composer while the row's subject is being worked on. That work ends by delivering the row again."""
 
 
 Composer = Callable[[Outgoing], Awaitable[Card | None]]
-"""Gives what a row says at this moment. None takes its posts down."""
+"""Returns the card that a row shows now, or None to have its posts deleted."""
 
 
 class Outbox:
     def __init__(self, pool: Pool, jobs: Jobs) -> None:
         self._pool = pool
         self.jobs = jobs
-        self._in_hand: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
+        self._row_locks: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
 
     async def put(self, connection: Connection, message: Outgoing, priority: int = 0) -> bool:
-        """Has it posted, or brought up to date. True if it is new."""
-        [row] = await fetch_all(
-            connection,
-            """INSERT INTO outbox (key, kind, platform, channel, thread, reply_to, recipient, inbox_id, ticket_id,
-                                   ruling_id, notice, buttons)
-               VALUES (%(key)s, %(kind)s, %(platform)s, %(channel)s, %(thread)s, %(reply_to)s, %(recipient)s,
-                       %(inbox_id)s, %(ticket_id)s, %(ruling_id)s, %(notice)s, %(buttons)s)
-               ON CONFLICT (key)
-               DO UPDATE SET notice = excluded.notice, buttons = excluded.buttons, is_withdrawn = false
-               RETURNING id, xmax = 0 AS is_new""",
-            {**vars(message), "buttons": [str(button) for button in message.buttons]},
-        )
+        """Stores the row and queues its delivery. Returns False if it existed, and then its posts are updated."""
+        row = await sql.put_outgoing(connection, **vars(message) | {"buttons": list(map(str, message.buttons))})
         if row["is_new"]:
             # Platforms limit posts by the channel, so a busy one must not hold up the others.
             place = message.channel or message.recipient
@@ -94,23 +89,24 @@ class Outbox:
             await self.jobs.defer(connection, Queue.REVISE.on(message.platform), row["id"], priority=priority)
         return bool(row["is_new"])
 
-    async def refresh(self, connection: Connection, condition: str, *values: object, priority: int = 0) -> int:
-        """Has the rows that meet an SQL condition brought up to date. Gives their number."""
-        rows = await fetch_all(connection, f"SELECT id, platform FROM outbox WHERE {condition} ORDER BY id", values)
+    async def refresh(self, connection: Connection, *, priority: int = 0, **columns: object) -> int:
+        """Queues an update of the posts of the rows that `find` gives for `columns`. Returns the number of rows."""
+        rows = await find(connection, **columns)
         for row in rows:
-            await self.jobs.defer(connection, Queue.REVISE.on(row["platform"]), row["id"], priority=priority)
+            await self.jobs.defer(connection, Queue.REVISE.on(row.platform), row.id, priority=priority)
         return len(rows)
 
-    async def withdraw(self, connection: Connection, condition: str, *values: object) -> None:
-        await connection.execute(f"UPDATE outbox SET is_withdrawn = true, notice = NULL WHERE {condition}", values)
-        await self.refresh(connection, condition, *values)
+    async def withdraw(self, connection: Connection, **columns: object) -> None:
+        """Queues the deletion of the matching rows' posts, and then of the rows."""
+        await sql.withdraw(connection, ids=(ids := [row.id for row in await find(connection, **columns)]))
+        await self.refresh(connection, id=ids)
 
     async def deliver(self, platform: Platform, outbox_id: int, compose: Composer) -> None:
-        """Safe to repeat, from wherever the last try stopped."""
-        async with self._in_hand.setdefault(outbox_id, asyncio.Lock()):
+        """Makes the platform show what `compose` gives for the row. It is safe to repeat after a failure anywhere."""
+        async with self._row_locks.setdefault(outbox_id, asyncio.Lock()):
             async with self._pool.connection() as connection:
                 row = await load(connection, outbox_id)
-                tried = await fetch_all(connection, "SELECT * FROM posts WHERE outbox_id = %s", [outbox_id])
+                earlier = {post["part"]: post for post in await sql.posts_of(connection, outbox_id=outbox_id)}
             if not row:
                 return
             try:
@@ -119,13 +115,12 @@ class Outbox:
                 return
             if card and not row.channel:
                 row = replace(row, channel=await platform.direct_channel(row.recipient or ""))
-                await self._execute("UPDATE outbox SET channel = %s WHERE id = %s", row.channel, row.id)
+                await self._commit(sql.set_channel, id=row.id, channel=row.channel)
             parts = dict(enumerate(platform.lay_out(card, f"deskmate-{row.id}") if card else ()))
-            earlier = {post["part"]: post for post in tried}
             for number in sorted(parts.keys() | earlier.keys()):
                 await self._deliver_part(platform, row, number, parts.get(number), earlier.get(number))
             if not card:
-                await self._execute("DELETE FROM outbox WHERE id = %s AND is_withdrawn = %s", row.id, row.is_withdrawn)
+                await self._commit(delete, row=row)
 
     async def _deliver_part(
         self, platform: Platform, row: Outgoing, number: int, part: Part | None, earlier: dict[str, Any] | None
@@ -134,14 +129,14 @@ class Outbox:
         post = await self._post_from(platform, row, to, earlier) if earlier else None
         if earlier and post and not (part and part.fingerprint == earlier["fingerprint"]):
             if part and not any(mark.startswith(PICTURE) for mark in (part.fingerprint, earlier["fingerprint"])):
-                # If the edit's fate stays unknown, the post matches no fingerprint and is edited again.
+                # The fingerprint is cleared first, so that the edit is repeated if the process dies during it.
                 await self._record(row, number, "", post)
                 await platform.edit(post, part)
             else:
                 await platform.delete(post)
                 post = None
         if not part:
-            await self._execute("DELETE FROM posts WHERE outbox_id = %s AND part = %s", row.id, number)
+            await self._commit(sql.delete_post, outbox_id=row.id, part=number)
             return
         if not post:
             await self._record(row, number, part.fingerprint, None)
@@ -149,45 +144,45 @@ class Outbox:
         await self._record(row, number, part.fingerprint, post)
 
     async def _post_from(self, platform: Platform, row: Outgoing, to: Address, earlier: dict[str, Any]) -> Post | None:
-        """What an earlier try posted. If it never heard back, the thread is searched."""
+        """The post that an earlier attempt made. If that attempt got no reply, the thread is searched for it."""
         if earlier["message"]:
             return Post(earlier["channel"], earlier["message"])
         for fingerprint, post in await platform.own_posts(to, (row.created_at or datetime.now()) - _CLOCK_SKEW):
             if fingerprint == earlier["fingerprint"]:
                 async with self._pool.connection() as connection:
-                    if not await behind(connection, row.platform, post):
+                    if not await row_of_post(connection, row.platform, post):
                         return post
         return None
 
     async def _record(self, row: Outgoing, number: int, fingerprint: str, post: Post | None) -> None:
-        await self._execute(
-            """INSERT INTO posts VALUES (%s, %s, %s, %s, %s) ON CONFLICT (outbox_id, part)
-               DO UPDATE SET fingerprint = excluded.fingerprint, channel = excluded.channel,
-                             message = excluded.message""",
-            *(row.id, number, fingerprint, post and post.channel, post and post.message),
-        )
+        place = vars(post) if post else {"channel": None, "message": None}
+        await self._commit(sql.record_post, outbox_id=row.id, part=number, fingerprint=fingerprint, **place)
 
-    async def _execute(self, query: str, *values: object) -> None:
+    async def _commit(self, query: Callable[..., Awaitable[object]], **parameters: object) -> None:
+        """Runs a query in its own transaction, so that none is open while a platform is called."""
         async with self._pool.connection() as connection:
-            await connection.execute(query, values)
+            await query(connection, **parameters)
+
+
+async def find(connection: Connection, **columns: object) -> list[Outgoing]:
+    """The rows whose columns have these values, oldest first. A list stands for any of its items."""
+    return [Outgoing(**row) for row in await rows_where(connection, "outbox", columns)]
 
 
 async def load(connection: Connection, outbox_id: int | None) -> Outgoing | None:
-    row = await fetch_one(connection, "SELECT * FROM outbox WHERE id = %s", [outbox_id])
+    return next(iter(await find(connection, id=outbox_id)), None)
+
+
+async def delete(connection: Connection, row: Outgoing) -> None:
+    """Does nothing if the row was withdrawn or put again since it was loaded, because a job is then due for it."""
+    await sql.delete_outgoing(connection, id=row.id, is_withdrawn=row.is_withdrawn)
+
+
+async def row_of_post(connection: Connection, platform: str, post: Post) -> Outgoing | None:
+    row = await sql.outgoing_of_post(connection, platform=platform, **vars(post))
     return Outgoing(**row) if row else None
 
 
-async def behind(connection: Connection, platform: str, post: Post) -> Outgoing | None:
-    """The row that a post came from."""
-    row = await fetch_one(
-        connection,
-        """SELECT outbox.* FROM posts JOIN outbox ON id = outbox_id
-           WHERE platform = %s AND posts.channel = %s AND message = %s""",
-        [platform, post.channel, post.message],
-    )
-    return Outgoing(**row) if row else None
-
-
-async def has_gone_out(connection: Connection, outbox_id: int) -> bool:
-    """Or may have."""
-    return bool(await fetch_value(connection, "SELECT EXISTS (SELECT FROM posts WHERE outbox_id = %s)", [outbox_id]))
+async def may_be_posted(connection: Connection, outbox_id: int) -> bool:
+    """Whether sending the row has been attempted, even if the platform never confirmed it."""
+    return bool(await sql.posts_of(connection, outbox_id=outbox_id))

@@ -1,4 +1,4 @@
-"""What a chat platform hands in, and what is asked of it."""
+"""The interface between the bot and a chat platform. chat/slack/ and chat/discord/ implement it."""
 
 from collections.abc import AsyncIterator, Collection, Sequence
 from dataclasses import dataclass
@@ -16,9 +16,9 @@ PICTURE = "picture"
 class Address:
     channel: str
     message: str | None = None
-    """The one that is replied to."""
+    """The message that is replied to."""
     thread: str | None = None
-    """Where the reply goes. None for straight into the channel."""
+    """The thread that the reply goes to, or None to post in the channel itself."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Attachment:
     size: int
     media_type: str
     locator: str
-    """What its platform needs to fetch it."""
+    """What the platform needs to download the file."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Incoming:
     home_channel: str | None
     """The channel whose course applies. None in a direct message."""
     is_addressed: bool
-    """It is meant for the bot in so many words."""
+    """It mentions the bot, or is a direct message."""
     is_in_thread: bool = False
     is_for_others: bool = False
     """It mentions somebody else."""
@@ -51,7 +51,7 @@ class Incoming:
     revision: float = 0
     """The platform's time of its last edit."""
     written_at: datetime | None = None
-    """Given only for one that is fetched afterwards."""
+    """Set only for a message that was missed and fetched later."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Part:
 
     key: str
     fingerprint: str
-    """What `Platform.own_posts` will report for it."""
+    """Identifies the content. `Platform.own_posts` reports the same value once the part is posted."""
     body: Any
 
 
@@ -82,7 +82,7 @@ class Platform(Protocol):
 
     @property
     def connection_mark(self) -> object | None:
-        """None while messages are not heard. It changes whenever some may have been missed."""
+        """None while disconnected. The value changes whenever messages may have been missed."""
 
     def lay_out(self, card: Card, key: str) -> Sequence[Part]: ...
 
@@ -91,10 +91,10 @@ class Platform(Protocol):
     async def edit(self, post: Post, part: Part) -> None: ...
 
     async def delete(self, post: Post) -> None:
-        """One that is gone already is no error."""
+        """Deleting a post that is already gone is not an error."""
 
     async def own_posts(self, at: Address, since: datetime) -> list[tuple[str, Post]]:
-        """With fingerprints, what the bot has posted there since the message replied to, or else since that time."""
+        """The bot's posts there, with their fingerprints, since the message replied to or else since `since`."""
 
     async def direct_channel(self, user: str) -> str: ...
 
@@ -110,4 +110,4 @@ class Platform(Protocol):
         """Raises DeskmateError if the bot cannot work there, or if it is for the `staff` and is not private to them."""
 
     def missed(self, since: datetime, known: Sequence[str], reread: Collection[str]) -> AsyncIterator[Incoming]:
-        """What was written since, in the `known` channels first. In those to `reread`, what was edited too."""
+        """The messages written since then, in the `known` channels first. Edits count in the channels to `reread`."""

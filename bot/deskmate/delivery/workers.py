@@ -1,4 +1,4 @@
-"""Works the queues, each lane by itself, so that a quote never waits for a generation or an upload."""
+"""Runs the jobs. Each lane has its own worker, so that a quote never waits for the model or for an upload."""
 
 import asyncio
 import logging
@@ -22,17 +22,19 @@ _LAST_IN_LINE = -1000
 
 @dataclass(frozen=True)
 class Step:
-    """Both functions take a row's id, and must be safe to repeat."""
+    """How one queue's jobs are done. Both functions take a row's id, and must be safe to repeat."""
 
     queue: str
     run: Callable[[int], Awaitable[None]]
     give_up: Callable[[int], Awaitable[None]] | None = None
     attempts: int = 5
-    """A kill counts as one."""
+    """How often `run` is tried before `give_up` is called. An attempt also ends if its process is killed."""
 
 
 @dataclass(frozen=True)
 class Lane:
+    """Queues that share a worker, which runs `concurrency` jobs at a time."""
+
     steps: Sequence[Step]
     concurrency: int = 1
 
@@ -44,7 +46,7 @@ class _Retry(procrastinate.BaseRetryStrategy):
     def get_retry_decision(self, *, exception: BaseException, job: Job) -> procrastinate.RetryDecision | None:
         if job.attempts >= self._attempts:
             return None
-        # While it waits for its time, it would hold up all that share its lock and rank below it.
+        # A job that waits for its retry blocks all jobs of lower priority that share its lock, so it goes last.
         priority = _LAST_IN_LINE if job.attempts else None
         return procrastinate.RetryDecision(retry_in={"seconds": 1 + 2 * job.attempts}, priority=priority)
 
@@ -54,23 +56,22 @@ class Workers:
         self._jobs = jobs
         self._lanes = lanes
         self._ended: set[tuple[int | None, int]] = set()
-        """The id and attempt of each job that has ended here, until it is seen that the database knows."""
+        """The id and attempt of each job that ended lately, for `_sweep` to check that its end was recorded."""
         for step in (step for lane in lanes for step in lane.steps):
             self._serve(step)
 
     async def run(self) -> None:
-        """Until cancelled."""
         async with asyncio.TaskGroup() as group:
-            group.create_task(keep_going("The sweep for stalled jobs", self._sweep))
+            group.create_task(keep_running("The sweep for stalled jobs", self._sweep))
             for lane in self._lanes:
-                group.create_task(keep_going(f"The {lane.steps[0].queue} worker", partial(self._work, lane)))
+                group.create_task(keep_running(f"The {lane.steps[0].queue} worker", partial(self._work, lane)))
 
     def _serve(self, step: Step) -> None:
         async def task(context: procrastinate.JobContext, row_id: int) -> None:
             try:
                 await (step.give_up if step.give_up and context.job.attempts >= step.attempts else step.run)(row_id)
             except Exception as error:
-                # Only the kind: an error's text may quote what a student wrote.
+                # Only the error's type is logged, since its text may quote a student.
                 log.warning("Step %s failed for row %s: %s", step.queue, row_id, type(error).__name__)
                 log.debug("Its traceback", exc_info=True)
                 raise
@@ -91,7 +92,7 @@ class Workers:
         )
 
     async def _sweep(self) -> None:
-        """A job would stay `doing` for ever if its worker was killed, or could not note its end on a full disk."""
+        """Retries jobs that are stuck as `doing`, because their worker was killed or the disk was full at their end."""
         manager = self._jobs.app.job_manager
         while True:
             for job in await manager.get_stalled_jobs(seconds_since_heartbeat=STALLED_SECONDS):
@@ -104,8 +105,8 @@ class Workers:
             self._ended -= ended
 
 
-async def keep_going(name: str, work: Callable[[], Awaitable[None]]) -> None:
-    """A database outage ends a worker, by an error or by a quiet return. No fault of one part stops the others."""
+async def keep_running(name: str, work: Callable[[], Awaitable[None]]) -> None:
+    """Runs `work`, and restarts it whenever it ends. A database outage ends a worker, with or without an error."""
     while True:
         try:
             await work()

@@ -36,7 +36,8 @@ from deskmate.services.documents import Documents
 from deskmate.services.gaps import gaps_in
 from deskmate.services.insights import recent_counts
 from deskmate.text import printable
-from deskmate.tickets import queue
+from deskmate.tickets.queue import Cause
+from deskmate.tickets.referrals import store_referral
 
 Result = TypeVar("Result")
 MAX_VALUE_BYTES = 2**20
@@ -210,7 +211,7 @@ class CourseContext:
         question = self._question
         if question and self.bridge.transaction(sql.was_asked_in_channel, question_id=question.id):
             text = printable(comment)[:MAX_MESSAGE_CHARACTERS]
-            self.bridge.transaction(queue.refer, question.id, question.person_id, queue.Cause.ASKED, text)
+            self.bridge.transaction(store_referral, question.id, question.person_id, Cause.ASKED, text)
         else:
             self.send(comment)
 

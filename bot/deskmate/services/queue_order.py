@@ -17,9 +17,10 @@ if TYPE_CHECKING:
 async def queue_for(
     app: "App", connection: Connection, course_id: int, *, is_instructor: bool
 ) -> tuple[list[tuple[Ticket, TicketQuestion | None]], str]:
-    """The open tickets, each with its first case, and the name of their order.
+    """The open tickets, each with its first question, and a description of their order.
 
-    A wrong answer that students have been given is more pressing than none.
+    Once the course has a reward model, the answers that it scores lowest come first, since a wrong answer that
+    students were given is more pressing than no answer.
     """
     rows = [
         (ticket, next(iter(await questions_in(connection, ticket, 1)), None))

@@ -1,1 +1,6 @@
-"""What people think of answers."""
+"""Feedback on the bot's answers, and the staff's queue of questions.
+
+A referral brings a question before staff, and referrals.py files it under a ticket with others like it. Staff settle
+the ticket, usually with a ruling, through services/tickets.py, and notifications.py tells the askers. Whether a ruling
+is reused for a later question is decided in reusable.py when it is made, and in answering/reuse.py when that is asked.
+"""

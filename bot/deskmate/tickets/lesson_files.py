@@ -1,4 +1,4 @@
-"""The lines that `feedback import` and `score` read."""
+"""Reads the JSON lines that `deskmate feedback import` and `deskmate score` take."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -26,7 +26,7 @@ class LessonLine:
     number: int
     course: str | None
     lesson: Lesson | None
-    """None if there is nothing to learn from it: all is tied, or the bot declined."""
+    """None if the line teaches nothing, because its answers are all tied or the bot declined."""
 
 
 def read_lessons(text: str, *, is_safety: bool = False) -> list[LessonLine]:
@@ -48,7 +48,7 @@ def read_lessons(text: str, *, is_safety: bool = False) -> list[LessonLine]:
 
 
 def read_answers(text: str) -> list[tuple[dict[str, Any], tuple[str, str]]]:
-    """Each line as it is, with its question and its answer."""
+    """Returns each line's object unchanged, together with its question and its answer."""
     rows = []
     for number, row in json_lines(text):
         fields = by_plain_keys(row)
@@ -72,12 +72,12 @@ def _lesson(fields: dict[str, Any], is_safety: bool) -> Lesson | None:
         if not (preferences := _preferences(fields.get("preferences"), len(answers))):
             return None
     else:
-        # In our own export, an answer is empty where the quote stood alone.
+        # In deskmate's own export, the answer is empty where the bot gave only a quote.
         answers = [_text("\n".join(passages) if fields.get("answer") == "" else fields.get("answer"), "answer")]
         if not (rating := _RATINGS.get(str(fields.get("rating")).strip().lower())):
             raise DeskmateError(f"the rating is {str(fields.get('rating', 'missing'))[:40]}; write up or down")
     rater = next((str(fields[key]).strip() for key in ("rater", "user") if fields.get(key) not in (None, "")), None)
-    # Text that came through a platform stays that platform's, so an export cannot be used to get round the setting.
+    # The origin is kept, so that an export and import cannot get round the ban on training on a platform's text.
     origins = {str(fields.get(key)).strip().lower() for key in ("origin", "question_origin")}
     return Lesson(
         *(None, question, answers, rating, preferences, passages, rater and _text(rater, "rater")),

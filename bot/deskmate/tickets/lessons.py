@@ -1,4 +1,4 @@
-"""Feedback on no stored answer: imports, questions and answers that staff write, and their rankings."""
+"""Lessons: feedback that is not about a stored answer, such as imported ratings and the examples that staff write."""
 
 import hashlib
 import json
@@ -9,10 +9,11 @@ from typing import Any
 
 from psycopg.types.json import Jsonb
 
-from deskmate.db.pool import Connection, fetch_value
+from deskmate.db.pool import Connection
 from deskmate.errors import DeskmateError
 from deskmate.messages import Rating
 from deskmate.text import printable
+from deskmate.tickets import sql
 
 MAX_CHARACTERS = 200_000
 
@@ -23,7 +24,7 @@ class Lesson:
     question: str
     answers: Sequence[str]
     rating: Rating | None = None
-    """Of the only answer."""
+    """Set if the lesson rates a single answer. A lesson with several has `preferences`, as (better, worse)."""
     preferences: Sequence[tuple[int, int]] = ()
     passages: Sequence[str] = ()
     rater: str | None = None
@@ -31,7 +32,7 @@ class Lesson:
     origins: Sequence[str] = ()
     is_safety: bool = False
     question_id: int | None = None
-    """If the question is a student's."""
+    """Set if a student asked the question."""
 
 
 def lesson_text(typed: str, name: str) -> str:
@@ -41,47 +42,30 @@ def lesson_text(typed: str, name: str) -> str:
 
 
 def preferences_in(tiers: Sequence[Sequence[int]]) -> list[tuple[int, int]]:
-    """All pairs of a ranking, best first. Those in one tier are tied."""
+    """Every (better, worse) pair in a ranking. The tiers run from best to worst, and answers in one tier are tied."""
     return [(a, b) for rank, tier in enumerate(tiers) for worse in tiers[rank + 1 :] for a in tier for b in worse]
 
 
 async def store_lessons(connection: Connection, lessons: Sequence[Lesson]) -> list[int]:
-    """The ids of the new ones. Two like lines of one file are two ratings, but a file that comes again adds none."""
+    """Returns the ids of the new lessons. Equal lines of one file all count, but importing it again adds nothing."""
     seen, new = Counter[str](), []
     for lesson in lessons:
         seen[content := json.dumps(asdict(lesson))] += 1
-        new.append(
-            await fetch_value(
-                connection,
-                """INSERT INTO lessons (course_id, digest, question, answers, rating, preferences, passages, rater,
-                                        is_staff, origins, is_safety, question_id)
-                   VALUES (%(course_id)s, %(digest)s, %(question)s, %(answers)s, %(rating)s, %(preferences)s,
-                           %(passages)s, %(rater)s, %(is_staff)s, %(origins)s, %(is_safety)s, %(question_id)s)
-                   ON CONFLICT DO NOTHING RETURNING id""",
-                {
-                    **asdict(lesson),
-                    **{name: list(getattr(lesson, name)) for name in ("answers", "passages", "origins")},
-                    "preferences": Jsonb(list(lesson.preferences)),
-                    "digest": hashlib.sha256(f"{seen[content]}{content}".encode()).digest(),
-                },
-            )
-        )
+        columns = asdict(lesson) | {name: list(getattr(lesson, name)) for name in ("answers", "passages", "origins")}
+        columns["preferences"] = Jsonb(list(lesson.preferences))
+        digest = hashlib.sha256(f"{seen[content]}{content}".encode()).digest()
+        new.append(await sql.insert_lesson(connection, **columns, digest=digest))
     return [lesson_id for lesson_id in new if lesson_id]
 
 
 async def remove_lessons(connection: Connection, ids: Sequence[int]) -> int:
-    return (await connection.execute("DELETE FROM lessons WHERE id = ANY(%s)", [list(ids)])).rowcount
+    return int(await sql.delete_lessons(connection, ids=list(ids)))
 
 
 async def export(connection: Connection, course_id: int | None) -> AsyncIterator[dict[str, Any]]:
-    """As lines that `feedback import` reads."""
+    """Streams the lessons in the form that `deskmate feedback import` reads."""
     async with connection.cursor("lessons") as rows:
-        await rows.execute(
-            """SELECT lessons.*, name FROM lessons LEFT JOIN courses ON courses.id = course_id
-               WHERE %(course_id)s::bigint IS NULL OR course_id = %(course_id)s ORDER BY lessons.id""",
-            {"course_id": course_id},
-        )
-        async for row in rows:
+        async for row in await rows.execute(sql.export_lessons.sql, {"course_id": course_id}):
             thumb = {"answer": row["answers"][0], "rating": row["rating"]}
             ranking = {"answers": row["answers"], "preferences": row["preferences"]}
             origins = [*row["origins"], "import"]

@@ -7,21 +7,23 @@ from deskmate.answering.reuse import are_alike, like_tickets
 from deskmate.courses.channels import staff_channels
 from deskmate.courses.people import identity_of
 from deskmate.courses.rules import rules_of
-from deskmate.courses.staff import staff_of
-from deskmate.db.pool import Connection, fetch_all, fetch_value
+from deskmate.courses.staff import courses_run_by, staff_of
+from deskmate.db.pool import Connection
 from deskmate.delivery import inbox
 from deskmate.delivery.inbox import Received
-from deskmate.delivery.outbox import Outbox, Outgoing, PostKind
-from deskmate.tickets import queue
-from deskmate.tickets.questions import TicketQuestion, load_questions
+from deskmate.delivery.outbox import Outbox, Outgoing, PostKind, find
+from deskmate.messages import Identity
+from deskmate.tickets import queue, sql
+from deskmate.tickets.questions import TicketQuestion, load_questions, questions_in
 from deskmate.tickets.queue import Ticket
 from deskmate.tickets.rulings import RulingKind
 
+UNREACHED = "I couldn't get this through to staff after all. Please write to them yourself."
 TAKEN_BACK = "Staff have taken back their last reply to this question. Please don't rely on it."
 
 
 async def _places_for(connection: Connection, ticket: Ticket) -> list[Outgoing]:
-    """The staff channels. A personal matter goes to the instructors, and so does all while there is no such channel."""
+    """A card goes to the staff channels. It goes to the instructors instead if it is personal, or if there are none."""
     key = f"{ticket.id}:{ticket.round}"
     channels = await staff_channels(connection, ticket.course_id)
     if channels and not ticket.is_personal:
@@ -36,48 +38,52 @@ async def _places_for(connection: Connection, ticket: Ticket) -> list[Outgoing]:
     return [Outgoing.to(member.identity, PostKind.TICKET, key, ticket_id=ticket.id) for member in readers]
 
 
+async def may_be_shown(connection: Connection, ticket: Ticket, row: Outgoing) -> bool:
+    """Whether the card's recipient may still see the ticket, or its channel is still one for staff."""
+    if row.recipient:
+        is_instructor = (await courses_run_by(connection, Identity(row.platform, row.recipient))).get(ticket.course_id)
+        return is_instructor is not None and (is_instructor or not ticket.is_personal)
+    channels = await staff_channels(connection, ticket.course_id)
+    return any((place.platform, place.channel) == (row.platform, row.channel) for place in channels)
+
+
 async def update_card(outbox: Outbox, connection: Connection, ticket_id: int) -> None:
     """Brings the ticket's posts up to date, and makes those that are missing."""
-    await outbox.refresh(connection, "ticket_id = %s", ticket_id)
+    await outbox.refresh(connection, ticket_id=ticket_id)
     if (ticket := await queue.load_ticket(connection, ticket_id)) and ticket.is_open:
         for place in await _places_for(connection, ticket):
-            if not await fetch_value(connection, "SELECT 1 FROM outbox WHERE key = %s", [place.key]):
+            if not await find(connection, key=place.key):
                 await outbox.put(connection, place)
 
 
 async def update_all_cards(outbox: Outbox, connection: Connection, course_id: int) -> None:
-    """After a change of staff or channels. It takes down the posts that are now where they should not be."""
-    await outbox.refresh(connection, "ticket_id IN (SELECT id FROM tickets WHERE course_id = %s)", course_id)
+    """Moves the course's cards to where they belong after a change of staff or channels."""
+    await outbox.refresh(connection, ticket_id=await sql.ticket_ids(connection, course_id=course_id))
     for ticket in await queue.open_tickets(connection, course_id):
         await update_card(outbox, connection, ticket.id)
 
 
+async def card_failed(outbox: Outbox, connection: Connection, row: Outgoing) -> None:
+    """Tells the askers if the card that could not be posted was the ticket's last chance of reaching staff."""
+    ticket = await queue.load_ticket(connection, row.ticket_id)
+    if ticket and not await sql.may_reach_staff(connection, ticket_id=ticket.id, outbox_id=row.id):
+        for asked in await questions_in(connection, ticket):
+            await outbox.put(connection, Outgoing.under(asked.message, PostKind.NOTICE, "unreached", notice=UNREACHED))
+
+
 async def given_a_ruling(connection: Connection, ticket_ids: Sequence[int]) -> list[Received]:
     """The messages that got one of these tickets' rulings, from staff or later from the bot."""
-    return await inbox.find(
-        connection,
-        """(id IN (SELECT inbox_id FROM outbox JOIN rulings ON rulings.id = ruling_id WHERE rulings.ticket_id = ANY(%s))
-            OR question_id IN (
-                SELECT question_id FROM answers JOIN rulings ON rulings.id = ruling_id WHERE ticket_id = ANY(%s)))""",
-        *[list(ticket_ids)] * 2,
-    )
+    return [Received.of(row) for row in await sql.messages_given_rulings(connection, ids=list(ticket_ids))]
 
 
-async def other_askers(connection: Connection, ticket: Ticket, cases: Sequence[TicketQuestion]) -> list[Received]:
-    """Those outside the ticket who asked the same, and got the same passage or an earlier ticket's ruling."""
-    rows = await fetch_all(
-        connection,
-        """SELECT DISTINCT questions.* FROM answer_sources theirs
-               JOIN answers ON answers.id = theirs.answer_id JOIN questions ON questions.id = question_id
-           WHERE theirs.rank = 0 AND outcome = 'answered' AND ruling_id IS NULL AND NOT is_overruled
-             AND theirs.passage_id IN (SELECT passage_id FROM answer_sources WHERE answer_id = ANY(%s) AND cited)""",
-        [[case.answer.id for case in cases]],
-    )
+async def other_askers(connection: Connection, ticket: Ticket, questions: Sequence[TicketQuestion]) -> list[Received]:
+    """The messages outside the ticket that asked the same, and got the same quote or an earlier ticket's ruling."""
+    rows = await sql.questions_with_same_quote(connection, answer_ids=[asked.answer.id for asked in questions])
     rules = await rules_of(connection, ticket.course_id)
     others = map(StoredQuestion.of, rows)
-    alike = [other.id for other in others if any(are_alike(other, case.question, rules) for case in cases)]
-    messages = await inbox.find(connection, "question_id = ANY(%s) AND NOT is_draft", alike)
-    for question in (case.question for case in cases[:1]):
+    alike = [other.id for other in others if any(are_alike(other, asked.question, rules) for asked in questions)]
+    messages = await inbox.find(connection, question_id=alike, is_draft=False)
+    for question in (asked.question for asked in questions[:1]):
         like = await like_tickets(connection, question, await load_vector(connection, question), rules)
         messages += await given_a_ruling(connection, [other for other in like if other < ticket.id])
     return messages
@@ -93,11 +99,11 @@ async def tell(
 ) -> list[int]:
     """Posts the ruling to each asker. Returns the ids of the bot's answers that this has newly overruled."""
     owner, overruled = await identity_of(connection, ticket.person_id), []
-    answered = {case.message.id for case in await load_questions(connection, messages) if case.was_answered}
+    answered = {asked.message.id for asked in await load_questions(connection, messages) if asked.was_answered}
     for message in {message.id: message for message in messages if not message.is_erased}.values():
-        query = "SELECT 1 FROM outbox WHERE inbox_id = %s AND ruling_id < %s"
-        had_one = message.id in answered or await fetch_value(connection, query, [message.id, ruling_id])
-        details = {"ruling_id": ruling_id, "notice": _heading(kind, bool(had_one))}
+        others = [row for row in await find(connection, inbox_id=message.id) if row.ruling_id != ruling_id]
+        had_one = message.id in answered or any(row.ruling_id and row.ruling_id < ruling_id for row in others)
+        details = {"ruling_id": ruling_id, "notice": _heading(kind, had_one)}
         if owner and not message.is_direct:
             key = f"{message.id}:{ruling_id}"
             await outbox.put(connection, Outgoing.to(owner, PostKind.RULING, key, inbox_id=message.id, **details))
@@ -105,32 +111,27 @@ async def tell(
             await outbox.put(connection, Outgoing.under(message, PostKind.RULING, ruling_id, **details))
         is_void = kind is RulingKind.RETRACTED or (kind is RulingKind.WRITTEN and (message.is_direct or not owner))
         if is_void and message.id in answered:
-            query = "UPDATE answers SET is_overruled = true WHERE question_id = %s AND NOT is_overruled RETURNING id"
-            overruled += [row["id"] for row in await fetch_all(connection, query, [message.question_id])]
-        await outbox.refresh(connection, "inbox_id = %s AND ruling_id IS DISTINCT FROM %s", message.id, ruling_id)
-    return overruled
+            overruled.append(await sql.overrule_answer(connection, question_id=message.question_id))
+        await outbox.refresh(connection, id=[row.id for row in others])
+    return [answer_id for answer_id in overruled if answer_id]
 
 
 async def take_back(outbox: Outbox, connection: Connection, ticket: Ticket, ruling_id: int) -> None:
     """Takes down the ruling's posts. Whoever may have read one is told, since a deleted post notifies nobody."""
-    owner = await identity_of(connection, ticket.person_id)
-    given = "question_id IN (SELECT question_id FROM answers WHERE ruling_id = %s)"
-    posted = "id IN (SELECT inbox_id FROM outbox JOIN posts ON outbox_id = outbox.id WHERE ruling_id = %s)"
-    for message in await inbox.find(connection, f"({given} OR {posted}) AND NOT is_erased", ruling_id, ruling_id):
-        key = f"undone {ruling_id}"
+    owner, key = await identity_of(connection, ticket.person_id), f"undone {ruling_id}"
+    readers = [Received.of(row) for row in await sql.readers_of_ruling(connection, id=ruling_id)]
+    for message in (message for message in readers if not message.is_erased):
         if owner and not message.is_direct:
             notice = Outgoing.to(owner, PostKind.NOTICE, key, inbox_id=message.id, notice=TAKEN_BACK)
         else:
             notice = Outgoing.under(message, PostKind.NOTICE, key, notice=TAKEN_BACK)
         await outbox.put(connection, notice)
-    await connection.execute("UPDATE answers SET is_overruled = true WHERE ruling_id = %s", [ruling_id])
-    await outbox.refresh(
-        connection,
-        f"""inbox_id IN (SELECT inbox_id FROM outbox WHERE ruling_id = %s UNION SELECT id FROM inbox WHERE {given})
-            AND ruling_id IS DISTINCT FROM %s""",
-        *[ruling_id] * 3,
-    )
-    await outbox.withdraw(connection, "ruling_id = %s", ruling_id)
+    await sql.overrule_reuses(connection, ruling_id=ruling_id)
+    affected = [message.id for message in readers]
+    affected += [row.inbox_id for row in await find(connection, ruling_id=ruling_id) if row.inbox_id]
+    others = [row.id for row in await find(connection, inbox_id=affected) if row.ruling_id != ruling_id]
+    await outbox.refresh(connection, id=others)
+    await outbox.withdraw(connection, ruling_id=ruling_id)
 
 
 def _heading(kind: RulingKind, had_an_answer: bool) -> str:

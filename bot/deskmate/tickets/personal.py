@@ -1,4 +1,7 @@
-"""Spots a person's own private circumstances. Doubt means personal: that only changes who reads it."""
+"""Detects whether a message is about its author's private circumstances, so that only instructors see it.
+
+A doubtful message counts as personal, since that costs no more than hiding it from the other staff.
+"""
 
 import re
 
@@ -42,7 +45,7 @@ _OWN_CASE = re.compile(
 
 
 def sounds_personal(message: str) -> bool:
-    """By its words alone."""
+    """Judges by patterns of words alone, for callers that have no embedding."""
     return bool(_OWN_CASE.search(message) or (_OF_ONESELF.search(message) and _PRIVATE.search(message)))
 
 

@@ -10,13 +10,13 @@ from deskmate.db.pool import Connection
 from deskmate.delivery import inbox
 from deskmate.delivery.inbox import Received
 from deskmate.messages import Answer, Outcome, Source
-from deskmate.tickets.queue import Ticket
+from deskmate.tickets.queue import Ticket, referrals_in
 from deskmate.tickets.rulings import Ruling, RulingKind
 
 
 @dataclass(frozen=True)
 class TicketQuestion:
-    """A question in a ticket."""
+    """A question from chat, with the message that it came in and the bot's answer."""
 
     message: Received
     question: StoredQuestion
@@ -37,41 +37,45 @@ class Proposal:
 
 
 async def messages_in(connection: Connection, ticket_id: int, *, waiting_only: bool) -> list[Received]:
-    condition = "question_id IN (SELECT question_id FROM referrals WHERE ticket_id = %s AND (is_waiting OR NOT %s))"
-    return await inbox.find(connection, condition, ticket_id, waiting_only)
+    referrals = [one for one in await referrals_in(connection, ticket_id) if one.is_waiting or not waiting_only]
+    return await inbox.find(connection, question_id=[referral.question_id for referral in referrals])
 
 
 async def questions_in(connection: Connection, ticket: Ticket, most: int | None = None) -> list[TicketQuestion]:
-    """Those that wait come first, and among them the newest, whose answer has the latest documents."""
+    """The waiting questions come first, and among them the newest, whose answer rests on the latest documents."""
     waiting, every = [await messages_in(connection, ticket.id, waiting_only=only) for only in (True, False)]
     return await load_questions(connection, [*reversed(waiting), *every][:most])
 
 
-def has_unreviewed_answer(ruling: Ruling | None, cases: Sequence[TicketQuestion]) -> bool:
-    """Whether the first case has an answer of the bot's own that staff have yet to judge."""
-    return bool(cases) and (
-        not ruling or (cases[0].question.asked_at > ruling.ruled_at and not cases[0].answer.ruling_id)
+def has_unreviewed_answer(ruling: Ruling | None, questions: Sequence[TicketQuestion]) -> bool:
+    """Whether the first question has an answer of the bot's own that staff have yet to judge."""
+    return bool(questions) and (
+        not ruling or (questions[0].question.asked_at > ruling.ruled_at and not questions[0].answer.ruling_id)
     )
 
 
+async def question_of(connection: Connection, message: Received) -> TicketQuestion | None:
+    """Returns None if the message has no answer, as after an erasure or just after an edit."""
+    try:
+        question = await records.load_question(connection, message.question_id or 0)
+        return TicketQuestion(message, question, await records.load_answer(connection, question))
+    except records.Erased:
+        return None
+
+
 async def load_questions(connection: Connection, messages: Sequence[Received]) -> list[TicketQuestion]:
-    cases = []
-    for message in {message.id: message for message in messages}.values():
-        try:
-            question = await records.load_question(connection, message.question_id or 0)
-            cases.append(TicketQuestion(message, question, await records.load_answer(connection, question)))
-        except records.Erased:
-            continue
-    return cases
+    distinct = {message.id: message for message in messages}.values()
+    return [asked for message in distinct if (asked := await question_of(connection, message))]
 
 
-def proposal_for(ruling: Ruling | None, cases: Sequence[TicketQuestion]) -> Proposal | None:
-    if ruling and not has_unreviewed_answer(ruling, cases):
+def proposal_for(ruling: Ruling | None, questions: Sequence[TicketQuestion]) -> Proposal | None:
+    """The answer that staff can approve: the bot's latest if they have not judged it, or else their own last one."""
+    if ruling and not has_unreviewed_answer(ruling, questions):
         is_void = ruling.has_lapsed or ruling.kind == RulingKind.RETRACTED
         return None if is_void else Proposal(ruling.text, ruling.sources, ruling.as_of)
-    if not cases or (answer := cases[0].answer).is_overruled or not answer.finished:
+    if not questions or (answer := questions[0].answer).is_overruled or not answer.finished:
         return None
     if answer.outcome in (Outcome.NOT_FOUND, Outcome.REFUSED):
         return None
     text = "" if answer.outcome is Outcome.UNSURE else answer.text
-    return Proposal(text, [source for source in answer.sources if source.cited], cases[0].question.asked_at)
+    return Proposal(text, [source for source in answer.sources if source.cited], questions[0].question.asked_at)

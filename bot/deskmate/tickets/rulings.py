@@ -1,13 +1,14 @@
-"""What staff decided on a ticket: the bot's answer approved, one of their own, or a retraction."""
+"""Rulings: what staff decided on a ticket. They approve the bot's answer, write their own, or retract it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
-from deskmate.db.pool import Connection, fetch_all, fetch_one, fetch_value
+from deskmate.db.pool import Connection
 from deskmate.messages import Audience, Source
 from deskmate.search.citations import load_citations, store_citations
+from deskmate.tickets import sql
 
 
 class RulingKind(StrEnum):
@@ -34,7 +35,7 @@ class Ruling:
     ruled_at: datetime
     is_overruled: bool
     sources: Sequence[Source]
-    """What the documents said on the matter. Those that are quoted have a `part`."""
+    """The passages that the ruling rests on. Those that it quotes have a `part`."""
     has_lapsed: bool
     """One of its sources has changed, or students may no longer read it."""
     has_lost_quote: bool
@@ -42,8 +43,7 @@ class Ruling:
 
 async def overrule_rulings(connection: Connection, ticket_id: int) -> list[int]:
     """Returns the ids of the ticket's rulings that stood until now."""
-    query = "UPDATE rulings SET is_overruled = true WHERE ticket_id = %s AND NOT is_overruled RETURNING id"
-    return [row["id"] for row in await fetch_all(connection, query, [ticket_id])]
+    return [row["id"] for row in await sql.overrule_rulings(connection, ticket_id=ticket_id)]
 
 
 async def store_ruling(
@@ -55,22 +55,19 @@ async def store_ruling(
     sources: Sequence[Source],
     as_of: datetime,
 ) -> int:
-    ruling_id: int = await fetch_value(
-        connection,
-        "INSERT INTO rulings (ticket_id, person_id, kind, text, as_of) VALUES (%s, %s, %s, %s, %s) RETURNING id",
-        [ticket_id, person_id, kind, text, as_of],
+    ruling_id: int = await sql.insert_ruling(
+        connection, ticket_id=ticket_id, person_id=person_id, kind=kind, text=text, as_of=as_of
     )
     await store_citations(connection, "ruling", ruling_id, sources)
     return ruling_id
 
 
 async def load_ruling(connection: Connection, ruling_id: int | None) -> Ruling | None:
-    if not (row := await fetch_one(connection, "SELECT * FROM rulings WHERE id = %s", [ruling_id])):
+    if not (row := await sql.ruling(connection, id=ruling_id)):
         return None
     cited = await load_citations(connection, "ruling", row["id"], Audience.STUDENTS)
     return Ruling(**row, sources=cited.sources, has_lapsed=cited.has_lost_any, has_lost_quote=cited.has_lost_quote)
 
 
 async def ruling_on(connection: Connection, ticket_id: int) -> Ruling | None:
-    query = "SELECT max(id) FROM rulings WHERE ticket_id = %s"
-    return await load_ruling(connection, await fetch_value(connection, query, [ticket_id]))
+    return await load_ruling(connection, await sql.latest_ruling(connection, ticket_id=ticket_id))

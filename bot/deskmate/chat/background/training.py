@@ -1,4 +1,4 @@
-"""Training by the clock, and telling instructors of a model that has passed the gate."""
+"""Runs the scheduled training, and tells instructors when a new model has passed the gate."""
 
 import asyncio
 import logging
@@ -8,31 +8,31 @@ from datetime import UTC, datetime, timedelta
 from tzlocal import get_localzone
 
 from deskmate.app import App
+from deskmate.chat import sql
 from deskmate.courses.catalog import real_courses
 from deskmate.courses.rules import rules_of
 from deskmate.courses.staff import staff_of
-from deskmate.db.pool import Connection, fetch_value
+from deskmate.db.pool import Connection
 from deskmate.delivery.jobs import Queue
 from deskmate.delivery.outbox import Outgoing, PostKind
 from deskmate.schedule import Schedule
 
 log = logging.getLogger(__name__)
 
-_LATE_BY_AT_MOST = timedelta(hours=3)  # Any later, and a bot that was down would train in the students' day.
+_LATE_BY_AT_MOST = timedelta(hours=3)  # A bot that was down at night must not train while students need it.
 
 
-async def defer_due_round(app: App, connection: Connection, now: datetime | None = None) -> None:
-    """Once for each day, across restarts and changes of the clock."""
+async def defer_due_training(app: App, connection: Connection, now: datetime | None = None) -> None:
+    """Queues the day's training once, even across restarts and changes of the clock."""
     if not (schedule := app.settings.learning.schedule):
         return
     due = Schedule.of(schedule).due(now or datetime.now(UTC), get_localzone(), _LATE_BY_AT_MOST)
-    query = "INSERT INTO training_rounds (local_day) VALUES (%s) ON CONFLICT DO NOTHING RETURNING id"
-    if due and (round_id := await fetch_value(connection, query, [due.date()])):
+    if due and (round_id := await sql.insert_training_round(connection, day=due.date())):
         await app.jobs.defer(connection, Queue.TRAIN, round_id, in_turn_with="all")
 
 
-async def train_round(app: App, round_id: int) -> None:
-    """Each course in a process of its own, whose memory and low priority end with it."""
+async def run_training(app: App, round_id: int) -> None:
+    """Trains each course in a child process, so that the memory is freed and only the child runs at low priority."""
     async with app.pool.connection() as connection:
         courses = await real_courses(connection)
     for name in courses:
@@ -44,12 +44,12 @@ async def train_round(app: App, round_id: int) -> None:
             stderr=asyncio.subprocess.STDOUT,
         )
         try:
-            told, _ = await process.communicate()
+            output, _ = await process.communicate()
         finally:
             if process.returncode is None:
                 process.terminate()
         level = logging.WARNING if process.returncode else logging.INFO
-        log.log(level, "Training round %s for %s:\n%s", round_id, name, told.decode(errors="replace").strip())
+        log.log(level, "Training round %s for %s:\n%s", round_id, name, output.decode(errors="replace").strip())
 
 
 async def announce_candidates(app: App, connection: Connection) -> None:

@@ -1,4 +1,4 @@
-"""Cards and forms as Discord messages."""
+"""Lays out cards and forms as Discord messages."""
 
 import hashlib
 import io
@@ -11,7 +11,7 @@ import discord
 from discord.utils import escape_markdown, escape_mentions
 
 from deskmate.chat.posts.layout import THUMBS, picture_name, split_message, stretches
-from deskmate.delivery.cards import FORM_CHARACTERS, Card, Form, Heading, Piece, Prose, Quoted, SmallPrint
+from deskmate.delivery.cards import FORM_CHARACTERS, Card, Form, Piece, Prose, Quoted, SmallPrint, Title
 from deskmate.delivery.platform import Part
 
 RATE_PREFIX, ACTION_PREFIX, FORM_PREFIX = "deskmate:rate:", "deskmate:do:", "deskmate:form:"
@@ -55,7 +55,7 @@ def fingerprint_of(message: discord.Message) -> str:
 
 
 def arguments(part: Part) -> dict[str, Any]:
-    """For sending or editing."""
+    """The keyword arguments with which discord.py sends or edits the part."""
     body: Body = part.body
     if body.picture:
         return {"content": body.content, "file": discord.File(io.BytesIO(body.picture), part.fingerprint)}
@@ -95,7 +95,7 @@ def _markdown(piece: Piece) -> str:
     match piece:
         case Prose(text, is_markdown=True):
             return text + "\n```" * (text.count("```") % 2)  # A reply that was cut short must not swallow its label.
-        case Heading(text):
+        case Title(text):
             return f"**{_literal(text)}**"
         case SmallPrint(text):
             return f"-# {_literal(text)}"

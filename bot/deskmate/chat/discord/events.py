@@ -1,4 +1,4 @@
-"""Reads Discord's messages."""
+"""Converts Discord's messages to the form that all platforms share."""
 
 import re
 from pathlib import PurePath
@@ -19,14 +19,14 @@ def home_of(channel: object) -> str | None:
 
 
 def incoming(message: discord.Message, bot_user: int) -> Incoming | None:
-    """None for bots' posts and Discord's own."""
+    """Returns None for a bot's post or a system message."""
     if message.author.bot or message.is_system():
         return None
     channel, guild = message.channel, message.guild
     # People often pick the bot's role, which has the same name, from the list.
     me = {bot_user, *([guild.self_role.id] if guild and guild.self_role else [])}
     mentioned = {target.id for target in (*message.mentions, *message.role_mentions)}
-    # Discord's "Reply" mentions too. In a thread that is just going on with it, as thanks or a word from staff may be.
+    # Discord counts "Reply" as a mention. In a thread, that is often just thanks, so only typed mentions count there.
     meant = {*message.raw_mentions, *message.raw_role_mentions} if isinstance(channel, discord.Thread) else mentioned
     text = re.sub(r"<@[!&]?(\d+)>", lambda mention: "" if int(mention[1]) in me else "@someone", message.content)
     text = re.sub(r"(?<!\S)@(everyone|here)\b", "", text)
@@ -53,5 +53,5 @@ def incoming(message: discord.Message, bot_user: int) -> Incoming | None:
 def _attachment(message: discord.Message, file: discord.Attachment) -> Attachment:
     # Discord strips spaces and other alphabets from a file's name, and keeps the real one as its title.
     name = f"{file.title}{PurePath(file.filename).suffix}" if file.title else file.filename
-    # Not its URL, which expires.
+    # The file's URL expires, so it is located by ids.
     return Attachment(name, file.size, file.content_type or "", f"{message.channel.id}/{message.id}/{file.id}")

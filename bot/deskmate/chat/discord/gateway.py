@@ -1,4 +1,4 @@
-"""Hears Discord, and hands what it hears to the desk."""
+"""Receives Discord's events, clicks and commands, and passes them to chat/incoming/ and chat/commands/."""
 
 import asyncio
 import logging
@@ -9,16 +9,16 @@ from typing import Any
 import discord
 
 from deskmate.app import App
+from deskmate.chat import sql
 from deskmate.chat.commands import run_command
 from deskmate.chat.discord import content
 from deskmate.chat.discord.events import PLATFORM, home_of, incoming
-from deskmate.chat.discord.servers import Servers
+from deskmate.chat.discord.platform import DiscordPlatform
 from deskmate.chat.discord.setup import NO_CONTENT, logging_in
 from deskmate.chat.incoming import buttons, receive
 from deskmate.chat.posts.layout import THUMBS
 from deskmate.delivery.cards import Action, Form
 from deskmate.delivery.platform import Post
-from deskmate.delivery.starts import note_start
 from deskmate.errors import DeskmateError
 from deskmate.messages import Identity, Rating
 
@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 _RATINGS = {thumb: rating for rating, thumb in THUMBS.items()}
 # After 1,000 starts in a day, Discord resets the token. These allow at most 40 an hour.
 _FREE_STARTS, _START_SECONDS = 10, 120
-# discord.py sleeps out a rate limit up to this long, and raises RateLimited for a longer one. It allows no less.
+# discord.py waits out a rate limit up to this long, and raises RateLimited for a longer one. This is its minimum.
 _LONGEST_WAIT_SECONDS = 30
 
 
@@ -41,7 +41,7 @@ class DiscordGateway(discord.Client):
         )
         self._app = app
         self._token = token
-        self.platform = Servers(self)
+        self.platform = DiscordPlatform(self)
         self.tree = discord.app_commands.CommandTree(self)
 
         @self.tree.command(description="Set up and run the bot. Leave it empty for help.")
@@ -65,7 +65,7 @@ class DiscordGateway(discord.Client):
 
     async def listen(self) -> None:
         async with self._app.pool.connection() as connection:
-            starts = await note_start(connection, PLATFORM)
+            starts = await sql.count_start(connection, platform=PLATFORM)
         if starts > _FREE_STARTS:
             log.warning("This is start %s within an hour, so Discord is joined in %s seconds.", starts, _START_SECONDS)
             await asyncio.sleep(_START_SECONDS)
@@ -90,7 +90,7 @@ class DiscordGateway(discord.Client):
         self.platform.connection_mark = None
 
     async def on_error(self, event_method: str, /, *args: Any, **kwargs: Any) -> None:
-        """Discord sends nothing twice, so a message that could not be stored must be fetched."""
+        """Discord never resends an event, so a new mark makes catch_up.py fetch what could not be stored."""
         log.warning("Discord's event %s failed: %s", event_method, type(sys.exception()).__name__)
         self.platform.connection_mark = self.platform.connection_mark and object()
 
@@ -113,7 +113,7 @@ class DiscordGateway(discord.Client):
         await receive.thread_deleted(self._app, PLATFORM, str(event.thread_id))
 
     async def on_raw_reaction_add(self, event: discord.RawReactionActionEvent) -> None:
-        if rating := _RATINGS.get((event.emoji.name or "")[:1]):  # Without its skin tone.
+        if rating := _RATINGS.get((event.emoji.name or "")[:1]):  # The slice drops a skin tone.
             rater, post = Identity(PLATFORM, str(event.user_id)), Post(str(event.channel_id), str(event.message_id))
             await buttons.rate(self._app, rater, post, rating, retract=event.event_type == "REACTION_REMOVE")
 
@@ -135,7 +135,7 @@ class DiscordGateway(discord.Client):
             response = await buttons.rate(self._app, person, post, Rating(name.removeprefix(content.RATE_PREFIX)))
         elif name.startswith(content.ACTION_PREFIX):
             action = Action(name.removeprefix(content.ACTION_PREFIX))
-            if action not in buttons.OPEN_FORMS:  # Telling a hundred people can take more than the three seconds.
+            if action not in buttons.OPEN_FORMS:  # The action may take longer than Discord's three seconds.
                 await interaction.response.defer()
             response = await buttons.click(self._app, person, post, action)
         else:

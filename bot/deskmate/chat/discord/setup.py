@@ -1,4 +1,4 @@
-"""What the Discord application must be given, and the check that it has been."""
+"""The permissions that the Discord application needs, and the check of its token and settings."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,7 +23,7 @@ NO_CONTENT = (
 
 
 @dataclass(frozen=True)
-class Installation:
+class DiscordInstallation:
     name: str
     servers: list[str]
     invite_link: str
@@ -31,13 +31,13 @@ class Installation:
 
 
 def lacking(permissions: discord.Permissions) -> list[str]:
-    """As Discord's settings name them."""
+    """The needed permissions that are missing, named as in Discord's settings."""
     missing = [name for name, is_needed in PERMISSIONS if is_needed and not getattr(permissions, name)]
     names = (name.replace("read_messages", "view_channel").replace("_", " ").title() for name in missing)
     return [] if permissions.administrator else list(names)
 
 
-async def check_token(token: str) -> Installation:
+async def check_token(token: str) -> DiscordInstallation:
     async with discord.Client(intents=discord.Intents.none()) as client:
         with logging_in():
             await client.login(token)
@@ -57,7 +57,7 @@ async def check_token(token: str) -> Installation:
     for server in servers:
         if missing := lacking(discord.Permissions(int(server.get("permissions", 0)))):
             faults.append(f"In {server['name']} the bot lacks {', '.join(missing)}. Invite it again: {link}")
-    return Installation(application.name, [server["name"] for server in servers], link, faults)
+    return DiscordInstallation(application.name, [server["name"] for server in servers], link, faults)
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""What staff post in an announcements channel is a document, and follows the post's edits and its deletion."""
+"""Turns staff's posts in an announcements channel into documents, and follows their edits and deletions."""
 
 import re
 from contextlib import suppress
@@ -7,9 +7,10 @@ from datetime import UTC, datetime, timedelta
 from itertools import count
 
 from deskmate.app import App
+from deskmate.chat import sql
 from deskmate.chat.incoming.uploads import own_documents
 from deskmate.courses.rules import Rules, rules_of
-from deskmate.db.pool import Connection, fetch_value
+from deskmate.db.pool import Connection
 from deskmate.delivery import inbox
 from deskmate.delivery.inbox import Received
 from deskmate.delivery.jobs import Queue
@@ -25,20 +26,17 @@ _DAYS_AHEAD = {"yesterday": -1, "today": 0, "tonight": 0, "tomorrow": 1}
 _TIMESTAMP = re.compile(r"<t:([0-9]{1,10})(?::\w)?>")  # Discord shows it in each reader's time.
 
 
-async def announce(app: App, inbox_id: int) -> None:
+async def announce(app: App, message: Received) -> None:
+    if message.text is None and not message.is_erased:
+        return
     async with app.pool.connection() as connection:
-        message = await inbox.load(connection, inbox_id)
-        if not message or (message.text is None and not message.is_erased):
-            return
         rules = await rules_of(connection, message.course_id)
         name = message.announcement or await _free_name(connection, message, rules)
-        await connection.execute("UPDATE inbox SET announcement = %s WHERE id = %s", [name, message.id])
-        query = "SELECT audience FROM documents WHERE course_id = %s AND name = %s"
-        audience = await fetch_value(connection, query, [message.course_id, name])
+        audience = await sql.name_announcement(connection, id=message.id, name=name)
     text = "" if message.is_erased else message.text or ""
     documents = own_documents(app, rules.name, message)
     if blocks := _blocks(text, message, rules):
-        # Students have read it in the channel, whatever it looks like. An edit leaves what staff have chosen since.
+        # Students have read the post already, so it is never held back. An edit keeps the audience that staff set.
         labels = Labels(None if audience else Audience.STUDENTS, category="announcements")
         sent_at = message.received_at if audience else message.written_at
         await documents.add(Upload(name, text.encode(), sent_at=sent_at, blocks=blocks), labels)
@@ -49,12 +47,11 @@ async def announce(app: App, inbox_id: int) -> None:
         # An edit must not bring back files that have been replaced or removed since.
         await inbox.update(connection, message, text=None, **({"files": None} if message.documents else {}))
         if message.files or message.is_erased:
-            queue = Queue.UPLOAD.on(message.platform)
-            await app.jobs.defer(connection, queue, message.id, in_turn_with=message.line)
+            await app.jobs.defer_for(connection, Queue.UPLOAD.on(message.platform), message)
 
 
 def _blocks(text: str, message: Received, rules: Rules) -> list[Block]:
-    """In chat each line stands by itself, where Markdown would join them."""
+    """Reads the post as Markdown, but with each line as a paragraph, as chat shows it."""
     text = _TIMESTAMP.sub(lambda stamp: _spelt_out(int(stamp[1]), rules), _STRUCK.sub(r"~\g<0>~", text))
     pieces = text.split("```")
     spaced = "```".join(piece if number % 2 else piece.replace("\n", "\n\n") for number, piece in enumerate(pieces))
@@ -63,7 +60,10 @@ def _blocks(text: str, message: Received, rules: Rules) -> list[Block]:
 
 
 def _dated(text: str, message: Received, rules: Rules) -> str:
-    """Or "no class tomorrow" would be true every day. After an edit on a later day, either day may be meant."""
+    """Replaces words such as "tomorrow" by the date, or "no class tomorrow" would be true every day.
+
+    After an edit on a later day, either day may be meant, so the word stays and both dates are added.
+    """
     written, edited = (when.astimezone(rules.zone).date() for when in (message.written_at, message.received_at))
 
     def day(word: re.Match[str]) -> str:
@@ -82,5 +82,5 @@ def _spelt_out(seconds: int, rules: Rules) -> str:
 
 async def _free_name(connection: Connection, message: Received, rules: Rules) -> str:
     start = f"Announcement of {message.written_at.astimezone(rules.zone):%Y-%m-%d %H:%M}"
-    taken = {other.announcement for other in await inbox.find(connection, "starts_with(announcement, %s)", start)}
+    taken = await sql.announcements_named(connection, start=start)
     return next(name for number in count(1) if (name := start + f" ({number})" * (number > 1)) not in taken)

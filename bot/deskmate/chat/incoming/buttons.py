@@ -1,9 +1,8 @@
-"""What buttons, reactions and forms do. Who may do it is checked each time, since a post outlives a role."""
+"""Handles buttons, reactions and forms. Permission is checked on each press, since a post can outlive a role."""
 
 from contextlib import suppress
 from string import Template
 
-from deskmate.answering import records
 from deskmate.answering.wording import THANKS
 from deskmate.app import App
 from deskmate.chat.incoming import uploads
@@ -24,12 +23,12 @@ from deskmate.services.actor import Actor
 from deskmate.services.tickets import AlreadySettled, LockedTicket, reuse_note
 from deskmate.text import printable
 from deskmate.tickets import queue, ratings, referrals
-from deskmate.tickets.questions import proposal_for, questions_in
+from deskmate.tickets.questions import proposal_for, question_of, questions_in
 from deskmate.tickets.queue import Cause
 from deskmate.tickets.rulings import RULED
 
 Response = Form | str | None
-"""A form to open, a word for the person alone, or nothing because the post itself will change."""
+"""A form to open, a text that only this person sees, or None because the post itself will change."""
 
 OPEN_FORMS = frozenset({Action.ASK_STAFF, Action.ANSWER, Action.RETRACT})
 _CONSENT = Template("Sending shows staff this question and my answer, and the $instructor your name if it is personal.")
@@ -38,7 +37,7 @@ _CONSENT = Template("Sending shows staff this question and my answer, and the $i
 async def click(app: App, person: Identity, post: Post, action: Action) -> Response:
     try:
         async with app.pool.connection() as connection:
-            row = await outbox.behind(connection, person.platform, post)
+            row = await outbox.row_of_post(connection, person.platform, post)
             if row and row.kind == PostKind.TICKET:
                 return await _on_ticket(app, connection, person, row, action)
             if row and row.kind == PostKind.REPLY:
@@ -51,10 +50,10 @@ async def click(app: App, person: Identity, post: Post, action: Action) -> Respo
 async def rate(app: App, person: Identity, post: Post, rating: Rating, *, retract: bool = False) -> Response:
     try:
         async with app.pool.connection() as connection:
-            row = await outbox.behind(connection, person.platform, post)
+            row = await outbox.row_of_post(connection, person.platform, post)
             message, answer = await _answer_in(connection, row)
             await (ratings.retract if retract else ratings.rate)(connection, answer.id, person, rating)
-            if retract != (rating is Rating.UP):
+            if rating is (Rating.DOWN if retract else Rating.UP):
                 await referrals.take_back_thumb(app.outbox, connection, message, person)
             if retract or rating is Rating.UP or not row:
                 return THANKS
@@ -63,8 +62,8 @@ async def rate(app: App, person: Identity, post: Post, rating: Rating, *, retrac
                     await referrals.refer(app.outbox, app.encoders, connection, message, person, Cause.THUMBS_DOWN)
             rules = await rules_of(connection, message.course_id)
             note = rules.say(_CONSENT) if message.is_direct else "Staff see this with the question."
-            has_staff = await staff_of(connection, message.course_id)
-            return _form(Action.REASON, row, "Rating saved", "What was wrong?", note if has_staff else "It is stored.")
+            note = note if await staff_of(connection, message.course_id) else "It is stored."
+            return Form(f"{Action.REASON}:{row.id}", "Rating saved", "What was wrong?", note)
     except DeskmateError as error:
         return str(error)
 
@@ -89,20 +88,11 @@ async def submit(app: App, person: Identity, form_id: str, text: str) -> str:
         return str(error)
 
 
-def _form(action: Action, row: Outgoing, title: str, label: str, note: str) -> Form:
-    return Form(f"{action}:{row.id}", title, label, note)
-
-
 async def _answer_in(connection: Connection, row: Outgoing | None) -> tuple[Received, Answer]:
-    if (
-        row
-        and row.kind == PostKind.REPLY
-        and not row.notice
-        and (message := await inbox.load(connection, row.inbox_id))
-    ):
-        with suppress(records.Erased):
-            question = await records.load_question(connection, message.question_id or 0)
-            return message, await records.load_answer(connection, question)
+    is_answer = row and row.kind == PostKind.REPLY and not row.notice
+    message = await inbox.load(connection, row.inbox_id) if row and is_answer else None
+    if message and (asked := await question_of(connection, message)):
+        return message, asked.answer
     raise DeskmateError(notices.GONE)
 
 
@@ -112,7 +102,7 @@ async def _on_reply(app: App, connection: Connection, person: Identity, row: Out
         if not message.is_direct:
             return await _send_on(app, connection, message, person, Cause.ASKED)
         note = (await rules_of(connection, message.course_id)).say(_CONSENT)
-        return _form(action, row, "Ask staff", "Anything to add?", note)
+        return Form(f"{action}:{row.id}", "Ask staff", "Anything to add?", note)
     if paused := await notices.paused(connection, message):
         return paused
     pages = [Outgoing.under(message, PostKind.SOURCE, source_key(answer, n)) for n in range(len(pages_of(answer)))]
@@ -126,11 +116,9 @@ async def _send_on(
     app: App, connection: Connection, message: Received, person: Identity, cause: Cause, comment: str = ""
 ) -> str:
     is_private = await referrals.refer(app.outbox, app.encoders, connection, message, person, cause, comment)
-    whom = "the $instructor alone" if is_private else "staff"
+    whom = (await rules_of(connection, message.course_id)).say("the $instructor alone" if is_private else "staff")
     where = "as a direct message" if is_private and not message.is_direct else "here"
-    return (await rules_of(connection, message.course_id)).say(
-        f"I've sent it to {whom}. Their reply will come {where}."
-    )
+    return f"I've sent it to {whom}. Their reply will come {where}."
 
 
 async def _ticket_in(app: App, connection: Connection, person: Identity, row: Outgoing | None) -> LockedTicket:
@@ -158,7 +146,7 @@ async def _on_ticket(app: App, connection: Connection, person: Identity, row: Ou
 
 
 async def _ruling_form(locked: LockedTicket, row: Outgoing, action: Action) -> Form:
-    """The form's id names the ruling that stands now, so that a later one is noticed when the form is sent."""
+    """The form's id includes the current ruling, so that sending it fails if a colleague has ruled meanwhile."""
     connection, ticket, ruling = locked.connection, locked.ticket, locked.ruling
     form_id = f"{action}:{row.id}:{ruling.id if ruling else 0}"
     if action is Action.RETRACT:
@@ -171,7 +159,7 @@ async def _ruling_form(locked: LockedTicket, row: Outgoing, action: Action) -> F
 
 
 async def _submit_ruling(app: App, person: Identity, action: Action, outbox_id: int, seen: int, text: str) -> str:
-    """The form closes whatever happens, so a text that is not sent is shown again."""
+    """The form closes even if sending fails, so the reply then repeats the text that was typed."""
     try:
         async with app.pool.connection() as connection:
             locked = await _ticket_in(app, connection, person, await outbox.load(connection, outbox_id))
@@ -193,7 +181,7 @@ async def _submit_ruling(app: App, person: Identity, action: Action, outbox_id: 
 
 
 async def _refusal(app: App, error: DeskmateError) -> str:
-    """Somebody who was overtaken is also shown what the other decided."""
+    """The error's message. If a colleague settled the ticket first, their ruling is added."""
     if not isinstance(error, AlreadySettled):
         return str(error)
     ruling = error.ruling

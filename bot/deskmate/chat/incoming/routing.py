@@ -1,10 +1,11 @@
-"""Gets a question ready for the answerers: which course a direct message is for, and what its files say."""
+"""Two jobs that prepare a question: one finds a direct message's course, and one reads the attached files."""
 
 import asyncio
 from contextlib import suppress
 from pathlib import PurePath
 
 from deskmate.app import App
+from deskmate.chat import sql
 from deskmate.courses.catalog import real_courses
 from deskmate.courses.channels import Purpose
 from deskmate.courses.people import courses_seen_in, person_id_of
@@ -25,7 +26,7 @@ MAX_PASTED_CHARACTERS = 150_000
 
 
 async def courses_of(app: App, person: Identity) -> dict[str, int]:
-    """Ids by name, of the courses that a person staffs or has a channel of. With a single course, everyone has it."""
+    """The courses where the person is staff or in a channel, as ids by name. A sole course counts for everyone."""
     async with app.pool.connection() as connection:
         courses = await real_courses(connection)
         if len(courses) < 2:
@@ -37,10 +38,8 @@ async def courses_of(app: App, person: Identity) -> dict[str, int]:
     return {name: course_id for name, course_id in courses.items() if course_id in runs or course_id in theirs}
 
 
-async def route(app: App, inbox_id: int) -> None:
-    async with app.pool.connection() as connection:
-        message = await inbox.load(connection, inbox_id)
-    if not message or message.text is None:
+async def route(app: App, message: Received) -> None:
+    if message.text is None:
         return
     courses = await courses_of(app, message.sender) if message.is_direct else {}
     async with app.pool.connection() as connection:
@@ -56,10 +55,11 @@ async def route(app: App, inbox_id: int) -> None:
         if message.is_direct:
             await _note_courses(app, connection, message, courses)
         step = Queue.QUOTE if files else Queue.READ.on(message.platform)
-        await app.jobs.defer(connection, step, message.id, in_turn_with=message.thread, priority=message.priority)
+        await app.jobs.defer_for(connection, step, message)
 
 
 def _chosen(courses: dict[str, int], seen: list[int]) -> int:
+    """The person's only course, or else the one that they used last."""
     if len(courses) == 1:
         return next(iter(courses.values()))
     if latest := next((course_id for course_id in seen if course_id in courses.values()), None):
@@ -70,25 +70,15 @@ def _chosen(courses: dict[str, int], seen: list[int]) -> int:
 
 
 async def _note_courses(app: App, connection: Connection, message: Received, courses: dict[str, int]) -> None:
-    """All of them, since a pause in any holds for the person's direct messages."""
-    person_id, ids = await person_id_of(connection, message.sender), list(courses.values())
-    await connection.execute("DELETE FROM memberships WHERE person_id = %s AND course_id <> ALL(%s)", [person_id, ids])
-    await connection.execute(
-        "INSERT INTO memberships SELECT %s, unnest(%s::bigint[]), '-infinity' ON CONFLICT DO NOTHING", [person_id, ids]
-    )
-    # Their direct messages are open now, if they were not before.
-    await app.outbox.refresh(
-        connection,
-        """platform = %s AND recipient = %s
-           AND NOT EXISTS (SELECT FROM posts WHERE outbox_id = id AND message IS NOT NULL)""",
-        *(message.platform, message.author),
-    )
+    """Records all the person's courses, since a pause in any of them also holds for their direct messages."""
+    person_id = await person_id_of(connection, message.sender)
+    await sql.set_memberships(connection, person_id=person_id, ids=list(courses.values()))
+    # They have just written to the bot, so direct messages that they did not allow before may now get through.
+    await app.outbox.refresh(connection, id=await sql.undelivered_to(connection, **vars(message.sender)))
 
 
-async def read_files(app: App, inbox_id: int, *, give_up: bool = False) -> None:
-    async with app.pool.connection() as connection:
-        message = await inbox.load(connection, inbox_id)
-    if not message or not message.files:
+async def read_files(app: App, message: Received, *, give_up: bool = False) -> None:
+    if not message.files:
         return
     texts = []
     for file in () if give_up else message.files[:MAX_FILES]:
@@ -98,9 +88,7 @@ async def read_files(app: App, inbox_id: int, *, give_up: bool = False) -> None:
     has_unread_files = sum(map(bool, texts)) < len(message.files)
     async with app.pool.connection() as connection:
         if await inbox.update(connection, message, files=None, pasted=pasted, has_unread_files=has_unread_files):
-            await app.jobs.defer(
-                connection, Queue.QUOTE, message.id, in_turn_with=message.thread, priority=message.priority
-            )
+            await app.jobs.defer_for(connection, Queue.QUOTE, message)
 
 
 async def _text_of(app: App, platform: Platform, file: Attachment) -> str:

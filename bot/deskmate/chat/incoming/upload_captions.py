@@ -1,4 +1,4 @@
-"""Reads what staff write beside the files that they drop."""
+"""Reads the instructions that staff write beside an uploaded file, such as "staff only" or "replaces hw3.pdf"."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -11,7 +11,8 @@ from deskmate.text import words
 from deskmate.text.times import moment_in
 
 CONFIRMED = "[button pressed]"
-"""What a button adds to a caption that the bot asked about."""
+"""The marker that is added to a stored caption once staff confirm the upload with a button."""
+# A caption with only these words asks for nothing, so the upload needs no confirming.
 _HARMLESS = frozenset(
     words(
         "a add added and are attached corrected course doc docs document documents file files fixed for from fyi hello "
@@ -27,7 +28,7 @@ class Caption:
     replaces: str | None = None
     is_confirmed: bool = False
     is_understood: bool = True
-    """If not, it may say "not before Monday", or be talk among staff about a draft."""
+    """False if other words remain. They might mean "not before Monday", so the bot asks before it adds anything."""
 
 
 def course_named_in(text: str, courses: Mapping[str, int]) -> int | None:
@@ -36,7 +37,7 @@ def course_named_in(text: str, courses: Mapping[str, int]) -> int | None:
 
 
 def read_caption(text: str, names: Sequence[str], zone: tzinfo | None) -> Caption:
-    """`names` are those of the files and the course."""
+    """`names` are the names of the files and the course, whose words may appear in the caption too."""
     caption = Caption()
     for clause in _clauses(text):
         labels, plain = caption.labels, re.sub(r"(?i)^(please )?((add|upload) (this |these |it )?)?", "", clause)

@@ -8,6 +8,7 @@ from pathlib import PurePath
 from string import Template
 
 from deskmate.app import App
+from deskmate.chat import sql
 from deskmate.chat.incoming.upload_captions import CONFIRMED, Caption, course_named_in, read_caption
 from deskmate.chat.posts import notices
 from deskmate.courses.catalog import real_courses
@@ -35,16 +36,14 @@ UNCLEAR = Template(
     "I understand: staff only; for ${student}s; release 2027-03-14 09:00; replaces NAME."
 )
 _REPORTED = 40
-# What a platform makes of pasted text or a screenshot, which is seldom meant as a document.
+# These are the names that platforms give to pasted text and screenshots, which are seldom meant as documents.
 _PASTE = re.compile(r"(?i)message\.txt|untitled.*|.*\.(png|jpe?g|gif|webp|bmp)")
 
 
-async def take_upload(app: App, inbox_id: int, *, give_up: bool = False) -> None:
-    async with app.pool.connection() as connection:
-        message = await inbox.load(connection, inbox_id)
-    if message and message.is_erased:
+async def take_upload(app: App, message: Received, *, give_up: bool = False) -> None:
+    if message.is_erased:
         await _take_back(app, message)
-    elif message and message.files:
+    elif message.files:
         try:
             if give_up:
                 raise DeskmateError(notices.FAILED)
@@ -99,7 +98,7 @@ async def _course_for(connection: Connection, message: Received) -> int:
 async def _add(
     app: App, message: Received, attachment: Attachment, caption: Caption, rules: Rules, default: Audience
 ) -> list[Added | str]:
-    """For each document in the attachment, what became of it or why nothing did."""
+    """Returns the result for each document in the attachment, or the reason why it was not added."""
     name = re.sub(r"[/\\]|^\.+", "_", attachment.name)[-120:] or "file"
     try:
         check_size(attachment.size)
@@ -138,7 +137,7 @@ def _buttons(audience: Audience, open_copies: Sequence[str] = ()) -> list[Action
 
 
 def _notice(message: Received, text: str, buttons: Sequence[Action] = ()) -> Outgoing:
-    if message.kind == MessageKind.ANNOUNCEMENT:  # Students read there.
+    if message.kind == MessageKind.ANNOUNCEMENT:  # Students read that channel, so the report goes to the author.
         return Outgoing.to(
             message.sender, PostKind.NOTICE, message.id, inbox_id=message.id, notice=text, buttons=buttons
         )
@@ -149,15 +148,14 @@ async def _finish(
     app: App, message: Received, report: str, buttons: Sequence[Action] = (), documents: Sequence[str] = ()
 ) -> None:
     async with app.pool.connection() as connection:
-        # Also if it was deleted meanwhile, so that its documents can be taken back.
-        query = "UPDATE inbox SET documents = %s, course_id = %s WHERE id = %s"
-        await connection.execute(query, [list(documents), message.course_id, message.id])
+        # The names are stored even if the message was deleted meanwhile, so that `_take_back` can hide the documents.
+        await sql.note_documents(connection, id=message.id, course_id=message.course_id, documents=list(documents))
         if await inbox.update(connection, message, text=None, files=None):
             await app.outbox.put(connection, _notice(message, report, buttons))
 
 
 async def _take_back(app: App, message: Received) -> None:
-    """A file that is deleted in chat was likely a mistake. It is hidden and not removed, which loses nothing."""
+    """Hides the documents of a deleted message, which was likely a mistake. Removing them could lose work."""
     present = await app.library.documents(message.course_id) if message.documents else []
     hidden = [
         one.document
@@ -167,7 +165,7 @@ async def _take_back(app: App, message: Received) -> None:
     if hidden:
         await own_documents(app, present[0].course, message).hide(hidden)
     async with app.pool.connection() as connection:
-        await app.outbox.withdraw(connection, "inbox_id = %s", message.id)
+        await app.outbox.withdraw(connection, inbox_id=message.id)
         if hidden and message.author:
             names = ", ".join(hidden)
             text = f"You deleted the message with {names}, so that is staff-only now. /deskmate show NAME undoes it."
@@ -189,8 +187,7 @@ async def on_button(app: App, person: Identity, row: Outgoing, action: Action) -
             caption = f"{message.text}\n{CONFIRMED}" + "\nstaff only" * (action is Action.ADD_FOR_STAFF)
             await inbox.update(connection, message, text=caption)
             await app.outbox.put(connection, replace(row, notice="Reading it…", buttons=()))
-            queue = Queue.UPLOAD.on(message.platform)
-            await app.jobs.defer(connection, queue, message.id, in_turn_with=message.line)
+            await app.jobs.defer_for(connection, Queue.UPLOAD.on(message.platform), message)
             return None
     documents = Documents(app.pool, app.library, Actor(person), rules.name)
     notice, buttons = await _press(documents, message, action, rules)
@@ -230,6 +227,6 @@ async def _press(documents: Documents, message: Received, action: Action, rules:
 
 
 def own_documents(app: App, course: str, message: Received) -> Documents:
-    """For following the edit or deletion of a post by staff, which must hold even if its author has left since."""
+    """The service for following a post's edit or deletion, which must work even if its author is no longer staff."""
     author = message.sender if message.author else OPERATOR.person
     return Documents(app.pool, app.library, Actor(author, is_operator=True), course)

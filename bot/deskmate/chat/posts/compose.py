@@ -1,4 +1,4 @@
-"""The step that turns a row of the outbox into posts."""
+"""The job that posts a row of the outbox: it composes the row's card, and handles a post that cannot be made."""
 
 import logging
 from functools import partial
@@ -10,13 +10,11 @@ from deskmate.chat.posts.replies import reply_card, ruling_card
 from deskmate.chat.posts.sources import source_card
 from deskmate.chat.posts.tickets import ticket_card
 from deskmate.courses.rules import rules_of
-from deskmate.db.pool import Connection, fetch_value
 from deskmate.delivery import inbox, outbox
 from deskmate.delivery.cards import Action, Button, Card, Prose
 from deskmate.delivery.outbox import Outgoing, PostKind
 from deskmate.delivery.platform import Platform, Undeliverable
-from deskmate.tickets.questions import questions_in
-from deskmate.tickets.queue import load_ticket
+from deskmate.tickets.notifications import card_failed
 
 log = logging.getLogger(__name__)
 
@@ -42,25 +40,12 @@ async def post(app: App, platform: Platform, outbox_id: int) -> None:
             row = await outbox.load(connection, outbox_id)
             message = await inbox.load(connection, row.inbox_id if row else None)
             if row and row.is_withdrawn:
-                await connection.execute("DELETE FROM outbox WHERE id = %s", [row.id])
+                await outbox.delete(connection, row)
             elif row and message and row.recipient and row.kind == PostKind.RULING:
                 notice = Outgoing.under(message, PostKind.NOTICE, "closed", notice=notices.CLOSED_MESSAGES)
                 await app.outbox.put(connection, notice)
             elif row and row.kind == PostKind.TICKET:
-                await _own_up(app, connection, row)
-
-
-async def _own_up(app: App, connection: Connection, row: Outgoing) -> None:
-    """If a ticket has reached none of the staff, those who wait for it are told."""
-    query = """SELECT 1 FROM outbox LEFT JOIN posts ON outbox_id = id
-               WHERE ticket_id = %s AND (message IS NOT NULL OR id > %s)"""
-    if (ticket := await load_ticket(connection, row.ticket_id)) and not await fetch_value(
-        connection, query, [ticket.id, row.id]
-    ):
-        for case in await questions_in(connection, ticket):
-            await app.outbox.put(
-                connection, Outgoing.under(case.message, PostKind.NOTICE, "unreached", notice=notices.UNREACHED)
-            )
+                await card_failed(app.outbox, connection, row)
 
 
 async def _compose(app: App, row: Outgoing) -> Card | None:

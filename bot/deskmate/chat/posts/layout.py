@@ -1,4 +1,4 @@
-"""What every chat platform's layout has in common."""
+"""The parts of laying out a card that Slack and Discord share."""
 
 import hashlib
 import re
@@ -15,13 +15,13 @@ _FENCE_ROOM = 32  # For a reopened fence with its language, and a closing one.
 
 
 def stretches(quote: Quoted) -> list[tuple[str, bool]]:
-    """The quote's text in pieces, and whether each is code."""
+    """Splits a quote into runs of lines, each with whether it is code."""
     lines = groupby(enumerate(quote.text.split("\n")), lambda line: line[0] in quote.code_lines)
     return [("\n".join(text for _, text in stretch), is_code) for is_code, stretch in lines]
 
 
 def picture_name(card: Card, key: str) -> str:
-    """It is the post's fingerprint too."""
+    """The picture's file name, which also serves as its post's fingerprint."""
     return f"{PICTURE}-{hashlib.sha256(key.encode() + card.picture).hexdigest()[:12]}.png"
 
 

@@ -1,4 +1,4 @@
-"""What the bot says in chat that is no answer."""
+"""The bot's fixed messages in chat, other than answers."""
 
 from string import Template
 
@@ -31,12 +31,11 @@ DRAFTED = "Staff check my answers in this channel. I've sent them your question,
 CLOSED_MESSAGES = (
     "There is a private reply for you, but I can't send you direct messages. Allow them, and write me anything there."
 )
-UNREACHED = "I couldn't get this through to staff after all. Please write to them yourself."
 GONE = "I no longer have that message."
 
 
 async def paused(connection: Connection, message: Received) -> str | None:
-    """What to say if the bot is paused for that message. A pause in any of a person's courses holds for their DMs."""
+    """The notice to post if the bot is paused. A pause in any of a person's courses holds for their direct messages."""
     others = await courses_seen_in(connection, message.sender, unvisited_too=True) if message.is_direct else []
     if not (pause := await present_pause(connection, [message.course_id, *others])):
         return None

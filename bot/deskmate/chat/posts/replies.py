@@ -1,21 +1,24 @@
-"""What a student sees: an answer, or what staff said. Each is composed when it is delivered, from what holds then."""
+"""The cards that students see: the bot's answer, and staff's ruling. Each is composed from the data as it is now."""
 
 from dataclasses import replace
 from string import Template
 
 from deskmate.answering import records, wording
 from deskmate.answering.intent import Intent
+from deskmate.chat import sql
 from deskmate.chat.posts import notices
 from deskmate.courses.people import courses_seen_in
 from deskmate.courses.rules import Rules, rules_of
 from deskmate.courses.staff import staff_of
-from deskmate.db.pool import Connection, fetch_value
+from deskmate.db.pool import Connection
 from deskmate.delivery import outbox
-from deskmate.delivery.cards import Action, Button, Card, Heading, Piece, Prose, Quoted, SmallPrint, cited
+from deskmate.delivery.cards import Action, Button, Card, Piece, Prose, Quoted, SmallPrint, Title, cited
 from deskmate.delivery.inbox import Received
 from deskmate.delivery.outbox import NotYet, Outgoing
 from deskmate.messages import Answer, Outcome, quotes_among
 from deskmate.text import shorten
+from deskmate.tickets.questions import question_of
+from deskmate.tickets.queue import Cause, referrals_of
 from deskmate.tickets.referrals import is_personal_matter
 from deskmate.tickets.rulings import RulingKind, load_ruling
 
@@ -40,26 +43,24 @@ async def reply_card(connection: Connection, row: Outgoing, message: Received) -
     introduction = [SmallPrint(notices.INTRODUCTION)] if message.is_first else []
     if row.notice:
         return Card([Prose(row.notice), *introduction])
-    try:
-        question = await records.load_question(connection, message.question_id or 0)
-        answer = await records.load_answer(connection, question)
-    except records.Erased:
-        raise NotYet from None
+    if not (asked := await question_of(connection, message)):
+        raise NotYet
+    question, answer = asked.question, asked.answer
     is_support = await records.load_intent(connection, question) is Intent.DISTRESS
-    # A general reply that a pause cut off has shown only that it was waiting.
-    has_shown_something = await outbox.has_gone_out(connection, row.id) and answer.text != wording.MODEL_FAILED
+    # If the model never began a general reply, its post has only said that an answer was coming.
+    is_unwritten = answer.outcome is Outcome.GENERAL and answer.finished and answer.timings.first_token_s is None
+    has_shown_something = await outbox.may_be_posted(connection, row.id) and not is_unwritten
     if not (is_support or has_shown_something) and (paused := await notices.paused(connection, message)):
-        await connection.execute("UPDATE outbox SET notice = %s WHERE id = %s", [paused, row.id])
+        await sql.replace_reply(connection, id=row.id, notice=paused)
         return Card([Prose(paused)])
     if answer.is_overruled:
         return Card([Prose(OVERRULED)])
 
     is_personal = await is_personal_matter(connection, question)
-    query = "SELECT 1 FROM referrals WHERE question_id = %s AND cause = 'not_found'"
-    is_passed_on = await fetch_value(connection, query, [question.id])
+    is_passed_on = any(referral.cause == Cause.NOT_FOUND for referral in await referrals_of(connection, question.id))
     notes: list[Template | str] = [] if answer.finished else [PENDING]
     if is_passed_on:
-        answer = replace(answer, text=answer.text.removesuffix(" Please ask staff."))
+        answer = replace(answer, text=answer.text.removesuffix(wording.ASK_STAFF).rstrip())
         notes.append(PASSED_ON_PRIVATELY if is_personal else PASSED_ON)
     elif is_personal and not (message.is_direct or is_support):
         notes.append(PERSONAL)
@@ -82,8 +83,8 @@ async def ruling_card(connection: Connection, row: Outgoing, message: Received) 
         return Card([Prose(OVERRULED)])
     if ruling.has_lost_quote:
         return Card([Prose(wording.SOURCE_CHANGED)])
-    pieces: list[Piece] = [Heading(row.notice or "")]
-    asked = await fetch_value(connection, "SELECT text FROM questions WHERE id = %s", [message.question_id])
-    if asked and (row.recipient or message.is_direct):  # There is no thread to say what this is about.
-        pieces += [Quoted(shorten(asked, _RECALLED_CHARACTERS)), SmallPrint("The question")]
+    pieces: list[Piece] = [Title(row.notice or "")]
+    asked = await sql.question(connection, id=message.question_id)
+    if asked and (row.recipient or message.is_direct):  # Outside a thread, the reader must be told the question.
+        pieces += [Quoted(shorten(asked["text"], _RECALLED_CHARACTERS)), SmallPrint("The question")]
     return Card([*pieces, Prose(ruling.text, "```" in ruling.text), *cited(quotes_among(ruling.sources))])

@@ -1,19 +1,17 @@
-"""What staff see of a ticket."""
+"""The card that shows a ticket to staff, with its buttons."""
 
 from collections.abc import Sequence
 
 from deskmate.app import App
 from deskmate.chat.posts.replies import answer_pieces
-from deskmate.courses.channels import staff_channels
 from deskmate.courses.people import identity_of
 from deskmate.courses.rules import Rules, rules_of
-from deskmate.courses.staff import courses_run_by
-from deskmate.db.pool import Connection
-from deskmate.delivery.cards import Action, Button, Card, Heading, Piece, Prose, Quoted, SmallPrint, cited
+from deskmate.delivery.cards import Action, Button, Card, Piece, Prose, Quoted, SmallPrint, Title, cited
 from deskmate.delivery.outbox import Outgoing
-from deskmate.messages import Identity, Outcome, quotes_among
+from deskmate.messages import Outcome, quotes_among
 from deskmate.text import shorten
 from deskmate.tickets import queue
+from deskmate.tickets.notifications import may_be_shown
 from deskmate.tickets.questions import TicketQuestion, has_unreviewed_answer, proposal_for, questions_in
 from deskmate.tickets.queue import Cause, Referral, Ticket
 from deskmate.tickets.rulings import RULED, Ruling, RulingKind, ruling_on
@@ -28,18 +26,13 @@ _CAUSES: dict[str, str] = {
 }
 
 
-async def _may_see(connection: Connection, person: Identity, ticket: Ticket) -> bool:
-    is_instructor = (await courses_run_by(connection, person)).get(ticket.course_id)
-    return is_instructor is not None and (is_instructor or not ticket.is_personal)
-
-
 async def ticket_card(app: App, row: Outgoing) -> Card | None:
     async with app.pool.connection() as connection:
         ticket = await queue.load_ticket(connection, row.ticket_id)
-        if not ticket or not await _belongs_at(connection, ticket, row):
+        if not ticket or not await may_be_shown(connection, ticket, row):
             return None
         rules = await rules_of(connection, ticket.course_id)
-        cases, referrals = await questions_in(connection, ticket), await queue.referrals_in(connection, ticket.id)
+        questions, referrals = await questions_in(connection, ticket), await queue.referrals_in(connection, ticket.id)
         ruling = await ruling_on(connection, ticket.id)
         people = [
             await identity_of(connection, p)
@@ -47,27 +40,20 @@ async def ticket_card(app: App, row: Outgoing) -> Card | None:
         ]
     owner, claimant, ruler = [await app.name_of(person) for person in people]
 
-    pieces: list[Piece] = [Heading(_title(ticket, referrals, len(cases), rules, ruling))]
+    pieces: list[Piece] = [Title(_title(ticket, referrals, len(questions), rules, ruling))]
     if ticket.is_personal:
         pieces.append(SmallPrint(f"A personal matter of {owner}. " + rules.say("Only ${instructor}s see it.")))
-    pieces += _asked(cases, referrals)
+    pieces += _asked(questions, referrals)
     if ruling:
         pieces += _ruled(ticket, ruling, ruler)
-    if has_unreviewed_answer(ruling, cases) and cases[0].answer.outcome is not Outcome.NOT_FOUND:
+    if has_unreviewed_answer(ruling, questions) and questions[0].answer.outcome is not Outcome.NOT_FOUND:
         pieces += [
-            Heading("My draft" if cases[0].message.is_draft else "My answer"),
-            *answer_pieces(cases[0].answer, rules),
+            Title("My draft" if questions[0].message.is_draft else "My answer"),
+            *answer_pieces(questions[0].answer, rules),
         ]
     if ticket.claimed_by:
         pieces.append(SmallPrint(f"Claimed by {claimant}"))
-    return Card(pieces, _buttons(ticket, cases, ruling))
-
-
-async def _belongs_at(connection: Connection, ticket: Ticket, row: Outgoing) -> bool:
-    if row.recipient:
-        return await _may_see(connection, Identity(row.platform, row.recipient), ticket)
-    channels = await staff_channels(connection, ticket.course_id)
-    return any((place.platform, place.channel) == (row.platform, row.channel) for place in channels)
+    return Card(pieces, _buttons(ticket, questions, ruling))
 
 
 def _title(ticket: Ticket, referrals: Sequence[Referral], askers: int, rules: Rules, ruling: Ruling | None) -> str:
@@ -76,12 +62,12 @@ def _title(ticket: Ticket, referrals: Sequence[Referral], askers: int, rules: Ru
     return " · ".join([f"{rules.name} no. {ticket.id}", state, *([f"asked {askers} times"] if askers > 1 else [])])
 
 
-def _asked(cases: Sequence[TicketQuestion], referrals: Sequence[Referral]) -> list[Piece]:
-    wordings = list(dict.fromkeys(case.question.text for case in cases))
+def _asked(questions: Sequence[TicketQuestion], referrals: Sequence[Referral]) -> list[Piece]:
+    wordings = list(dict.fromkeys(asked.question.text for asked in questions))
     pieces: list[Piece] = [Quoted(shorten(text, _QUESTION_CHARACTERS)) for text in wordings[:_SHOWN]]
-    if not cases:
+    if not questions:
         pieces.append(SmallPrint("The question has been erased."))
-    elif all(case.message.is_direct for case in cases):
+    elif all(asked.message.is_direct for asked in questions):
         pieces.append(SmallPrint("From a direct message, sent on by its author"))
     newest_first = sorted(referrals, key=lambda referral: -referral.id)
     comments = list(dict.fromkeys(referral.comment for referral in newest_first if referral.comment))
@@ -89,7 +75,7 @@ def _asked(cases: Sequence[TicketQuestion], referrals: Sequence[Referral]) -> li
 
 
 def _ruled(ticket: Ticket, ruling: Ruling, ruler: str) -> list[Piece]:
-    pieces: list[Piece] = [Heading(f"{RULED[ruling.kind]} by {ruler}")]
+    pieces: list[Piece] = [Title(f"{RULED[ruling.kind]} by {ruler}")]
     if not ruling.has_lost_quote:
         pieces += [Prose(ruling.text, "```" in ruling.text), *cited(quotes_among(ruling.sources))]
     if ruling.has_lapsed:
@@ -100,14 +86,14 @@ def _ruled(ticket: Ticket, ruling: Ruling, ruler: str) -> list[Piece]:
     return [*pieces, SmallPrint(f"I give this answer {given}.")]
 
 
-def _buttons(ticket: Ticket, cases: Sequence[TicketQuestion], ruling: Ruling | None) -> list[Button]:
-    is_out = ruling.kind != RulingKind.RETRACTED if ruling else any(case.was_answered for case in cases)
+def _buttons(ticket: Ticket, questions: Sequence[TicketQuestion], ruling: Ruling | None) -> list[Button]:
+    is_out = ruling.kind != RulingKind.RETRACTED if ruling else any(asked.was_answered for asked in questions)
     offers_reuse = ruling and is_out and not (ticket.is_personal or ruling.has_lapsed)
-    link = next((case.message.link for case in cases if not case.message.is_direct), None)
+    link = next((asked.message.link for asked in questions if not asked.message.is_direct), None)
     offered = [
         (ticket.is_open and not ticket.claimed_by, Button("Claim", Action.CLAIM)),
         (ticket.is_open and ticket.claimed_by, Button("Release", Action.RELEASE)),
-        (ticket.is_open and proposal_for(ruling, cases), Button("Approve", Action.APPROVE)),
+        (ticket.is_open and proposal_for(ruling, questions), Button("Approve", Action.APPROVE)),
         (True, Button("Correct" if is_out else "Answer", Action.ANSWER)),
         (is_out, Button("Retract", Action.RETRACT)),
         (ticket.is_open, Button("Close", Action.CLOSE)),

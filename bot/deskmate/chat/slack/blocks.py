@@ -1,4 +1,4 @@
-"""Cards and forms as Slack blocks. Nothing in them can ping, and only what is marked as Markdown is read as markup."""
+"""Lays out cards and forms as Slack blocks. No text can notify anyone, and only Markdown pieces are formatted."""
 
 import hashlib
 import json
@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from deskmate.chat.posts.layout import THUMBS, picture_name, split_message, stretches
-from deskmate.delivery.cards import FORM_CHARACTERS, Button, Card, Form, Heading, Piece, Prose, Quoted, SmallPrint
+from deskmate.delivery.cards import FORM_CHARACTERS, Button, Card, Form, Piece, Prose, Quoted, SmallPrint, Title
 from deskmate.delivery.platform import PICTURE, Part
 
 RATE_ACTION = "deskmate_rate"
@@ -37,6 +37,7 @@ def _size(text: str) -> int:
 
 
 def _defused(text: str) -> str:
+    """Puts a zero-width space into mentions, so that they notify nobody."""
     return _PING.sub("\\g<0>\u200b", text)
 
 
@@ -91,7 +92,7 @@ def result_view(text: str) -> Block:
 
 
 def _blocks(piece: Piece) -> Iterator[tuple[Block, str]]:
-    """Each with its text."""
+    """Yields the piece's blocks, each with its plain text."""
     for whole, is_code in stretches(piece) if isinstance(piece, Quoted) else [(piece.text, False)]:
         for text in split_message(whole, _PIECE_BYTES, _size):
             match piece:
@@ -102,12 +103,12 @@ def _blocks(piece: Piece) -> Iterator[tuple[Block, str]]:
                 case Quoted():
                     yield _literal(text, "rich_text_preformatted" if is_code else "rich_text_quote"), text
                 case _:
-                    yield _literal(text, "rich_text_section", is_bold=isinstance(piece, Heading)), text
+                    yield _literal(text, "rich_text_section", is_bold=isinstance(piece, Title)), text
 
 
 def _part(key: str, blocks: list[Block], fallback: str) -> Part:
     fingerprint = f"{key}-{hashlib.sha256(json.dumps(blocks).encode()).hexdigest()[:12]}"
-    if blocks[-1]["type"] == "markdown":  # Slack drops the id of a markdown block, so another block must bear it.
+    if blocks[-1]["type"] == "markdown":  # Slack drops the id of a markdown block, so a divider carries it.
         blocks.append({"type": "divider"})
     blocks[-1]["block_id"] = fingerprint
     return Part(key, fingerprint, {"text": fallback, "blocks": blocks})
@@ -120,7 +121,7 @@ def _literal(text: str, style: str, *, is_bold: bool = False) -> Block:
 
 
 def _with_links(text: str) -> Iterator[Block]:
-    """Slack makes nothing in rich text clickable by itself. Each link shows its own address, so it cannot mislead."""
+    """Makes addresses clickable, which Slack does not do in rich text. A link always shows its own address."""
     position = 0
     for found in _ADDRESS.finditer(text):
         yield _run(text[position : found.start()])

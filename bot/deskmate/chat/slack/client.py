@@ -12,10 +12,10 @@ from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 _POST = "chat.postMessage"
-# Calls in so many seconds, by how a method's name starts.
+# Each limit is (calls, seconds), for the methods whose names start with the key.
 _LIMITS: dict[str | tuple[str, ...], tuple[int, float]] = {
     _POST: (1, 1.1),
-    # These come in floods. Spread over the minute, they keep within Slack's 50 also across a restart.
+    # These come in bursts. Spreading them over the minute keeps within Slack's limit of 50, even across a restart.
     ("chat.update", "chat.delete", "conversations.history", "conversations.replies"): (4, 5.3),
     ("auth.", "chat.postEphemeral", "files.get", "files.complete", "users.info", "views."): (100, 61),
     "": (50, 61),
@@ -52,7 +52,7 @@ class PacedClient(AsyncWebClient):
         self._allowances: dict[tuple[str, str], _Allowance] = defaultdict(_Allowance)
 
     async def api_call(self, api_method: str, **request: Any) -> AsyncSlackResponse:
-        """Posts are limited by the channel, and all else by the method."""
+        """Waits for the rate limit, which Slack counts by channel for posts and by method for everything else."""
         allowance = self._allowances[api_method, request["json"]["channel"] if api_method == _POST else ""]
         limit = next(limit for start, limit in _LIMITS.items() if api_method.startswith(start))
         for _ in range(_TRIES - 1):
@@ -67,7 +67,7 @@ class PacedClient(AsyncWebClient):
         return await super().api_call(api_method, **request)
 
     async def listing(self, method: str, of: str, **arguments: str) -> AsyncIterator[dict[str, Any]]:
-        """All pages. The SDK's own paging would go round the limits."""
+        """Yields the entries of all pages. The SDK's own paging would bypass the rate limits."""
         cursor: dict[str, str] = {}
         while True:
             page: Any = await self.api_call(method, http_verb="GET", params={**arguments, **cursor, "limit": "200"})
@@ -79,7 +79,7 @@ class PacedClient(AsyncWebClient):
 
 
 def refusal_in(error: SlackApiError) -> str | None:
-    """Slack's name for it. None for a failure that may pass."""
+    """Slack's error code, or None if the failure is temporary."""
     data = getattr(error.response, "data", None)
     code = data.get("error") if isinstance(data, dict) else None
     return code if code not in _PASSING_ERRORS else None

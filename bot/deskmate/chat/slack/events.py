@@ -1,4 +1,4 @@
-"""Reads Slack's messages."""
+"""Converts Slack's messages to the form that all platforms share."""
 
 import re
 from typing import Any
@@ -17,7 +17,7 @@ def is_direct(channel: str) -> bool:
 
 
 def incoming(message: dict[str, Any], channel: str, bot_user: str, workspace_url: str) -> Incoming | None:
-    """None for joins, bots' posts and the like."""
+    """Returns None for anything that a person did not write, such as a bot's post or a join."""
     if message.get("bot_id") or message.get("subtype") not in _WRITTEN_BY_A_PERSON:
         return None
     if message.get("user") in (None, bot_user):
@@ -43,14 +43,14 @@ def incoming(message: dict[str, Any], channel: str, bot_user: str, workspace_url
 
 
 def deleted_ts(event: dict[str, Any]) -> str | None:
-    """A message with replies is not deleted, but changed into a tombstone."""
+    """The message that the event deletes, if any. Slack turns one that has replies into a tombstone instead."""
     changed = event.get("message", {})
     deleted: str | None = changed["ts"] if changed.get("subtype") == "tombstone" else event.get("deleted_ts")
     return deleted
 
 
 def command_text(text: str) -> str:
-    """With people as <@id>."""
+    """A command's words as they were typed, except that mentions stay as <@id>."""
     pieces = _MENTION.split(text)
     return " ".join(f"<@{piece}>" if number % 2 else _as_typed(piece) for number, piece in enumerate(pieces))
 
@@ -61,6 +61,8 @@ def _attachment(file: dict[str, Any]) -> Attachment:
 
 
 def _as_typed(text: str) -> str:
+    """Undoes Slack's markup for links, channels and special characters."""
+
     def plain(token: re.Match[str]) -> str:
         target, _, label = token[1].partition("|")
         if target.startswith(("#", "!")):

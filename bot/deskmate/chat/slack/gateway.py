@@ -1,4 +1,4 @@
-"""Hears Slack, and hands what it hears to the desk."""
+"""Receives Slack's events, clicks and commands, and passes them to chat/incoming/ and chat/commands/."""
 
 import asyncio
 import logging
@@ -19,8 +19,8 @@ from deskmate.chat.incoming import buttons, receive
 from deskmate.chat.slack import blocks
 from deskmate.chat.slack.client import PacedClient
 from deskmate.chat.slack.events import PLATFORM, REACTIONS, command_text, deleted_ts, is_direct
+from deskmate.chat.slack.platform import SlackPlatform
 from deskmate.chat.slack.setup import check_tokens
-from deskmate.chat.slack.workspace import Workspace
 from deskmate.delivery.cards import Action, Form
 from deskmate.delivery.platform import Post
 from deskmate.messages import Identity, Rating
@@ -37,7 +37,7 @@ class SlackGateway:
         self._app_token = app_token
         self._client = PacedClient(bot_token, api_url)
         self._responding: set[asyncio.Task[None]] = set()
-        self.platform = Workspace(self._client)
+        self.platform = SlackPlatform(self._client)
 
     async def log_in(self) -> None:
         self.platform.installation = installation = await check_tokens(self._client, self._app_token)
@@ -59,7 +59,7 @@ class SlackGateway:
             while True:
                 await asyncio.sleep(_SOCKET_URL_SECONDS)
                 if self.platform.connection_mark is None:
-                    handler.client.wss_uri = None  # The SDK would try an expired one for ever.
+                    handler.client.wss_uri = None  # Otherwise the SDK retries an expired URL for ever.
         finally:
             connecting.cancel()
             await handler.close_async()  # type: ignore[no-untyped-call]
@@ -69,7 +69,7 @@ class SlackGateway:
             task.cancel()
 
     async def _on_event(self, event: dict[str, Any]) -> None:
-        """Gets every event, since one that no listener takes is not acknowledged."""
+        """Listens to every kind of event, because Bolt does not acknowledge one that has no listener."""
         if event["type"] in ("message", "app_mention"):
             raw = event["message"] if event.get("subtype") == "message_changed" else event
             if gone := deleted_ts(event):
@@ -89,19 +89,19 @@ class SlackGateway:
         if action["action_id"] == blocks.RATE_ACTION:
             response = await buttons.rate(self._app, person, post, Rating(action["value"]))
             response = response if isinstance(response, Form) else None  # Slack shows the thumb as pressed.
-        elif name := action["action_id"].removeprefix(blocks.ACTION_PREFIX):  # A link's button has none.
+        elif name := action["action_id"].removeprefix(blocks.ACTION_PREFIX):  # A button that is a link has no name.
             response = await buttons.click(self._app, person, post, Action(name))
         await ack()
         if response:  # The acknowledgement goes out only when this listener returns.
-            self._go_on_with(self._respond(body, response))
+            self._in_background(self._respond(body, response))
 
-    def _go_on_with(self, work: Coroutine[Any, Any, None]) -> None:
+    def _in_background(self, work: Coroutine[Any, Any, None]) -> None:
         task = asyncio.create_task(work)
         self._responding.add(task)
         task.add_done_callback(self._responding.discard)
 
     async def _respond(self, click: dict[str, Any], response: Form | str) -> None:
-        with suppress(SlackApiError, aiohttp.ClientError, TimeoutError):  # What the click did is done.
+        with suppress(SlackApiError, aiohttp.ClientError, TimeoutError):  # The click has had its effect anyway.
             if isinstance(response, Form):
                 await self._client.views_open(trigger_id=click.get("trigger_id", ""), view=blocks.view(response))
             else:
@@ -121,11 +121,11 @@ class SlackGateway:
         running = asyncio.create_task(run_command(self._app, person, None if is_direct(channel) else channel, text))
         await asyncio.wait([running], timeout=_ACKNOWLEDGE_SECONDS)
         if not (is_done := running.done()):
-            self._go_on_with(self._reply_late(running, command))
+            self._in_background(self._reply_late(running, command))
         await ack(**blocks.private_reply(running.result() if is_done else "Working on it…"))
 
     async def _reply_late(self, running: Awaitable[str], command: dict[str, Any]) -> None:
-        """A command can be typed where the bot is no member, so it takes the address that came with it."""
+        """Replies through the command's response_url, which works even where the bot is not in the channel."""
         reply = blocks.private_reply(await running)
         with suppress(aiohttp.ClientError, TimeoutError):
             await AsyncWebhookClient(command["response_url"]).send_dict({**reply, "response_type": "ephemeral"})

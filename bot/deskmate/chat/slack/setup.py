@@ -1,4 +1,4 @@
-"""What the Slack app must be given, and the check that it has been."""
+"""The Slack app's manifest, and the check of its tokens and scopes."""
 
 import json
 from collections.abc import Iterator
@@ -56,7 +56,7 @@ CREATION_LINK = "https://api.slack.com/apps?" + urlencode(
 
 
 @dataclass(frozen=True)
-class Installation:
+class SlackInstallation:
     bot_user: str
     workspace: str
     workspace_url: str
@@ -72,15 +72,17 @@ class Installation:
         )
 
 
-async def check_tokens(client: PacedClient, app_token: str) -> Installation:
+async def check_tokens(client: PacedClient, app_token: str) -> SlackInstallation:
     with _checking("SLACK_BOT_TOKEN", "the Bot User OAuth Token (xoxb-…) from the app's OAuth & Permissions page"):
         identity = await client.auth_test()
-    # Left to the socket client, a bad token would be tried for ever.
+    # The socket client would retry a bad token for ever, so it is checked here.
     with _checking("SLACK_APP_TOKEN", "an app-level token (xapp-…) with connections:write from Basic Information"):
         socket_url = (await client.apps_connections_open(app_token=app_token))["url"]
     granted = identity.headers.get("x-oauth-scopes")
     missing = [scope for scope in SCOPES if granted is not None and scope not in granted.replace(" ", "").split(",")]
-    return Installation(identity["user_id"], identity.get("team", ""), identity.get("url", ""), socket_url, missing)
+    return SlackInstallation(
+        identity["user_id"], identity.get("team", ""), identity.get("url", ""), socket_url, missing
+    )
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""What the desk asks of Slack."""
+"""The Platform for Slack: posts, edits, downloads and looks things up through the Web API."""
 
 import time
 from collections.abc import AsyncIterator, Collection, Iterator, Sequence
@@ -15,7 +15,7 @@ from yarl import URL
 from deskmate.chat.slack import blocks
 from deskmate.chat.slack.client import PacedClient, refusal_in
 from deskmate.chat.slack.events import PLATFORM, incoming
-from deskmate.chat.slack.setup import Installation
+from deskmate.chat.slack.setup import SlackInstallation
 from deskmate.delivery.cards import Card
 from deskmate.delivery.platform import Address, Attachment, Incoming, Part, Post, Undeliverable
 from deskmate.documents.formats import check_size
@@ -26,12 +26,12 @@ _THREADS_WATCHED = timedelta(days=7)  # A channel's history lists only the first
 _MEMBERSHIP_SECONDS = 60
 
 
-class Workspace:
+class SlackPlatform:
     name = PLATFORM
 
     def __init__(self, client: PacedClient) -> None:
         self.client = client
-        self.installation = Installation("", "", "", "", [])
+        self.installation = SlackInstallation("", "", "", "", [])
         self.socket: SocketModeClient | None = None
         self._names: dict[str, str] = {}
         self._joined: dict[str, tuple[float, set[str]]] = {}
@@ -87,7 +87,8 @@ class Workspace:
             return str((await self.client.conversations_open(users=user))["channel"]["id"])
 
     async def download(self, file: Attachment) -> bytes:
-        # The token goes with it, and a message can name any address. aiohttp drops it on a redirect to another host.
+        # The request carries the bot's token, so it may only go to Slack. aiohttp drops the token if it is redirected
+        # to another host.
         url = URL(file.locator)
         if not url.absolute or url.origin() not in (_FILE_HOST, URL(self.client.base_url).origin()):
             raise DeskmateError("Slack has only a link to it; download the file, and drop that")
@@ -141,7 +142,7 @@ class Workspace:
             raise DeskmateError("This channel is public, so anyone could read the queue. Use a private one for staff.")
 
     async def missed(self, since: datetime, known: Sequence[str], reread: Collection[str]) -> AsyncIterator[Incoming]:
-        """Edits are found in every channel here, since its last week must be read for its threads anyway."""
+        """This finds edits in every channel, since the last week of each must be read anyway to find its threads."""
         joined = []
         with suppress(Undeliverable), _delivering():
             joined = await self._conversations(types="public_channel,private_channel,im")
@@ -157,7 +158,7 @@ class Workspace:
             threads += [(channel, first["ts"]) for first in firsts if self._has_new_replies(first, since)]
             for message in self._written_since(since, channel, firsts):
                 yield message
-        # Each thread takes a call, of 50 a minute. After a rush, the last channel would wait many minutes for them.
+        # Threads come after all the channels, because each takes a call and Slack allows only 50 a minute.
         for channel, thread in threads:
             for message in self._written_since(since, channel, await self._readable(channel, since, thread)):
                 yield message
@@ -194,6 +195,7 @@ def _ts(when: datetime) -> str:
 
 @contextmanager
 def _delivering(unless: Collection[str] = ()) -> Iterator[None]:
+    """Turns a lasting refusal by Slack into Undeliverable, and ignores those that are listed in `unless`."""
     try:
         yield
     except SlackApiError as error:

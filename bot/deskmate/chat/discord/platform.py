@@ -1,4 +1,4 @@
-"""What the desk asks of Discord."""
+"""The Platform for Discord: posts, edits, downloads and looks things up through its HTTP API."""
 
 import hashlib
 import time
@@ -18,13 +18,13 @@ from deskmate.delivery.cards import Card
 from deskmate.delivery.platform import Address, Attachment, Incoming, Part, Post, Undeliverable
 from deskmate.errors import DeskmateError, first_line
 
-_THREAD_NAME = "Question"  # Not its words, which would outlive an edit or an erasure.
+_THREAD_NAME = "Question"  # The question's own words would stay there after an edit or an erasure.
 _EDITS_WATCHED = timedelta(days=7)
 _THREAD_EXISTS, _THREAD_ARCHIVED = 160004, 50083
 _TOO_MANY_THREADS = (160006, 160007)  # The second is for announcement channels.
 
 
-class Servers:
+class DiscordPlatform:
     name = PLATFORM
     takes_pictures = True
 
@@ -127,7 +127,7 @@ class Servers:
             await check_private(place, staff)
 
     async def missed(self, since: datetime, known: Sequence[str], reread: Collection[str]) -> AsyncIterator[Incoming]:
-        """Discord lists no bot's direct messages, so only those of people who have written before are found."""
+        """Discord does not list a bot's direct messages, so only those of people who wrote before are found."""
         ranks = {channel: rank for rank, channel in enumerate(known)}
         places: list[discord.TextChannel | discord.Thread] = [
             place for guild in self._client.guilds for place in guild.text_channels
@@ -154,7 +154,7 @@ class Servers:
         return self._client.get_partial_messageable(int(post.channel)).get_partial_message(int(post.message))
 
     async def _opens_thread(self, to: Address) -> bool:
-        """Starts the question's thread if need be. False if Discord allows none now, since no reply waits for one."""
+        """Starts the question's thread if needed. Returns False if Discord refuses, so the reply can go beside it."""
         client = self._client
         if not (to.thread and to.message) or client.get_channel(int(to.thread)):
             return True
@@ -179,6 +179,7 @@ class Servers:
 
 @contextmanager
 def _delivering() -> Iterator[None]:
+    """Turns a lasting refusal by Discord into Undeliverable."""
     try:
         yield
     except discord.HTTPException as error:

@@ -1,0 +1,39 @@
+-- name: rate$
+INSERT INTO ratings (answer_id, course_id, person_id, rating, origin)
+SELECT answers.id, course_id, :person_id, :rating, :origin FROM answers JOIN questions ON questions.id = question_id
+WHERE answers.id = :answer_id
+ON CONFLICT (answer_id, person_id) DO UPDATE SET rating = excluded.rating, rated_at = now(),
+    reason = CASE WHEN ratings.rating = excluded.rating THEN ratings.reason ELSE '' END RETURNING true;
+
+-- name: give_reason!
+UPDATE ratings SET reason = :reason WHERE answer_id = :answer_id AND person_id = :person_id;
+
+-- name: retract_rating!
+DELETE FROM ratings WHERE answer_id = :answer_id AND person_id = :person_id AND rating = :rating;
+
+-- name: export_ratings
+SELECT answers.id AS answer_id, courses.name AS course, questions.text AS question, answers.text AS answer, outcome,
+    rating, reason, ratings.person_id AS rater, origin, questions.platform AS question_origin, rated_at, model,
+    prompt_version,
+    (SELECT coalesce(json_agg(json_build_object(
+                'document', documents.name, 'location', location, 'cited', cited, 'prompted', prompted, 'text',
+                array_to_string((string_to_array(passages.text, E'\n'))[lower(lines) + 1 : upper(lines)], E'\n')
+            ) ORDER BY rank), '[]')
+     FROM answer_sources JOIN passages ON passages.id = passage_id JOIN versions ON versions.id = passages.version_id
+         JOIN documents ON documents.id = document_id WHERE answer_id = answers.id) AS passages
+FROM ratings JOIN answers ON answers.id = ratings.answer_id JOIN questions ON questions.id = question_id
+    LEFT JOIN courses ON courses.id = questions.course_id
+WHERE :course_id::bigint IS NULL OR courses.id = :course_id ORDER BY answers.id, rater;
+
+-- name: insert_lesson$
+INSERT INTO lessons (course_id, digest, question, answers, rating, preferences, passages, rater, is_staff, origins,
+                     is_safety, question_id)
+VALUES (:course_id, :digest, :question, :answers, :rating, :preferences, :passages, :rater, :is_staff, :origins,
+        :is_safety, :question_id) ON CONFLICT DO NOTHING RETURNING id;
+
+-- name: delete_lessons!
+DELETE FROM lessons WHERE id = ANY(:ids);
+
+-- name: export_lessons
+SELECT lessons.*, name FROM lessons LEFT JOIN courses ON courses.id = course_id
+WHERE :course_id::bigint IS NULL OR course_id = :course_id ORDER BY lessons.id;
