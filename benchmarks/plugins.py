@@ -35,7 +35,11 @@ class Course:
     zone, asker = UTC, Person("terminal:staff", is_staff=True)
 
     def __init__(self, paths, is_confirmed=False):
-        self.course, self.storage, self.settings = f"{paths[0]} {is_confirmed}", {}, deskmate_calendar.Settings()
+        self.course, self.storage, self.settings = (
+            f"{paths[0]} {is_confirmed}",
+            {},
+            deskmate_calendar.CalendarSettings(),
+        )
         self._blocks = {path.name: list(readers_by_suffix()[path.suffix].read(path.read_bytes())) for path in paths}
         words = ""
         while is_confirmed and "1. " in review(self, words):

@@ -6,10 +6,10 @@ import pytest
 
 from deskmate.documents.formats import readers_by_suffix
 from deskmate.plugin import Document
-from deskmate_calendar import Settings
-from deskmate_calendar.finding import read
+from deskmate_calendar import CalendarSettings
+from deskmate_calendar.extract import read
 from deskmate_calendar.periods import periods_in
-from deskmate_calendar.placing import Schedule, Weeks
+from deskmate_calendar.resolve import CourseSchedule, Weeks
 
 WEDNESDAY = date(2027, 3, 10)
 ICS = """BEGIN:VCALENDAR
@@ -40,7 +40,7 @@ END:VCALENDAR
 def found(suffix, text, **settings):
     blocks = list(readers_by_suffix()[suffix].read(text.encode()))
     document = Document("file", datetime(2027, 1, 5, tzinfo=UTC), "1")
-    schedule = Schedule([read(document, blocks)], ZoneInfo("America/New_York"), Settings(**settings))
+    schedule = CourseSchedule([read(document, blocks)], ZoneInfo("America/New_York"), CalendarSettings(**settings))
     deadlines, problems = schedule.deadlines, [unread.problem for unread in schedule.unread if unread.problem]
     return [f"{d.title} {d.day} {d.clock or ''}".strip().removesuffix(":00") for d in deadlines], problems
 

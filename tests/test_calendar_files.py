@@ -10,10 +10,10 @@ from deskmate.messages import Audience
 from deskmate.plugin import Document
 from deskmate.services.actor import OPERATOR
 from deskmate.services.courses import change_settings
-from deskmate_calendar import Settings
-from deskmate_calendar.finding import read as read_dates
+from deskmate_calendar import CalendarSettings
+from deskmate_calendar.extract import read as read_dates
 from deskmate_calendar.ics import read_ics
-from deskmate_calendar.placing import Schedule
+from deskmate_calendar.resolve import CourseSchedule
 
 NEW_YORK = ZoneInfo("America/New_York")
 LATE = "DTSTART:20270313T045900Z"
@@ -62,7 +62,9 @@ def test_a_time_is_spelt_in_the_zone_that_is_nearest_to_the_course(entry, head, 
 )
 def test_every_listed_date_is_a_deadline_and_a_span_of_days_is_due_at_its_end(entry, deadlines):
     document = Document("course.ics", datetime(2027, 1, 5, tzinfo=UTC), "1")
-    schedule = Schedule([read_dates(document, list(read_ics(calendar(entry), NEW_YORK)))], NEW_YORK, Settings())
+    schedule = CourseSchedule(
+        [read_dates(document, list(read_ics(calendar(entry), NEW_YORK)))], NEW_YORK, CalendarSettings()
+    )
     found, problems = schedule.deadlines, schedule.unread
     assert ([f"{one.day:%m-%d} {one.clock or ''}"[:11].strip() for one in found], problems) == (deadlines, [])
 

@@ -1,8 +1,11 @@
+from types import SimpleNamespace
+
 import pytest
 
 from conftest import SYLLABUS
 from deskmate.errors import DeskmateError
-from deskmate.tickets.evaluation import Case, read_cases
+from deskmate.messages import Outcome
+from deskmate.tickets.evaluation import Case, Mark, mark, read_cases
 
 QUESTIONS = """Our questions
 Question;Answer;Source
@@ -48,3 +51,8 @@ def test_a_list_reads_alike_however_it_was_saved(text):
 def test_a_faulty_list_is_refused_with_its_line(text, says):
     with pytest.raises(DeskmateError, match=says):
         read_cases(text.encode())
+
+
+def test_a_first_name_is_not_taken_for_a_month():
+    answer = SimpleNamespace(outcome=Outcome.ANSWERED, text="It is marked in March.", quotes=[])
+    assert mark(Case("Who marks it?", "Mary"), answer) is Mark.WRONG

@@ -25,7 +25,7 @@ def calculate(context: Context, words: str) -> str:
 
 
 def arithmetic(context: Context, question: str) -> str | None:
-    """ "What is 9/11?" is no sum in a course whose documents speak of it."""
+    """Works out a sum, unless the documents use it as a name, as a history course does with "9/11"."""
     result, name = worked_out(question), re.fullmatch(r"\D*(\d+[/–-]\d+)\D*", question)
     if result and name and any(name[1] in passage.text for passage in context.search(question)):
         return None

@@ -1,4 +1,4 @@
-"""Works out a message that is nothing but a sum. It is parsed and walked, never run."""
+"""Evaluates a message that is only arithmetic. Its syntax tree is walked, and no code is ever run."""
 
 import ast
 import operator

@@ -1,4 +1,4 @@
-"""What is needed on the final, and the grade that some marks give. What is unclear is asked for, never assumed."""
+"""Calculates the mark needed on the final, and the overall grade. It asks for missing marks, and assumes none."""
 
 import math
 import re
@@ -75,12 +75,12 @@ class Marks:
     loose: list[float]
     """Numbers that belong to no part."""
     is_muddled: bool = False
-    """Whether one of those stands beside the name of a part, and so is no average of all."""
+    """Whether a loose number stands beside the name of a part, and so cannot be the overall average."""
 
 
 def needed_on_final(context: Context, question: str) -> str | None:
     goal, text = _take_goal(whole := _normalized(question))
-    # With both marks and a goal the question is plain. With less, its meaning must show that it wants a mark.
+    # A question with both marks and a goal is clear. Any other must be closer in meaning to NEEDED than to _OTHERS.
     is_plain = bool(goal and re.search(rf"{NUMBER}(?! (?:day|hour|week|time|class|absence))", text))
     may_be_meant = re.search(r"\bfinal\b(?! (grade|mark|average))", whole) and _ASKS_FOR_A_MARK.search(text)
     if not (goal or re.search(rf"{NUMBER}|\b(need|get|score) (on|in) (the|my) final", text)):
@@ -101,7 +101,7 @@ def needed_on_final(context: Context, question: str) -> str | None:
     if (so_far is None and not may_be_meant and len(marks.given) < 2) or (
         not goal and _GOAL.search(text) and not marks.given
     ):
-        return None  # Asking back is only right where it is plain what was meant.
+        return None  # Ask for more only where the question was clearly about this.
     if not goal:
         return f"Tell me your marks and the grade that you aim for, {_HOW} {rule}"
     if (target := float(goal) if goal[0].isdigit() else scheme.cutoffs(weights.points).get(goal)) is None:
@@ -205,7 +205,7 @@ def _final_of(weights: Weights, text: str) -> str | None:
 
 
 def _agreed(found: list[Weights], text: str) -> Weights | None:
-    """The one scheme of the course. A list without a final, beside one that has it, is taken for a rubric."""
+    """The course's weights, if all lists agree. A list without a final, beside one with it, is taken for a rubric."""
     found = [weights for weights in found if _final_of(weights, text)] or found
     return found[0] if len({tuple(sorted(weights.shares.values())) for weights in found}) == 1 else None
 
@@ -233,7 +233,7 @@ def _marks_in(text: str, weights: Weights) -> Marks:
 
 
 def _parts_and_numbers(clause: str, weights: Weights) -> Iterator[str | float]:
-    """A name that fits several parts is given as "", and a number that is no percentage as infinity."""
+    """The parts of the grade and the numbers in a clause. An ambiguous part is "", and a non-percentage infinity."""
     tokens, start = _TOKEN.findall(clause), 0
     labels = {label: _words(label) for label in weights.shares}
     while start < len(tokens):
@@ -261,7 +261,7 @@ def _named(words: set[str], labels: dict[str, set[str]]) -> list[str]:
 
 
 def _average_without(final: str, marks: Marks, weights: Weights, text: str) -> float | None:
-    """From one mark for each part but the final, or from one average."""
+    """The average before the final, from a mark for each other part or from one stated average."""
     if not marks.loose and len(marks.given) == len(weights.shares) - 1:
         return sum(mark * weights.shares[label] for label, mark in marks.given.items()) / (100 - weights.shares[final])
     is_average = len(marks.loose) == 1 and not (marks.given or marks.is_muddled) and _SO_FAR.search(text)

@@ -1,4 +1,4 @@
-"""Reads a course's weights and letter grades from its documents. What does not add up is left out."""
+"""Reads a course's grade weights and letter cutoffs from its documents. Lists that do not add up are ignored."""
 
 import math
 import re
@@ -49,7 +49,7 @@ class _Share:
     is_percent: bool
     place: int
     style: tuple[object, ...]
-    """Parts of one list look alike, and differ from the items below each."""
+    """The line's formatting, which tells the entries of a list from the sub-items below them."""
 
 
 class Scheme:
@@ -59,7 +59,7 @@ class Scheme:
         self._documents = {name: context.read(name) for name in names}
 
     def weights(self) -> list[Weights]:
-        """Each list of parts that adds up."""
+        """Each list of weights in the documents that adds up."""
         return [weights for name, blocks in self._documents.items() for weights in weights_in(name, blocks)]
 
     def cutoffs(self, points: float = 0) -> dict[str, float]:
@@ -75,7 +75,7 @@ class Scheme:
 
 
 def weights_in(document: str, blocks: Sequence[Block]) -> list[Weights]:
-    """Lines that follow each other are tried first, and then like lines with other text between them."""
+    """The lists of weights in a document. Adjacent lines are tried first, then scattered lines of one style."""
     shares = [share for place, block in enumerate(blocks) for share in _shares_in(block, place)]
     for most_apart in (1, _MOST_LINES_APART):
         styles = [None] * (most_apart == 1) + list(dict.fromkeys(share.style for share in shares))
@@ -131,7 +131,7 @@ def _shares_in(block: Block, place: int) -> Iterator[_Share]:
 
 
 def _in_row(text: str) -> Iterator[tuple[str, re.Match[str]]]:
-    """The first cell with one figure, and the nearest name. A row may hold the letter scale too."""
+    """A table row's name and weight, from the first cell with one figure. Later cells may hold the letter scale."""
     cells = [
         (head, value) if value else ("", head) for head, _, value in (c.partition(": ") for c in text.split(" | "))
     ]
@@ -148,7 +148,7 @@ def _in_row(text: str) -> Iterator[tuple[str, re.Match[str]]]:
 
 
 def _in_prose(text: str) -> Iterator[tuple[str, re.Match[str]]]:
-    """Each figure belongs to the words before it, or if the line opens with one, to those after."""
+    """Each weight with its name: the words before it, or if the line opens with a figure, the words after."""
     text = re.sub(r"\([^()]*= ?([\d.]+ ?%)\)", r"(\1)", text)
     text = re.sub(r"\([^()]*\beach\b[^()]*\)|\(\d+ ?[@x×][^()]*\)", "", text)
     text = re.sub(r"\(([\d.]+ ?%),[^()]*\)", r"(\1)", text)
@@ -168,7 +168,11 @@ def _in_prose(text: str) -> Iterator[tuple[str, re.Match[str]]]:
 
 
 def cutoffs_in(blocks: Sequence[Block], points: float = 0) -> Iterator[tuple[str, float]]:
-    """In "93 A, 90 A-" each letter follows its figure, and in "A 93, A- 90" it leads. The fuller reading is taken."""
+    """The lowest percentage for each letter grade.
+
+    In "93 A, 90 A-" each letter follows its figure, and in "A 93, A- 90" it leads. The reading that gives more pairs is
+    taken.
+    """
     runs: list[tuple[list[tuple[str, float]], list[tuple[str, float]]]] = [([], [])]
     for block in blocks:
         text = (

@@ -1,4 +1,8 @@
-"""Deadlines from calendars, schedules and syllabi. Only those that staff have confirmed send reminders."""
+"""Answers questions on deadlines, and sends reminders of those that staff have confirmed.
+
+extract.py finds the dates in each document, resolve.py turns them into days, and course_calendar.py groups them by
+piece of work. questions.py parses a question, and replies.py answers it.
+"""
 
 from datetime import UTC, timedelta, tzinfo
 from typing import Any, Literal
@@ -6,30 +10,30 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from deskmate.plugin import Command, Context, DeskmateError, Job, Reader, Tool, hookimpl
-from deskmate_calendar.placing import subject_of
-from deskmate_calendar.questions import EXAMPLES, needs_working_out, take_period, understood
-from deskmate_calendar.replies import Replies
+from deskmate_calendar.cache import DateCache
+from deskmate_calendar.course_calendar import Calendar
+from deskmate_calendar.questions import EXAMPLES, needs_working_out, parse_question, take_period
+from deskmate_calendar.replies import ReplyWriter
+from deskmate_calendar.resolve import subject_of
 from deskmate_calendar.review import review
-from deskmate_calendar.shelf import Shelf
-from deskmate_calendar.telling import tell_staff
-from deskmate_calendar.works import Calendar
+from deskmate_calendar.staff_alerts import tell_staff
 
 
-class Settings(BaseModel):
+class CalendarSettings(BaseModel):
     date_order: Literal["ask", "month-first", "day-first"] = "ask"
     year: int = Field(default=0, ge=0, le=2200)
-    """In which the fullest schedule's first date lies, if it does not say. With 0, it is worked out."""
+    """The year of the first date in the longest schedule, if that has no year. 0 means that it is worked out."""
     remind_hours: float = Field(default=24, gt=0, le=336)
 
 
 def answer(context: Context, text: str) -> str | None:
-    shelf, has_confirmed = Shelf(context), any(context.storage.get("verdicts", {}).values())
+    cache, has_confirmed = DateCache(context), any(context.storage.get("verdicts", {}).values())
     # Most questions on a date end here, before any document is read.
-    if not (has_confirmed or needs_working_out(text, context.now().date()) or shelf.counts_weeks()):
+    if not (has_confirmed or needs_working_out(text, context.now().date()) or cache.counts_weeks()):
         return None
-    calendar = Calendar.of(context, shelf)
-    question = understood(context, calendar, text) if calendar.schedule.has_dates else None
-    return Replies(context, calendar).to(question) if question else None
+    calendar = Calendar.of(context, cache)
+    question = parse_question(context, calendar, text) if calendar.schedule.has_dates else None
+    return ReplyWriter(context, calendar).to(question) if question else None
 
 
 def due(context: Context, words: str) -> str:
@@ -37,7 +41,7 @@ def due(context: Context, words: str) -> str:
     period, rest = take_period(words, context.now().date(), calendar)
     if not period and rest.strip().lower() not in ("", "next", "soon"):
         raise DeskmateError("Write a time such as: due tomorrow, due this week, or due in the next 10 days.")
-    return Replies(context, calendar).listing(period)
+    return ReplyWriter(context, calendar).listing(period)
 
 
 def remind(context: Context, words: str) -> str:
@@ -52,7 +56,7 @@ def remind(context: Context, words: str) -> str:
 
 
 def send_reminders(context: Context) -> None:
-    """One that fell due while the bot was down goes out late, as long as it is still of use."""
+    """A reminder that was missed while the bot was down goes out late, unless its deadline has passed."""
     if not (people := context.people()):
         return
     now, lead = context.now().astimezone(UTC), timedelta(hours=context.settings.remind_hours)
@@ -75,7 +79,7 @@ def _read_ics(data: bytes, zone: tzinfo | None = None) -> Any:
 
 @hookimpl
 def deskmate_settings() -> list[type[BaseModel]]:
-    return [Settings]
+    return [CalendarSettings]
 
 
 @hookimpl

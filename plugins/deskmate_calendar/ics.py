@@ -101,7 +101,7 @@ def _is_by(moment: datetime, until: date) -> bool:
 
 
 def _time_cells(start: date, length: timedelta, zone: tzinfo | None) -> list[str]:
-    """What runs over several days is due at its end, so that comes first: a row's first date is its deadline."""
+    """The cells with an entry's times. A long entry's end comes first, as a row's first date is its deadline."""
     is_timed = isinstance(start, datetime)
     # An entry of whole days is stored with the day after its last as its end.
     end = _local(start + length - (timedelta() if is_timed else _DAY), zone)
@@ -115,7 +115,7 @@ def _time_cells(start: date, length: timedelta, zone: tzinfo | None) -> list[str
 
 
 def _local(moment: date, zone: tzinfo | None) -> date:
-    """A day, or a time without a zone, is the same everywhere."""
+    """Converts a time to the zone. A whole day, or a time without a zone, stays as it is."""
     if not (isinstance(moment, datetime) and moment.tzinfo):
         return moment
     is_in_utc = moment.tzname() == "UTC"

@@ -1,4 +1,4 @@
-"""Names of work. They are compared as sets of plain words, so that "HW 04" is "the fourth homework"."""
+"""Matches names of coursework as sets of normalized words, so that "HW 04" equals "the fourth homework"."""
 
 import re
 from collections.abc import Iterator, Sequence

@@ -10,7 +10,7 @@ from dateutil.relativedelta import relativedelta
 
 from deskmate.plugin import CARDINALS, MONTH, MONTHS, ORDINALS, WEEKDAY, dates_in, weekday_of, weeks_in
 from deskmate_calendar.names import plain
-from deskmate_calendar.placing import Weeks
+from deskmate_calendar.resolve import Weeks
 
 _YEARS_AWAY = 100
 _COUNTS = {"a": 1, "couple": 2, "few": 5}
@@ -68,7 +68,7 @@ def periods_in(text: str, today: date, weeks: Weeks, months: Months = ()) -> lis
 
 
 def _spelt_out(text: str, today: date, weeks: Weeks, months: Months) -> Iterator[tuple[Period, int, int]]:
-    """Dates and numbered weeks. One that could mean two days, or none, is left out."""
+    """The periods that are written as dates or numbered weeks. Ambiguous and invalid ones are left out."""
     for written in dates_in(text):
         month, number = (
             sorted((written.first, written.second)) if written.is_numeric else (written.first, written.second)
@@ -149,6 +149,6 @@ def _weekday(weekday: int, which: str, week: str, today: date) -> Period:
         return Period(day := in_this_week + timedelta(weeks=_STEPS[week]), day)
     if which == "last":
         return Period(day := today - timedelta((today.weekday() - weekday) % 7 or 7), day)
-    if which == "next":  # It is the coming one to some and next week's to others, so both are covered.
+    if which == "next":  # "Next Friday" is the coming Friday to some and next week's to others, so both are covered.
         return Period(today + timedelta((weekday - today.weekday()) % 7 or 7), in_this_week + timedelta(7))
     return Period(day := today + timedelta((weekday - today.weekday()) % 7), day)

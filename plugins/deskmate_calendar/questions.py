@@ -1,6 +1,6 @@
 """Works out what a question asks of the calendar.
 
-Its days and names of work are found first, and replaced by stand-ins. What is left is then compared by meaning with
+Its days and names of work are found first, and replaced by placeholders. The result is then compared by embedding with
 the questions of examples.toml, so that one example serves for every course.
 """
 
@@ -13,10 +13,10 @@ from datetime import date, timedelta
 from importlib.resources import files
 
 from deskmate.plugin import COURSEWORK, MONTHS, Context
+from deskmate_calendar.course_calendar import Calendar, Work
 from deskmate_calendar.names import EXAMS, names_in, plain, tokens_of
 from deskmate_calendar.periods import Period, periods_in
-from deskmate_calendar.placing import Weeks
-from deskmate_calendar.works import Calendar, Work
+from deskmate_calendar.resolve import Weeks
 
 EXAMPLES = tomllib.loads(files(__package__).joinpath("examples.toml").read_text("utf-8"))
 _ASKS: dict[str, list[str]] = EXAMPLES["asks"]
@@ -38,7 +38,7 @@ _JOINS = {"the", "a", "an", "my", "our", "your", "of", "for", "to", "on"}
 
 
 @dataclass
-class Question:
+class DateQuestion:
     ask: str = ""
     """A key of `asks` in examples.toml."""
     period: Period | None = None
@@ -47,20 +47,20 @@ class Question:
     """Each holds the words of one kind of work, as "lab" and "report"."""
     is_plural: bool = False
     wording: str = ""
-    """With stand-ins for its days and names."""
+    """The question, with placeholders for its days and names."""
 
     def says(self, pattern: str) -> bool:
         return bool(re.search(rf"\b(?:{pattern})\b", self.wording.replace(_DAYS, "")))
 
 
 def needs_working_out(text: str, today: date) -> bool:
-    """Whether the question speaks of days or of order, which a quote cannot settle. It costs no reading."""
+    """Whether the question involves days or order, which a quote cannot answer. No document is read to tell."""
     return bool(_ORDER.search(text) or periods_in(_corrected(text, MONTHS), today, Weeks()))
 
 
-def understood(context: Context, calendar: Calendar, text: str) -> Question | None:
-    """None unless all that the question names is known, and it asks for dates."""
-    works, question = [*calendar.works, *calendar.events], Question()
+def parse_question(context: Context, calendar: Calendar, text: str) -> DateQuestion | None:
+    """Returns None unless the question asks for dates, and the calendar knows all the work that it names."""
+    works, question = [*calendar.works, *calendar.events], DateQuestion()
     if len(text) > _MOST_CHARACTERS:
         return None
     text = _corrected(" ".join(text.split()), [*MONTHS, *(word for work in works for word in work.name.words)])
@@ -69,13 +69,14 @@ def understood(context: Context, calendar: Calendar, text: str) -> Question | No
         if (kind := COURSEWORK.search(line.text)) and len(adjectives := line.text[: kind.start()].split()) == 1:
             text = re.sub(rf"(?i)\b{re.escape(adjectives[0])} (?={kind[0][:4]})", "", text)
     question.period, text = take_period(text, context.now().date(), calendar)
-    if not (words := _with_stand_ins(tokens_of(text), works, question)) or not _names_are_whole(words):
+    if not (words := _with_placeholders(tokens_of(text), works, question)) or not _names_are_whole(words):
         return None
     question.wording = re.sub(rf"\b(the|my|our) (?={_WORK})", "", " ".join(words)).replace(" s ", "'s ")
     closeness = dict(zip(_ASKS, context.closeness(question.wording, list(_ASKS.values())), strict=True))
     other = closeness.pop("other")
     question.ask = max(closeness, key=closeness.__getitem__)
-    # One word hardly moves an embedding, and yet may change what is asked. So each that is new calls for a margin.
+    # One word hardly moves an embedding, and yet may change what is asked. So each word that no example has raises the
+    # margin that is needed.
     new_words = set(words) - _KNOWN - _JOINS - {_WORK, _DAYS}
     margin = sum(_MARGIN_IF_SEEN_ELSEWHERE if word in _SEEN_ELSEWHERE else _MARGIN for word in new_words)
     return question if closeness[question.ask] >= max(_CLOSE_FROM, other + margin) else None
@@ -103,7 +104,7 @@ def take_period(text: str, today: date, calendar: Calendar) -> tuple[Period | No
 
 
 def _corrected(text: str, vocabulary: Sequence[str]) -> str:
-    """Mends a slip in a long word, as in "Febuary" or "homwork"."""
+    """Corrects a typo in a long word, as in "Febuary" or "homwork"."""
 
     def mended(word: re.Match[str]) -> str:
         typed = word[0].lower()
@@ -114,8 +115,8 @@ def _corrected(text: str, vocabulary: Sequence[str]) -> str:
     return re.sub(r"[A-Za-z]{6,}", mended, text)
 
 
-def _with_stand_ins(tokens: list[str], works: list[Work], question: Question) -> list[str]:
-    """Replaces names and kinds of work, and notes them in the question."""
+def _with_placeholders(tokens: list[str], works: list[Work], question: DateQuestion) -> list[str]:
+    """Replaces names and kinds of work by placeholders, and records them in the question."""
     # In "the first lab after the midterm", "first" gives an order and is not part of the name "Lab 1".
     bound = max((i for i, token in enumerate(tokens) if token in ("after", "before", _DAYS_MARK)), default=0)
     is_list = bool(tokens) and tokens[0] not in ("is", "how")
@@ -153,17 +154,17 @@ def _with_stand_ins(tokens: list[str], works: list[Work], question: Question) ->
 
 def _names_are_whole(words: list[str]) -> bool:
     """False for "homework 9", "the midterm review" or "early March", of which only a part was recognized."""
-    stand_ins = (_WORK, _KIND, _KINDS, _DAYS)
+    placeholders = (_WORK, _KIND, _KINDS, _DAYS)
     for article, first, second, name in zip(words, words[1:], words[2:], words[3:], strict=False):
-        is_described = article in ("the", "a") and first not in (*_KNOWN, *stand_ins) and second not in _JOINS
-        if is_described and name in stand_ins[:3]:  # As in "the make up exam".
+        is_described = article in ("the", "a") and first not in (*_KNOWN, *placeholders) and second not in _JOINS
+        if is_described and name in placeholders[:3]:  # As in "the make up exam".
             return False
     content = [word for word in words if word not in _JOINS]
     for index, word in enumerate(content):
         neighbours = [*content[max(index - 1, 0) : index], *content[index + 1 : index + 2]]
-        if word not in (*stand_ins, "first") and plain(word)[0].isdigit() and _KINDS not in neighbours:
+        if word not in (*placeholders, "first") and plain(word)[0].isdigit() and _KINDS not in neighbours:
             return False
-        is_known = word in _KNOWN or word in stand_ins or word in ("whats", "whens") or plain(word).isdigit()
-        if not is_known and any(one in stand_ins for one in neighbours):
+        is_known = word in _KNOWN or word in placeholders or word in ("whats", "whens") or plain(word).isdigit()
+        if not is_known and any(one in placeholders for one in neighbours):
             return False
     return not re.search(rf"{_WORK} {_KIND}|{_KIND}s? (for |of )?(the )?{_WORK}", " ".join(words))

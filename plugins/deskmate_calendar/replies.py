@@ -4,14 +4,14 @@ from collections.abc import Iterable, Sequence
 from datetime import date, timedelta
 
 from deskmate.plugin import COURSEWORK, Context
-from deskmate_calendar.finding import Line, is_owed
+from deskmate_calendar.course_calendar import Calendar, Work
+from deskmate_calendar.extract import CitedLine, is_owed
 from deskmate_calendar.names import EXAMS
 from deskmate_calendar.periods import Period, day_text, days_text
-from deskmate_calendar.placing import Entry
-from deskmate_calendar.questions import Question
-from deskmate_calendar.telling import tell_of_conflicts
+from deskmate_calendar.questions import DateQuestion
+from deskmate_calendar.resolve import CalendarEntry
+from deskmate_calendar.staff_alerts import tell_of_conflicts
 from deskmate_calendar.weekly import Series, series_in
-from deskmate_calendar.works import Calendar, Work
 
 _LISTED, _IN_A_SENTENCE, _UPCOMING, _QUOTED = 25, 3, 5, 8
 _WORDS_IN_A_TITLE = 9  # A longer one is a misread sentence, so its line is quoted instead.
@@ -19,12 +19,12 @@ _ANY_WORK = ({"assignment"}, {"homework"}, {"deliverable"})
 _ALWAYS = Period(date.min, date.max, "in the documents")
 
 
-class Replies:
+class ReplyWriter:
     def __init__(self, context: Context, calendar: Calendar) -> None:
         self._context, self._calendar, self._now = context, calendar, context.now()
         self._weeks, self._today = calendar.schedule.weeks, self._now.date()
 
-    def to(self, question: Question) -> str | None:
+    def to(self, question: DateQuestion) -> str | None:
         works = question.works
         if question.ask == "week" or (question.period and not works and question.ask in ("when", "bounds")):
             return None if works or question.kinds else self._week(question.period)
@@ -40,11 +40,11 @@ class Replies:
         return self._list(question)
 
     def _when(self, works: Sequence[Work]) -> str | None:
-        """A date that is neither confirmed nor worked out is left to the documents, which state it."""
+        """Returns None for an unconfirmed date that a document spells out, since a quote answers that better."""
         if not all(work.is_confirmed or work.entry.week is not None for work in works):
             return None
-        sentences = [self._differing(work) if work.rivals else f"{self._stated(work)}." for work in works]
-        return self._signed(" ".join(sentences), works)
+        sentences = [self._conflict(work) if work.rivals else f"{self._date_sentence(work)}." for work in works]
+        return self._with_sources(" ".join(sentences), works)
 
     def _until(self, work: Work) -> str | None:
         if work.rivals:
@@ -53,19 +53,21 @@ class Replies:
             return self._when([work])
         distance = f"{_days(days)} from today" if days else "today"
         is_exact = work.is_event or work.entry.day == work.entry.last
-        return self._signed(f"{self._stated(work)}{f', {distance}' * is_exact}.", [work])
+        return self._with_sources(f"{self._date_sentence(work)}{f', {distance}' * is_exact}.", [work])
 
     def _between(self, works: Sequence[Work]) -> str | None:
         if len(works) != 2 or works[0] is works[1]:
             return None
         early, late = sorted(works, key=lambda work: work.entry.day)
-        both = " ".join(self._differing(work) if work.rivals else f"{self._stated(work)}." for work in (early, late))
+        both = " ".join(
+            self._conflict(work) if work.rivals else f"{self._date_sentence(work)}." for work in (early, late)
+        )
         if any(work.rivals or (work.entry.day != work.entry.last and not work.is_event) for work in works):
-            return self._signed(both, works)
+            return self._with_sources(both, works)
         days = (late.entry.day - early.entry.last).days
         gap = f"{_days(days)} {'before' if works[0] is early else 'after'}" if days > 0 else "at the same time as"
         gap = "on the same day as" if early.entry.day == late.entry.last else gap
-        return self._signed(f"{_subject(works[0])} is {gap} {_subject(works[1], 'the')}. {both}", works)
+        return self._with_sources(f"{_subject(works[0])} is {gap} {_subject(works[1], 'the')}. {both}", works)
 
     def _week(self, period: Period | None) -> str | None:
         day = period.first if period else self._today
@@ -80,9 +82,9 @@ class Replies:
             said = f"{day_text(day)} is in week {number}, which runs {days_text(*days)}."
         else:
             return None
-        return self._signed(said, [], [self._weeks.line_for(number)])
+        return self._with_sources(said, [], [self._weeks.line_for(number)])
 
-    def _list(self, question: Question) -> str | None:
+    def _list(self, question: DateQuestion) -> str | None:
         """Answers for a period, or for the first, the last or the next in one."""
         if len(question.works) > 1 + question.says("between") or (question.works and question.period):
             return None
@@ -120,9 +122,9 @@ class Replies:
         """What is due in the period, or without one, from now on."""
         works = [w for w in self._calendar.works if period or w.entry.ends(self._context.zone) > self._now or w.rivals]
         upcoming = Period(self._today, date.max, "from now on")
-        return self._listing(Question(), works, period or upcoming, _LISTED if period else _UPCOMING)
+        return self._listing(DateQuestion(), works, period or upcoming, _LISTED if period else _UPCOMING)
 
-    def _listing(self, question: Question, candidates: list[Work], period: Period, most: int) -> str:
+    def _listing(self, question: DateQuestion, candidates: list[Work], period: Period, most: int) -> str:
         inside = [work for work in candidates if _is_clear(work) and _may_lie_in(work, period)]
         listed, noun = inside[:most], _noun(question)
         reach = Period(period.first, listed[-1].entry.last) if len(inside) > most else period
@@ -136,11 +138,11 @@ class Replies:
             said += f"\nAnd {len(inside) - most} more." * (len(inside) > most) + "\n"
         else:
             said = f"{head}: {'; '.join(items)}." if items else f"{head}."
-        said = " ".join([said, *(self._differing(work) for work in listed if work.rivals)]).replace("\n ", "\n")
+        said = " ".join([said, *(self._conflict(work) for work in listed if work.rivals)]).replace("\n ", "\n")
         counted = [self._weeks.line_for(period.week)] if period.week is not None else []
-        return self._signed(said, [*listed, *question.works], counted, unread, weekly)
+        return self._with_sources(said, [*listed, *question.works], counted, unread, weekly)
 
-    def _nearest(self, question: Question, candidates: list[Work], period: Period, which: str) -> str | None:
+    def _nearest(self, question: DateQuestion, candidates: list[Work], period: Period, which: str) -> str | None:
         inside = [work for work in candidates if _is_clear(work) and _may_lie_in(work, period)]
         if not inside:
             return self._listing(question, candidates, period, _LISTED) if which == "next" else None
@@ -166,7 +168,7 @@ class Replies:
             for work in candidates
             if work.entry.day == anchor.entry.day == anchor.entry.last
         )
-        return self._signed(said, [*chosen, *question.works], [], unread, weekly)
+        return self._with_sources(said, [*chosen, *question.works], [], unread, weekly)
 
     def _weekly(self, series: Series, period: Period | None) -> str | None:
         if not (term := self._calendar.term(self._today)):
@@ -192,7 +194,7 @@ class Replies:
         lines += [self._weeks.line_for(1)] if self._weeks.starts else []
         news = [line for line in self._calendar.schedule.notices if series.may_be_changed_by(line, self._today)]
         said += "".join(f" This may change it: {line}." for line in news[-2:])
-        return self._signed(said, [], lines)
+        return self._with_sources(said, [], lines)
 
     def _of_kinds(self, kinds: list[set[str]]) -> list[Work]:
         works = self._calendar.works
@@ -205,20 +207,20 @@ class Replies:
         found = {s.weekdays: s for line in self._calendar.schedule.weekly for s in series_in(line) if {s.kind} in kinds}
         return list(found.values())
 
-    def _unread(self, question: Question, candidates: list[Work], period: Period) -> list[Line]:
+    def _unread(self, question: DateQuestion, candidates: list[Work], period: Period) -> list[CitedLine]:
         """Lines that may hold more work of the period."""
         lines = [u.line for u in self._calendar.schedule.unread if u.may_lie_in(period.first, period.last)]
         lines += [work.entry.line for work in candidates if not _is_clear(work) and _may_lie_in(work, period)]
         return [line for line in dict.fromkeys(lines) if not self._calendar.is_about_other_work(line, question.kinds)]
 
-    def _weekly_lines(self, question: Question, period: Period) -> list[Line]:
+    def _weekly_lines(self, question: DateQuestion, period: Period) -> list[CitedLine]:
         term = self._calendar.term(self._today)
         if term and (period.last < term[0] or period.first > term[1] + timedelta(weeks=8)):
             return []
         lines = self._calendar.schedule.weekly
         return [line for line in lines if not self._calendar.is_about_other_work(line, question.kinds)]
 
-    def _on(self, entry: Entry, *, with_year: bool = True) -> str:
+    def _on(self, entry: CalendarEntry, *, with_year: bool = True) -> str:
         if entry.day != entry.last:
             return f"in week {entry.week}, " * (entry.week is not None) + days_text(entry.day, entry.last)
         clock = f" at {entry.clock:%H:%M}" if entry.clock else ""
@@ -229,34 +231,34 @@ class Replies:
             return f"{work.title}, whose date is in doubt"
         return f"{work.title} {self._on(work.entry, with_year=str(work.entry.day.year) not in str(period))}"
 
-    def _stated(self, work: Work) -> str:
+    def _date_sentence(self, work: Work) -> str:
         entry = work.entry
         is_held = (
             work.is_event or work.name.kind in EXAMS - {"quiz"} or not (is_owed(entry.line) or _is_handed_in(work))
         )
         return f"{_subject(work)} is {'' if is_held else 'due '}{self._on(entry)}"
 
-    def _differing(self, work: Work) -> str:
-        """Each text on the work's date, the newest first."""
+    def _conflict(self, work: Work) -> str:
+        """Says that the documents disagree on the work's date, and what each gives, the newest first."""
         texts = sorted([*work.rivals, work.entry], key=lambda text: text.line.document.date, reverse=True)
         parts = []
         for text in texts[:_IN_A_SENTENCE] if work.entry in texts[:_IN_A_SENTENCE] else [*texts[:2], work.entry]:
             dates = text.line.document.date, texts[0].line.document.date, texts[-1].line.document.date
             age = "one" if dates[1] == dates[2] else "a newer" if dates[0] > dates[2] else "an older"
             who = "staff confirmed" if self._calendar.verdict(text) else f"{age} text gives"
-            if isinstance(text, Entry):
+            if isinstance(text, CalendarEntry):
                 parts.append(f"{who} {self._on(text).removeprefix('on ')} ({text.line.document.name})")
             else:
                 parts.append(f"{age} text says {text.line}")
         return f"The documents differ on {_subject(work, 'the')}: {', while '.join(parts)}. Please check with staff."
 
-    def _signed(
+    def _with_sources(
         self,
         said: str,
         works: Sequence[Work],
-        lines: Iterable[Line] = (),
-        unread: Sequence[Line] = (),
-        weekly: Sequence[Line] = (),
+        lines: Iterable[CitedLine] = (),
+        unread: Sequence[CitedLine] = (),
+        weekly: Sequence[CitedLine] = (),
     ) -> str:
         """Adds whether staff have confirmed the dates, and the lines that they come from."""
         tell_of_conflicts(self._context, self._calendar, works)
@@ -270,7 +272,7 @@ class Replies:
         else:
             status = ""
         zone = f"Times are in {self._context.zone}." * any(work.entry.clock for work in works)
-        entries = [text for work in works for text in [*work.rivals, work.entry] if isinstance(text, Entry)]
+        entries = [text for work in works for text in [*work.rivals, work.entry] if isinstance(text, CalendarEntry)]
         counted = [self._weeks.line_for(entry.week) for entry in entries if entry.week is not None]
         head = " ".join(filter(None, [said, status, zone])).replace("\n ", "\n").strip()
         sections = [
@@ -281,7 +283,7 @@ class Replies:
         return "\n".join([head, *filter(None, sections)])
 
 
-def _period_around(question: Question) -> Period | None:
+def _period_around(question: DateQuestion) -> Period | None:
     """The days before, after, during or between the work that the question names."""
     works = sorted(question.works, key=lambda work: work.entry.day)
     first, last, day = works[0].entry.day, works[0].entry.last, timedelta(1)
@@ -304,8 +306,8 @@ def _period_around(question: Question) -> Period | None:
 
 
 def _may_lie_in(work: Work, period: Period) -> bool:
-    """Work with a notice may have moved to any day of the next two weeks."""
-    spans = [(text.day, text.last) for text in [work.entry, *work.rivals] if isinstance(text, Entry)]
+    """Whether the work may be due in the period. With a notice of a change, it may be up to two weeks later."""
+    spans = [(text.day, text.last) for text in [work.entry, *work.rivals] if isinstance(text, CalendarEntry)]
     spans += [(work.entry.day, work.entry.last + timedelta(14))] * (len(spans) <= len(work.rivals))
     return any(first <= period.last and period.first <= last for first, last in spans)
 
@@ -332,7 +334,7 @@ def _subject(work: Work, article: str = "The") -> str:
     return title if any(letter.isdigit() for letter in title) or not title.isascii() else f"{article} {lowered}"
 
 
-def _noun(question: Question) -> str:
+def _noun(question: DateQuestion) -> str:
     is_one_kind = len(question.kinds) == 1 and len(question.kinds[0]) == 1
     return min(question.kinds[0]).replace("pset", "problem set") if is_one_kind else "deadline"
 
@@ -350,7 +352,7 @@ def _few(titles: list[str]) -> str:
     return " or ".join(titles) if len(titles) <= _IN_A_SENTENCE else f"{len(titles)} of these"
 
 
-def _quoted(head: str, lines: Sequence[Line], most: int) -> str:
+def _quoted(head: str, lines: Sequence[CitedLine], most: int) -> str:
     distinct = list(dict.fromkeys(map(str, lines)))
     more = [f"And {len(distinct) - most} more."] * (len(distinct) > most)
     return "\n".join([head, *(f"• {line}" for line in distinct[:most]), *more]) if distinct else ""

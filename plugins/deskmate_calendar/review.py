@@ -3,7 +3,7 @@
 import re
 
 from deskmate.plugin import Context, DeskmateError
-from deskmate_calendar.works import Calendar
+from deskmate_calendar.course_calendar import Calendar
 
 _LISTED = 25
 
@@ -14,7 +14,7 @@ def review(context: Context, words: str) -> str:
     asker, seen = context.asker.id if context.asker else "", context.storage.get("seen", {})
     lines = []
     if verb in ("confirm", "reject"):
-        keys = seen.get("keys", []) if seen.get("by") == _mark(asker) else []
+        keys = seen.get("keys", []) if seen.get("by") == _short_hash(asker) else []
         chosen = keys if rest == "all" else [keys[number - 1] for number in _numbers(rest, len(keys))]
         if not chosen:
             raise DeskmateError(f"List them first with: deadlines. Then write: deadlines {verb} all, or {verb} 1 3-5")
@@ -31,7 +31,7 @@ def review(context: Context, words: str) -> str:
         else calendar.unconfirmed
     )
     shown = pending[:_LISTED]
-    context.storage["seen"] = {"by": _mark(asker), "keys": [deadline.key for deadline in shown]}
+    context.storage["seen"] = {"by": _short_hash(asker), "keys": [deadline.key for deadline in shown]}
     marks = {True: " [confirmed]", False: " [rejected]", None: ""}
     lines += [f"{number}. {d}{marks[calendar.verdict(d)]}" for number, d in enumerate(shown, 1)]
     lines += [f"And {len(pending) - _LISTED} more after these."] * (len(pending) > _LISTED)
@@ -43,8 +43,8 @@ def review(context: Context, words: str) -> str:
     return "\n".join([*lines, *(["Not read:", *problems[:5]] if problems else [])])
 
 
-def _mark(person: str) -> int:
-    """Enough to tell two of the staff apart, and too little to name one."""
+def _short_hash(person: str) -> int:
+    """Tells two staff members apart without storing who they are."""
     return sum(place * ord(letter) for place, letter in enumerate(person, 1)) % 997
 
 

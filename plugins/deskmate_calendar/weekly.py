@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 
 from deskmate.plugin import COURSEWORK, WEEKDAYS
-from deskmate_calendar.finding import Line, moments_in, repeats_each_week
+from deskmate_calendar.extract import CitedLine, moments_in, repeats_each_week
 from deskmate_calendar.names import plain, tokens_of
 from deskmate_calendar.periods import Period
 
@@ -18,23 +18,23 @@ _NEWS_LASTS = timedelta(14)
 class Series:
     kind: str
     weekdays: tuple[tuple[int, int], ...]
-    """For each round of the week, the weekday on which it opens and the one on which it closes."""
-    line: Line
+    """For each time that the work comes in a week, the weekday on which it opens and the one on which it closes."""
+    line: CitedLine
 
     def rounds(self, period: Period, term_begins: date, term_ends: date) -> list[tuple[date, date]]:
-        """The first and last day of each round that is open at some time in the period."""
+        """The opening and closing day of each occurrence that is open at some time in the period."""
         first, last = max(period.first - timedelta(6), term_begins), min(period.last, term_ends)
         days = (first + timedelta(ahead) for ahead in range((last - first).days + 1))
         rounds = ((day, day + timedelta((b - a) % 7)) for day in days for a, b in self.weekdays if day.weekday() == a)
         return [(opens, closes) for opens, closes in rounds if closes >= period.first]
 
-    def may_be_changed_by(self, notice: Line, today: date) -> bool:
+    def may_be_changed_by(self, notice: CitedLine, today: date) -> bool:
         is_recent = today - notice.document.date.date() <= _NEWS_LASTS
         return is_recent and self.kind in map(plain, tokens_of(notice.text))
 
 
-def series_in(line: Line) -> list[Series]:
-    """There is none where the line makes exceptions or names a first or last date. Such a line is only quoted."""
+def series_in(line: CitedLine) -> list[Series]:
+    """The weekly work that a line sets. A line with exceptions or dates gives none, and is only quoted."""
     kinds = [plain(token) for token in tokens_of(line.text) if COURSEWORK.fullmatch(token)]
     found = list(_WEEKDAY.finditer(line.text))
     if not (kinds and repeats_each_week(line)) or moments_in(line.text):

@@ -1,6 +1,6 @@
 """Two compact vector indexes from faiss: locality-sensitive hashing and product quantization.
 
-Both only shortlist. deskmate ranks the shortlist by the exact vectors.
+Both only propose candidates, which deskmate then ranks by their exact vectors.
 """
 
 import math
@@ -38,7 +38,7 @@ def build_pq(vectors: Vectors, metric: Metric) -> bytes:
     codes = dimensions // math.gcd(dimensions, _DIMENSIONS_PER_CODE)
     bits = min(8, int(math.log2(count)))  # Each centroid needs a vector.
     index = faiss.IndexPQ(dimensions, codes, bits, faiss.METRIC_INNER_PRODUCT if metric == "dot" else faiss.METRIC_L2)
-    index.pq.cp.min_points_per_centroid = 1  # Or it prints a warning for each code.
+    index.pq.cp.min_points_per_centroid = 1  # Otherwise faiss prints a warning for each code.
     return _filled(index, vectors, metric)
 
 

@@ -17,7 +17,7 @@ _SECONDS = 1800
 _running: dict[str, threading.Lock] = {}
 
 
-class Settings(BaseModel):
+class SyncSettings(BaseModel):
     allow_private: bool = Field(default=False, frozen=True)
 
 
@@ -35,14 +35,14 @@ def sync(context: Context, words: str) -> str:
         case "add" if address:
             if address not in places and len(places) == MAX_PLACES:
                 raise DeskmateError(f"A course follows at most {MAX_PLACES} places. Remove one first.")
-            report = _bring_in_step(context, address)
+            report = _sync_one(context, address)
             context.storage["places"] = list(dict.fromkeys([*context.storage.get("places", []), address]))
             return report
         case "remove" if address in places:
             context.storage["places"] = [place for place in places if place != address]
             return f"I no longer follow {address}. Its documents stay."
         case "now":
-            return "\n".join(_tried(context, place)[1] for place in places) or "I follow nothing yet."
+            return "\n".join(_try_sync(context, place)[1] for place in places) or "I follow nothing yet."
     return "\n".join(
         [*(f"I follow {place}" for place in places), "Write sync add ADDRESS, sync remove ADDRESS, or sync now."]
     )
@@ -50,19 +50,19 @@ def sync(context: Context, words: str) -> str:
 
 def sync_all(context: Context) -> None:
     for place in context.storage.get("places", []):
-        has_worked, report = _tried(context, place)
+        has_worked, report = _try_sync(context, place)
         if not has_worked:
             context.send(report, once=f"{report} {context.now():%G %V}")
 
 
-def _tried(context: Context, address: str) -> tuple[bool, str]:
+def _try_sync(context: Context, address: str) -> tuple[bool, str]:
     try:
-        return True, _bring_in_step(context, address)
+        return True, _sync_one(context, address)
     except DeskmateError as error:
         return False, f"I could not bring {context.course} in step with {address}, and removed nothing. {error}"
 
 
-def _bring_in_step(context: Context, address: str) -> str:
+def _sync_one(context: Context, address: str) -> str:
     if not (lock := _running.setdefault(context.course, threading.Lock())).acquire(blocking=False):
         raise DeskmateError("This course is being brought in step just now. Try again later.")
     try:
@@ -74,7 +74,7 @@ def _bring_in_step(context: Context, address: str) -> str:
 
 
 def _mirror(context: Context, address: str) -> str:
-    """Its documents are named under a folder of their own, so that none replaces one that staff have uploaded."""
+    """Adds, replaces and removes documents to match the address. They get a folder, so no upload is replaced."""
     folder, present, changed, faults, held = _folder_for(context, address), set(), 0, [], list[str]()
     for file in context.fetch(address):
         present.add(key := f"file {folder}/{file.name}".lower())
@@ -88,7 +88,7 @@ def _mirror(context: Context, address: str) -> str:
         if before == state:
             continue
         if before and ((before["staff_only"] and not file.staff_only) or before["release"] != state["release"]):
-            context.remove_document(name)  # It would keep its old labels.
+            context.remove_document(name)  # Replacing it would keep its old audience and release time.
         try:
             is_open = context.add_document(replace(file, name=name))
             changed, held = changed + 1, held + [name] * (not is_open)
@@ -137,7 +137,7 @@ def _fetch(context: Context, address: str) -> Iterable[File]:
 
 @hookimpl
 def deskmate_settings() -> list[Any]:
-    return [Settings]
+    return [SyncSettings]
 
 
 @hookimpl

@@ -23,7 +23,7 @@ def in_archive(source: Path | io.BytesIO, context: Context) -> Iterator[File]:
 
 
 def in_folder(folder: Path, context: Context) -> Iterator[File]:
-    """A folder that is no export is read as it is."""
+    """The documents of an unpacked export, or the plain files if the folder is not an export."""
     paths = (
         {path.relative_to(folder).as_posix() for path in folder.rglob("*")}
         if (folder / "imsmanifest.xml").exists()

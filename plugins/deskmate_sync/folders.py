@@ -14,12 +14,12 @@ _CLONE_SECONDS = 600
 
 
 def in_folder(folder: Path, is_readable: Readable) -> Iterator[File]:
-    """Links are not followed, since one could lead to any of the server's files."""
+    """The readable files in a folder. Symbolic links are skipped, since one could lead to any file on the server."""
     if not folder.is_dir():
         raise DeskmateError(f"There is no folder at {folder}. Check the path.")
     paths = []
     for parent, folders, names in os.walk(folder, onerror=_fail):
-        # A site's generator publishes nothing under these names.
+        # Static site generators do not publish these folders.
         folders[:] = sorted(
             name for name in folders if not name.startswith(".") and name not in ("_drafts", "node_modules")
         )
@@ -39,7 +39,7 @@ def _fail(error: OSError) -> None:
 
 
 def in_repository(address: str, site: Site | None, is_readable: Readable) -> Iterator[File]:
-    """Its default branch. git is held to the address that was checked, and gets none of this machine's credentials."""
+    """The files of the default branch. git connects only to the checked IP address, and gets no credentials."""
     if not shutil.which("git"):
         raise DeskmateError("git is not installed on the server. The operator can install it.")
     options = {"protocol.allow": "never", f"protocol.{site.scheme if site else 'file'}.allow": "always"}

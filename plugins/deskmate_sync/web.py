@@ -75,7 +75,7 @@ class Site:
                 raise DeskmateError(f"The site has more than {MAX_FILES:,} pages. Name a part of it.")
 
     def _own(self, page: str, link: str) -> str | None:
-        """Its path, if it stays on the site and below the folder."""
+        """The path that a link leads to, or None if it leaves the site or the starting folder."""
         with suppress(ValueError):
             parts = urlsplit(urljoin(self._origin + quote(page), link.strip()))
             place = parts.scheme, parts.hostname, parts.port or {"http": 80}.get(parts.scheme, 443)
@@ -84,7 +84,7 @@ class Site:
         return None
 
     def _get(self, path: str, most_bytes: int, query: str = "") -> tuple[str, bool, bytes] | None:
-        """Its final path, whether it is a page, and its bytes. None if it is gone, closed or elsewhere."""
+        """The final path, whether it is HTML, and the bytes. None if it is gone, forbidden or on another site."""
         for _ in range(_REDIRECTS):
             try:
                 with closing(self._connected()) as connection:

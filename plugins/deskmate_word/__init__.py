@@ -17,7 +17,7 @@ _RUN_IN = re.compile(
 )
 _HEADING_CHARACTERS = 70
 _SHORT_VALUE = 70  # In characters. "Office: Room 12" is a fact, not a section.
-_REPEATED_CHARACTERS = 150  # A longer cell that reaches down is a column of the page, not a label of its rows.
+_REPEATED_CHARACTERS = 150  # A merged cell is repeated in each of its rows, unless it is too long to be a label.
 _MARKED_LINE_LEVEL = 11  # Below the title and all nine heading styles.
 
 
@@ -124,7 +124,7 @@ class _Walker:
             return str(element.text or "")
         text = _CHARACTERS.get(element.tag) or "".join(map(self._text, element))
         if text[:1].isdigit() and element.find(f"{_W}rPr/{_W}vertAlign[@{_W}val='superscript']") is not None:
-            return f"^{text}"  # Or 10² would read as 102.
+            return f"^{text}"  # Otherwise 10² would read as 102.
         if element.tag == f"{_W}hyperlink" and text.strip():
             address = self._links.get(element.get(_RELATIONSHIP), "").removeprefix("mailto:")
             return text if address.rstrip("/") in text else f"{text} ({address})"

@@ -1,4 +1,4 @@
-"""A course's vector spaces: one collection for English documents and one for the rest, each served by one embedder."""
+"""A course has two collections of passages, one in English and one in other languages, each with one embedder."""
 
 import logging
 from collections.abc import Sequence
@@ -31,7 +31,7 @@ class Collection:
 
 
 async def lock_course(connection: Connection, course_id: int | None) -> None:
-    """Until the transaction ends, nothing else changes its documents or collections. Questions go on."""
+    """Keeps others from changing the course's documents until the transaction ends. Searches are not blocked."""
     await sql.lock_course(connection, course_id=course_id)
 
 
@@ -62,15 +62,15 @@ class Collections:
         return embedder, [vectors[key] for key in fingerprints]
 
     async def uses_embedder(self, connection: Connection, course_id: int, english: bool, embedder: str) -> bool:
-        """If so, it stays so until the transaction ends. A new collection takes this embedder."""
+        """Whether the collection uses this embedder, which then holds for the transaction. Creates it if need be."""
         await lock_course(connection, course_id)
         await sql.create_collection(connection, course_id=course_id, english=english, embedder=embedder)
         return bool(await sql.collection_embedder(connection, course_id=course_id, english=english) == embedder)
 
     async def re_embed(self, collection: Collection) -> None:
-        """Moves a collection to the embedder in the settings, if it has another. It can be cut short and resumed.
+        """Moves a collection to the embedder in the settings, if it has another. It can be interrupted and resumed.
 
-        The old vectors serve until every passage has a new one.
+        Searches use the old vectors until every passage has a new one.
         """
         embedder = self._configured[collection.english]
         if embedder == collection.embedder:

@@ -35,9 +35,9 @@ class InputFile:
     read: Callable[[], bytes]
     """Raises DeskmateError or OSError, so that one bad file stops no other."""
     bundle: str = ""
-    """The name of the folder or zip, if that was given and not the file itself."""
+    """The name of the folder or zip, if staff gave that as a whole and not the file alone."""
     access: Access | None = None
-    """What a course export says of it."""
+    """Who may see the file, and when, according to the course export that it is from."""
     replaces: str | None = None
     """The name to store it under, if that is not its own."""
 
@@ -46,25 +46,27 @@ class InputFile:
 class FileListing:
     files: list[InputFile]
     skipped: list[InputFile]
-    """Those within a folder or zip whose format is not supported."""
+    """The files within a folder or zip whose format is not supported."""
 
 
 def named_files(paths: Sequence[Path], zone: tzinfo | None = None) -> FileListing:
-    """`zone` is the course's, in which the deadlines of a course export are written out."""
-    found = [_at(path, zone) for path in {path.resolve(): path for path in paths}.values()]
-    return FileListing(_named([file for one in found for file in one.files]), [f for one in found for f in one.skipped])
+    """The files at these paths. The deadlines of a course export are written out in `zone`."""
+    found = [_files_at(path, zone) for path in {path.resolve(): path for path in paths}.values()]
+    return FileListing(
+        _with_unique_names([file for one in found for file in one.files]), [f for one in found for f in one.skipped]
+    )
 
 
 def sent_files(name: str, data: bytes, zone: tzinfo | None, folder: str = "") -> FileListing:
-    """For a file or zip that was uploaded. `folder` is the name of the folder, if it was uploaded as part of one."""
+    """The files in an upload, which may be a zip. `folder` names the folder that it was uploaded with, if any."""
     if not _is_zip(name):
-        return FileListing(_named([InputFile(name, name, folder, lambda: data, _bundle(folder))]), [])
+        return FileListing(_with_unique_names([InputFile(name, name, folder, lambda: data, _bundle(folder))]), [])
     prefix, folder = (f"{_stem(name)}/", folder) if folder else ("", PurePosixPath(name).stem)
-    found = _sorted_out(list(_in_zip(io.BytesIO(data), prefix, name, folder, _Allowance())), name, zone)
-    return replace(found, files=_named(found.files))
+    found = _listing_of(list(_in_zip(io.BytesIO(data), prefix, name, folder, _Allowance())), name, zone)
+    return replace(found, files=_with_unique_names(found.files))
 
 
-def _named(files: Sequence[InputFile]) -> list[InputFile]:
+def _with_unique_names(files: Sequence[InputFile]) -> list[InputFile]:
     by_name: dict[str, InputFile] = {}
     for found in files:
         file = replace(found, name=" ".join(printable(found.name).split()))
@@ -77,7 +79,7 @@ def _named(files: Sequence[InputFile]) -> list[InputFile]:
     return list(by_name.values())
 
 
-def _at(path: Path, zone: tzinfo | None) -> FileListing:
+def _files_at(path: Path, zone: tzinfo | None) -> FileListing:
     if path.is_file() and not _is_zip(path.name):
         return FileListing(
             [InputFile(path.name, str(path), path.absolute().parent.name, partial(_read_file, path))], []
@@ -85,10 +87,10 @@ def _at(path: Path, zone: tzinfo | None) -> FileListing:
     if not (path.is_file() or path.is_dir()):
         raise DeskmateError(f"There is no file or folder at {path}. Check the path.")
     files = _in_folder(path) if path.is_dir() else _in_zip(path, "", str(path), path.stem, _Allowance())
-    return _sorted_out(list(files), str(path), zone)
+    return _listing_of(list(files), str(path), zone)
 
 
-def _sorted_out(files: list[InputFile], origin: str, zone: tzinfo | None) -> FileListing:
+def _listing_of(files: list[InputFile], origin: str, zone: tzinfo | None) -> FileListing:
     """Reads any course export among the files of a folder or zip, and sets aside those that cannot be read."""
     files = [replace(file, bundle=_bundle(file.folder)) for file in files]
     for manifest in [file for file in files if PurePosixPath(file.name).name == MANIFEST]:
@@ -127,7 +129,7 @@ def _with_export_read(files: list[InputFile], manifest: InputFile, zone: tzinfo 
 
 
 def _bundle(folder: str) -> str:
-    """A browser saves the second download of "notes.zip" as "notes (1).zip"."""
+    """A folder's name without the "(1)" that a browser adds to a second download."""
     return " ".join(printable(re.sub(r"(?<=\S) ?\(\d+\)$", "", folder)).split())
 
 

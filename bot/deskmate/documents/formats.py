@@ -48,7 +48,7 @@ def _read(name: str, data: bytes) -> Iterable[Block]:
 
 
 def _read_by_plugin(reader: Reader, *arguments: object) -> Iterable[Block]:
-    """A plugin need not know what a solution looks like."""
+    """Runs a plugin's reader and hides the solutions in its blocks, so that no plugin has to find them."""
     return hide_solutions(reader.read(*arguments))
 
 
@@ -57,7 +57,7 @@ def is_supported(name: str) -> bool:
 
 
 def check_readable(name: str, size: int) -> None:
-    """What can be refused without opening the file."""
+    """Refuses a file for its format or size, without opening it."""
     if not is_supported(name):
         raise DeskmateError("its format is not supported; save it as PDF, DOCX, PPTX, XLSX, HTML or text")
     check_size(size)

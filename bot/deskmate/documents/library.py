@@ -26,14 +26,15 @@ from deskmate.plugin.cartridge import Access
 from deskmate.settings import Settings
 from deskmate.text.language import ENGLISH
 
-_STORED_TIMES = 3  # With the log of its writing, its passages and their vectors.
+# A file takes about this many times its size on disk, with the write-ahead log, passages and vectors.
+_STORED_TIMES = 3
 
 Status = Literal["added", "replaced", "unchanged"]
 
 
 @dataclass(frozen=True)
 class Labels:
-    """What staff say about a file. What they leave out stays as it was."""
+    """What staff set for a file. A field that is None stays as it was."""
 
     audience: Audience | None = None
     release_at: datetime | None = None
@@ -54,15 +55,15 @@ class Added:
     staff_only: Sequence[str] = ()
     """The parts that students will not see: "speaker notes"."""
     held_back: bool = False
-    """It is staff-only because of its hold, although staff did not ask for that."""
+    """Whether the document is staff-only because of a hold, although staff did not ask for that."""
     without_text: tuple[str, ...] = ()
     copy_of: str | None = None
     hold: Hold | None = None
     closes_at: datetime | None = None
     open_copies: Sequence[str] = ()
-    """If it is held, its copies that students still see."""
+    """If the document is held, the copies of it that students still see."""
     namesake: str | None = None
-    """The document of another folder that has its name, and because of which it got a longer one."""
+    """The name that another folder's document had taken, so that this one got a longer name."""
 
 
 @dataclass(frozen=True)
@@ -72,17 +73,17 @@ class Upload:
     folder: str = ""
     """The name of the folder that it came from, which may say that it holds solutions."""
     sent_at: datetime = field(default_factory=lambda: datetime.now(UTC))
-    """The same for files that were sent together, since none of them is newer than another."""
+    """Files that were sent together share this time, so that none counts as newer than another."""
     blocks: Sequence[Block] | None = None
-    """Of an announcement, which needs no reader and is not judged, since students have read it already."""
+    """An announcement's text. It needs no reader and is never held, since students have read it already."""
     is_alone: bool = True
     """Whether staff gave its labels for this one file. Only then do they lift a hold."""
     bundle: str = ""
     """The name of the folder or zip, if staff handed in one as a whole."""
     access: Access | None = None
-    """Who could see it in the place that it was exported or synced from."""
+    """Who could see the file in the place that it was exported or synced from."""
     replaces: str | None = None
-    """The name to store it under. It is still judged by its own."""
+    """The name to store the file under. Its own name still decides whether it is held."""
 
     @cached_property
     def sha256(self) -> bytes:
@@ -102,9 +103,10 @@ class Library:
     async def add(
         self, course: str, upload: Upload, labels: Labels | None = None, *, default: Audience = Audience.STUDENTS
     ) -> Added:
-        """Creates the course if need be. Nothing changes until the new version is complete.
+        """Adds or replaces a document, and creates its course if need be. Nothing changes until all is ready.
 
-        Every new version is judged, and `visibility_after` gives its audience. Ways in call `services.documents`.
+        Each new version is checked for a hold, and `visibility_after` gives its audience. The command line, chat and
+        the console call this through `services.documents`, which checks permission.
         """
         labels, own_name = labels or Labels(), upload.name
         async with self._pool.connection() as connection:
@@ -169,7 +171,7 @@ class Library:
 
 
 async def _name_for(connection: Connection, course_id: int | None, upload: Upload) -> str:
-    """Its own name, unless a different file of another folder has that. Then its folder's name is put before it."""
+    """The upload's own name, with its folder's before it if a different file of another folder has that name."""
     if not upload.bundle:
         return upload.name
     longer = f"{upload.bundle}/{upload.name}"
@@ -180,7 +182,7 @@ async def _name_for(connection: Connection, course_id: int | None, upload: Uploa
 
 
 async def _if_unchanged(connection: Connection, course_id: int | None, upload: Upload, labels: Labels) -> Added | None:
-    """An unchanged file takes the labels, and is not read or judged again."""
+    """If the file is stored already, applies the labels without reading it again. Otherwise returns None."""
     row = await sql.document_with_version(connection, course_id=course_id, name=upload.name)
     if not (course_id and row and (row["sha256"], row["reading"]) == (upload.sha256, READER_VERSION)):
         return None
@@ -201,7 +203,7 @@ async def _label(
     release_at, closes_at = labels.release_at, row["closes_at"] if row else None
     if access := upload.access:
         if before and before.hold is Hold.UNPUBLISHED:
-            before = None  # The place that it comes from decides again.
+            before = None  # The export or site that the file comes from decides afresh.
         found = found or (before and before.hold) or (Hold.UNPUBLISHED if access.is_hidden else None)
         release_at, closes_at = max(filter(None, [release_at, access.opens_at]), default=None), access.closes_at
     elif upload.is_alone and chosen is Audience.STUDENTS:
@@ -219,7 +221,7 @@ async def _label(
 
 
 async def _date_if_same(connection: Connection, course_id: int, upload: Upload) -> datetime | None:
-    """A file that is read again by better readers is no newer for it."""
+    """The stored date if the file's bytes are the same, since reading it again does not make it newer."""
     row = await sql.document_with_version(connection, course_id=course_id, name=upload.name)
     return row["dated_at"] if row["sha256"] == upload.sha256 else None
 

@@ -24,7 +24,7 @@ _SHORT_DATE = re.compile(
 
 
 async def copy_course(pool: Pool, library: Library, source_id: int, name: str) -> AsyncIterator[Added]:
-    """A document with a date or a release time comes as staff-only, and an announcement not at all."""
+    """Copies all but announcements. A document with a date or a release time becomes staff-only in the copy."""
     check_course_name(name)
     async with pool.connection() as connection:
         if await course_id_of(connection, name):
@@ -46,6 +46,6 @@ async def copy_course(pool: Pool, library: Library, source_id: int, name: str) -
             or _SHORT_DATE.search(text)
         )
         labels = Labels(Audience.STAFF if is_held else None, author=document["author"], category=document["category"])
-        # One that is only out of date may be published again along with others. One that was held stays held.
+        # A document that is merely out of date can be published in bulk later. A held one stays held.
         upload = Upload(document["name"], data, is_alone=bool(document["hold"]), bundle=document["bundle"] or "")
         yield await library.add(name, upload, labels)

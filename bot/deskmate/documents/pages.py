@@ -15,7 +15,7 @@ _NEIGHBOURS = 4  # Lines that are shown whatever their location, since in a text
 
 
 async def pdf_to_show(connection: Connection, scope: Scope, quote: Source) -> bytes | None:
-    """Only if none of it is hidden: a picture of a page would show a solution that is kept out of its text."""
+    """The quote's PDF, or None if any of it is hidden, since a picture of a page could show a hidden solution."""
     original: bytes | None = await sql.pdf_without_hidden_parts(connection, **vars(scope), passage_id=quote.passage_id)
     return original
 

@@ -1,4 +1,4 @@
-"""Stored passages, the lines in them, and the sources that runs of lines make."""
+"""Stored passages, their lines, and how consecutive lines become a Source that can be quoted."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
@@ -11,7 +11,7 @@ from deskmate.documents.split import LineKind, with_heading
 from deskmate.messages import Source
 
 Place = tuple[int, int]
-"""A version, and the number of a line in it."""
+"""A version's id, and the number of a line in that version."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class StoredPassage:
 
     @classmethod
     def given(cls, number: int, text: str) -> "StoredPassage":
-        """For a text that comes with a question, as imported ratings have them, and lies in no document."""
+        """A passage for a text that is in no document, such as the context that comes with an imported rating."""
         count = text.count("\n") + 1
         dates = [datetime.min.replace(tzinfo=UTC)] * count
         return cls(-number, -number, "", "english", None, 0, str(number), "", text, LineKind.TEXT * count, dates)
@@ -85,7 +85,7 @@ class Line:
 
     @property
     def date(self) -> datetime:
-        """What was prepared early and released later is as new as its release."""
+        """When the line was written, or when its document was released if that is later."""
         written = self.passage.line_dates[self.offset]
         return max(written, self.passage.release_at or written)
 
@@ -108,7 +108,7 @@ class Pages:
         return copies[0] if copies else None
 
     def sources(self, run: Sequence[Line]) -> list[Source]:
-        """For consecutive lines. A source lies within one passage, so a long run gives several."""
+        """The sources for consecutive lines. A source lies within one passage, so a long run gives several."""
         sources = []
         while run:
             first = max(self._copies[run[0].place], key=lambda line: len(line.passage.kinds) - line.offset)
@@ -119,7 +119,7 @@ class Pages:
 
 
 def runs_of(lines: Iterable[Line]) -> list[list[Line]]:
-    """Those that follow one another, in the order of their documents."""
+    """Groups lines into runs of consecutive ones, in the order of their documents."""
     ordered = sorted({line.place: line for line in lines}.values(), key=lambda line: line.place)
     groups = groupby(enumerate(ordered), lambda pair: (pair[1].place[0], pair[1].place[1] - pair[0]))
     return [[line for _, line in run] for _, run in groups]

@@ -1,4 +1,4 @@
-"""From a reader's blocks to what is stored: passages, their language, and whether the whole should be held."""
+"""Turns a reader's blocks into what is stored: passages, their language, and any hold on the document."""
 
 import asyncio
 from collections import Counter
@@ -8,10 +8,11 @@ from pathlib import PurePath
 
 from deskmate.documents.holding.holds import Hold
 from deskmate.documents.holding.judge import Colours, Judge
-from deskmate.documents.readers.solutions import hide_solutions
+from deskmate.documents.readers.solutions import SOLUTION_CELLS, SOLUTIONS, hide_solutions
 from deskmate.documents.split import NewPassage, split
 from deskmate.errors import DeskmateError
 from deskmate.plugin import Block
+from deskmate.plugin.table_marks import SOLUTION_COLUMNS
 from deskmate.text.language import language_of
 
 
@@ -35,7 +36,7 @@ async def prepare(path: PurePath, blocks: Sequence[Block], judge: Judge | None, 
         lines = [line.strip() for block in shown for line in block.text.splitlines() if line.strip()]
         hold = await judge.hold_for(path, lines, language, colours)
     if hold is Hold.SOLUTIONS:
-        # Its audience guards it, and staff who show it to students mean its solutions.
+        # The whole document is staff-only. Staff who publish it want its solutions shown, so they are not hidden again.
         marked = [replace(block, staff_only="") if _is_solution(block) else block for block in written]
     else:
         marked = await asyncio.to_thread(hide_solutions, written)
@@ -45,7 +46,7 @@ async def prepare(path: PurePath, blocks: Sequence[Block], judge: Judge | None, 
 
 
 def _is_solution(block: Block) -> bool:
-    return block.staff_only.startswith("solution")
+    return block.staff_only in (SOLUTIONS, SOLUTION_CELLS, SOLUTION_COLUMNS)
 
 
 def _without_text(blocks: Sequence[Block]) -> tuple[str, ...]:

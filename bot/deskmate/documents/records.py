@@ -13,7 +13,7 @@ from deskmate.documents.holding.holds import DocumentVisibility, Hold
 from deskmate.errors import DeskmateError
 from deskmate.messages import Audience
 
-_SHARED_FROM = 0.3  # Of a document's passages. Two formats of one file seldom read exactly alike.
+_SHARED_FROM = 0.3  # The share of passages that makes a copy. Two formats of one file seldom read exactly alike.
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class StoredDocument:
 
     @property
     def revision(self) -> str:
-        """It changes with every label and version, so that a form can tell whether it is out of date."""
+        """A hash of the labels and version, by which a form can tell whether it is out of date."""
         return hashlib.sha256(repr(self).encode()).hexdigest()[:16]
 
     @property

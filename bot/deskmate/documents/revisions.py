@@ -12,7 +12,7 @@ from deskmate.messages import Audience
 from deskmate.text import words
 from deskmate.text.coursework import Item, items
 
-_COPY_FROM = 0.7  # Of the passages of each. Two formats of one file seldom read exactly alike.
+_COPY_FROM = 0.7  # The share of both documents' passages. Two formats of one file seldom read exactly alike.
 _RELATED_FROM = 0.3
 
 LineKey = tuple[tuple[str, ...], frozenset[Item]]
@@ -30,14 +30,14 @@ class SimilarDocument:
 
 
 def fingerprint(passage: NewPassage) -> bytes:
-    """Blind to order and punctuation, in which a deck's PDF differs from its PPTX."""
+    """A hash of a passage's words. It ignores order and punctuation, in which a deck's PDF differs from its PPTX."""
     return hashlib.sha256(" ".join(sorted(words(with_heading(passage.heading, passage.text)))).encode()).digest()[:16]
 
 
 async def similar_documents(
     connection: Connection, course_id: int | None, name: str, passages: Sequence[NewPassage]
 ) -> list[SimilarDocument]:
-    """Closest first."""
+    """The course's other documents that share many of these passages, the most similar first."""
     fingerprints = {fingerprint(passage) for passage in passages if not passage.staff_only}
     rows = await sql.documents_sharing_passages(
         connection, fingerprints=list(fingerprints), course_id=course_id, name=name
@@ -70,6 +70,6 @@ async def line_dates(
 
 
 def _keys(heading: str, text: str) -> list[LineKey]:
-    # "Due on May 1" is another line under "Lab 2" than under "Lab 1".
+    # The same words, such as "Due on May 1", count as different lines under "Lab 1" and under "Lab 2".
     subject = items(heading)
     return [(tuple(words(line)), subject) for line in text.split("\n")]

@@ -1,4 +1,4 @@
-"""Runs the reader for a file's format, in a child process that a bad file or plugin can only take down itself."""
+"""Runs a file's reader in a child process with limits, so that a bad file or plugin cannot crash the bot."""
 
 import asyncio
 import io
@@ -46,7 +46,7 @@ class ReaderProcess:
         return await self._run(coloured_lines, PurePath(name).suffix.lower(), data)
 
     async def picture(self, pdf: bytes, page: int) -> bytes:
-        """Of a page, counted from 1, as a PNG."""
+        """Renders a page, counted from 1, as a PNG."""
         return await self._run(_picture, pdf, page)
 
     async def _run(self, work: Callable[..., Result], *arguments: object) -> Result:

@@ -14,7 +14,7 @@ PASSAGE_CHARACTERS = 480
 _SECTION_CHARACTERS = 150  # On a page, a shorter section is read together with the next.
 _HEADING_CHARACTERS = 100
 _BELOW = " › "
-_RUNNING_LOCATION = re.compile(r"line (\d+)")
+_LINE_LOCATION = re.compile(r"line \d+")
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def with_heading(heading: str, text: str) -> str:
 
 
 def split(blocks: Iterable[Block]) -> list[NewPassage]:
-    # What only staff may see comes last, so that it parts no passage and shares none.
+    # Staff-only lines come last, so that they neither interrupt nor share a passage that students see.
     lines = sorted(_lines(blocks), key=lambda line: line.staff_only)
     passages = []
     start = covered = 0
@@ -123,7 +123,7 @@ def _window_end(lines: list[_Line], start: int) -> tuple[int, bool]:
         above, line = lines[end - 1], lines[end]
         if line.staff_only != above.staff_only:
             return end, True
-        if line.location != above.location and not _RUNNING_LOCATION.fullmatch(line.location):
+        if line.location != above.location and not _LINE_LOCATION.fullmatch(line.location):
             return end, True
         if line.is_heading and not above.is_heading and (length >= _SECTION_CHARACTERS or not line.location):
             return end, True
@@ -143,6 +143,6 @@ def _halfway(lines: list[_Line], start: int, end: int) -> int:
 
 
 def _location(first: _Line, last: _Line) -> str:
-    if first.location != last.location and _RUNNING_LOCATION.fullmatch(first.location):
+    if first.location != last.location and _LINE_LOCATION.fullmatch(first.location):
         return f"{first.location.replace('line', 'lines')}–{last.location.removeprefix('line ')}"
     return first.location or (f"section “{first.heading.split(_BELOW)[-1]}”" if first.heading else "opening section")

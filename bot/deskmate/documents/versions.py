@@ -27,7 +27,7 @@ class Version:
 
 
 async def store_version(connection: Connection, course_id: int, document_id: int, version: Version) -> None:
-    """It becomes the one that serves."""
+    """Stores a version, and makes it the document's current one."""
     words = vocabulary(passage.text for passage in version.passages if not passage.staff_only)
     version_id = await sql.insert_version(
         connection, **vars(version), document_id=document_id, reading=READER_VERSION, words=words

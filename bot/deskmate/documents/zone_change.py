@@ -12,7 +12,7 @@ log = logging.getLogger(__name__)
 
 
 async def read_calendars_again(pool: Pool, library: Library, course_id: int) -> None:
-    """One that fails keeps its old passages, which name their zone and so are still true."""
+    """A calendar that cannot be read keeps its old passages, which name their zone and so are still true."""
     patterns = [f"%{suffix}" for suffix, reader in readers_by_suffix().items() if reader.takes_zone]
     async with pool.connection() as connection:
         calendars = await sql.mark_for_reading_again(connection, course_id=course_id, patterns=patterns)

@@ -10,10 +10,10 @@ class Block:
 
     text: str
     location: str = ""
-    """As it is cited: "page 8". If empty, the heading above is cited instead."""
+    """Where the block is, as it is cited: "page 8". If empty, the heading above is cited instead."""
     heading_level: int = 0
     """1 for a top heading, more for those below it, 0 for other text."""
     kind: Literal["text", "item", "row", "code"] = "text"
     """Neighbouring items or rows can be quoted as one list or table. Code keeps its lines and indentation."""
     staff_only: str = ""
-    """If students should not see it, what it is, in the plural: "speaker notes"."""
+    """Empty if students may see the block. Otherwise its kind, in the plural: "speaker notes"."""

@@ -57,7 +57,7 @@ class Item:
 
 
 def is_cartridge(paths: Collection[str], read: Callable[[str], bytes]) -> bool:
-    """Other packages, such as SCORM's, have a manifest of the same name."""
+    """Whether the files are a course export. A manifest is not enough, since SCORM packages have one too."""
     is_canvas = any(path.startswith(("course_settings/", "wiki_content/")) for path in paths)
     return MANIFEST in paths and (is_canvas or b"imscc" in read(MANIFEST))
 
@@ -96,7 +96,7 @@ class _Cartridge:
             self._folders[f"web_resources/{folder.get('path')}/"] = _fields(folder)
 
     def _add_unlisted_assignments(self) -> None:
-        """An assignment's own folder says all that is needed, also where the manifest leaves it out."""
+        """Adds the assignments that the manifest omits, since each one's folder has all its settings."""
         listed = {self._path(file.get("href", "")) for r in self._resources.values() for file in r.iterfind("{*}file")}
         for path in sorted(path for path in self._paths if path.endswith(f"/{_ASSIGNMENT}") and path not in listed):
             folder = posixpath.dirname(path)
@@ -122,7 +122,7 @@ class _Cartridge:
                 yield Item(name, read, access)
 
     def _content(self, resource: Any, access: Access) -> tuple[str, Callable[[], bytes]] | None:
-        """Of a quiz, only its description and dates: its questions come with their answers."""
+        """A resource's name and a function that reads it. A quiz's questions are left out, as they hold the answers."""
         needed = [self._resources.get(d.get("identifierref")) for d in resource.iterfind("{*}dependency")]
         paths = [
             self._path(f.get("href", "")) for r in (resource, *needed) if r is not None for f in r.iterfind("{*}file")
@@ -204,7 +204,7 @@ def _fields(element: Any) -> dict[str, str]:
 
 
 def _moment(text: str) -> datetime:
-    """Canvas writes UTC without saying so, and for files, milliseconds since 1970. Pages end in " UTC"."""
+    """Parses a Canvas time, which is in UTC unless it has an offset. Files give milliseconds since 1970."""
     text = re.sub(r" (?=[+-]\d{4}$)| UTC$", "", text.strip())
     moment = datetime.fromtimestamp(int(text) / 1000, UTC) if text.isdigit() else datetime.fromisoformat(text)
     return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)

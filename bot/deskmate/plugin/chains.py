@@ -1,4 +1,4 @@
-"""A context's model and search as LangChain's own types. LangChain is slow to import, so that waits for their use."""
+"""Wraps a context's model and search as LangChain types. LangChain is slow to import, so it loads on first use."""
 
 from typing import TYPE_CHECKING, Any
 

@@ -1,4 +1,4 @@
-"""What a plugin is given."""
+"""The objects that deskmate passes to a plugin's functions."""
 
 from collections.abc import Iterable, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ class Person:
     """As in "slack:U123"."""
     is_staff: bool = False
     is_operator: bool = False
-    """At the server's own terminal, and so free to name its files."""
+    """Whether the person is at the server's own terminal, and so may name its files."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Document:
     version: str
     """Changes whenever what students can read of it does."""
     category: str = ""
-    """It is "announcements" for what staff posted in a channel for those."""
+    """Posts from an announcement channel have the category "announcements"."""
 
 
 @dataclass(frozen=True)
@@ -40,14 +40,14 @@ class File:
     name: str
     data: bytes
     staff_only: bool = False
-    """If it is not, what looks like solutions or an exam is still kept from students."""
+    """Even if this is False, a file that looks like solutions or an exam is kept from students."""
     release_at: datetime | None = None
     closes_at: datetime | None = None
 
 
 @dataclass(frozen=True)
 class Statistics:
-    """It names nobody, and quotes no personal matter and no direct message that was not sent on."""
+    """Counts of a course's questions. They name nobody, and quote no personal matter or unshared direct message."""
 
     outcomes: Mapping[str, int]
     topics: Mapping[str, int]
@@ -58,7 +58,7 @@ class Statistics:
 
 @runtime_checkable  # LangChain checks the type of what is injected into a tool.
 class Context(Protocol):
-    """For one course and one asker. It reads only what students may, whoever asks."""
+    """A plugin's access to one course for one asker. It reads only what students may, whoever asks."""
 
     course: str
     asker: Person | None
@@ -66,13 +66,13 @@ class Context(Protocol):
     zone: tzinfo
     settings: Any
     storage: MutableMapping[str, Any]
-    """The plugin's own for this course. Values are JSON."""
+    """The plugin's own storage for this course. Values are JSON."""
 
     def storage_of(self, person: str) -> MutableMapping[str, Any]:
-        """It is erased with the person."""
+        """The plugin's storage for one person, which is deleted when that person is erased."""
 
     def people(self) -> list[str]:
-        """Those of whom the plugin has stored something."""
+        """The ids of the people for whom the plugin has stored something."""
 
     def now(self) -> datetime: ...
     def search(self, query: str, limit: int = 5) -> list[Passage]: ...
@@ -84,14 +84,14 @@ class Context(Protocol):
     def can_read(self, name: str) -> bool: ...
     def fetch(self, address: str) -> Iterable[File]: ...
     def add_document(self, file: File) -> bool:
-        """Whether it is open to students, now or at its release."""
+        """Adds or replaces a document. Returns whether students can see it, now or at its release."""
 
     def remove_document(self, name: str) -> None: ...
     def generate(self, prompt: str, max_tokens: int = 200) -> str:
-        """Unchecked."""
+        """The model's reply to a prompt. None of deskmate's checks on answers is applied to it."""
 
     def send(self, text: str, to: str = "staff", once: str | None = None) -> bool:
-        """To staff or to a person's id. False if it cannot be, or if one with the same `once` was sent there."""
+        """Sends to staff or to a person's id. Returns False if it cannot, or has sent the same `once` there before."""
 
     def ask_staff(self, comment: str) -> None: ...
     def statistics(self, days: int = 7) -> Statistics: ...
@@ -100,12 +100,12 @@ class Context(Protocol):
 @dataclass(frozen=True)
 class Reply:
     text: str
-    """With its quotes and their sources."""
+    """The answer, with its quotes and their sources."""
     answer_id: int | None = None
 
 
 class Chat(Protocol):
-    """For an adapter. `user` is its platform's id, and `course` may be left out if there is only one."""
+    """What a platform adapter calls. `user` is the platform's id, and `course` is optional if there is only one."""
 
     settings: Any
 

@@ -44,7 +44,7 @@ class Job:
 
 @dataclass(frozen=True)
 class Check:
-    """Each gives None to let it pass, or else what the asker is told in place of the answer."""
+    """A filter on questions or answers. Each function returns None to allow, or a text to show instead."""
 
     before: Callable[[Context, str], Any] | None = None
     """Takes the question."""
@@ -57,13 +57,13 @@ class Check:
 class Source:
     accepts: Callable[[str], bool]
     fetch: Callable[[Context, str], Iterable[File]]
-    """All that is at an address. It raises rather than leave something out, which would count as deleted."""
+    """Yields every file at an address. It must raise on failure, since a missing file counts as deleted."""
 
 
 @dataclass(frozen=True)
 class Adapter:
     name: str
-    """Of its platform."""
+    """The name of the chat platform."""
     run: Callable[[Chat], Any]
     """Runs as long as `deskmate up` does, and is started again if it raises."""
 

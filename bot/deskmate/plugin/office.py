@@ -18,7 +18,7 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, KeyError, ValueErr
 
 @contextmanager
 def office_file(data: bytes, suffix: str) -> Iterator[io.BytesIO]:
-    """Gives the file to open. What a library raises over damage inside the `with` becomes a refusal."""
+    """Yields the file to open. Errors that a library raises over damage inside the `with` become a DeskmateError."""
     locked = DeskmateError("it is protected by a password; save a copy without one")
     if data.startswith(_COMPOUND_FILE):
         if _ENCRYPTED_STREAM in data:

@@ -1,4 +1,4 @@
-"""Tells a table's heads from its data, where the format does not."""
+"""Tells a table's header rows ("heads") from its data, where the file format does not mark them."""
 
 import re
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from deskmate.plugin.table_marks import is_mark
 from deskmate.text.dates import MONTH_START
 
 Cells = Sequence[str | None]
-"""A row. None stands where the cell to the left reaches across."""
+"""A row. A cell is None where the cell to its left spans it."""
 
 _HEAD_CHARACTERS = 60
 _VALUE = re.compile(rf"(?i)^[\W_]{{0,3}}\d|\b{MONTH_START}[a-z]{{0,6}}\.? \d|\d[/:]\d|\w@\w|://|^tb[ad]$")
@@ -19,7 +19,7 @@ _USUAL_HEAD = re.compile(
 
 
 def has_value(row: Cells) -> bool:
-    """Whether it holds a number, date or address, as heads seldom do."""
+    """Whether a row holds a number, date or address, which a header row seldom does."""
     return any(_VALUE.search(cell) for cell in row if cell)
 
 
@@ -37,7 +37,7 @@ def are_heads(rows: Sequence[Cells]) -> bool:
         # "Week 1" above "Week 2" is the first of a series.
         first, second = (re.sub(r"\d+", "0", row[0] or "") if row else "" for row in rows[:2])
         return not ("0" in first and first == second)
-    # Two columns are as often pairs, such as "Instructor | Dr Lee".
+    # A table of two columns is often pairs of label and value, such as "Instructor | Dr Lee".
     below = rows[1:20]
     is_typed = any(all(has_value(row[column : column + 1]) for row in below) for column in range(len(rows[0])))
     return not heads[0].endswith(":") and (is_typed or bool(_USUAL_HEAD.fullmatch(heads[1])))
@@ -61,7 +61,7 @@ def head_lines(rows: Sequence[Cells]) -> int:
 
 
 def names_columns(row: Cells) -> bool:
-    """Whether a row is surely one of heads, wherever it stands."""
+    """Whether a row is surely a header row, wherever in the table it is."""
     cells = [cell for cell in row if cell]
     usual = sum(bool(_USUAL_HEAD.fullmatch(cell)) for cell in cells)
     return len(cells) > 1 and not has_value(cells) and usual > 0 and 4 * usual >= len(cells)

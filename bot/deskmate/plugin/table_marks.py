@@ -44,7 +44,7 @@ _MARK_CHARACTERS = 80
 
 
 def is_mark(head: str) -> bool:
-    """Whether a cell can only be the head of a column that withholds something."""
+    """Whether a cell can only be the header of a column that hides something, such as "Published" or "Answer key"."""
     name = _words(head)
     return bool(_SHOWS.fullmatch(name) or _PRIVATE_HEAD.fullmatch(name) or _KEY_HEAD.fullmatch(name))
 
@@ -62,7 +62,7 @@ def marked_rows(heads: Sequence[str], rows: Sequence[Sequence[str]]) -> tuple[se
     is_below_mark = False
     for index, row in enumerate(rows):
         is_marked = any(_MARKED_CELL.search(_spaced(cell)) for cell in row if cell)
-        if len(row) > 1 and row[0] and not any(row[1:]):  # A subtitle, which speaks for the rows below it.
+        if len(row) > 1 and row[0] and not any(row[1:]):  # A subtitle applies to the rows below it.
             is_below_mark = is_marked or bool(_KEY_HEAD.fullmatch(_words(row[0])))
         if is_marked or is_below_mark:
             withheld.add(index)
@@ -109,12 +109,12 @@ def marked_columns(heads: Sequence[str], rows: Sequence[Sequence[str]]) -> dict[
 
 
 def _is_about_access(cells: Collection[str]) -> bool:
-    """A lesson on programming lists public, protected and private."""
+    """Whether "private" is a programming keyword here, as in a table of public, protected and private."""
     return "protected" in cells
 
 
 def _are_results(rows: Sequence[Sequence[str]], column: int) -> bool:
-    """An FAQ answers questions in words. A key answers with letters and figures, or names its questions by number."""
+    """Whether a column is an answer key, with letters, figures or numbered questions. An FAQ answers in words."""
     result = re.compile(r"(?i)\(?[a-e]\)?|true|false|[-+\d.,/ %]+|\w ?=.*")
     terse = sum(
         bool(result.fullmatch(row[column]) or re.fullmatch(r"(?i)q?\d+\w?\.?", row[column - 1])) for row in rows

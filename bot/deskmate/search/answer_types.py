@@ -1,4 +1,4 @@
-"""What sort of thing a question asks for, and whether a text has one."""
+"""The type of answer that a question asks for, such as a date, number or place, and whether a text has one."""
 
 import re
 from functools import lru_cache
@@ -52,7 +52,7 @@ def _answer_pattern(question: str) -> re.Pattern[str] | None:
 
 
 def lacks_exact_figure(question: str, text: str) -> bool:
-    """Stricter: no day for a day, no share for a weight, or no count of the very thing that is to be counted."""
+    """A stricter test than `has_answer_type`: "when is" needs a day, and "how many labs" a count of labs."""
     if counted := _COUNTED.search(question):
         noun = re.escape(counted[1][:4])
         return not re.search(rf"(?i)(?:{_NUMBER})[^.\n]{{0,25}}{noun}|{noun}\w*\W{{1,3}}\d|\d ?cr\b", text)

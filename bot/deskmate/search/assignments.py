@@ -43,7 +43,7 @@ class Problem:
 
 @lru_cache(maxsize=20_000)
 def role_of(line: str) -> str:
-    """A "task", the "terms" on which work is handed in, or "other"."""
+    """Classifies a line of a sheet as a "task", the "terms" on which work is handed in, or "other"."""
     chances = classify("sheet_line", line)
     return max(chances, key=chances.__getitem__)
 
@@ -70,9 +70,9 @@ class AssignmentSheets:
         return problems
 
     async def closest(self, query: str, texts: Sequence[str]) -> tuple[int, float]:
-        """The index of the text that is closest in meaning, and its likeness, which is above 0 for a near match.
+        """The index of the text that is closest in meaning, and its score, which is above 0 for a near match.
 
-        The reranker goes by shared words and the embeddings by subject, so the likeness adds the two.
+        The reranker goes by shared words and the embeddings by subject, so the score adds the two.
         """
         if not texts:
             return 0, -math.inf

@@ -1,4 +1,4 @@
-"""The passages that an answer or a ruling rests on. They are kept by id, and checked for access each time."""
+"""Stores the passages that an answer or a staff answer cites, by id. Access is checked each time they are loaded."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -15,7 +15,7 @@ Owner = Literal["answer", "ruling"]
 @dataclass(frozen=True)
 class Citations:
     sources: tuple[Source, ...]
-    """Those that still stand, in their order."""
+    """The sources that are still in a readable document, in their order."""
     has_lost_any: bool
     has_lost_quote: bool
 

@@ -1,4 +1,8 @@
-"""Turns ranked lines into excerpts: runs of lines that can be read alone, best first."""
+"""Joins ranked lines into excerpts: runs of lines that can be read alone, best first.
+
+This sets how long a quote is and which lines it takes in. rerank.py scores the lines, and answering/quote.py chooses
+among the excerpts.
+"""
 
 import re
 from collections.abc import Sequence
@@ -9,10 +13,10 @@ from deskmate.documents.split import LineKind
 from deskmate.search.rerank import RankedLine
 
 QUOTE_CHARACTERS = 500
-_ROUNDS = (QUOTE_CHARACTERS, 1000, 2000, 3000)  # Each fills the sources up to this length.
+_ROUNDS = (QUOTE_CHARACTERS, 1000, 2000, 3000)  # Each round adds lines up to this total length.
 _LENGTH_COST = 0.5
-_WORTH_QUOTING, _RIVAL_FIGURE_FROM = 0.05, 0.5  # Of the best line's chance.
-_TO_THE_POINT = 0.7  # Of the best line's share of the question's terms.
+_WORTH_QUOTING, _RIVAL_FIGURE_FROM = 0.05, 0.5  # As shares of the best line's chance.
+_TO_THE_POINT = 0.7  # As a share of the best line's coverage of the question's terms.
 _POINTS_BACK = re.compile(
     r"(?i)\W*(it|its|they|these|those|this(?! (course|class|semester|syllabus))|that|such|he|she|however|otherwise"
     r"|but|instead|then|after (that|this)|if (so|not))\b"
@@ -25,7 +29,7 @@ class Excerpt:
     lines: Sequence[Line]
     chance: float
     is_leading: bool
-    """It is among those that fit into a quote."""
+    """Whether the excerpt is from the first round, and so fits into the quote."""
 
 
 def excerpts(ranked: Sequence[RankedLine], pages: Pages) -> list[Excerpt]:
@@ -53,7 +57,7 @@ def excerpts(ranked: Sequence[RankedLine], pages: Pages) -> list[Excerpt]:
 
 
 def _is_worth_quoting(entry: RankedLine, best: RankedLine) -> bool:
-    """The date in the next row would be read as the answer, so a rival figure has to be as much to the point."""
+    """Whether a line may join the best one. One with another date or number could mislead, so it needs more."""
     if any(entry.features[name] > best.features[name] for name in ("names_another_item", "is_other_exam")):
         return False
     is_rival_figure = entry.features["offers_wanted"] > 0 and best.features["offers_wanted"] > 0
@@ -64,7 +68,7 @@ def _is_worth_quoting(entry: RankedLine, best: RankedLine) -> bool:
 
 
 def with_context(line: Line, pages: Pages) -> list[Line]:
-    """With what it points back to, what it leads in to, and any exception that follows."""
+    """A line with the neighbours that it needs: what it refers back to, what it introduces, or an exception to it."""
     above, below = pages.beside(line, -1), pages.beside(line, 1)
     if below and line.kind is LineKind.HEADING and _repeats(below, line):
         return with_context(below, pages)
@@ -77,7 +81,7 @@ def with_context(line: Line, pages: Pages) -> list[Line]:
 
 
 def _repeats(line: Line, label: Line) -> bool:
-    """A label that runs into its paragraph is both a heading and the start of the next line."""
+    """Whether a line starts with the heading above it, as happens with a bold label that opens a paragraph."""
     return line.kind is not LineKind.HEADING and line.text.startswith(label.text)
 
 

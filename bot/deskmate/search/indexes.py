@@ -30,7 +30,7 @@ PROPOSED = 200
 _BUILT_IN = ("auto", "exact", "hnsw")
 _OPERATORS = {"cosine": "<=>", "l2": "<->", "dot": "<#>"}
 _OPERATOR_CLASSES = {"cosine": "vector_cosine_ops", "l2": "vector_l2_ops", "dot": "vector_ip_ops"}
-_STALE_FROM = 0.1  # The share of a collection that a plugin's index lacks.
+_STALE_FROM = 0.1  # A plugin's index is rebuilt when it lacks this share of the passages.
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Indexes:
         if collection.index_metric != self._metric or self._kind not in ("auto", collection.index_kind):
             return None
         if collection.index_kind == "hnsw":
-            # Without the second setting, the planner may scan and sort instead.
+            # Without enable_sort = off, the planner may scan and sort instead of using the index.
             await connection.execute(f"SET LOCAL hnsw.ef_search = {PROPOSED}; SET LOCAL enable_sort = off")
             column, condition = _hnsw_parts(connection, collection, len(vector))
             query = f"""SELECT passage_id FROM embeddings WHERE {condition.replace("%", "%%")}
@@ -108,7 +108,7 @@ class Indexes:
         await self._drop_unused()
 
     async def _build_hnsw(self, connection: Connection, collection: Collection, index_id: UUID) -> None:
-        """One for each collection. In an index of all courses, a course's filter would leave few of the nearest."""
+        """Builds one collection's index. In an index of all courses, filtering by course would leave few neighbours."""
         dimensions = await sql.dimensions(connection, **vars(collection))
         column, condition = _hnsw_parts(connection, collection, dimensions)
         # Parallel workers share the graph through /dev/shm, which is small in a container.

@@ -11,11 +11,11 @@ from deskmate.text import words
 from deskmate.text.coursework import TEACHING, items
 
 _FILE_NAME = re.compile(r"[\w-]\.[A-Za-z]{2,5}\b")
-_MOST_PASSAGES = 2000  # Of a document that is read for a summary.
+_MOST_PASSAGES = 2000  # The most that are read of one document, for a summary.
 
 
 async def documents_named(pool: Pool, scope: Scope, question: str, *, loosely: bool = False) -> list[str]:
-    """Loosely, "homework 3" and "the syllabus" name a document too. In most questions they name only a subject."""
+    """The names of the documents that a question names. "Homework 3" and "the syllabus" count only `loosely`."""
     numbered = {item for item in items(question) if loosely or item[0] in TEACHING}
     if not (numbered or loosely or _FILE_NAME.search(question)):
         return []

@@ -1,4 +1,4 @@
-"""Brings a student's wording closer to a syllabus's."""
+"""Rewrites and expands a question with the words that a syllabus would use."""
 
 import re
 
@@ -44,7 +44,7 @@ _RELATED = [
 
 
 def without_filler(question: str) -> str:
-    """The words "in this course" say nothing, but draw the search to wherever a document talks about itself."""
+    """Drops "in this course" and the like, which would match wherever a document talks about itself."""
     return _FILLER.sub("", question)
 
 
@@ -55,6 +55,6 @@ def in_documents_words(question: str) -> str:
 
 
 def related_words(question: str) -> set[str]:
-    """Stems that a syllabus may have for the question's own words."""
+    """The stems of synonyms and related words for the question's own words."""
     asked = keywords(question)
     return {word for group in _RELATED if group & asked for word in group} - asked

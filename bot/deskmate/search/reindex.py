@@ -29,7 +29,7 @@ class Reindexer:
             await self.indexes.update(collection)
 
     async def run(self) -> None:
-        """Until cancelled. What is left to do can be seen in the database, so it needs no job of its own."""
+        """Runs until cancelled. The database shows what is left to do, so no job is queued for it."""
         while True:
             try:
                 await self.re_embed()

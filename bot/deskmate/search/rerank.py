@@ -1,4 +1,8 @@
-"""Within the best passages, how likely each sentence or row is to be the one that answers."""
+"""Scores each sentence or table row of the best passages by how likely it is to answer the question.
+
+The features here are weighted by inference/calibration.json. excerpts.py joins the best lines into excerpts, and
+answering/quote.py chooses the quote among them.
+"""
 
 import math
 from collections import defaultdict
@@ -25,7 +29,7 @@ _FAR_BELOW = -8.0  # The reranker's logit that is assumed for the other lines, a
 class RankedLine:
     line: Line
     chance: float
-    """These add up to 1."""
+    """The probability that this line is the answer. The chances of all lines add up to 1."""
     relevance: float
     features: Features
 
@@ -37,7 +41,7 @@ def coverage(found: Found, text: str, language: str) -> float:
 
 
 async def rank_lines(found: Found, encoders: Encoders) -> list[RankedLine]:
-    """Best first."""
+    """The lines of the best passages, the likeliest answer first."""
     hits = [*found.hits, *found.others][:PASSAGES_READ]
     pages = Pages(hit.passage for hit in hits)
     lines = list(pages)
@@ -64,7 +68,7 @@ async def rank_lines(found: Found, encoders: Encoders) -> list[RankedLine]:
         }
         for line in lines
     ]
-    # The date of HW3's solutions is read as HW3's own, so it yields wherever another line gives that one.
+    # The date of HW3's solutions could be taken for HW3's own, so it is penalized if another line dates HW3 itself.
     dating = [bool(row["names_the_item"] and row["offers_wanted"] > 0) for row in features]
     has_own = any(dates and not row["is_side_matter"] for dates, row in zip(dating, features, strict=True))
     penalties = [
@@ -104,7 +108,7 @@ def _with_neighbours(name: str, line: Line, values: dict[Place, float], default:
 def _of_text(found: Found, related: set[str], line: Line, above: Line | None) -> Features:
     language = line.passage.language
     label = line.text.partition(":")[0] if ":" in line.text[:40] else ""
-    wanted = has_answer_type(found.meaning, line.text)
+    type_match = has_answer_type(found.meaning, line.text)
     label_match = _share_asked(found, related, label, language)
     context_coverage = coverage(found, line.in_context, language)
     is_other_item = items(found.query) and names_another_item(
@@ -129,8 +133,8 @@ def _of_text(found: Found, related: set[str], line: Line, above: Line | None) ->
         "is_conditional": float(line.text.lstrip("•-* ").startswith("If ")),
         "has_digit": float(any(map(str.isdigit, line.text))),
         "has_percent": float("%" in line.text),
-        "offers_wanted": wanted,
-        "offers_wanted_on_topic": wanted * context_coverage,
+        "offers_wanted": type_match,
+        "offers_wanted_on_topic": type_match * context_coverage,
         "is_other_exam": float(is_other_exam(found.meaning, line.text)),
         "is_side_matter": float(not side_matters(line.in_context) <= side_matters(found.meaning)),
         "lacks_side_matter": float(not side_matters(found.meaning) <= side_matters(line.in_context)),
@@ -140,6 +144,6 @@ def _of_text(found: Found, related: set[str], line: Line, above: Line | None) ->
 
 
 def _share_asked(found: Found, related: set[str], text: str, language: str) -> float:
-    """The other way round from `coverage`: how much of the text is what the question asks about."""
+    """The share of the text's words that the question asks about, which is the reverse of `coverage`."""
     stems = stems_of(text, language) - STOP_WORDS
     return len(stems & (found.rarity.keys() | related)) / (len(stems) or 1)

@@ -17,7 +17,7 @@ CANDIDATES = 40  # From each of the two searches.
 
 @dataclass(frozen=True)
 class SearchableCollection:
-    """A collection that holds something in scope."""
+    """A collection with documents in scope, and their languages."""
 
     collection: Collection
     languages: Sequence[str]
@@ -41,13 +41,13 @@ class Retriever:
         self._metric = metric
 
     async def collections(self, scope: Scope) -> list[SearchableCollection]:
-        """The English one first."""
+        """The collections that have documents in scope, the English one first."""
         async with self._pool.connection() as connection:
             rows = await sql.collections_in_scope(connection, **vars(scope))
         return [SearchableCollection(languages=row.pop("languages"), collection=Collection(**row)) for row in rows]
 
     async def find(self, scope: Scope, searchable: SearchableCollection, words: str, meaning: str) -> Shortlist:
-        """BM25 looks for `words`, and the embedder for `meaning`."""
+        """The candidates for a question. BM25 looks for `words`, and the embedder for `meaning`."""
         vector = await self._encoders.embedder(searchable.collection.embedder).question(meaning)
         values = {**vars(searchable.collection), **vars(scope), "vector": vector, "metric": self._metric}
         async with self._pool.connection() as connection:

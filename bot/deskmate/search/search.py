@@ -22,7 +22,7 @@ from deskmate.text.coursework import names_another_item
 from deskmate.text.language import ENGLISH, language_among
 
 RERANKED = 16
-# Per unit of: nearness in standard deviations, each BM25 over the best, and the reranker's logit.
+# The weights of nearness in standard deviations, of each BM25 relative to the best, and of the reranker's logit.
 _NEARNESS_WEIGHT, _BM25_WEIGHT, _DOCUMENT_WEIGHT, _RERANKER_WEIGHT = 0.5, 1.2, 0.6, 0.3
 _OTHER_ITEM_PENALTY = 3.0
 _NEAR_COPY_FROM = 0.8  # Of a passage's words.
@@ -39,22 +39,22 @@ class Hit:
     nearness: float
     cosine: float
     bm25: float
-    """Over the best one's."""
+    """Relative to the best passage's."""
     relevance: float | None = None
 
 
 @dataclass(frozen=True)
 class Found:
     query: str
-    """With its spelling corrected."""
+    """The question, with its spelling corrected."""
     hits: Sequence[Hit] = ()
     """Best first. Empty only if nothing is in scope."""
     others: Sequence[Hit] = ()
-    """Those that were too weak to be reranked."""
+    """The passages that scored too low to be reranked."""
     near_copies: Sequence[Hit] = ()
-    """From the same file in another format. They are shown only if they disagree."""
+    """Passages from the same file in another format. They are shown only if they disagree with a hit."""
     english: bool = True
-    """Whether the hits are, and so which reranker judged them."""
+    """Whether the hits are in English, which decides the reranker that scored them."""
     is_calibrated: bool = True
     """Whether the cosines are of the embedder that the confidence was fitted for."""
     rarity: Mapping[str, float] = field(default_factory=dict)
@@ -62,7 +62,7 @@ class Found:
 
     @cached_property
     def meaning(self) -> str:
-        """What the encoders were given."""
+        """The question as the embedder and the reranker were given it."""
         return in_documents_words(without_filler(self.query))
 
     @property
@@ -71,7 +71,7 @@ class Found:
         return max((hit.relevance for hit in self.hits if hit.relevance is not None), default=-np.inf)
 
     def listing(self) -> list[tuple[Source, float]]:
-        """Passages with their scores. They overlap, so each gives only the lines that no better one gave."""
+        """The passages with their scores. Passages overlap, so each omits the lines that a better one has."""
         listed = []
         given: set[Place] = set()
         for hit in (*self.hits, *self.others):
@@ -95,13 +95,13 @@ class Search:
         languages = [language for searchable in collections for language in searchable.languages]
         language = await asyncio.to_thread(language_among, query, languages) if len(languages) > 1 else languages[0]
         first, *others = collections if language == ENGLISH else reversed(collections)
-        best = await self._find_on(scope, first, query, language)
+        best = await self._find_in(scope, first, query, language)
         if others and best.relevance < (_ENGLISH_IRRELEVANT_BELOW if best.english else _IRRELEVANT_BELOW):
-            other = await self._find_on(scope, others[0], query, language)
+            other = await self._find_in(scope, others[0], query, language)
             best = other if other.relevance >= _RELEVANT_FROM else best
         return best
 
-    async def _find_on(self, scope: Scope, searchable: SearchableCollection, query: str, language: str) -> Found:
+    async def _find_in(self, scope: Scope, searchable: SearchableCollection, query: str, language: str) -> Found:
         found = Found(
             query, english=searchable.collection.english, is_calibrated=searchable.collection.embedder == EMBEDDER
         )
@@ -143,7 +143,7 @@ def _fused(shortlist: Shortlist, query: str, language: str) -> list[Hit]:
 
 
 def _without_copies(ranked: Sequence[Hit]) -> tuple[list[Hit], list[Hit]]:
-    """One deck as PDF and PPTX shows once. Also gives the near copies, in which a date may yet differ."""
+    """Drops duplicate passages, as of one deck in PDF and PPTX. Near copies are returned apart: a date may differ."""
     first: dict[tuple[frozenset[str], tuple[str, ...]], Hit] = {}
     for hit in ranked:
         found = words(with_heading(hit.passage.heading, hit.passage.text))

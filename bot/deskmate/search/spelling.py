@@ -15,13 +15,13 @@ from deskmate.search import sql
 from deskmate.text import STOP_WORDS, stem
 
 _PREFIX = re.compile(r"^(un|non|re)(?=\w{5})")
-_TWO_SLIPS_FROM = 8  # Letters.
+_TWO_TYPOS_FROM = 8  # Letters.
 _SCOPES_KEPT = 32
 _CHAT_SPELLINGS = {
     "wat": "what", "wen": "when", "wher": "where", "whats": "what is", "whens": "when is", "teh": "the",
     **{f"{verb}nt": f"{verb}n't" for verb in ("do", "does", "did", "is", "are", "was", "ca", "wo", "have", "should")},
 }  # fmt: skip
-# Students use these whether or not the documents do, and the gates on confidence look for them.
+# Students use these words whether or not the documents do, and the confidence checks look for them.
 _COURSE_WORDS = "homework assignment exam midterm final quiz project deadline textbook professor attendance grade"
 
 
@@ -33,7 +33,7 @@ class Speller:
         self._vocabularies: dict[tuple[int, ...], list[str]] = {}
 
     async def corrected(self, scope: Scope, text: str) -> str:
-        """A real word stays, though the documents lack it: "curve" is no slip for "course"."""
+        """Corrects typos. A real word stays even if the documents lack it: "curve" is no typo for "course"."""
         text = WORD.sub(lambda word: _CHAT_SPELLINGS.get(word[0].lower(), word[0]), text)
         if not self._english:
             self._english = await asyncio.to_thread(lambda: sorted(self._encoders.english_words()))
@@ -52,7 +52,7 @@ class Speller:
         return WORD.sub(lambda word: corrections.get(word[0].lower()) or word[0], text)
 
     def _is_english(self, word: str) -> bool:
-        """In any of its forms. Those begin with its stem, but for the last letter: "policy", "polici"."""
+        """Whether the dictionary has a word with this stem. It would start with all but the stem's last letter."""
         root = stem(word)
         start, end = (bisect_left(self._english, root[:-1] + last) for last in ("", "~"))
         return any(stem(other) == root for other in self._english[start:end])
@@ -68,11 +68,11 @@ class Speller:
 
 
 def _closest(word: str, known: list[str]) -> str | None:
-    slips = 2 if len(word) >= _TWO_SLIPS_FROM else 1
-    # Slips seldom hit the first letter, and a prefix ("asynchronous") turns the meaning round.
+    typos = 2 if len(word) >= _TWO_TYPOS_FROM else 1
+    # Typos seldom hit the first letter, and a prefix, as in "asynchronous", can reverse the meaning.
     near = [
         (distance, sorted(other) != sorted(word), place, other)
-        for other, distance, place in process.extract(word, known, scorer=OSA.distance, score_cutoff=slips, limit=None)
+        for other, distance, place in process.extract(word, known, scorer=OSA.distance, score_cutoff=typos, limit=None)
         if other[0] == word[0] or (distance == 1 and sorted(other) == sorted(word))
     ]
     return min(near)[-1] if near else None

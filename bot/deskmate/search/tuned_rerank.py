@@ -1,4 +1,4 @@
-"""A tuned embedder's second opinion on the best lines.
+"""Adjusts the ranking of the best lines with a layer that was trained on ratings.
 
 What is tuned is one layer on top of the embedder, so no stored vector changes. With a thousand ratings, that gained
 more on other courses than tuning all of the reranker did. It corrects the usual ranking and does not replace it, so a
@@ -26,13 +26,13 @@ _PRIOR_WEIGHT = 0.65
 
 
 def contenders(ranked: Sequence[RankedLine]) -> tuple[list[str], list[float]]:
-    """What the embedder reads, and the logit to which its score for each is added."""
+    """The texts of the best lines, and for each the prior logit to which the tuned score is added."""
     best = ranked[:CONTENDERS]
     return [entry.line.in_context for entry in best], [_PRIOR_WEIGHT * math.log(entry.chance + 1e-12) for entry in best]
 
 
 def centred(vectors: Vector, mean: Vector) -> Vector:
-    """All of e5's vectors point much the same way. What tells them apart is the rest."""
+    """Subtracts the mean and normalizes. All of e5's vectors point much the same way, so only the rest matters."""
     rest: Vector = (vectors - mean) / (np.linalg.norm(vectors - mean, axis=-1, keepdims=True) + 1e-9)
     return rest
 

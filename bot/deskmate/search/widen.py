@@ -67,7 +67,7 @@ def _widened(run: Sequence[Line], pages: Pages, kinds: frozenset[LineKind], room
 
 
 def _kind(line: Line, pages: Pages) -> LineKind:
-    """A further sentence is of the kind that its first one is."""
+    """A line's kind. A later sentence of a paragraph, item or row has the kind of the first sentence."""
     while line.kind is LineKind.MORE and (above := pages.beside(line, -1)):
         line = above
     return line.kind

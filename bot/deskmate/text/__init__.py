@@ -1,4 +1,8 @@
-"""Plain-text helpers that several parts share."""
+"""Parses plain text, each thing in one place, with no database or model.
+
+This file has words, stems and sentences. dates.py, times.py, numbers.py and coursework.py have what their names say,
+and facts.py gathers what a sentence states so that an answer can be checked.
+"""
 
 import re
 import unicodedata
@@ -36,13 +40,13 @@ def decode(data: bytes) -> str:
 
 
 def printable(text: str) -> str:
-    """With plain line ends and spaces, and without control characters or colour codes."""
+    """The text with plain line ends and spaces, and without control characters or colour codes."""
     plain = re.sub("\r\n|[\r\v\f]", "\n", text).replace("\xa0", " ")
     return unicodedata.normalize("NFC", _UNPRINTABLE.sub("", plain))
 
 
 def sentence_ends(text: str) -> list[int]:
-    """The offsets at which a new sentence begins. Initials, "Oct." and list numbers end none."""
+    """The offsets at which a new sentence begins. The stop after an initial, "Oct." or a list number ends none."""
     ends: list[int] = []
     for match in _SENTENCE_END.finditer(text):
         start = max(ends[-1] if ends else 0, match.start() - 12)
@@ -64,7 +68,7 @@ def words(text: str) -> list[str]:
 
 @lru_cache(maxsize=100_000)
 def stem(word: str, language: str = "english") -> str:
-    """As Postgres stems it."""
+    """A word's stem, from the same Snowball stemmer that Postgres uses for the keyword index."""
     return word if language == "simple" else str(snowballstemmer.stemmer(language).stemWord(word[:40]))
 
 
@@ -79,7 +83,7 @@ def keywords(text: str) -> set[str]:
 
 
 def shorten(text: str, characters: int) -> str:
-    """Leave out the middle: people put their question before or after what they paste."""
+    """Shortens a text by leaving out its middle, since people put their question before or after what they paste."""
     if len(text) <= characters:
         return text
     half = characters // 2

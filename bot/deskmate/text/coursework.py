@@ -1,4 +1,4 @@
-"""Numbered pieces of a course, such as "HW3" or "the second exam". Encoders barely tell them apart; this does."""
+"""Names of coursework, such as "HW3" or "the second exam". Embeddings barely tell HW3 from HW4, so this does."""
 
 import re
 from functools import lru_cache
@@ -27,7 +27,7 @@ _KINDS = {
     "report": r"report",
     "presentation": r"presentation",
 }
-# These are numbered as work is, but they are what is taught, and usually a document each.
+# Teaching material is numbered as work is, and is usually one document for each number.
 TEACHING = {"lecture": r"lecture|lec|lesson", "chapter": r"chapter", "module": r"module|unit"}
 _EXAMS = re.compile(
     r"(?i)\b(?:(?P<midterm>mid[- ]?terms?)"
@@ -80,7 +80,7 @@ def names_another_item(question: str, source: Source) -> bool:
 
 def lacks_the_work(question: str, source: Source) -> bool:
     """Whether the source is silent on the project, say, when the project was asked about."""
-    # Any graded work is an assignment.
+    # "Assignment" can mean any graded work, so it rules out no kind.
     asked = kinds_of_work(re.sub(r"(?i)assignment", "", question))
     return bool(asked) and asked.isdisjoint(kinds_of_work(re.sub(r"(?i)\bfinal\b", "exam", _all_text(source))))
 
@@ -107,7 +107,7 @@ def is_other_exam(subject: str, text: str) -> bool:
 
 @lru_cache(maxsize=1024)
 def side_matters(text: str) -> frozenset[str]:
-    """What surrounds a piece of work and has dates of its own."""
+    """The related matters that a text mentions, such as a review or a regrade, which have dates of their own."""
     return _facets(_SIDE_MATTERS, text)
 
 

@@ -99,7 +99,7 @@ def _month_of(word: str) -> int:
 
 
 def weekday_of(word: str) -> int | None:
-    """None for T or S, which could each be two."""
+    """The weekday that starts with `word`, from 0 for Monday. None for "T" or "S", which could each be two days."""
     days = [number for number, name in enumerate(WEEKDAYS) if name.startswith(word.lower().strip(". "))]
     return days[0] if len(days) == 1 else None
 

@@ -78,7 +78,7 @@ def figures(text: str) -> set[Fact]:
 
 
 def figures_backed_by(text: str) -> set[Fact]:
-    """All that a statement may take from this text: its figures, and other ways to say the same."""
+    """The figures that a statement may take from this text: its own, and other ways of writing them."""
     found = figures(text) | figures(with_dates_in_words(text))
     found |= {Fact("count", fact.value) for fact in figures(without_dates(text)) if fact.kind == "number"}
     found |= {Fact("number", fact.value) for fact in found if fact.kind == "count"}
@@ -88,7 +88,7 @@ def figures_backed_by(text: str) -> set[Fact]:
     for codes in _DAY_CODES.findall(text):
         if sum(map(bool, codes)) > 1:
             found |= {Fact("calendar", name[:3]) for name, code in zip(WEEKDAYS, codes, strict=False) if code}
-    # "2:30-3:45pm" lends its "pm" to the start, unless it runs across noon.
+    # In "2:30-3:45pm" the start is "pm" too, unless the range runs across noon.
     for hour, minute, end, half in re.findall(
         r"(?i)\b(\d{1,2})(?::(\d\d))?\s*(?:[-–—]|to)\s*(\d{1,2})(?::\d\d)?\s*([ap])\.?m\b", text
     ):
@@ -98,7 +98,7 @@ def figures_backed_by(text: str) -> set[Fact]:
 
 
 def replaced_part(text: str) -> str:
-    """What the text names only as no longer holding: the "May 1" in "moved from May 1 to May 8"."""
+    """The values that the text says no longer hold: the "May 1" in "moved from May 1 to May 8"."""
     return " ; ".join(match["moved"] or match["denied"] for match in _REPLACED.finditer(text))
 
 
@@ -117,12 +117,12 @@ def without_dates(text: str) -> str:
 
 
 def without_figures(text: str) -> str:
-    """Without its dates, days, times and amounts. Bare numbers stay."""
+    """The text without its dates, days, times and amounts. Bare numbers stay."""
     return _UNIT.sub(" ", without_dates(_NUMERIC_DATE.sub(" ", text)))
 
 
 def figures_by_sort(text: str) -> dict[str, set[str]]:
-    """For comparing two texts. 3/4 counts as both March 4 and April 3."""
+    """A text's figures grouped by type, for comparing two texts. 3/4 counts as both March 4 and April 3."""
     found: defaultdict[str, set[str]] = defaultdict(set)
     for fact in figures(with_dates_in_words(text)):
         if fact.kind == "numeric date":
@@ -148,7 +148,7 @@ def with_dates_in_words(text: str) -> str:
 
 
 def names(sentence: str) -> set[str]:
-    """The stems of capitalized words, other than the first and the calendar's."""
+    """The stems of capitalized words, other than the sentence's first word, months and weekdays."""
     rest = _CALENDAR_WORD.sub(" ", TWELVE_HOUR_CLOCK.sub(" ", _LINK.sub(" ", sentence.partition(" ")[2])))
     return keywords(" ".join(word for word in re.findall(r"[^\W\d_]+", rest) if word[0].isupper()))
 

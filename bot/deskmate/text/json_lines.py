@@ -14,7 +14,7 @@ MAX_BYTES = 200_000_000
 
 
 def read_text(path: Path) -> str:
-    """`-` is standard input."""
+    """Reads a text file in any common encoding. The path `-` means standard input."""
     try:
         with sys.stdin.buffer if str(path) == "-" else path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
@@ -28,7 +28,7 @@ def read_text(path: Path) -> str:
 
 
 def json_lines(text: str) -> Iterator[tuple[int, dict[str, Any] | None]]:
-    """Each line's number, and its object or else None. A list that was copied from a chat is fenced."""
+    """Each line's number and its object, or None if it has none. Code fences from a chat are skipped."""
     for number, line in enumerate(printable(text).split("\n"), 1):
         if line.strip() and not re.fullmatch(r"```\w*", line.strip()):
             try:

@@ -25,8 +25,8 @@ _LATIN = re.compile(r"[a-zA-Z\u00c0-\u024f\u1e00-\u1eff]")
 
 
 def language_of(prose: str) -> str:
-    """English if in doubt, since a list of names or a table of figures is in no language."""
-    sample = _telling_part(prose)
+    """A document's language. It is English if in doubt, as for a list of names or a table of figures."""
+    sample = _sample_of(prose)
     if not sample or _is_plainly_english(sample):
         return ENGLISH
     code, chance = _identifier().classify(sample)
@@ -35,26 +35,26 @@ def language_of(prose: str) -> str:
 
 def foreign_language_of(message: str) -> str | None:
     """The code of a message's language, such as "es". None for English, and if in doubt."""
-    sample = _telling_part(message)
+    sample = _sample_of(message)
     if (len(sample) < _SHORTEST_SAMPLE and _LATIN.search(sample)) or not sample or _is_plainly_english(sample):
         return None
-    # A short message is seldom surely in one language, since its neighbours take a share. It can be surely not English.
+    # Related languages share the probability of a short message, so none is ever sure. English can be ruled out.
     chances = dict(_identifier().rank(sample))
     code = max(chances, key=chances.__getitem__)
     return str(code) if chances["en"] < _NOT_ENGLISH_BELOW and chances[code] >= _LIKELY_FROM else None
 
 
 def language_among(question: str, languages: Collection[str]) -> str:
-    """A question is too short to tell among all languages, so it is only weighed against those of its course."""
-    sample = _telling_part(question)
+    """A question's language among those of its course. It is too short to tell among all languages."""
+    sample = _sample_of(question)
     if not sample or _is_plainly_english(sample):
         return ENGLISH
     possible = {*languages, ENGLISH} if _LATIN.search(sample) else {*languages, UNSTEMMED} - {ENGLISH}
     return next(name for code, _ in _identifier().rank(sample) if (name := _STEMMERS.get(code, UNSTEMMED)) in possible)
 
 
-def _telling_part(text: str) -> str:
-    """Code and formulas are in Latin letters whatever the language, so another script counts for more."""
+def _sample_of(text: str) -> str:
+    """The words that show the language. Code and formulas use Latin letters, so another script counts for more."""
     found = re.findall(r"[^\W\d_]{2,}", text[:_SAMPLE_CHARACTERS])
     other_script = [word for word in found if not _LATIN.search(word)]
     return " ".join(other_script if sum(map(len, other_script)) > 0.25 * sum(map(len, found)) else found)

@@ -25,7 +25,7 @@ _HOW = "Write it as 2027-03-14 09:00, as tomorrow 9am, or as 14:30 for today."
 
 
 def clock_in(text: str) -> tuple[time | None, str]:
-    """The only time in a text, and its zone as written. "3:00" could be either half of the day, and so is none."""
+    """The only time in a text, and its zone as written. None for several, or for "3:00" without am or pm."""
     found = list(CLOCK_WITH_ZONE.finditer(text))
     if len(found) != 1 or re.search(r"\d ?(-|–|to) ?$", text[: found[0].start()]):
         return None, ""
@@ -41,7 +41,10 @@ def clock_in(text: str) -> tuple[time | None, str]:
 
 
 def moment_in(text: str, zone: tzinfo | None, on: date | None = None) -> datetime:
-    """A time alone is `on` that day, or today. A day alone is its start. One with an offset needs no zone."""
+    """Parses a time that staff typed. A bare time is `on` that day or today, and a bare day means its start.
+
+    A date such as 03/04 is refused, because it is in March in one country and in April in another.
+    """
     if text.strip().lower() == "now":
         return datetime.now(UTC)
     if _WITH_SECONDS_OR_OFFSET.fullmatch(text.strip()):
@@ -64,7 +67,7 @@ def moment_in(text: str, zone: tzinfo | None, on: date | None = None) -> datetim
 
 
 def span_in(text: str, zone: tzinfo | None) -> tuple[datetime, datetime | None]:
-    """From now on; for "2h"; "until 14:00"; or "2027-03-14 09:00 to 11:00"."""
+    """The start and end of "2h", "until 14:00" or "2027-03-14 09:00 to 11:00". An empty text has no end."""
     now, words = datetime.now(UTC), " ".join(text.lower().split())
     if words in ("", "now"):
         return now, None

@@ -1,1 +1,1 @@
-"""Decides which documents are kept from students until staff publish them by name."""
+"""Decides which documents to hold, that is, keep from students until staff publish each by name."""

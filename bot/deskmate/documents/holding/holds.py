@@ -7,7 +7,7 @@ from deskmate.messages import Audience
 
 
 class Hold(StrEnum):
-    """Only a choice that staff make for that one document lifts a hold. The values are stored."""
+    """Why a document is held. Only staff's choice for that one document lifts a hold. The values are stored."""
 
     EXAM = "exam"
     SOLUTIONS = "solutions"
@@ -51,8 +51,8 @@ def visibility_after(
 ) -> DocumentVisibility:
     """Who sees a file that has just been added.
 
-    `before` is the visibility of the document that it replaces, `found` is what judging the file gave, and `chosen` is
-    what staff said. They said it of this file if it `is_alone`, and otherwise of many at once.
+    `before` is for the document that it replaces, `found` is the hold that the new file calls for, and `chosen` is the
+    audience that staff gave: for this one file if `is_alone`, and otherwise for many at once.
     """
     if is_alone and chosen is Audience.STUDENTS:
         return DocumentVisibility(chosen)

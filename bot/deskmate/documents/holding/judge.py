@@ -63,7 +63,7 @@ def _is_long(lines: Sequence[str]) -> bool:
 
 
 async def _kinds_of(lines: Sequence[str], classifier: Classifier) -> Scores:
-    """By the opening. A long text whose body is about running a course is course information, however it opens."""
+    """Classifies a text by its opening. A long one whose body is about running the course is scored by its body."""
     [kinds] = await classifier.scores([_opening(lines)])
     if _is_long(lines):
         parts = await classifier.scores([_opening(lines[len(lines) * fifth // 5 :]) for fifth in range(1, 5)])
@@ -111,7 +111,7 @@ async def _lists_students(lines: Sequence[str], classifier: Classifiers) -> bool
             continue
         masked = [shapes.without_names(row, own) for row, own in zip(sample, people, strict=True)]
         [kinds] = await classifier("lists").scores([_opening([*lines[max(start - 2, 0) : start], *masked[:4]])])
-        # A file that is little but a list of people is held in doubt. A list within a syllabus is not.
+        # If in doubt, a file that is mostly a list of people is held, but a syllabus with such a list is not.
         lead = kinds["students"] - max(score for kind, score in kinds.items() if kind != "students")
         if lead > (-_CLEAR_LEAD if is_whole_file else 3 * _CLEAR_LEAD):
             return True
@@ -119,7 +119,7 @@ async def _lists_students(lines: Sequence[str], classifier: Classifiers) -> bool
 
 
 def _fewest_rows(lines: Sequence[str]) -> int:
-    """Two people make a list where the file holds little else."""
+    """How many rows of people make a list. Two are enough where the file holds little else."""
     return 2 if len(lines) <= _FEWEST_ROWS else _FEWEST_ROWS
 
 

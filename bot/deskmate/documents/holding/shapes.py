@@ -69,7 +69,7 @@ def answers_in_colour(lines: Sequence[ColouredLine], *, is_work: bool, is_lectur
 
 
 def _has_coloured_answer(line: ColouredLine) -> bool:
-    """A task's label, its points, a link, or a heading that is a question may be coloured for show."""
+    """Whether a line has coloured text other than a label, points, link or question, which may be only decoration."""
     coloured = _ADDRESS.sub("", _BLANK_OR_POINTS.sub("", line.coloured)).strip()
     if (
         _TASK.match(coloured)

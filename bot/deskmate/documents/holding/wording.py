@@ -122,7 +122,7 @@ def names_coursework(title: str) -> bool:
 
 
 def _has_worked_answers(lines: Sequence[str]) -> bool:
-    """Not the blank "Answer: ____" of a sheet to fill in."""
+    """Whether a "Solution:" or "Answer:" is followed by text, unlike the blank "Answer: ____" of a sheet."""
     labelled = ((_SOLVED.match(line), line, below) for line, below in zip(lines, [*lines[1:], ""], strict=False))
     return any(
         re.search(r"[^\W_]", line[label.end() :] or re.sub(r"(?i)^(\W*\w{1,2}[.)]|problem|question).*", "", below))

@@ -8,12 +8,11 @@ from typing import Any
 
 from deskmate.documents.readers.code_solutions import region_marks, solution_lines
 from deskmate.documents.readers.markdown import markdown_blocks
-from deskmate.documents.readers.solutions import hide_solutions
+from deskmate.documents.readers.solutions import SOLUTION_CELLS, hide_solutions
 from deskmate.plugin import Block, DeskmateError, decode
 from deskmate.text import printable
 
 OUTPUT_CHARACTERS = 1000
-_SOLUTION_CELLS = "solution cells"
 _SOLUTION_TAG = re.compile(
     r"(?i)(?<![a-z])(?:solutions?|soln?|answers?|hidden.tests?|(?:instructor|teacher|staff)s?)(?![a-z])"
 )
@@ -28,7 +27,7 @@ def read_notebook(data: bytes) -> list[Block]:
         blocks = list(_blocks(cells))
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise DeskmateError("it is damaged or not a notebook; open it in Jupyter and save it again") from error
-    return hide_solutions(blocks, _SOLUTION_CELLS, after_exercise=True)
+    return hide_solutions(blocks, SOLUTION_CELLS, after_exercise=True)
 
 
 def _blocks(cells: list[Any]) -> Iterator[Block]:
@@ -50,7 +49,7 @@ def _blocks(cells: list[Any]) -> Iterator[Block]:
         else:
             blocks = markdown_blocks(source) if kind == "markdown" else []
         is_removed = _OTTER_SETTINGS.match(source) or any(map(_REMOVED_TAG.fullmatch, tags.split()))
-        what = _SOLUTION_CELLS if is_solution else "hidden cells" if is_removed else ""
+        what = SOLUTION_CELLS if is_solution else "hidden cells" if is_removed else ""
         for block in blocks:
             if block.text.strip():
                 yield replace(block, location=f"cell {number}", staff_only=what or block.staff_only)

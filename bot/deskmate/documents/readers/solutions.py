@@ -8,7 +8,7 @@ from deskmate.documents.readers.code_solutions import solution_lines
 from deskmate.plugin import Block
 from deskmate.text.coursework import GRADED_WORK
 
-SOLUTIONS = "solutions"
+SOLUTIONS, SOLUTION_CELLS = "solutions", "solution cells"
 _ONE = r"solution|answer|soln|solución|lösung|решение|ответ|λύση|απάντηση"
 _MANY = r"solutions|answers|soluciones|lösungen|решения|ответы|λύσεις|απαντήσεις"
 _TASK = r"exercise|problem|question|task|challenge|activity|ejercicio|aufgabe|упражнение|задача|задание|άσκηση"

@@ -1,10 +1,10 @@
-"""What the calendar tells staff unasked. It tells them of each thing once."""
+"""Alerts staff to unconfirmed and conflicting dates, once for each."""
 
 from collections.abc import Iterable
 
 from deskmate.plugin import Context
-from deskmate_calendar.placing import Entry
-from deskmate_calendar.works import Calendar, Work
+from deskmate_calendar.course_calendar import Calendar, Work
+from deskmate_calendar.resolve import CalendarEntry
 
 
 def tell_of_conflicts(context: Context, calendar: Calendar, works: Iterable[Work]) -> None:
@@ -16,15 +16,15 @@ def tell_of_conflicts(context: Context, calendar: Calendar, works: Iterable[Work
 
 
 def tell_staff(context: Context) -> None:
-    """One message covers all that is new since the last. Dates that have passed need none."""
+    """Sends one message about all upcoming dates that have appeared since the last message."""
     calendar, today = Calendar.of(context), context.now().date()
     tell_of_conflicts(context, calendar, (work for work in calendar.works if _latest(work).last >= today))
     in_conflict = {rival.key for work in calendar.works if work.is_confirmed for rival in work.rivals}
-    upcoming = [text for text in calendar.unconfirmed if isinstance(text, Entry) and text.last >= today]
+    upcoming = [text for text in calendar.unconfirmed if isinstance(text, CalendarEntry) and text.last >= today]
     _tell(context, _waiting(context, calendar), [entry.key for entry in upcoming if entry.key not in in_conflict])
 
 
-def _latest(work: Work) -> Entry:
+def _latest(work: Work) -> CalendarEntry:
     return max(work.entries, key=lambda entry: entry.last)
 
 

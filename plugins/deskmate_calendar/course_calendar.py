@@ -1,6 +1,6 @@
-"""Gathers the dates of each piece of work, and settles which of them stands.
+"""Groups the dates by piece of work, and decides which date holds where documents disagree.
 
-Dates are found afresh in today's documents, so one that was changed or hidden lapses.
+Dates always come from today's documents, so one that was changed or hidden drops out.
 """
 
 import hashlib
@@ -12,11 +12,11 @@ from datetime import date, datetime, timedelta
 from itertools import pairwise
 
 from deskmate.plugin import COURSEWORK, Context
-from deskmate_calendar.finding import Line, is_break, is_owed
+from deskmate_calendar.cache import DateCache
+from deskmate_calendar.extract import CitedLine, is_break, is_owed
 from deskmate_calendar.names import EXAMS, Name, names_in, plain, tokens_of
 from deskmate_calendar.periods import periods_in
-from deskmate_calendar.placing import Entry, Schedule
-from deskmate_calendar.shelf import Shelf
+from deskmate_calendar.resolve import CalendarEntry, CourseSchedule
 
 # A notice such as "This week's lab is postponed" is taken to concern the labs that are due about then.
 _NOTICE_REACH = timedelta(-7), timedelta(14)
@@ -32,7 +32,7 @@ Rulings = dict[str, tuple[str, list[str]]]
 class Notice:
     """A line that may change the date of some work, without a new date that could be read."""
 
-    line: Line
+    line: CitedLine
 
     @property
     def key(self) -> str:
@@ -46,46 +46,46 @@ class Notice:
 class Work:
     title: str
     name: Name
-    entry: Entry
-    """The date that is given for it."""
+    entry: CalendarEntry
+    """The date that students are told."""
     is_confirmed: bool
-    rivals: list[Entry | Notice] = field(default_factory=list)
-    """Texts that differ from it and that it does not outrank. They are shown with it, and it sends no reminder."""
-    entries: list[Entry] = field(default_factory=list)
+    rivals: list[CalendarEntry | Notice] = field(default_factory=list)
+    """Texts that contradict `entry` and are not overruled. Replies show them too, and no reminder is sent."""
+    entries: list[CalendarEntry] = field(default_factory=list)
     """All of its dates that staff have not rejected."""
     is_event: bool = False
     """A break, for example, which is not due."""
 
 
 class Calendar:
-    def __init__(self, context: Context, shelf: Shelf, verdicts: dict[str, bool], rulings: Rulings) -> None:
+    def __init__(self, context: Context, cache: DateCache, verdicts: dict[str, bool], rulings: Rulings) -> None:
         self._zone, self.verdicts, self.rulings = context.zone, verdicts, rulings
-        self.schedule = Schedule(shelf.readings(), context.zone, context.settings)
+        self.schedule = CourseSchedule(cache.dates_by_document(), context.zone, context.settings)
         self.months = {(entry.day.year, entry.day.month) for entry in self.schedule.deadlines}
         groups = _by_work(self.schedule.deadlines)
         found = {entry.key: entry for group in groups for entry in reversed(group)}
         self.all = sorted(found.values(), key=lambda entry: (entry.ends(context.zone), entry.title))
         kept = ([entry for entry in group if self.verdict(entry) is not False] for group in groups)
-        self.works = [self._settled(entries) for entries in kept if entries]
+        self.works = [self._work_of(entries) for entries in kept if entries]
         self.works.sort(key=lambda work: (work.entry.ends(context.zone), work.title))
-        self.events = [self._settled(group) for group in _by_work(self.schedule.events, are_events=True)]
+        self.events = [self._work_of(group) for group in _by_work(self.schedule.events, are_events=True)]
         for event in self.events:
             event.is_event = True
         self.breaks = [event for event in self.events if is_break(event.title)]
         self._names = [work.name for work in self.works]
         for line in self.schedule.notices:
             if self.verdicts.get(Notice(line).key) is not False:
-                for work in self._concerned(line):
+                for work in self._affected_by(line):
                     work.rivals.append(Notice(line))
 
     @classmethod
-    def of(cls, context: Context, shelf: Shelf | None = None) -> "Calendar":
+    def of(cls, context: Context, cache: DateCache | None = None) -> "Calendar":
         """A course's calendar is built again only when something that it rests on has changed."""
-        shelf = shelf or Shelf(context)
+        cache = cache or DateCache(context)
         verdicts, rulings = context.storage.get("verdicts", {}), context.storage.get("rulings", {})
-        state = shelf.marks, str(context.zone), context.settings, verdicts, rulings
+        state = cache.version_keys, str(context.zone), context.settings, verdicts, rulings
         if not (built := _built.get(context.course)) or built[0] != state:
-            built = _built[context.course] = state, cls(context, shelf, verdicts, rulings)
+            built = _built[context.course] = state, cls(context, cache, verdicts, rulings)
         return built[1]
 
     def term(self, today: date) -> tuple[date, date] | None:
@@ -101,33 +101,33 @@ class Calendar:
             )
         return today - _SHORTEST_TERM, today + _SHORTEST_TERM
 
-    def is_about_other_work(self, line: Line, kinds: list[set[str]]) -> bool:
+    def is_about_other_work(self, line: CitedLine, kinds: list[set[str]]) -> bool:
         """Whether the line names some kind of work, but none of these."""
         named = {plain(token) for token in tokens_of(line.text) if COURSEWORK.fullmatch(token)}
         wanted = set[str]().union(*kinds)
         wanted |= EXAMS - {"quiz"} if wanted & {"exam", "test"} else set()
         return bool(wanted and named) and not named & wanted and not wanted & {"assignment", "homework"}
 
-    def verdict(self, text: Entry | Notice) -> bool | None:
-        keys = text.keys if isinstance(text, Entry) else [text.key]
+    def verdict(self, text: CalendarEntry | Notice) -> bool | None:
+        keys = text.keys if isinstance(text, CalendarEntry) else [text.key]
         return next((self.verdicts[key] for key in keys if key in self.verdicts), None)
 
     @property
-    def texts(self) -> list[Entry | Notice]:
-        """All that staff can give a verdict on."""
+    def texts(self) -> list[CalendarEntry | Notice]:
+        """The dates and notices that staff can confirm or reject."""
         notices = {rival.key: rival for work in self.works for rival in work.rivals if isinstance(rival, Notice)}
         return [*self.all, *notices.values()]
 
     @property
-    def unconfirmed(self) -> list[Entry | Notice]:
+    def unconfirmed(self) -> list[CalendarEntry | Notice]:
         return [text for text in self.texts if self.verdict(text) is None]
 
     @property
-    def standing(self) -> list[Entry]:
+    def standing(self) -> list[CalendarEntry]:
         return [work.entry for work in self.works if work.is_confirmed and not work.rivals]
 
     def rulings_for(self, confirmed: Sequence[str]) -> Rulings:
-        """To confirm a date is to choose it over the work's other dates, but not over news that it has moved."""
+        """Records that each confirmed date overrules the work's other dates, except for news that it has moved."""
         rulings = {}
         for work in self.works:
             for entry in (entry for entry in reversed(work.entries) if entry.key in confirmed):
@@ -137,17 +137,17 @@ class Calendar:
             key: (at, [k for k in keys if k not in confirmed]) for key, (at, keys) in self.rulings.items()
         } | rulings
 
-    def _written_at(self, entry: Entry) -> datetime:
-        """A confirmed date does not grow newer when its document is added again."""
+    def _written_at(self, entry: CalendarEntry) -> datetime:
+        """When a date was written. A confirmed date keeps that time when its document is added again."""
         ruling = self.rulings.get(entry.key)
         return datetime.fromisoformat(ruling[0]) if ruling else entry.line.document.date
 
-    def _settled(self, entries: list[Entry]) -> Work:
+    def _work_of(self, entries: list[CalendarEntry]) -> Work:
         confirmed = [entry for entry in entries if self.verdict(entry)]
         beaten = {key for entry in confirmed for key in self.rulings.get(entry.key, ("", []))[1]}
         candidates = [entry for entry in confirmed if entry.key not in beaten] or confirmed or entries
         lead = max(candidates, key=lambda e: (_is_news(e.line), self._written_at(e), e.day == e.last, bool(e.clock)))
-        rivals: dict[str, Entry | Notice] = {}
+        rivals: dict[str, CalendarEntry | Notice] = {}
         for entry in entries:
             is_older = entry.line.document.date <= self._written_at(lead)
             is_outranked = is_older and (_is_news(lead.line) or bool(confirmed and entry not in confirmed))
@@ -160,7 +160,7 @@ class Calendar:
         )
         return Work(fullest.title, fullest.name, lead, bool(confirmed), list(rivals.values()), entries)
 
-    def _concerned(self, line: Line) -> Iterator[Work]:
+    def _affected_by(self, line: CitedLine) -> Iterator[Work]:
         """The work whose date the line may change."""
         tokens, written = tokens_of(line.text), line.document.date.astimezone(self._zone).date()
         runs = list(names_in(tokens, self._names))
@@ -199,23 +199,23 @@ def _listed(tokens: list[str]) -> Iterator[str]:
             yield plain(token)
 
 
-def _is_news(line: Line) -> bool:
+def _is_news(line: CitedLine) -> bool:
     return line.is_announced or line.states_a_change
 
 
-def _replaces(news: Entry, entry: Entry) -> bool:
+def _replaces(news: CalendarEntry, entry: CalendarEntry) -> bool:
     return _is_news(news.line) and news.line.document.date >= entry.line.document.date
 
 
-def _differs(entry: Entry, lead: Entry) -> bool:
+def _differs(entry: CalendarEntry, lead: CalendarEntry) -> bool:
     if entry.day > lead.last or entry.last < lead.day:
         return True
     return bool(entry.clock and entry.clock != lead.clock and (lead.clock or entry.line.changes_a_date))
 
 
-def _by_work(entries: list[Entry], *, are_events: bool = False) -> list[list[Entry]]:
+def _by_work(entries: list[CalendarEntry], *, are_events: bool = False) -> list[list[CalendarEntry]]:
     """The entries of each piece of work, oldest first. "The caching lab" joins "Lab 2: Caching"."""
-    groups: dict[frozenset[str], list[Entry]] = defaultdict(list)
+    groups: dict[frozenset[str], list[CalendarEntry]] = defaultdict(list)
     with_topics = {entry.name for entry in entries if entry.name.topic}
     for entry in sorted(entries, key=lambda entry: entry.line.document.date):
         meant = {name.identity for name in with_topics if name.is_called(entry.name.identity)}
@@ -225,12 +225,12 @@ def _by_work(entries: list[Entry], *, are_events: bool = False) -> list[list[Ent
     return [occasion for group in works for occasion in _occasions(group)]
 
 
-def _is_work(entry: Entry) -> bool:
+def _is_work(entry: CalendarEntry) -> bool:
     return not entry.line.states_a_change or is_owed(entry.line) or bool(COURSEWORK.search(entry.title))
 
 
-def _occasions(group: list[Entry]) -> list[list[Entry]]:
-    """A name without a number, such as "Quiz", may stand for one piece of work on each of its days."""
+def _occasions(group: list[CalendarEntry]) -> list[list[CalendarEntry]]:
+    """Splits a group by day if its name has no number, since "Quiz" may be a different quiz on each day."""
     days = defaultdict(set)
     for entry in (entry for entry in group if not entry.line.changes_a_date):
         days[entry.line.document.name].add(entry.day)

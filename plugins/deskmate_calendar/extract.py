@@ -1,4 +1,4 @@
-"""Finds what one document says about dates. Which day each means is left to placing.py."""
+"""Extracts the deadlines, events and notices of changes from one document. resolve.py works out their days."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -69,7 +69,7 @@ _LINES_UNDER_A_DATE = 8
 
 
 @dataclass(frozen=True)
-class Line:
+class CitedLine:
     text: str
     document: Document
     location: str
@@ -96,7 +96,7 @@ class Line:
 class Mention:
     title: str
     written: WrittenDate
-    line: Line
+    line: CitedLine
     clock: tuple[time | None, str] = (None, "")
     short_title: str = ""
     """The one cell by which release 0.3 named a table's row, such as "Sockets" for "Lab 1: Sockets"."""
@@ -105,7 +105,7 @@ class Mention:
 
 
 @dataclass
-class Reading:
+class DocumentDates:
     document: Document
     deadlines: list[Mention] = field(default_factory=list)
     events: list[Mention] = field(default_factory=list)
@@ -114,9 +114,9 @@ class Reading:
     """Lines that have to do with work and a date, in which no deadline was found."""
     weeks: list[tuple[int, Mention]] = field(default_factory=list)
     """Dates that are said to lie in a numbered week."""
-    weekly: list[Line] = field(default_factory=list)
+    weekly: list[CitedLine] = field(default_factory=list)
     """Lines that say that some work comes on a weekday again and again."""
-    notices: list[Line] = field(default_factory=list)
+    notices: list[CitedLine] = field(default_factory=list)
     """Lines that may change a date, whether or not they spell out the new one."""
     orders: set[str] = field(default_factory=set)
     """Whether its dates in numbers show the day or the month to come first."""
@@ -133,13 +133,13 @@ class Reading:
         return bool(self.weekly) or any(m.written.week is not None for m in [*self.deadlines, *self.events])
 
 
-def read(document: Document, blocks: Sequence[Block]) -> Reading:
-    reading, heading, previous = Reading(document), "", ""
+def read(document: Document, blocks: Sequence[Block]) -> DocumentDates:
+    reading, heading, previous = DocumentDates(document), "", ""
     above: tuple[int, WrittenDate] | None = None
     for number, block in enumerate(block for block in blocks if block.kind != "code"):
         is_row = " | " in block.text
         for text in [block.text] if is_row else _SENTENCE_END.split(block.text):
-            line = Line(text, document, block.location)
+            line = CitedLine(text, document, block.location)
             moments = moments_in(text)
             found = list(_in_row(line) if is_row else _in_prose(line, heading)) if moments or is_row else []
             if moments and len(found) == 1 and is_break(found[0].title) and not is_owed(line):
@@ -176,7 +176,7 @@ def moments_in(text: str) -> list[WrittenDate]:
     return dates_in(text) or weeks_in(text)
 
 
-def is_owed(line: Line) -> bool:
+def is_owed(line: CitedLine) -> bool:
     """Whether the line says that something is due, rather than only that it takes place or was moved."""
     return bool(_OWED.search(line.text))
 
@@ -185,15 +185,15 @@ def is_break(title: str) -> bool:
     return bool(_BREAK.search(title))
 
 
-def repeats_each_week(line: Line) -> bool:
+def repeats_each_week(line: CitedLine) -> bool:
     found = _REPEATS.search(line.text)
     return bool(found and not found["other"]) and not re.search(
         r"(?i)\b(except|most|some|usually|typically|generally|alternat\w+|bi-?weekly|other|no|not)\b", line.text
     )
 
 
-def _note_dates(reading: Reading, line: Line, moments: list[WrittenDate], found: list[Mention]) -> None:
-    """Notes all that a line's dates tell, other than its deadlines."""
+def _note_dates(reading: DocumentDates, line: CitedLine, moments: list[WrittenDate], found: list[Mention]) -> None:
+    """Records what a line's dates show besides deadlines: the order of day and month, term weeks and events."""
     text, first = line.text, moments[0]
     numeric = [w for w in moments if w.is_numeric and max(w.first, w.second) > 12]
     reading.orders |= {"day-first" if written.first > 12 else "month-first" for written in numeric}
@@ -244,8 +244,8 @@ def _without_former_dates(text: str) -> str:
     return text
 
 
-def _in_prose(line: Line, heading: str = "", cell: str = "") -> Iterator[Mention]:
-    """Each date belongs to the words before it. In "Oct 3: Essay due", it belongs to those after."""
+def _in_prose(line: CitedLine, heading: str = "", cell: str = "") -> Iterator[Mention]:
+    """The deadlines in a sentence. The words before a date name its work, or in "Oct 3: Essay due", those after."""
     for sentence in _SENTENCE_END.split(cell or line.text):
         if _REPEATS.search(sentence):
             continue
@@ -267,7 +267,7 @@ def _in_prose(line: Line, heading: str = "", cell: str = "") -> Iterator[Mention
             start = written.end
 
 
-def _in_row(line: Line) -> Iterator[Mention]:
+def _in_row(line: CitedLine) -> Iterator[Mention]:
     parts = (cell.partition(": ") for cell in line.text.split(" | "))
     cells = [(head, _from_serial(head, text)) if text else ("", head) for head, _, text in parts]
     dated = _dated_cells(cells)
@@ -349,7 +349,7 @@ def _numbered_work(cells: list[tuple[str, str]]) -> str:
 
 
 def _from_serial(head: str, text: str) -> str:
-    """A spreadsheet's date that has lost its format is a count of days."""
+    """Restores a spreadsheet's date that has lost its format, and so shows as a count of days."""
     is_serial = re.search("(?i)date|due|deadline", head) and re.fullmatch(r"[45][0-9]{4}(\.0+)?", text)
     return str(date(1899, 12, 30) + timedelta(int(text[:5]))) if is_serial else text
 

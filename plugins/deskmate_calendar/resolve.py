@@ -1,4 +1,4 @@
-"""Settles which day each date of a course means. One that could be read in two ways is named, and never guessed."""
+"""Works out the calendar day of each extracted date. An ambiguous date is reported to staff, and never guessed."""
 
 import hashlib
 import re
@@ -11,24 +11,24 @@ from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from deskmate.plugin import WrittenDate
-from deskmate_calendar.finding import Line, Mention, Reading, is_break
+from deskmate_calendar.extract import CitedLine, DocumentDates, Mention, is_break
 from deskmate_calendar.names import Name
 
 _FIXED_ZONES = {"Z": "UTC", "AoE": "Etc/GMT+12", "BST": "Europe/London", "CEST": "CET"}
 _US_ZONES = {"E": "New_York", "C": "Chicago", "M": "Denver", "P": "Los_Angeles"}
 _LONGEST_TERM = 17  # Weeks.
-_OLDEST_YEAR = 2000  # An earlier date is history that a reading tells of.
+_OLDEST_YEAR = 2000  # An earlier date is taken for history in a course reading.
 
 
 @dataclass(frozen=True)
-class Entry:
+class CalendarEntry:
     title: str
     day: date
     last: date
-    """The same as `day`, unless only the week is known or it lasts several days."""
+    """The last day. It equals `day`, unless only the week is known or the entry lasts several days."""
     clock: time | None
-    """Like the day, in the course's time zone."""
-    line: Line
+    """In the course's time zone, as the day is."""
+    line: CitedLine
     short_title: str = ""
     week: int | None = None
     """The week of the term from which the day was worked out."""
@@ -39,7 +39,7 @@ class Entry:
 
     @cached_property
     def keys(self) -> tuple[str, str]:
-        """What staff's verdict is stored under. Verdicts of release 0.3 know a table's row by its short title."""
+        """The keys under which staff's verdict may be stored. Release 0.3 used a table row's short title."""
         return self._key(self.title), self._key(self.short_title or self.title)
 
     @property
@@ -62,18 +62,18 @@ class Entry:
 
 
 def subject_of(title: str) -> str:
-    """It is part of stored keys, so it must not change."""
+    """A title in a normal form. This is part of stored keys, so it must not change."""
     words = re.findall(r"[^\W\d]+|[1-9]\d*|0\b", title.lower())
     return " ".join({"hw": "homework"}.get(word, word) for word in words if word not in ("the", "due"))
 
 
 @dataclass(frozen=True)
 class Unread:
-    line: Line
+    line: CitedLine
     spans: tuple[tuple[date, date], ...]
-    """The days that it may mean. With none, it may mean any."""
+    """The spans of days that the line may mean. If there is none, it may mean any day."""
     problem: str = ""
-    """What staff can do about it, if it is a deadline."""
+    """For a deadline, the message that tells staff how to make it readable."""
 
     def may_lie_in(self, first: date, last: date) -> bool:
         return not self.spans or any(start <= last and first <= end for start, end in self.spans)
@@ -83,12 +83,12 @@ class Unread:
 class Weeks:
     """The numbered weeks of the term."""
 
-    starts: dict[int, tuple[date, Line]] = field(default_factory=dict)
+    starts: dict[int, tuple[date, CitedLine]] = field(default_factory=dict)
     breaks: list[date] = field(default_factory=list)
     """Breaks of a week that are given by their dates. Some courses count them as a week, and some do not."""
 
     def days_of(self, week: int) -> tuple[date, date] | None:
-        """None where the documents leave open which days they are."""
+        """The first and last day of a week, or None if the documents leave them open."""
         if not self.starts or not 0 <= week <= 53:
             return None
         before = max((known for known in self.starts if known <= week), default=min(self.starts))
@@ -106,30 +106,30 @@ class Weeks:
         weeks = ((number, self.days_of(number)) for number in range(1, _LONGEST_TERM + 1))
         return next((number for number, days in weeks if days and days[0] <= day <= days[1]), None)
 
-    def line_for(self, week: int) -> Line:
+    def line_for(self, week: int) -> CitedLine:
         """The line from which that week is counted."""
         return self.starts[min(self.starts, key=lambda known: abs(known - week))][1]
 
 
-class Schedule:
+class CourseSchedule:
     """All dates of a course's documents, as days of the calendar."""
 
-    def __init__(self, readings: Sequence[Reading], zone: tzinfo, settings: Any) -> None:
+    def __init__(self, readings: Sequence[DocumentDates], zone: tzinfo, settings: Any) -> None:
         self._zone, self._settings = zone, settings
-        self.deadlines: list[Entry] = []
-        self.events: list[Entry] = []
+        self.deadlines: list[CalendarEntry] = []
+        self.events: list[CalendarEntry] = []
         self.unread: list[Unread] = []
         self.weeks = Weeks()
         self.weekly = [line for reading in readings for line in reading.weekly]
         self.notices = [line for reading in readings for line in reading.notices]
         self._year_starts: dict[str, date] = {}
         self._orders = {r.document.name: min(r.orders) if len(r.orders) == 1 else settings.date_order for r in readings}
-        self._settle_years(readings)
-        self._settle_weeks(readings)
+        self._resolve_years(readings)
+        self._resolve_weeks(readings)
         for reading in readings:
             for entries, mentions in ((self.deadlines, reading.deadlines), (self.events, reading.events)):
                 for mention in (m for m in mentions if (m.written.year or _OLDEST_YEAR) >= _OLDEST_YEAR):
-                    if isinstance(placed := self._entry(mention), Entry):
+                    if isinstance(placed := self._entry(mention), CalendarEntry):
                         entries.append(placed)
                     elif entries is self.deadlines:
                         line = mention.line
@@ -144,8 +144,8 @@ class Schedule:
     def has_dates(self) -> bool:
         return bool(self.deadlines or self.events or self.weeks.starts or self.weekly)
 
-    def days_meant(self, written: WrittenDate, line: Line) -> list[date]:
-        """None if it is no date, and two if day and month could be either way round."""
+    def days_meant(self, written: WrittenDate, line: CitedLine) -> list[date]:
+        """The days that a date can mean: none if it is invalid, and two if day and month could be swapped."""
         if written.week is not None:
             days = self.weeks.days_of(written.week)
             ahead = (written.weekday - days[0].weekday()) % 7 if days and written.weekday is not None else 0
@@ -153,8 +153,8 @@ class Schedule:
         start = self._year_starts[line.document.name]
         return [day for way in self._ways(written, line) if (day := _day_from(start, way))]
 
-    def _ways(self, written: WrittenDate, line: Line) -> list[WrittenDate]:
-        """The readings of a date, each with its month first."""
+    def _ways(self, written: WrittenDate, line: CitedLine) -> list[WrittenDate]:
+        """The one or two ways to read a date, each with its month first."""
         swapped, order = replace(written, first=written.second, second=written.first), self._orders[line.document.name]
         if not written.is_numeric or written.first == written.second or written.second > 12:
             return [written]
@@ -168,8 +168,8 @@ class Schedule:
         is_vague |= "week of" in mention.line.text.lower()
         return tuple((day, day + timedelta(6 * is_vague)) for day in days)
 
-    def _entry(self, mention: Mention) -> Entry | str:
-        """The entry, or else why there is none."""
+    def _entry(self, mention: Mention) -> CalendarEntry | str:
+        """The entry for a mention, or else the end of a sentence that tells staff why there is none."""
         written, days = mention.written, self.days_meant(mention.written, mention.line)
         if written.is_range and not (mention.until and written.week is None):
             return "spans several days; name one"
@@ -185,10 +185,13 @@ class Schedule:
         last = day + timedelta(6 if written.week is not None and written.weekday is None else 0)
         if mention.until:
             last = _day_from(day, replace(written, first=mention.until[0], second=mention.until[1], year=None)) or day
-        return Entry(mention.title, day, last, clock, mention.line, mention.short_title, written.week)
+        return CalendarEntry(mention.title, day, last, clock, mention.line, mention.short_title, written.week)
 
-    def _settle_years(self, readings: Sequence[Reading]) -> None:
-        """Dates without a year lie in the twelve months from one start. The fullest schedule guides the others."""
+    def _resolve_years(self, readings: Sequence[DocumentDates]) -> None:
+        """Gives each document a start date, so that its dates without a year lie in the twelve months after it.
+
+        The document with the most dates goes first, and guides the others.
+        """
         opening: date | None = None
         for reading in sorted(readings, key=lambda r: (-len(r.deadlines) - len(r.weeks), r.document.date)):
             mentions = [*(mention for _, mention in reading.weeks), *reading.deadlines]
@@ -211,21 +214,21 @@ class Schedule:
             if not opening and (days := [day for written in dates if (day := _day_from(start, written))]):
                 opening = min(days) - timedelta(45)
 
-    def _settle_weeks(self, readings: Sequence[Reading]) -> None:
+    def _resolve_weeks(self, readings: Sequence[DocumentDates]) -> None:
         """Weeks begin on Monday, unless the documents begin one on a Sunday. A disputed week is left out."""
-        found: dict[int, dict[date, Line]] = {}
+        found: dict[int, dict[date, CitedLine]] = {}
         for week, mention in (pair for reading in readings for pair in reading.weeks):
             if len(days := self.days_meant(mention.written, mention.line)) == 1:
                 start = days[0] if days[0].weekday() == 6 else days[0] - timedelta(days[0].weekday())
                 found.setdefault(week, {}).setdefault(start, mention.line)
         self.weeks.starts = {week: next(iter(starts.items())) for week, starts in found.items() if len(starts) == 1}
         events = [m for reading in readings for m in reading.events if m.written.week is None and is_break(m.title)]
-        spans = [entry for entry in map(self._entry, events) if isinstance(entry, Entry)]
+        spans = [entry for entry in map(self._entry, events) if isinstance(entry, CalendarEntry)]
         self.weeks.breaks = [entry.day for entry in spans if entry.last - entry.day >= timedelta(4)]
 
 
 def _by_weekdays(dates: Sequence[WrittenDate], start: date) -> date:
-    """The start, moved by whole years to where the dates' weekdays fit best."""
+    """Moves the start by whole years, to the year in which most of the dates fall on their stated weekdays."""
 
     def fitting(first: date) -> int:
         return sum(bool((day := _day_from(first, w)) and day.weekday() == w.weekday) for w in dates)
@@ -236,7 +239,7 @@ def _by_weekdays(dates: Sequence[WrittenDate], start: date) -> date:
 
 
 def _day_from(start: date, written: WrittenDate) -> date | None:
-    """In its own year, or else the first such day from the start on."""
+    """The date in its stated year, or without one, the first such day on or after `start`."""
     year = written.year or start.year + ((written.first, written.second) < (start.month, start.day))
     with suppress(ValueError):
         return date(year, written.first, written.second) if 1 < year < 9000 else None
