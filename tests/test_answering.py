@@ -161,7 +161,8 @@ async def test_it_replies_in_the_students_language_if_the_date_survives(student,
     ],
 )
 def test_a_translation_must_keep_every_figure(language, translation, is_same):
-    assert has_same_facts("The exam is on Monday, May 3 at 2 pm.", translation, Locale(language)) is is_same
+    for clock in ("2 pm", "2:00:00 pm"):
+        assert has_same_facts(f"The exam is on Monday, May 3 at {clock}.", translation, Locale(language)) is is_same
 
 
 async def test_a_named_lecture_is_found_summarized_and_quizzed_on(student, script):
