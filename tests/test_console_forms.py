@@ -180,3 +180,21 @@ async def test_chat_asks_before_it_removes_staff_and_every_way_in_logs_alike(cha
     assert "Only staff" in await chat.command("ta", None, "promote 1")
     assert "I use adapter 1" in await chat.command("prof", None, "promote 1")
     assert await logged() == ["promoted adapter 1"]
+
+    await chat.command("prof", None, "plugins off calculator")
+    for _ in range(2):
+        await client.post("/c/1/settings/plugins", data={"plugin": "calculator", "on": "on", "was.on": ""})
+    await asyncio.to_thread(deskmate, "plugins", "off", "calculator")
+    assert await logged() == [f"switched calculator {state}" for state in ("off", "on", "off")]
+
+    await client.post("/c/1/lessons", data={"question": "Is there a lab?", "answer": "Yes."})
+    await asyncio.to_thread(deskmate, "feedback", "teach", "Is there a quiz?", "No.")
+    assert await logged() == ["wrote a question and its answer"] * 2
+
+    await chat.command("prof", "qa", "bind weather")
+    [channel] = [row["channel"] for row in await chat.sql("SELECT channel FROM channels WHERE purpose = 'questions'")]
+    assert await logged() == [f"bound channel {channel} for questions"]
+    await chat.command("prof", "qa", "mode all")
+    await client.post("/c/1/settings/channels", data={"channel": f"slack:{channel}", "mode": "drafts"})
+    assert await logged() == [f"changed channel {channel}"] * 2
+    assert len(await chat.sql("SELECT 1 FROM outbox WHERE notice LIKE '%%staff check each%%'")) == 1

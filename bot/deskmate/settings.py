@@ -144,17 +144,13 @@ class Settings(BaseSettings):
 
     def environment(self) -> dict[str, str]:
         """The environment for a child command that uses the same data and models. Chat tokens are not added to it."""
-        own = {
-            name: value if isinstance(value, str) else json.dumps(value)
-            for name, value in self.model_dump(mode="json").items()
-        }
-        own |= {name: value.get_secret_value() for name, value in self if isinstance(value, SecretStr)}
-        own = {
-            name: value
-            for name, value in own.items()
-            if getattr(self, name) is not None and not name.endswith("_token")
-        }
-        return {**os.environ, **{f"DESKMATE_{name.upper()}": value for name, value in own.items()}}
+        variables = dict(os.environ)
+        for name, value in self.model_dump(mode="json").items():
+            if isinstance(secret := getattr(self, name), SecretStr):
+                value = secret.get_secret_value()
+            if value is not None and not name.endswith("_token"):
+                variables[f"DESKMATE_{name.upper()}"] = value if isinstance(value, str) else json.dumps(value)
+        return variables
 
     @classmethod
     def settings_customise_sources(

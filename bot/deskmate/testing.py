@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import pytest
 
+from deskmate.messages import Answer, Audience, Identity, Question
+
 if TYPE_CHECKING:
-    from deskmate.messages import Answer
     from deskmate.settings import Settings
 
 Result = TypeVar("Result")
@@ -24,17 +25,17 @@ class BotDriver:
 
     def __init__(self, settings: "Settings") -> None:
         from deskmate.app import open_app
+        from deskmate.courses.catalog import find_course
         from deskmate.courses.staff import appoint
 
         self._loop, self._stack = asyncio.Runner(), AsyncExitStack()
         self.app = self._run(self._stack.enter_async_context(open_app(settings)))
         self.add("syllabus.md", files("deskmate.example").joinpath("syllabus.md").read_bytes())
-        self._course_id = self._sql("SELECT id FROM courses")[0]["id"]
-        self._transaction(appoint, self._course_id, self._person(INSTRUCTOR), is_instructor=True)
+        self._course_id = self._transaction(find_course, COURSE)
+        self._transaction(appoint, self._course_id, Identity(_PLATFORM, INSTRUCTOR), is_instructor=True)
 
     def add(self, name: str, content: str | bytes, *, staff_only: bool = False) -> None:
         from deskmate.documents.library import Labels, Upload
-        from deskmate.messages import Audience
 
         upload = Upload(name, content.encode() if isinstance(content, str) else content)
         self._run(self.app.library.add(COURSE, upload, Labels(Audience.STAFF if staff_only else None)))
@@ -46,17 +47,15 @@ class BotDriver:
         for key, value in settings.items():
             self._transaction(change_setting, self.app.settings, self._course_id, plugin, key, str(value))
 
-    def ask(self, text: str, user: str = "student", *, quote_only: bool = True) -> "Answer":
-        from deskmate.messages import Question
-
-        question = Question(text, self._person(user), self._course_id, f"{user} {text}"[:200])
+    def ask(self, text: str, user: str = "student", *, quote_only: bool = True) -> Answer:
+        question = Question(text, Identity(_PLATFORM, user), self._course_id, f"{user} {text}"[:200])
         return self._run(self.app.conversation.final_answer(question, quote_only=quote_only))
 
     def command(self, text: str, user: str = "student") -> str:
         """Runs `/deskmate TEXT`. The user "instructor" is staff."""
         from deskmate.chat.commands import run_command
 
-        return self._run(run_command(self.app, self._person(user), None, text))
+        return self._run(run_command(self.app, Identity(_PLATFORM, user), None, text))
 
     def run_job(self, name: str) -> None:
         from deskmate.plugins.jobs import run_job
@@ -65,24 +64,14 @@ class BotDriver:
 
     def sent(self) -> list[tuple[str, str]]:
         """The recipient and text of each message that the bot has queued."""
-        return [
-            (row["recipient"], row["notice"])
-            for row in self._sql("SELECT * FROM outbox WHERE NOT is_withdrawn ORDER BY id")
-        ]
+        from deskmate.db.pool import fetch_all
+
+        rows = self._transaction(fetch_all, "SELECT * FROM outbox WHERE NOT is_withdrawn ORDER BY id")
+        return [(row["recipient"], row["notice"]) for row in rows]
 
     def close(self) -> None:
         self._run(self._stack.aclose())
         self._loop.close()
-
-    def _person(self, user: str) -> Any:
-        from deskmate.messages import Identity
-
-        return Identity(_PLATFORM, user)
-
-    def _sql(self, query: str) -> Any:
-        from deskmate.db.pool import fetch_all
-
-        return self._transaction(fetch_all, query)
 
     def _transaction(self, work: Any, *arguments: object, **options: object) -> Any:
         async def run() -> Any:

@@ -17,7 +17,7 @@ from deskmate.plugins.context import LoopBridge
 from deskmate.plugins.loading import Plugin, in_thread
 from deskmate.plugins.runner import fault_in
 from deskmate.plugins.switches import all_loaded, settings_for
-from deskmate.tickets.ratings import rate
+from deskmate.services.ratings import rate_answer
 
 RESTART_SECONDS = 10
 
@@ -36,7 +36,7 @@ class PluggedChat:
 
     def rate(self, answer_id: int, user: str, is_up: bool) -> None:
         rater, rating = Identity(self._platform, user), Rating.UP if is_up else Rating.DOWN
-        self.bridge.transaction(lambda connection: rate(connection, answer_id, rater, rating))
+        self.bridge.wait(rate_answer(self._app, rater, answer_id, rating))
 
     async def _ask(self, text: str, asker: Identity, thread: str, course: str | None) -> Reply:
         try:

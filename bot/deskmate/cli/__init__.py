@@ -7,25 +7,10 @@ import io
 import logging
 import os
 import sys
+from importlib import import_module
 
 import typer
 
-from deskmate.cli import (
-    add,
-    ask,
-    backup,
-    connect,
-    credentials,
-    doctor,
-    documents,
-    evaluate,
-    feedback,
-    models,
-    plugins,
-    staff,
-    train,
-    up,
-)
 from deskmate.errors import DeskmateError
 
 cli = typer.Typer(
@@ -34,23 +19,9 @@ cli = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for group in (
-    add,
-    documents,
-    ask,
-    evaluate,
-    feedback,
-    train,
-    models,
-    connect,
-    staff,
-    up,
-    backup,
-    credentials,
-    plugins,
-    doctor,
-):
-    cli.add_typer(group.commands)
+_MODULES = "add documents ask evaluate feedback train models connect staff up backup credentials plugins doctor"
+for module in _MODULES.split():  # In the order of --help.
+    cli.add_typer(import_module(f"deskmate.cli.{module}").commands)
 
 
 def main() -> None:

@@ -35,6 +35,10 @@ class Commands(typer.Typer):
 
         return register_any
 
+    def group(self, name: str, help: str) -> "Commands":
+        self.add_typer(group := Commands(help=help, no_args_is_help=True), name=name)
+        return group
+
 
 def run(work: Awaitable[Result]) -> Result:
     """Runs a command's work. Ctrl-C or SIGTERM cancels it, so that the database and the engine are closed properly.

@@ -20,8 +20,7 @@ if TYPE_CHECKING:
 
 
 commands = Commands()
-connect = Commands(help="Set up a chat platform, or check how it is set up.", no_args_is_help=True)
-commands.add_typer(connect, name="connect")
+connect = commands.group("connect", "Set up a chat platform, or check how it is set up.")
 
 NewTokens = Annotated[bool, typer.Option("--new-tokens", help="Ask for tokens even if some are set.")]
 _SLACK_STEPS = """1. Open this link, pick your workspace and create the app. (--manifest prints what the link holds.)

@@ -11,8 +11,7 @@ if TYPE_CHECKING:
     pass
 
 commands = Commands()
-keys = Commands(help="Work with a course's keys for the HTTP API.", no_args_is_help=True)
-commands.add_typer(keys, name="keys")
+keys = commands.group("keys", "Work with a course's keys for the HTTP API.")
 
 
 @commands.command()

@@ -26,8 +26,7 @@ if TYPE_CHECKING:
     pass
 
 commands = Commands()
-feedback = Commands(help="Work with ratings.", no_args_is_help=True)
-commands.add_typer(feedback, name="feedback")
+feedback = commands.group("feedback", "Work with ratings.")
 feedback.add_typer(teach.commands)
 
 

@@ -18,8 +18,7 @@ if TYPE_CHECKING:
     from deskmate.inference.registry import Model
 
 commands = Commands()
-models = Commands(help="Work with models.", no_args_is_help=True)
-commands.add_typer(models, name="models")
+models = commands.group("models", "Work with models.")
 
 
 def model_json(model: "Model") -> dict[str, Any]:

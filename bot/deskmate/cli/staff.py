@@ -23,8 +23,7 @@ if TYPE_CHECKING:
     from deskmate.services.actor import Actor
 
 commands = Commands()
-staff = Commands(help="Manage a course's staff.", no_args_is_help=True)
-commands.add_typer(staff, name="staff")
+staff = commands.group("staff", "Manage a course's staff.")
 
 Person = Annotated[str, typer.Argument(help="slack:ID, discord:ID, api:USER, or a name given to --user.")]
 _PLATFORMS = ("slack", "discord", "terminal", "api")

@@ -74,7 +74,7 @@ class Documents:
         """Shows the documents to students, even held ones. A release time still applies, unless `at_once` is set."""
         async with self._changing(names, as_of) as (connection, documents):
             for document in documents:
-                await self._set_audience(connection, document, DocumentVisibility(Audience.STUDENTS))
+                await self._set_audience(connection, document, Audience.STUDENTS)
                 if at_once and document.is_early:
                     await sql.release_document_now(connection, id=document.id)
             return await records.list_documents(connection, ids=[d.id for d in documents])
@@ -86,16 +86,14 @@ class Documents:
             named = [one for one in await records.list_documents(connection, course_id or 0) if one.document in names]
             for document in named:
                 if document.audience is Audience.STAFF and not document.hold and document.date <= as_of:
-                    await self._set_audience(connection, document, DocumentVisibility(Audience.STUDENTS))
+                    await self._set_audience(connection, document, Audience.STUDENTS)
             return await records.list_documents(connection, ids=[d.id for d in named])
 
     async def hide(self, names: Sequence[str], *, with_copies: bool = False) -> list[str]:
         """Makes the documents staff-only. Returns the names of their copies, which are hidden only `with_copies`."""
         async with self._changing(names) as (connection, documents):
             for document in documents:
-                await self._set_audience(
-                    connection, document, DocumentVisibility(Audience.STAFF, document.hold or Hold.HIDDEN)
-                )
+                await self._set_audience(connection, document, Audience.STAFF, document.hold or Hold.HIDDEN)
             copies = sorted({name for one in documents for name in await records.open_copies(connection, one)})
         if with_copies:
             await self.hide(copies)
@@ -108,7 +106,7 @@ class Documents:
                 raise Conflict(f"{name} was changed after you opened this page, so nothing was saved.")
             if labels.audience and labels.audience is not document.audience:
                 hold = Hold.HIDDEN if labels.audience is Audience.STAFF else None
-                await self._set_audience(connection, document, DocumentVisibility(labels.audience, hold))
+                await self._set_audience(connection, document, labels.audience, hold)
             if not labels.release_at and document.release_at:
                 labels = replace(labels, release_at=min(document.release_at, datetime.now(UTC)))
             await sql.relabel_document(
@@ -147,12 +145,12 @@ class Documents:
             yield connection, documents
 
     async def _set_audience(
-        self, connection: Connection, document: StoredDocument, visibility: DocumentVisibility
+        self, connection: Connection, document: StoredDocument, audience: Audience, hold: Hold | None = None
     ) -> None:
-        await records.set_visibility(connection, document.id, visibility)
-        if visibility.audience is Audience.STUDENTS and document.is_closed:
+        await records.set_visibility(connection, document.id, DocumentVisibility(audience, hold))
+        if audience is Audience.STUDENTS and document.is_closed:
             await sql.reopen_document(connection, id=document.id)
-        verb = "published" if visibility.audience is Audience.STUDENTS else "hid"
+        verb = "published" if audience is Audience.STUDENTS else "hid"
         await self._log(connection, f"{verb} {document.document}")
 
     async def _log(self, connection: Connection, action: str) -> None:

@@ -28,9 +28,12 @@ async def change_plugin(
     """
     async with actor.as_staff(app.pool, course_id) as connection:
         await lock_settings(connection, course_id)
-        if settings and seen is not None:
-            plugins = await switches.described(connection, app.settings, course_id)
-            settings = changed_fields(settings, seen, next((p["settings"] for p in plugins if p["name"] == name), {}))
+        if seen is not None:
+            plugins = {row["name"]: row for row in await switches.described(connection, app.settings, course_id)}
+            if name not in plugins:
+                raise DeskmateError("There is no such plugin. Choose one from the list below.")
+            settings = changed_fields(settings or {}, seen, plugins[name]["settings"])
+            is_on = None if is_on == plugins[name]["on"] else is_on
         if is_on is not None:
             await switches.switch(connection, course_id, name, is_on=is_on)
             await actor.log(connection, course_id, f"switched {name} {'on' if is_on else 'off'}")

@@ -95,12 +95,8 @@ async def document(visit: AtCourse, document_id: int, start: int = 0, first: int
 
 async def _form_values(visit: Visit, found: StoredDocument) -> dict[str, Any]:
     release = f"{found.release_at.astimezone(visit.rules.zone):%Y-%m-%dT%H:%M}" if found.release_at else ""
-    fields = {
-        "audience": found.audience,
-        "release": release,
-        "author": found.author or "",
-        "category": found.category or "",
-    }
+    fields = {"audience": found.audience, "release": release}
+    fields |= {"author": found.author or "", "category": found.category or ""}
     copies = copies_warning(await document_pages.visible_copies(visit.app, found))
     return {"document": found, "fields": fields, "copies": copies, "visibility": visibility(found, visit.rules)}
 

@@ -44,7 +44,7 @@ async def _page(visit: Visit, ticket_id: int | None, skip: int = 0, **values: An
         if shown:
             values |= await _summary(visit, connection, shown, _LISTED)
             values["referrals"] = await queue.referrals_in(connection, shown.id)
-            values["proposal"] = proposal_for(values["ruling"], values["cases"])
+            values["proposal"] = proposal_for(values["ruling"], values["questions"])
             values["unsent"] = await queue.unsent_answer(connection, shown.id, visit.login.session.person_id)
     people = {summary[role] for summary in (*settled, values) for role in ("ruler", "settler") if role in summary}
     names = {person: await visit.app.name_of(person) for person in people}
@@ -56,7 +56,7 @@ async def _summary(visit: Visit, connection: Connection, ticket: Ticket, most_qu
     ruling = await ruling_on(connection, ticket.id)
     return {
         "ticket": ticket,
-        "cases": await questions_in(connection, ticket, most_questions),
+        "questions": await questions_in(connection, ticket, most_questions),
         "ruling": ruling,
         "was_closed": not ruling or ruling.ruled_at != ticket.settled_at,
         "ruler": await identity_of(connection, ruling.person_id if ruling else None),
@@ -85,9 +85,9 @@ async def settle(visit: AtCourse, ticket_id: int) -> Response:
                 raise DeskmateError("That question has been withdrawn or edited, so nothing was sent.")
             return visit.back_to(*await _act(visit, await _lock(visit, connection, ticket_id)))
     except DeskmateError as error:
-        is_overtaken = isinstance(error, AlreadySettled)
-        response = await _page(visit, ticket_id, refusal=str(error), typed=visit.field("text"), overtaken=is_overtaken)
-        response.status_code = 409 if is_overtaken else 400
+        is_conflict = isinstance(error, AlreadySettled)
+        response = await _page(visit, ticket_id, refusal=str(error), typed=visit.field("text"), is_conflict=is_conflict)
+        response.status_code = 409 if is_conflict else 400
         return response
 
 

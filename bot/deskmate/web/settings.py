@@ -20,6 +20,7 @@ from deskmate.web.pages import AtCourse, Visit
 
 router = APIRouter(prefix="/c/{course_id}/settings")
 _LOGGED = 50
+_CHOICES = {"profile": Profile, "graded_work": GradedWork, "promotion": Promotion, "mode": Mode}
 
 
 @router.get("")
@@ -43,12 +44,6 @@ async def _page(visit: Visit, fault: str = "") -> Response:
     actors = [Identity(row["platform"], row["platform_user"]) if row["platform"] else None for row in actions]
     people = list({*actors, *(member.identity for member in staff)})
     names = dict(zip(people, await asyncio.gather(*map(app.name_of, people)), strict=True))
-    choices = {
-        "profile": list(Profile),
-        "graded_work": list(GradedWork),
-        "promotion": list(Promotion),
-        "mode": list(Mode),
-    }
     seen = seen_in(visit)
     sent = {"on": "", **visit.login.form}  # A box that is not ticked is not sent.
     typed = {name: value for name, value in sent.items() if value != seen.get(name)}
@@ -57,7 +52,7 @@ async def _page(visit: Visit, fault: str = "") -> Response:
         staff=staff,
         names=names,
         log=list(zip(actors, actions, strict=True)),
-        choices=choices,
+        choices=_CHOICES,
         platforms=list(app.platforms),
         present=present,
         typed=typed,
@@ -126,8 +121,8 @@ async def change_plugin(visit: AtCourse) -> Response:
 async def add_key(visit: AtCourse) -> Response:
     async with visit.app.pool.connection() as connection:
         if await is_repeat(visit, connection):
-            told = "That key was made already, and is shown only once. If you missed it, revoke it and make another."
-            return visit.back_to("settings#keys", told)
+            flash = "That key was made already, and is shown only once. If you missed it, revoke it and make another."
+            return visit.back_to("settings#keys", flash)
         key = await credentials.make_key(connection, visit.actor, visit.course_id, visit.field("name"))
     return visit.page("secret", what="The API key", secret=key)
 

@@ -1,6 +1,5 @@
 """Handles buttons, reactions and forms. Permission is checked on each press, since a post can outlive a role."""
 
-from contextlib import suppress
 from string import Template
 
 from deskmate.answering.wording import THANKS
@@ -20,6 +19,7 @@ from deskmate.delivery.platform import Post
 from deskmate.errors import DeskmateError
 from deskmate.messages import Answer, Identity, Rating, quotes_among
 from deskmate.services.actor import Actor
+from deskmate.services.ratings import rate_in_chat
 from deskmate.services.tickets import AlreadySettled, LockedTicket, reuse_note
 from deskmate.text import printable
 from deskmate.tickets import queue, ratings, referrals
@@ -52,14 +52,9 @@ async def rate(app: App, person: Identity, post: Post, rating: Rating, *, retrac
         async with app.pool.connection() as connection:
             row = await outbox.row_of_post(connection, person.platform, post)
             message, answer = await _answer_in(connection, row)
-            await (ratings.retract if retract else ratings.rate)(connection, answer.id, person, rating)
-            if rating is (Rating.DOWN if retract else Rating.UP):
-                await referrals.take_back_thumb(app.outbox, connection, message, person)
+            await rate_in_chat(app, connection, person, message, answer.id, rating, retract=retract)
             if retract or rating is Rating.UP or not row:
                 return THANKS
-            if not message.is_direct:
-                with suppress(DeskmateError):
-                    await referrals.refer(app.outbox, app.encoders, connection, message, person, Cause.THUMBS_DOWN)
             rules = await rules_of(connection, message.course_id)
             note = rules.say(_CONSENT) if message.is_direct else "Staff see this with the question."
             note = note if await staff_of(connection, message.course_id) else "It is stored."
