@@ -4,8 +4,8 @@ import pytest
 
 from conftest import SYLLABUS
 from deskmate.errors import DeskmateError
+from deskmate.learning.evaluation import EvalCase, Mark, mark, read_cases
 from deskmate.messages import Outcome
-from deskmate.tickets.evaluation import Case, Mark, mark, read_cases
 
 QUESTIONS = """Our questions
 Question;Answer;Source
@@ -36,7 +36,7 @@ def test_a_course_is_scored_against_staffs_questions(deskmate):
     ],
 )
 def test_a_list_reads_alike_however_it_was_saved(text):
-    assert read_cases(text.encode()) == [Case("When, and where?", "May 5")]
+    assert read_cases(text.encode()) == [EvalCase("When, and where?", "May 5")]
 
 
 @pytest.mark.parametrize(
@@ -55,4 +55,4 @@ def test_a_faulty_list_is_refused_with_its_line(text, says):
 
 def test_a_first_name_is_not_taken_for_a_month():
     answer = SimpleNamespace(outcome=Outcome.ANSWERED, text="It is marked in March.", quotes=[])
-    assert mark(Case("Who marks it?", "Mary"), answer) is Mark.WRONG
+    assert mark(EvalCase("Who marks it?", "Mary"), answer) is Mark.WRONG

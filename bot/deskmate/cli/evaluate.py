@@ -34,8 +34,8 @@ async def evaluate(
 ) -> None:
     """Score a course against your own questions. Leave an answer empty where the bot should decline."""
     from deskmate.cli import terminal
+    from deskmate.learning.evaluation import Mark, mark, read_cases
     from deskmate.progress import progress_bar
-    from deskmate.tickets.evaluation import Mark, mark, read_cases
 
     try:
         cases = read_cases(file.read_bytes())

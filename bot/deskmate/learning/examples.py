@@ -16,6 +16,7 @@ from deskmate.db.pool import Pool
 from deskmate.documents.split import with_heading
 from deskmate.inference.registry import Tuning
 from deskmate.learning import sql
+from deskmate.learning.evaluation import means_no_answer
 from deskmate.learning.job_folder import Row
 from deskmate.learning.metrics import keyword_recall
 from deskmate.learning.rated_questions import RatedAnswer, RatedQuestion
@@ -24,7 +25,6 @@ from deskmate.progress import progress_bar
 from deskmate.search.tuned_rerank import CONTENDERS, contenders
 from deskmate.text import keywords, sentences, words
 from deskmate.text.facts import figures, figures_backed_by, is_negative
-from deskmate.tickets.evaluation import means_no_answer
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Sequence
 
 from deskmate.answering.write import as_statement
+from deskmate.learning.evaluation import means_no_answer
 from deskmate.learning.rated_questions import RatedAnswer
 from deskmate.messages import Source
 from deskmate.text import keywords, words
-from deskmate.tickets.evaluation import means_no_answer
 
 RIGHT_FROM = 0.5  # A quote with this much recall of staff's answer counts as right.
 _READ_CHARACTERS = 500

@@ -1,9 +1,9 @@
 """Erases messages, people and expired chats from the database, and the bot's replies to erased ones from chat."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from deskmate.answering.reuse import keep_fingerprints
+from deskmate.app import App
 from deskmate.courses.erasures import note_erasure
 from deskmate.db.pool import Connection
 from deskmate.delivery import inbox
@@ -16,14 +16,11 @@ from deskmate.services.insights import update_tallies
 from deskmate.tickets import queue
 from deskmate.tickets.referrals import tidy_tickets
 
-if TYPE_CHECKING:
-    from deskmate.app import App
-
 _EXPIRED_AT_ONCE = 5000
 
 
 async def erase_questions(
-    app: "App", connection: Connection, question_ids: Sequence[int | None], successor: int | None = None
+    app: App, connection: Connection, question_ids: Sequence[int | None], successor: int | None = None
 ) -> None:
     """Deletes questions with their answers, ratings and referrals.
 
@@ -43,14 +40,14 @@ async def erase_questions(
     await tidy_tickets(app.outbox, connection, tickets)
 
 
-async def erase_messages(app: "App", connection: Connection, messages: Sequence[Received]) -> None:
+async def erase_messages(app: App, connection: Connection, messages: Sequence[Received]) -> None:
     for message in messages:
         await inbox.blank(connection, message.id, for_good=True)
     await app.outbox.withdraw(connection, inbox_id=[message.id for message in messages])
     await erase_questions(app, connection, [message.question_id for message in messages])
 
 
-async def forget(app: "App", person: Identity) -> tuple[int | None, list[str], list[str]]:
+async def forget(app: App, person: Identity) -> tuple[int | None, list[str], list[str]]:
     """Erases a person from the database, the plugins and the trained models.
 
     Returns the number of their questions (None if nothing was stored), the plugins that failed to erase them, and the
@@ -66,7 +63,7 @@ async def forget(app: "App", person: Identity) -> tuple[int | None, list[str], l
     return count, await app.plugins.erased(person), withdrawn
 
 
-async def erase_person(app: "App", connection: Connection, person: Identity) -> int | None:
+async def erase_person(app: App, connection: Connection, person: Identity) -> int | None:
     """Returns the number of their questions, or None for a stranger. Their documents and rulings as staff stay."""
     messages = await inbox.find(connection, platform=person.platform, author=person.user)
     stored = await sql.person_to_erase(connection, **vars(person))
@@ -86,7 +83,7 @@ async def erase_person(app: "App", connection: Connection, person: Identity) -> 
     return int(count)
 
 
-async def expire_chats(app: "App", connection: Connection) -> None:
+async def expire_chats(app: App, connection: Connection) -> None:
     """Deletes what is older than the setting keep_days. The counts in the insights and the posts in chat stay."""
     if not (days := app.settings.keep_days):
         return

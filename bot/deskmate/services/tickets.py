@@ -1,16 +1,20 @@
-"""What staff do with a ticket: claim it, approve, answer, retract, close, undo, and set whether an answer is reused."""
+"""What staff do with tickets: list them, claim, approve, answer, retract, close, undo, and choose what is reused."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
+from deskmate.answering.follow_up import gist
 from deskmate.answering.reuse import keep_fingerprints
+from deskmate.app import App
 from deskmate.courses.people import person_id_of
 from deskmate.db.pool import Connection
 from deskmate.delivery.cards import FORM_CHARACTERS
 from deskmate.delivery.outbox import Outbox
 from deskmate.errors import DeskmateError
 from deskmate.inference.encoders import Encoders
+from deskmate.inference.registry import Kind
 from deskmate.services.actor import Actor
 from deskmate.tickets import notifications, queue
 from deskmate.tickets.questions import Proposal, TicketQuestion, messages_in, proposal_for, questions_in
@@ -19,6 +23,27 @@ from deskmate.tickets.reusable import is_for_one_person
 from deskmate.tickets.rulings import Ruling, RulingKind, overrule_rulings, ruling_on, store_ruling
 
 _SOURCES_WATCHED = 3  # A written answer is no longer reused once one of the top passages for its question changes.
+
+
+async def queue_for(
+    app: App, connection: Connection, course_id: int, *, is_instructor: bool
+) -> tuple[list[tuple[Ticket, TicketQuestion | None]], str]:
+    """The open tickets, each with its first question, and a description of their order.
+
+    Once the course has a reward model, the answers that it scores lowest come first, since a wrong answer that
+    students were given is more pressing than no answer.
+    """
+    rows = [
+        (ticket, next(iter(await questions_in(connection, ticket, 1)), None))
+        for ticket in await queue.open_tickets(connection, course_id)
+        if is_instructor or not ticket.is_personal
+    ]
+    if not (model := await app.registry.newest(connection, course_id, Kind.REWARD)):
+        return rows, "oldest first"
+    given = {t.id: (gist(c.question.text), c.answer.text or c.answer.quote) for t, c in rows if c and c.was_answered}
+    scores = await app.encoders.tuned(model.path).run(list(given.values()))
+    rewards = {ticket_id: float(reward) for ticket_id, [reward] in zip(given, scores, strict=True)}
+    return sorted(rows, key=lambda row: rewards.get(row[0].id, math.inf)), "my most doubtful answers first"
 
 
 class AlreadySettled(DeskmateError):

@@ -9,8 +9,7 @@ from deskmate.courses.people import identity_of
 from deskmate.db.pool import Connection
 from deskmate.delivery.cards import FORM_CHARACTERS
 from deskmate.errors import DeskmateError
-from deskmate.services.queue_order import queue_for
-from deskmate.services.tickets import AlreadySettled, LockedTicket, find_ticket, reuse_note
+from deskmate.services.tickets import AlreadySettled, LockedTicket, find_ticket, queue_for, reuse_note
 from deskmate.tickets import queue
 from deskmate.tickets.questions import proposal_for, questions_in
 from deskmate.tickets.queue import Ticket

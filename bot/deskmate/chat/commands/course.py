@@ -6,7 +6,7 @@ from deskmate.courses.rules import Rules
 from deskmate.errors import DeskmateError
 from deskmate.services.courses import change_settings
 from deskmate.services.pauses import pause_course, resume_course
-from deskmate.services.queue_order import queue_for
+from deskmate.services.tickets import queue_for
 from deskmate.text import shorten
 
 _LISTED_TICKETS = 25

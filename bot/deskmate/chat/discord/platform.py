@@ -14,7 +14,6 @@ from deskmate.chat.discord import content
 from deskmate.chat.discord.events import PLATFORM, home_of, incoming
 from deskmate.chat.discord.privacy import check_private
 from deskmate.chat.discord.setup import lacking
-from deskmate.delivery.cards import Card
 from deskmate.delivery.platform import Address, Attachment, Incoming, Part, Post, Undeliverable
 from deskmate.errors import DeskmateError, first_line
 
@@ -26,6 +25,7 @@ _TOO_MANY_THREADS = (160006, 160007)  # The second is for announcement channels.
 
 class DiscordPlatform:
     name = PLATFORM
+    lay_out = staticmethod(content.lay_out)
     takes_pictures = True
 
     def __init__(self, client: discord.Client) -> None:
@@ -33,9 +33,6 @@ class DiscordPlatform:
         self.connection_mark: object | None = None
         self._no_threads_until: dict[str, float] = {}
         """For each channel, when Discord's cooldown on new threads ends, by the monotonic clock."""
-
-    def lay_out(self, card: Card, key: str) -> Sequence[Part]:
-        return content.lay_out(card, key)
 
     async def send(self, to: Address, part: Part) -> Post:
         with _delivering():

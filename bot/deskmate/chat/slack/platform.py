@@ -16,7 +16,6 @@ from deskmate.chat.slack import blocks
 from deskmate.chat.slack.client import PacedClient, refusal_in
 from deskmate.chat.slack.events import PLATFORM, incoming
 from deskmate.chat.slack.setup import SlackInstallation
-from deskmate.delivery.cards import Card
 from deskmate.delivery.platform import Address, Attachment, Incoming, Part, Post, Undeliverable
 from deskmate.documents.formats import check_size
 from deskmate.errors import DeskmateError
@@ -28,6 +27,7 @@ _MEMBERSHIP_SECONDS = 60
 
 class SlackPlatform:
     name = PLATFORM
+    lay_out = staticmethod(blocks.lay_out)
 
     def __init__(self, client: PacedClient) -> None:
         self.client = client
@@ -47,9 +47,6 @@ class SlackPlatform:
 
     def read(self, message: dict[str, Any], channel: str) -> Incoming | None:
         return incoming(message, channel, self.installation.bot_user, self.installation.workspace_url)
-
-    def lay_out(self, card: Card, key: str) -> Sequence[Part]:
-        return blocks.lay_out(card, key)
 
     async def send(self, to: Address, part: Part) -> Post:
         with _delivering():
@@ -93,10 +90,7 @@ class SlackPlatform:
         if not url.absolute or url.origin() not in (_FILE_HOST, URL(self.client.base_url).origin()):
             raise DeskmateError("Slack has only a link to it; download the file, and drop that")
         headers = {"Authorization": f"Bearer {self.client.token}"}
-        async with (
-            aiohttp.ClientSession() as session,
-            session.get(url, headers=headers) as reply,
-        ):
+        async with aiohttp.ClientSession() as session, session.get(url, headers=headers) as reply:
             if reply.status == 429 or reply.status >= 500:
                 reply.raise_for_status()
             data = bytearray()

@@ -1,4 +1,4 @@
-"""Staff's own list of questions, and how an answer measures up to what they expect."""
+"""For `deskmate eval`: reads staff's list of test questions, and marks an answer against what they expect."""
 
 import csv
 import io
@@ -31,20 +31,20 @@ _MONTH = re.compile(f"(?!may){MONTH_NAME}")  # "May" is more often the verb.
 class Mark(StrEnum):
     RIGHT = "right"
     WRONG = "wrong"
-    """It answered, and not as expected. This is the one that hurts students."""
+    """The bot answered, but not as expected. This is the result that harms students."""
     MISSED = "missed"
-    """It declined a question that the documents answer."""
+    """The bot declined a question that the documents answer."""
     DECLINED = "declined"
-    """It declined, as it should."""
+    """The bot declined, as it should."""
     UNCHECKED = "unchecked"
     """The list has no column of answers or sources."""
 
 
 @dataclass(frozen=True)
-class Case:
+class EvalCase:
     question: str
     expected: str | None
-    """None if the list does not say."""
+    """None if the list gives no expected answer."""
     source: str = ""
     location: str = ""
 
@@ -57,8 +57,8 @@ def means_no_answer(text: str) -> bool:
     return bool(_NO_ANSWER.fullmatch(text))
 
 
-def read_cases(data: bytes) -> list[Case]:
-    """From JSON lines, or from a table saved as CSV."""
+def read_cases(data: bytes) -> list[EvalCase]:
+    """Reads JSON lines, or a table saved as CSV."""
     text = re.sub(r"(?m)^```\w*$", "", printable(decode(data)))  # A list that was copied from a chat is fenced.
     rows = _json_rows(text) if text.lstrip().startswith("{") else _table_rows(text)
     cases = []
@@ -72,7 +72,7 @@ def read_cases(data: bytes) -> list[Case]:
         if not fields.get("question"):
             raise DeskmateError(f"line {number} has no question; add one, or delete the line")
         expected = "" if row.get("answerable") is False else fields.get("expected")
-        cases.append(Case(fields["question"], expected, fields.get("source", ""), fields.get("location", "")))
+        cases.append(EvalCase(fields["question"], expected, fields.get("source", ""), fields.get("location", "")))
         if len(cases) > MAX_CASES:
             raise DeskmateError(f"it has more than {MAX_CASES:,} questions; split it")
     if not cases:
@@ -88,7 +88,7 @@ def _json_rows(text: str) -> Iterator[tuple[int, dict[str, object]]]:
 
 
 def _table_rows(text: str) -> Iterator[tuple[int, dict[str, object]]]:
-    """The row of heads tells the separator, and whatever stands above it is a title."""
+    """The separator is the one that gives a header row. Rows above the header are taken for a title."""
     for separator in ",;\t|":
         reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
         heads: list[str] = []
@@ -116,7 +116,7 @@ def _table_rows(text: str) -> Iterator[tuple[int, dict[str, object]]]:
     raise DeskmateError("it has no column headed question; add the heads question and answer, and save it as CSV")
 
 
-def mark(case: Case, answer: Answer) -> Mark:
+def mark(case: EvalCase, answer: Answer) -> Mark:
     is_answered = answer.outcome in (Outcome.ANSWERED, Outcome.GENERAL)
     if case.is_unanswerable:
         return Mark.WRONG if is_answered else Mark.DECLINED
@@ -132,7 +132,7 @@ def mark(case: Case, answer: Answer) -> Mark:
 
 
 def _says(shown: Sequence[str], expected: str) -> bool:
-    """All its numbers and months, most of its other words, and its yes or no."""
+    """Whether the reply has all the expected numbers and months, most of the other words, and the same yes or no."""
     verdict, given = (words(text)[:1] for text in (expected, shown[0]))
     if verdict in (["yes"], ["no"]) and re.match(r"(?i)\W*\w+\s*([,.;:!-]|$)", expected):
         expected = re.sub(r"^\W*\w+", "", expected)
