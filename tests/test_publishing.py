@@ -13,13 +13,13 @@ from chats import discord_chat, slack_chat
 from conftest import add, eventually
 from consoles import console, link_for, signed_in
 from deskmate.app import open_app
-from deskmate.courses.access import READABLE_DOCUMENTS
 from deskmate.courses.catalog import create_course
 from deskmate.courses.rules import change_rule
 from deskmate.db.pool import fetch_all
 from deskmate.documents.library import Labels, Upload
 from deskmate.errors import DeskmateError
 from deskmate.messages import Identity
+from deskmate.plugins import sql
 from deskmate.services.actor import OPERATOR, Actor
 from deskmate.services.documents import Documents
 from labelled_files import built, labelled
@@ -54,7 +54,7 @@ class Way:
 
     async def seen(self):
         """The names of the documents that a student can be quoted."""
-        rows = await self.rows(READABLE_DOCUMENTS, {"course_id": 1, "audience": "students"})
+        rows = await self.rows(sql.readable_documents.sql, {"course_id": 1, "audience": "students"})
         return {self.short(row["name"]) for row in rows}
 
     async def document(self, name):

@@ -151,5 +151,5 @@ async def test_the_schedule_defers_one_round_a_day(settings, caplog):
 
 
 def test_without_torch_it_says_what_to_install(deskmate):
-    deskmate.write("site/sitecustomize.py", "import sys\nsys.modules['torch'] = None\n")
+    deskmate.write("site/sitecustomize.py", "import sys\nsys.modules['torch'] = sys.modules['scipy'] = None\n")
     assert "pip install '.[train]'" in deskmate.fails("train", "all", PYTHONPATH=str(deskmate.folder / "site"))

@@ -1,4 +1,4 @@
-"""What staff have chosen for a course: its wording, its policies and its clock."""
+"""The settings that staff choose for a course, such as its profile, its policy on graded work and its time zone."""
 
 import re
 from collections.abc import Callable
@@ -11,7 +11,8 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from tzlocal import get_localzone
 
-from deskmate.db.pool import Connection, fetch_one
+from deskmate.courses import sql
+from deskmate.db.pool import Connection
 from deskmate.errors import DeskmateError
 from deskmate.text import printable
 
@@ -74,8 +75,7 @@ class Rules:
 
 
 async def rules_of(connection: Connection, course_id: int | None) -> Rules:
-    row = await fetch_one(connection, f"SELECT name, {', '.join(SETTINGS)} FROM courses WHERE id = %s", [course_id])
-    return Rules(**row or {})
+    return Rules(**await sql.rules(connection, course_id=course_id) or {})
 
 
 async def change_rule(connection: Connection, course_id: int, setting: str, value: str) -> None:

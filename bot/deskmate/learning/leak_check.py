@@ -8,7 +8,7 @@ from deskmate.learning import sql
 from deskmate.text import words
 
 _LONGEST_NGRAM = 6  # So many words in a row count as copied.
-_SHORTEST_LINE = 3  # "Problem 2: 42" is a whole solution.
+_SHORTEST_LINE = 3  # A shorter line counts from this many words, since "Problem 2: 42" is a whole solution.
 Ngram = tuple[str, ...]
 
 

@@ -10,6 +10,10 @@ WHERE name <> :example AND (EXISTS (SELECT FROM documents WHERE course_id = cour
                             OR id IN (SELECT course_id FROM memberships) OR id IN (SELECT course_id FROM staff))
 ORDER BY name;
 
+-- name: rules^
+SELECT name, profile, graded_work, prompt, support, time_zone, overdue_hours, promotion
+FROM courses WHERE id = :course_id;
+
 -- name: channel^
 SELECT * FROM channels WHERE platform = :platform AND channel = :channel;
 

@@ -66,7 +66,7 @@ Place = tuple[int, int]
 
 
 def _held_out_pairs(rows: Sequence[Row]) -> list[tuple[Place, Place]]:
-    """Where no question has two answers, each one that was rated up is set against each one rated down."""
+    """The held-out rankings. If there are none, each answer that was rated up is paired with each rated down."""
     pairs = [((n, winner), (n, loser)) for n, row in enumerate(rows) for winner, loser, _ in row["pairs"]]
     thumbs = [((n, answer), is_up) for n, row in enumerate(rows) for answer, is_up, _ in row["thumbs"]]
     return pairs or [(up, down) for up, is_up in thumbs if is_up for down, is_also in thumbs if not is_also]
