@@ -28,6 +28,8 @@ class Collection:
     index_metric: Metric | None
     index_id: UUID | None
     indexed_up_to: int | None
+    languages: Sequence[str] = ()
+    """The languages of its documents that are in scope, if it was loaded for a search."""
 
 
 async def lock_course(connection: Connection, course_id: int | None) -> None:

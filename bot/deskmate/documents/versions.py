@@ -1,5 +1,6 @@
 """Writes a version of a document with its passages, postings and vectors."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -10,8 +11,10 @@ from deskmate.documents import sql
 from deskmate.documents.revisions import fingerprint
 from deskmate.documents.sandbox import READER_VERSION
 from deskmate.documents.split import NewPassage, with_heading
-from deskmate.documents.terms import vocabulary
 from deskmate.inference.encoders import Vector
+
+WORD, WORD_LENGTHS = re.compile(r"[^\W\d_]+"), range(3, 31)
+"""What counts as a word of a version's vocabulary, from which typos are corrected."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,8 @@ class Version:
 
 async def store_version(connection: Connection, course_id: int, document_id: int, version: Version) -> None:
     """Stores a version, and makes it the document's current one."""
-    words = vocabulary(passage.text for passage in version.passages if not passage.staff_only)
+    shown = " ".join(passage.text for passage in version.passages if not passage.staff_only)
+    words = sorted({word for word in WORD.findall(shown.lower()) if len(word) in WORD_LENGTHS})
     version_id = await sql.insert_version(
         connection, **vars(version), document_id=document_id, reading=READER_VERSION, words=words
     )

@@ -1,6 +1,5 @@
 """The passages worth ranking: the best by BM25 and the nearest by embedding, among those that may be read."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,14 +12,6 @@ from deskmate.search import sql
 from deskmate.search.indexes import Indexes
 
 CANDIDATES = 40  # From each of the two searches.
-
-
-@dataclass(frozen=True)
-class SearchableCollection:
-    """A collection with documents in scope, and their languages."""
-
-    collection: Collection
-    languages: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -40,21 +31,19 @@ class Retriever:
         self._indexes = indexes
         self._metric = metric
 
-    async def collections(self, scope: Scope) -> list[SearchableCollection]:
+    async def collections(self, scope: Scope) -> list[Collection]:
         """The collections that have documents in scope, the English one first."""
         async with self._pool.connection() as connection:
             rows = await sql.collections_in_scope(connection, **vars(scope))
-        return [SearchableCollection(languages=row.pop("languages"), collection=Collection(**row)) for row in rows]
+        return [Collection(**row) for row in rows]
 
-    async def find(self, scope: Scope, searchable: SearchableCollection, words: str, meaning: str) -> Shortlist:
+    async def find(self, scope: Scope, collection: Collection, words: str, meaning: str) -> Shortlist:
         """The candidates for a question. BM25 looks for `words`, and the embedder for `meaning`."""
-        vector = await self._encoders.embedder(searchable.collection.embedder).question(meaning)
-        values = {**vars(searchable.collection), **vars(scope), "vector": vector, "metric": self._metric}
+        vector = await self._encoders.embedder(collection.embedder).question(meaning)
+        values = {**vars(collection), **vars(scope), "vector": vector, "metric": self._metric}
         async with self._pool.connection() as connection:
-            nearest = await self.nearest(connection, scope, searchable.collection, vector)
-            lexical = await sql.bm25_scores(
-                connection, **values, languages=searchable.languages, words=words, nearest=nearest, most=CANDIDATES
-            )
+            nearest = await self.nearest(connection, scope, collection, vector)
+            lexical = await sql.bm25_scores(connection, **values, words=words, nearest=nearest, most=CANDIDATES)
             scores = {id_: {"bm25": own, "document_bm25": whole} for id_, own, whole in lexical["scores"]}
             rows = await sql.passages_with_nearness(connection, **values, ids=list(scores))
         return Shortlist(

@@ -9,13 +9,14 @@ from pathlib import PurePath
 
 import numpy as np
 
+from deskmate.documents.collections import Collection
 from deskmate.documents.passages import Place, StoredPassage
 from deskmate.documents.scope import Scope
 from deskmate.documents.split import with_heading
 from deskmate.inference.encoders import EMBEDDER, Encoders
 from deskmate.messages import Source
 from deskmate.search.query_expansion import in_documents_words, without_filler
-from deskmate.search.retrieval import Retriever, SearchableCollection, Shortlist
+from deskmate.search.retrieval import Retriever, Shortlist
 from deskmate.search.spelling import Speller
 from deskmate.text import words
 from deskmate.text.coursework import names_another_item
@@ -92,7 +93,7 @@ class Search:
         if not collections:
             return Found(query)
         query = await self.speller.corrected(scope, query)
-        languages = [language for searchable in collections for language in searchable.languages]
+        languages = [language for collection in collections for language in collection.languages]
         language = await asyncio.to_thread(language_among, query, languages) if len(languages) > 1 else languages[0]
         first, *others = collections if language == ENGLISH else reversed(collections)
         best = await self._find_in(scope, first, query, language)
@@ -101,12 +102,10 @@ class Search:
             best = other if other.relevance >= _RELEVANT_FROM else best
         return best
 
-    async def _find_in(self, scope: Scope, searchable: SearchableCollection, query: str, language: str) -> Found:
-        found = Found(
-            query, english=searchable.collection.english, is_calibrated=searchable.collection.embedder == EMBEDDER
-        )
+    async def _find_in(self, scope: Scope, collection: Collection, query: str, language: str) -> Found:
+        found = Found(query, english=collection.english, is_calibrated=collection.embedder == EMBEDDER)
         searched = f"{without_filler(query)} {found.meaning}"
-        shortlist = await self.retriever.find(scope, searchable, searched, found.meaning)
+        shortlist = await self.retriever.find(scope, collection, searched, found.meaning)
         if not shortlist.passages:
             return found
         fused, near_copies = _without_copies(_fused(shortlist, query, language))

@@ -9,7 +9,7 @@ from rapidfuzz.distance import OSA
 
 from deskmate.db.pool import Pool
 from deskmate.documents.scope import Scope
-from deskmate.documents.terms import WORD, WORD_LENGTHS
+from deskmate.documents.versions import WORD, WORD_LENGTHS
 from deskmate.inference.encoders import Encoders
 from deskmate.search import sql
 from deskmate.text import STOP_WORDS, stem
