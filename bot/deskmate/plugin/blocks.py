@@ -17,3 +17,9 @@ class Block:
     """Neighbouring items or rows can be quoted as one list or table. Code keeps its lines and indentation."""
     staff_only: str = ""
     """Empty if students may see the block. Otherwise its kind, in the plural: "speaker notes"."""
+    left_out: str = ""
+    """What the reader could not read here, worded to follow "could not read": "a picture", "handwriting".
+
+    The block needs no text: `Block("", "page 3", left_out="a chart")`. Without a location it stands for the section
+    that it is in. Staff are told when they add the file, and a quote from that page or section says so too.
+    """
