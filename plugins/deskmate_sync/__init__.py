@@ -74,7 +74,10 @@ def _sync_one(context: Context, address: str) -> str:
 
 
 def _mirror(context: Context, address: str) -> str:
-    """Adds, replaces and removes documents to match the address. They get a folder, so no upload is replaced."""
+    """Adds, replaces and removes documents to match the address. They get a folder, so no upload is replaced.
+
+    Missing files are removed only after the whole fetch has succeeded, so that an outage does not empty the course.
+    """
     folder, present, changed, faults, held = _folder_for(context, address), set(), 0, [], list[str]()
     for file in context.fetch(address):
         present.add(key := f"file {folder}/{file.name}".lower())

@@ -205,7 +205,7 @@ def _stem(name: str) -> str:
 
 
 def _is_wanted(name: str) -> bool:
-    # "~$" marks the lock file of a document that is open in Word.
+    # Hidden files are skipped. "~$" marks the lock file of a document that is open in Word.
     return not any(part.startswith((".", "~$", "__MACOSX", "__pycache__")) for part in PurePosixPath(name).parts)
 
 

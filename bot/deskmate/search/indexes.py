@@ -1,6 +1,7 @@
 """Approximate vector indexes for large collections: HNSW in pgvector, or a kind from a plugin.
 
 An index only proposes passages. The search filters them for access, and scans the collection if too few are left.
+Each collection has its own HNSW index, because one over all courses misses neighbours when it is filtered by course.
 """
 
 import asyncio

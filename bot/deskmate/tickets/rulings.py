@@ -1,4 +1,7 @@
-"""Rulings: what staff decided on a ticket. They approve the bot's answer, write their own, or retract it."""
+"""Rulings: what staff decided on a ticket. They approve the bot's answer, write their own, or retract it.
+
+A ruling is not stored as a document, because search would then find "It is due on Friday" for other assignments too.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -73,6 +73,7 @@ class SlackInstallation:
 
 
 async def check_tokens(client: PacedClient, app_token: str) -> SlackInstallation:
+    """Checks both tokens and the scopes. Slack does not report an app's events, so those cannot be checked."""
     with _checking("SLACK_BOT_TOKEN", "the Bot User OAuth Token (xoxb-…) from the app's OAuth & Permissions page"):
         identity = await client.auth_test()
     # The socket client would retry a bad token for ever, so it is checked here.

@@ -22,6 +22,7 @@ class Vocabulary:
         template = llama_cpp.llama_model_chat_template(model, None)
         self._bos = self._spelling(llama_cpp.llama_vocab_bos(self._vocab))
         eos = self._spelling(llama_cpp.llama_vocab_eos(self._vocab))
+        # A GGUF that has no chat template of its own gets ChatML.
         self._formatter: Any = Jinja2ChatFormatter(
             template.decode() if template else CHATML_CHAT_TEMPLATE, eos, self._bos
         )

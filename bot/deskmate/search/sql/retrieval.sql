@@ -17,6 +17,7 @@ WHERE (:author::text IS NULL OR strpos(lower(author), lower(:author)) > 0)
 {% set distance %} CASE :metric::text WHEN 'cosine' THEN embedding <=> :vector WHEN 'l2' THEN embedding <-> :vector
                                       WHEN 'dot' THEN embedding <#> :vector END {% endset %}
 
+{# BM25 is computed here because Postgres's ts_rank ignores how rare a term is. #}
 {# The inverse frequency of a term that is in `spread` of `size` texts, and its BM25 with k1 = 1.2 and b = 0.75. #}
 {% macro rarity(size) %} ln(1 + (greatest({{ size }} - spread, 0) + 0.5) / (spread + 0.5)) {% endmacro %}
 {% macro bm25(size) %}
