@@ -72,7 +72,10 @@ def engine_for(settings: Settings) -> Engine:
 @asynccontextmanager
 async def open_app(settings: Settings) -> AsyncIterator[App]:
     """Opens the database. Each model is loaded when it is first needed."""
-    with ThreadPoolExecutor(settings.threads, "encoder") as executor, closing(ReaderProcess()) as reader:
+    with (
+        ThreadPoolExecutor(settings.threads, "encoder") as executor,
+        closing(ReaderProcess(cache=settings.cache)) as reader,
+    ):
         async with open_pool(settings) as pool, AsyncExitStack() as stack:
             async with pool.connection() as connection:
                 settings = await with_tuned_model(connection, settings)
@@ -101,5 +104,5 @@ async def open_app(settings: Settings) -> AsyncIterator[App]:
                     outbox,
                     plugins,
                     Channels(settings.channels),
-                    stack.enter_context(closing(ReaderProcess(QUICK_READING_SECONDS))),
+                    stack.enter_context(closing(ReaderProcess(QUICK_READING_SECONDS, settings.cache))),
                 )

@@ -70,7 +70,7 @@ class Settings(BaseSettings):
     home: Path = Field(default_factory=_default_home)
     """The folder for the embedded database and trained models."""
     cache: Path = Field(default_factory=_default_cache)
-    """The folder for models and Postgres's programs. It is safe to delete while deskmate is stopped."""
+    """The folder for models, Postgres and pandoc. It is safe to delete while deskmate is stopped."""
     database_url: SecretStr | None = None
     """Your own Postgres, as `postgresql://user:password@host/database`, in place of the embedded one."""
     min_free_mb: int = Field(default=500, ge=0)

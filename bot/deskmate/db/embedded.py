@@ -14,8 +14,8 @@ from filelock import FileLock
 from psycopg import pq
 from psycopg.conninfo import make_conninfo
 
+from deskmate.conda import installed_programs
 from deskmate.db import system_user
-from deskmate.db.binaries import postgres_programs
 from deskmate.errors import DeskmateError
 
 NEW_CLUSTER_VERSION = "18"
@@ -125,8 +125,12 @@ class EmbeddedPostgres:
 
     def _run(self, program: str, data: Path, *arguments: str) -> None:
         version = data / "PG_VERSION"
-        programs = postgres_programs(
-            self._cache, version.read_text().strip() if version.exists() else NEW_CLUSTER_VERSION
+        major = version.read_text().strip() if version.exists() else NEW_CLUSTER_VERSION
+        programs = installed_programs(
+            self._cache / f"postgres-{major}",
+            [f"postgresql {major}.*", "pgvector"],
+            f"Postgres {major} with pgvector",
+            "set DESKMATE_DATABASE_URL to a Postgres with pgvector",
         )
         owner = data.stat() if os.geteuid() == 0 else None
         # The child enters the folder while it is still root. Naming it through /proc then lets

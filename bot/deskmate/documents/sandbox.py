@@ -3,13 +3,14 @@
 import asyncio
 import io
 import multiprocessing
+import os
 import resource
 import signal
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
 
@@ -32,7 +33,8 @@ Result = TypeVar("Result")
 class ReaderProcess:
     """Reads one file at a time. The child stays for the next file, since starting it takes longer than most reads."""
 
-    def __init__(self, seconds: int = DEADLINE_SECONDS) -> None:
+    def __init__(self, seconds: int = DEADLINE_SECONDS, cache: Path | None = None) -> None:
+        self._cache = cache
         self._seconds = seconds
         self._child: ProcessPoolExecutor | None = None
         self._idle: asyncio.TimerHandle | None = None
@@ -53,7 +55,9 @@ class ReaderProcess:
         async with self._turn:
             if self._idle:
                 self._idle.cancel()
-            self._child = self._child or ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _confine)
+            self._child = self._child or ProcessPoolExecutor(
+                1, multiprocessing.get_context("spawn"), _confine, (self._cache,)
+            )
             try:
                 result: Result = await asyncio.wrap_future(
                     self._child.submit(_guarded, self._seconds, work, *arguments)
@@ -74,7 +78,9 @@ class ReaderProcess:
         self._child = None
 
 
-def _confine() -> None:
+def _confine(cache: Path | None) -> None:
+    if cache:  # Readers install pandoc there.
+        os.environ["DESKMATE_CACHE"] = str(cache)
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     with suppress(ValueError):  # A lower limit is in force already.
         resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))

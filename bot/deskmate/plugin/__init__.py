@@ -19,6 +19,7 @@ from deskmate.plugin.chains import chat_model, retriever
 from deskmate.plugin.context import Chat, Context, Document, File, Passage, Person, Reply, Statistics
 from deskmate.plugin.offers import Adapter, Check, Command, IndexKind, Job, Metric, Reader, Source, Tool, Vectors
 from deskmate.plugin.office import office_file
+from deskmate.plugin.programs import run_libreoffice, run_pandoc
 from deskmate.plugin.tables import table_rows
 from deskmate.text import decode
 from deskmate.text.coursework import COURSEWORK
@@ -74,6 +75,8 @@ __all__ = [
     "is_cartridge",
     "office_file",
     "retriever",
+    "run_libreoffice",
+    "run_pandoc",
     "table_rows",
     "weekday_of",
     "weeks_in",
