@@ -81,6 +81,8 @@ class Source:
     """If it is quoted, for which part of the question, from 0."""
     superseded: bool = False
     """It is quoted only to show what a newer text has changed."""
+    left_out: tuple[str, ...] = ()
+    """What could not be read on its page or in its section: "a chart"."""
 
     @property
     def citation(self) -> str:

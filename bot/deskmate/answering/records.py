@@ -157,6 +157,8 @@ async def load_answer(connection: Connection, question: StoredQuestion) -> Answe
     results = [Source(0, tool[0], tool[1], "", tool[2], cited=True)] if tool else []
     # Until the model has had its turn, "not found" is not said.
     is_pending = row["total_s"] is None and not Outcome(row["outcome"]).shows_quote
+    partly_read = (source for source in cited.sources if source.cited and source.left_out)
+    left_out = dict.fromkeys(wording.LEFT_OUT.format(" or ".join(s.left_out), s.citation) for s in partly_read)
     answer = Answer(
         row["id"],
         question.id,
@@ -166,7 +168,7 @@ async def load_answer(connection: Connection, question: StoredQuestion) -> Answe
         (*cited.sources, *results),
         finished=row["total_s"] is not None,
         timings=Timings(row["quote_s"], row["first_token_s"], row["total_s"]),
-        notes=tuple(row["notes"]),
+        notes=(*row["notes"], *left_out),
         ruling_id=row["ruling_id"],
         is_overruled=row["is_overruled"],
     )

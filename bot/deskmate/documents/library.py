@@ -19,6 +19,7 @@ from deskmate.documents.holding.judge import Judge
 from deskmate.documents.prepare import Prepared, prepare
 from deskmate.documents.records import StoredDocument
 from deskmate.documents.sandbox import READER_VERSION, ReaderProcess
+from deskmate.documents.split import Omission
 from deskmate.documents.versions import Version, store_version
 from deskmate.messages import Audience
 from deskmate.plugin import Block
@@ -64,6 +65,7 @@ class Added:
     """If the document is held, the copies of it that students still see."""
     namesake: str | None = None
     """The name that another folder's document had taken, so that this one got a longer name."""
+    left_out: Sequence[Omission] = ()
 
 
 @dataclass(frozen=True)
@@ -131,7 +133,6 @@ class Library:
         added = await self._store(course, upload, labels, prepared, similar, default)
         return replace(
             added,
-            without_text=prepared.without_text,
             copy_of=copies[0].name if copies else None,
             namesake=own_name if upload.name != own_name and added.status == "added" else None,
         )
@@ -162,7 +163,9 @@ class Library:
                 date = labels.date or await _date_if_same(connection, course_id, upload) or upload.sent_at
                 earlier = [document["version_id"] or 0, *(other.version_id for other in similar)]
                 dates = await revisions.line_dates(connection, passages, earlier, date)
-                version = Version(upload.name, upload.data, date, language, passages, dates, embedder, vectors)
+                version = Version(
+                    upload.name, upload.data, date, language, passages, dates, embedder, vectors, prepared.left_out
+                )
                 await store_version(connection, course_id, document["id"], version)
                 await sql.unindex_version(connection, version_id=document["version_id"])
                 return await _added(
@@ -231,6 +234,8 @@ async def _added(connection: Connection, document_id: int, status: Status, label
     return Added(
         *(stored.document, status, stored.audience, stored.passages, stored.release_at, stored.staff_only),
         held_back=bool(stored.hold) and labels.audience is not Audience.STAFF,
+        without_text=tuple(one.location for one in stored.left_out if not one.what),
+        left_out=stored.left_out,
         hold=stored.hold,
         closes_at=stored.closes_at,
         open_copies=await records.open_copies(connection, stored) if stored.hold else (),

@@ -27,6 +27,7 @@ class StoredPassage:
     text: str
     kinds: str
     line_dates: Sequence[datetime]
+    left_out: Sequence[str] = ()
 
     @classmethod
     def of(cls, row: dict[str, Any]) -> "StoredPassage":
@@ -62,6 +63,7 @@ class StoredPassage:
             lines=lines,
             first_line=self.first_line + lines.start,
             code_lines=frozenset(number for number, line in enumerate(chosen) if line.kind is LineKind.CODE),
+            left_out=tuple(self.left_out),
         )
 
 

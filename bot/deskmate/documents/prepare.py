@@ -9,7 +9,7 @@ from pathlib import PurePath
 from deskmate.documents.holding.holds import Hold
 from deskmate.documents.holding.judge import Colours, Judge
 from deskmate.documents.readers.solutions import SOLUTION_CELLS, SOLUTIONS, hide_solutions
-from deskmate.documents.split import NewPassage, split
+from deskmate.documents.split import NewPassage, Omission, omissions, split
 from deskmate.errors import DeskmateError
 from deskmate.plugin import Block
 from deskmate.plugin.table_marks import SOLUTION_COLUMNS
@@ -21,7 +21,7 @@ class Prepared:
     passages: list[NewPassage]
     language: str
     hold: Hold | None
-    without_text: tuple[str, ...]
+    left_out: list[Omission]
 
 
 async def prepare(path: PurePath, blocks: Sequence[Block], judge: Judge | None, colours: Colours) -> Prepared:
@@ -35,22 +35,25 @@ async def prepare(path: PurePath, blocks: Sequence[Block], judge: Judge | None, 
     elif judge and written:
         lines = [line.strip() for block in shown for line in block.text.splitlines() if line.strip()]
         hold = await judge.hold_for(path, lines, language, colours)
+    kept = [block for block in blocks if block.text.strip() or block.left_out]
     if hold is Hold.SOLUTIONS:
         # The whole document is staff-only. Staff who publish it want its solutions shown, so they are not hidden again.
-        marked = [replace(block, staff_only="") if _is_solution(block) else block for block in written]
+        marked = [replace(block, staff_only="") if _is_solution(block) else block for block in kept]
     else:
-        marked = await asyncio.to_thread(hide_solutions, written)
+        marked = await asyncio.to_thread(hide_solutions, kept)
+    left_out = omissions(kept)
     if not (passages := await asyncio.to_thread(split, marked)):
-        raise DeskmateError("it has no text that could be read; check that it is the right file")
-    return Prepared(passages, language, hold, _without_text(blocks))
+        only = f", only {' and '.join(dict.fromkeys(one.what for one in left_out))}" if left_out else ""
+        raise DeskmateError(f"it has no text that could be read{only}; check that it is the right file")
+    return Prepared(passages, language, hold, [*left_out, *_without_text(blocks)])
 
 
 def _is_solution(block: Block) -> bool:
     return block.staff_only in (SOLUTIONS, SOLUTION_CELLS, SOLUTION_COLUMNS)
 
 
-def _without_text(blocks: Sequence[Block]) -> tuple[str, ...]:
+def _without_text(blocks: Sequence[Block]) -> list[Omission]:
     characters: Counter[str] = Counter()
     for block in blocks:
-        characters[block.location] += len(block.text.strip())
-    return tuple(location for location, count in characters.items() if location and not count)
+        characters[block.location] += len(block.text.strip() or block.left_out)
+    return [Omission(location) for location, count in characters.items() if location and not count]

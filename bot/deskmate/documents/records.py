@@ -10,6 +10,7 @@ from pathlib import PurePath
 from deskmate.db.pool import Connection
 from deskmate.documents import sql
 from deskmate.documents.holding.holds import DocumentVisibility, Hold
+from deskmate.documents.split import Omission
 from deskmate.errors import DeskmateError
 from deskmate.messages import Audience
 
@@ -32,6 +33,7 @@ class StoredDocument:
     id: int
     hold: Hold | None
     closes_at: datetime | None
+    left_out: Sequence[Omission]
 
     @property
     def revision(self) -> str:
@@ -54,6 +56,7 @@ async def list_documents(
     rows = await sql.documents(connection, course_id=course_id, ids=ids, name=name)
     for row in rows:
         row.update(audience=Audience(row["audience"]), hold=row["hold"] and Hold(row["hold"]))
+        row.update(left_out=[Omission(**one) for one in row["left_out"]])
     return [StoredDocument(**row) for row in rows]
 
 

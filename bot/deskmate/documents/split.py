@@ -3,7 +3,8 @@
 import re
 import textwrap
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -26,6 +27,17 @@ class NewPassage:
     kinds: str
     """A letter for each line, from LineKind."""
     staff_only: str
+    left_out: list[str]
+    """What could not be read on its page or in its section."""
+
+
+@dataclass(frozen=True)
+class Omission:
+    """A part of a file that its reader could not read."""
+
+    location: str
+    what: str = ""
+    """Empty for a page that gave no text, if the reader does not know why."""
 
 
 class LineKind(StrEnum):
@@ -57,6 +69,11 @@ def with_heading(heading: str, text: str) -> str:
 
 
 def split(blocks: Iterable[Block]) -> list[NewPassage]:
+    blocks = list(blocks)
+    unread: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for block, heading in _with_headings(blocks):
+        if block.left_out:
+            unread[block.location or heading, block.staff_only].append(_tidy(block.left_out))
     # Staff-only lines come last, so that they neither interrupt nor share a passage that students see.
     lines = sorted(_lines(blocks), key=lambda line: line.staff_only)
     passages = []
@@ -68,27 +85,56 @@ def split(blocks: Iterable[Block]) -> list[NewPassage]:
             body = next((line for line in window if not line.is_heading), window[-1])
             text = "\n".join(line.text for line in window)
             kinds = "".join(line.kind for line in window)
-            passages.append(NewPassage(start, _location(body, window[-1]), body.heading, text, kinds, body.staff_only))
+            location, left_out = _location(body, window[-1]), _unread_near(window, unread)
+            passages.append(NewPassage(start, location, body.heading, text, kinds, body.staff_only, left_out))
             covered = end
         start = end if at_boundary else _halfway(lines, start, end)
     return passages
 
 
-def _lines(blocks: Iterable[Block]) -> Iterator[_Line]:
+def omissions(blocks: Iterable[Block]) -> list[Omission]:
+    """Each thing that the reader says it left out, once for each page or section."""
+    found = (
+        Omission(block.location or _section(heading), _tidy(block.left_out))
+        for block, heading in _with_headings(blocks)
+        if block.left_out
+    )
+    return list(dict.fromkeys(found))
+
+
+def _unread_near(window: list[_Line], unread: Mapping[tuple[str, str], list[str]]) -> list[str]:
+    # A location may lie within a wider one, as a row does within its sheet.
+    places = (
+        (place, line.staff_only)
+        for line in window
+        for place in (line.location or line.heading, line.location.rpartition(", ")[0] or line.heading)
+    )
+    return list(dict.fromkeys(what for place in places for what in unread.get(place, ())))
+
+
+def _with_headings(blocks: Iterable[Block]) -> Iterator[tuple[Block, str]]:
+    """Each block with the two nearest headings above it."""
     path: dict[int, str] = {}
     for block in blocks:
-        rows = [tidied for row in block.text.splitlines() if (tidied := _tidy(row))]
-        if block.heading_level and rows and not block.staff_only:
+        if block.heading_level and not block.staff_only and (rows := _rows(block)):
             path = {level: title for level, title in path.items() if level < block.heading_level}
             path[block.heading_level] = " ".join(rows)[:_HEADING_CHARACTERS].rstrip(": ")
-        heading = _BELOW.join(list(path.values())[-2:])
-        for piece, kind in _code(block.text) if block.kind == "code" else _prose(rows, block):
+        yield block, _BELOW.join(list(path.values())[-2:])
+
+
+def _rows(block: Block) -> list[str]:
+    return [tidied for row in block.text.splitlines() if (tidied := _tidy(row))]
+
+
+def _lines(blocks: Iterable[Block]) -> Iterator[_Line]:
+    for block, heading in _with_headings(blocks):
+        for piece, kind in _code(block.text) if block.kind == "code" else _prose(block):
             yield _Line(piece, block.location, heading, kind, block.staff_only)
 
 
-def _prose(rows: list[str], block: Block) -> Iterator[tuple[str, LineKind]]:
+def _prose(block: Block) -> Iterator[tuple[str, LineKind]]:
     kind = LineKind.HEADING if block.heading_level else LineKind[block.kind.upper()]
-    for row in rows:
+    for row in _rows(block):
         for piece in (piece for sentence in sentences(row) for piece in _within_limit(sentence)):
             yield piece, kind
             kind = kind if block.heading_level else LineKind.MORE
@@ -145,4 +191,8 @@ def _halfway(lines: list[_Line], start: int, end: int) -> int:
 def _location(first: _Line, last: _Line) -> str:
     if first.location != last.location and _LINE_LOCATION.fullmatch(first.location):
         return f"{first.location.replace('line', 'lines')}–{last.location.removeprefix('line ')}"
-    return first.location or (f"section “{first.heading.split(_BELOW)[-1]}”" if first.heading else "opening section")
+    return first.location or _section(first.heading)
+
+
+def _section(heading: str) -> str:
+    return f"section “{heading.split(_BELOW)[-1]}”" if heading else "opening section"

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import PurePath
 
+from psycopg.types.json import Jsonb
+
 from deskmate.db.pool import Connection
 from deskmate.documents import sql
 from deskmate.documents.revisions import fingerprint
 from deskmate.documents.sandbox import READER_VERSION
-from deskmate.documents.split import NewPassage, with_heading
+from deskmate.documents.split import NewPassage, Omission, with_heading
 from deskmate.inference.encoders import Vector
 
 WORD, WORD_LENGTHS = re.compile(r"[^\W\d_]+"), range(3, 31)
@@ -27,14 +29,16 @@ class Version:
     line_dates: Sequence[list[datetime]]
     embedder: str
     vectors: Sequence[Vector]
+    left_out: Sequence[Omission]
 
 
 async def store_version(connection: Connection, course_id: int, document_id: int, version: Version) -> None:
     """Stores a version, and makes it the document's current one."""
     shown = " ".join(passage.text for passage in version.passages if not passage.staff_only)
     words = sorted({word for word in WORD.findall(shown.lower()) if len(word) in WORD_LENGTHS})
+    omissions = Jsonb([vars(one) for one in version.left_out])
     version_id = await sql.insert_version(
-        connection, **vars(version), document_id=document_id, reading=READER_VERSION, words=words
+        connection, **vars(version), document_id=document_id, reading=READER_VERSION, words=words, omissions=omissions
     )
     shared = {**vars(version), "course_id": course_id, "version_id": version_id}
     await sql.insert_passages(

@@ -7,6 +7,7 @@ from deskmate.courses.rules import Rules
 from deskmate.documents.files import InputFile
 from deskmate.documents.library import Added
 from deskmate.documents.records import StoredDocument
+from deskmate.documents.split import Omission
 from deskmate.messages import Audience
 from deskmate.text import printable
 
@@ -32,9 +33,24 @@ def remarks(added: Added) -> list[str]:
         added.namesake and f"Another folder's {added.namesake} is kept too. Remove that if this one replaces it.",
         added.copy_of and f"It is a copy of {added.copy_of}.",
         is_hidden and copies_warning(added.open_copies),
-        added.without_text and f"No text could be read from {', '.join(added.without_text)}.",
+        *omission_notes(added.left_out),
     ]
     return [str(remark) for remark in said if remark]
+
+
+def omission_notes(omissions: Sequence[Omission]) -> list[str]:
+    """One sentence for each kind of thing that could not be read, which names the pages."""
+    places: dict[str, list[str]] = {}
+    for omission in omissions:
+        places.setdefault(omission.what, []).append(omission.location)
+    return [
+        f"Could not read {what}: {_some_of(own)}." if what else f"No text could be read from {_some_of(own)}."
+        for what, own in places.items()
+    ]
+
+
+def _some_of(names: Sequence[str]) -> str:
+    return ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED} more" if len(names) > _NAMED else "")
 
 
 def visibility(document: StoredDocument, rules: Rules) -> str:
@@ -45,8 +61,7 @@ def visibility(document: StoredDocument, rules: Rules) -> str:
 
 
 def skipped_note(files: Sequence[InputFile]) -> str:
-    more = f" and {len(files) - _NAMED} more" if len(files) > _NAMED else ""
-    return f"Skipped, since the format is not supported: {', '.join(printable(f.name) for f in files[:_NAMED])}{more}."
+    return f"Skipped, since the format is not supported: {_some_of([printable(file.name) for file in files])}."
 
 
 def copies_warning(copies: Sequence[str]) -> str:

@@ -3,7 +3,7 @@
 -- name: documents
 -- A filter that is null lets every document through.
 SELECT courses.name AS course, documents.name AS document, audience, added_at, release_at, author, category,
-       documents.id, hold, closes_at,
+       documents.id, hold, closes_at, left_out,
        dated_at AS date, language, (SELECT count(*) FROM passages WHERE version_id = versions.id) AS passages,
        ARRAY(SELECT DISTINCT staff_only FROM passages
              WHERE version_id = versions.id AND staff_only <> '' AND NOT shows_hidden ORDER BY 1) AS staff_only

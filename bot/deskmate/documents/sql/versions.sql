@@ -1,16 +1,16 @@
 {% from "documents/sql/macros.sql" import terms_of %}
 
 -- name: insert_version$
-INSERT INTO versions (document_id, sha256, original, dated_at, language, reading, words)
-VALUES (:document_id, sha256(:original), :original, :date, :language, :reading, :words) RETURNING id;
+INSERT INTO versions (document_id, sha256, original, dated_at, language, reading, words, left_out)
+VALUES (:document_id, sha256(:original), :original, :date, :language, :reading, :words, :omissions) RETURNING id;
 
 -- name: insert_passages*!
 WITH terms AS ({{ terms_of(":language", ":searched") }}),
 passage AS (
     INSERT INTO passages (version_id, first_line, location, heading, text, kinds, staff_only, line_dates,
-                          fingerprint, term_count)
+                          left_out, fingerprint, term_count)
     SELECT :version_id, :first_line, :location, :heading, :text, :kinds, :staff_only, :line_dates,
-           :fingerprint, coalesce(sum(occurrences), 0)
+           :left_out, :fingerprint, coalesce(sum(occurrences), 0)
     FROM terms RETURNING id),
 posted AS (INSERT INTO postings SELECT id, :course_id, term, occurrences FROM passage, terms)
 INSERT INTO embeddings (passage_id, embedder, embedding, course_id)
