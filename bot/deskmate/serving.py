@@ -21,6 +21,7 @@ from deskmate.errors import DeskmateError
 from deskmate.messages import Role
 from deskmate.plugins.loading import warn_of_failures
 from deskmate.plugins.switches import all_loaded
+from deskmate.services.reindexing import keep_reindexing
 from deskmate.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -107,7 +108,7 @@ async def serve(app: App, roles: Set[Role] = _ALL) -> None:
                     await app.conversation.warm_up()
                     group.create_task(keep_running("Warming", partial(keep_warm, app.conversation, app.registry)))
                 if Role.BACKGROUND in roles:
-                    group.create_task(app.reindexer.run())
+                    group.create_task(keep_reindexing(app))
                 group.create_task(bot.work())
                 platforms = " and ".join(name.title() for name in bot.app.platforms) or _NO_PLATFORM
                 doing = (

@@ -1,5 +1,6 @@
 """The commands docs, publish, hide, remove, search and reindex."""
 
+import sys
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
@@ -141,9 +142,10 @@ async def search(
 
 @commands.command()
 async def reindex(course: AnyCourse = None) -> None:
-    """Apply a changed embedder, metric or index now. `deskmate up` does this in the background."""
+    """Apply new readers or a changed embedder, metric or index now. `deskmate up` does this in the background."""
+    from deskmate.services import reindexing
+
     async with open_app() as (app, _):
-        course_id = await course_filter(app, course)
-        await app.reindexer.re_embed(course_id)
-        await app.reindexer.update_indexes(course_id)
+        async for result in reindexing.reindex(app, await course_filter(app, course)):
+            print(result, file=sys.stderr if result.failure else sys.stdout, flush=True)
     print("The indexes match the settings.")

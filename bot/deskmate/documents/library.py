@@ -18,17 +18,15 @@ from deskmate.documents.holding.holds import DocumentVisibility, Hold, visibilit
 from deskmate.documents.holding.judge import Judge
 from deskmate.documents.prepare import Prepared, prepare
 from deskmate.documents.records import StoredDocument
+from deskmate.documents.rereading import Rereader
 from deskmate.documents.sandbox import READER_VERSION, ReaderProcess
 from deskmate.documents.split import Omission
-from deskmate.documents.versions import Version, store_version
+from deskmate.documents.versions import STORED_TIMES, Version, store_version
 from deskmate.messages import Audience
 from deskmate.plugin import Block
 from deskmate.plugin.cartridge import Access
 from deskmate.settings import Settings
 from deskmate.text.language import ENGLISH
-
-# A file takes about this many times its size on disk, with the write-ahead log, passages and vectors.
-_STORED_TIMES = 3
 
 Status = Literal["added", "replaced", "unchanged"]
 
@@ -101,6 +99,7 @@ class Library:
         self._collections = collections
         self._reader = reader
         self._judge = judge
+        self.rereader = Rereader(pool, collections, reader, judge, settings)
 
     async def add(
         self, course: str, upload: Upload, labels: Labels | None = None, *, default: Audience = Audience.STUDENTS
@@ -118,8 +117,14 @@ class Library:
             upload = replace(upload, name=upload.replaces or await _name_for(connection, course_id, upload))
             if unchanged := await _if_unchanged(connection, course_id, upload, labels):
                 return unchanged
+            is_stored = await _date_if_same(connection, course_id, upload)
+        if is_stored and (reread := [one async for one in self.rereader.read_outdated(course_id, upload.name)]):
+            async with self._pool.connection() as connection:
+                await lock_course(connection, course_id)
+                if added := await _if_unchanged(connection, course_id, upload, labels):
+                    return replace(added, status="replaced") if reread[0].has_changed else added
         if not upload.blocks:  # An announcement is small, and may be what tells students of a change.
-            machine.check_room(self._settings.home, self._settings.min_free_mb, _STORED_TIMES * len(upload.data))
+            machine.check_room(self._settings.home, self._settings.min_free_mb, STORED_TIMES * len(upload.data))
         blocks = upload.blocks or await self._reader.read(upload.name, upload.data, rules.time_zone)
         judge, colours = None if upload.blocks else self._judge, partial(self._reader.colours, upload.name, upload.data)
         prepared = await prepare(PurePath(upload.folder, own_name), blocks, judge, colours)
@@ -223,10 +228,10 @@ async def _label(
     )
 
 
-async def _date_if_same(connection: Connection, course_id: int, upload: Upload) -> datetime | None:
+async def _date_if_same(connection: Connection, course_id: int | None, upload: Upload) -> datetime | None:
     """The stored date if the file's bytes are the same, since reading it again does not make it newer."""
     row = await sql.document_with_version(connection, course_id=course_id, name=upload.name)
-    return row["dated_at"] if row["sha256"] == upload.sha256 else None
+    return row["dated_at"] if row and row["sha256"] == upload.sha256 else None
 
 
 async def _added(connection: Connection, document_id: int, status: Status, labels: Labels) -> Added:

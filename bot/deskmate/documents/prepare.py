@@ -15,6 +15,8 @@ from deskmate.plugin import Block
 from deskmate.plugin.table_marks import SOLUTION_COLUMNS
 from deskmate.text.language import language_of
 
+SOLUTION_PARTS = (SOLUTIONS, SOLUTION_CELLS, SOLUTION_COLUMNS)
+
 
 @dataclass(frozen=True)
 class Prepared:
@@ -24,7 +26,14 @@ class Prepared:
     left_out: list[Omission]
 
 
-async def prepare(path: PurePath, blocks: Sequence[Block], judge: Judge | None, colours: Colours) -> Prepared:
+async def prepare(
+    path: PurePath,
+    blocks: Sequence[Block],
+    judge: Judge | None,
+    colours: Colours,
+    *,
+    always_hides_solutions: bool = False,
+) -> Prepared:
     """Without a `judge` nothing is held, which is right for a post that students have read already."""
     written = [block for block in blocks if block.text.strip()]
     shown = [block for block in written if not block.staff_only]
@@ -33,10 +42,9 @@ async def prepare(path: PurePath, blocks: Sequence[Block], judge: Judge | None, 
     if written and all(map(_is_solution, written)):
         hold = Hold.SOLUTIONS
     elif judge and written:
-        lines = [line.strip() for block in shown for line in block.text.splitlines() if line.strip()]
-        hold = await judge.hold_for(path, lines, language, colours)
+        hold = await judge.hold_for(path, shown_lines(blocks), language, colours)
     kept = [block for block in blocks if block.text.strip() or block.left_out]
-    if hold is Hold.SOLUTIONS:
+    if hold is Hold.SOLUTIONS and not always_hides_solutions:
         # The whole document is staff-only. Staff who publish it want its solutions shown, so they are not hidden again.
         marked = [replace(block, staff_only="") if _is_solution(block) else block for block in kept]
     else:
@@ -48,8 +56,14 @@ async def prepare(path: PurePath, blocks: Sequence[Block], judge: Judge | None, 
     return Prepared(passages, language, hold, [*left_out, *_without_text(blocks)])
 
 
+def shown_lines(blocks: Sequence[Block]) -> list[str]:
+    """The lines by which a file is judged."""
+    lines = (line.strip() for block in blocks if not block.staff_only for line in block.text.splitlines())
+    return [line for line in lines if line]
+
+
 def _is_solution(block: Block) -> bool:
-    return block.staff_only in (SOLUTIONS, SOLUTION_CELLS, SOLUTION_COLUMNS)
+    return block.staff_only in SOLUTION_PARTS
 
 
 def _without_text(blocks: Sequence[Block]) -> list[Omission]:

@@ -17,6 +17,8 @@ from deskmate.inference.encoders import Vector
 
 WORD, WORD_LENGTHS = re.compile(r"[^\W\d_]+"), range(3, 31)
 """What counts as a word of a version's vocabulary, from which typos are corrected."""
+STORED_TIMES = 3
+"""A file takes about this many times its size on disk, with the write-ahead log, passages and vectors."""
 
 
 @dataclass(frozen=True)
@@ -32,12 +34,16 @@ class Version:
     left_out: Sequence[Omission]
 
 
-async def store_version(connection: Connection, course_id: int, document_id: int, version: Version) -> None:
-    """Stores a version, and makes it the document's current one."""
+def as_json(omissions: Sequence[Omission]) -> Jsonb:
+    return Jsonb([vars(omission) for omission in omissions])
+
+
+async def store_version(connection: Connection, course_id: int, document_id: int, version: Version) -> int:
+    """Stores a version, makes it the document's current one, and returns its id."""
     shown = " ".join(passage.text for passage in version.passages if not passage.staff_only)
     words = sorted({word for word in WORD.findall(shown.lower()) if len(word) in WORD_LENGTHS})
-    omissions = Jsonb([vars(one) for one in version.left_out])
-    version_id = await sql.insert_version(
+    omissions = as_json(version.left_out)
+    version_id: int = await sql.insert_version(
         connection, **vars(version), document_id=document_id, reading=READER_VERSION, words=words, omissions=omissions
     )
     shared = {**vars(version), "course_id": course_id, "version_id": version_id}
@@ -57,3 +63,4 @@ async def store_version(connection: Connection, course_id: int, document_id: int
         ),
     )
     await sql.make_version_current(connection, version_id=version_id, document_id=document_id)
+    return version_id

@@ -5,8 +5,7 @@ import logging
 from deskmate.db.pool import Pool
 from deskmate.documents import sql
 from deskmate.documents.formats import readers_by_suffix
-from deskmate.documents.library import Labels, Library, Upload
-from deskmate.errors import DeskmateError
+from deskmate.documents.library import Library
 
 log = logging.getLogger(__name__)
 
@@ -16,9 +15,7 @@ async def read_calendars_again(pool: Pool, library: Library, course_id: int) -> 
     patterns = [f"%{suffix}" for suffix, reader in readers_by_suffix().items() if reader.takes_zone]
     async with pool.connection() as connection:
         calendars = await sql.mark_for_reading_again(connection, course_id=course_id, patterns=patterns)
-    for row in calendars:
-        try:
-            upload = Upload(row["name"], row["original"])
-            await library.add(row["course"], upload, Labels(shows_hidden=row["shows_hidden"]))
-        except DeskmateError as error:
-            log.warning("%s keeps its old time zone until it is added again: %s", row["name"], error)
+    for calendar in calendars:
+        async for result in library.rereader.read_outdated(course_id, calendar["name"]):
+            if result.failure:
+                log.warning("%s", result)

@@ -38,9 +38,3 @@ SELECT heading, text, line_dates FROM passages WHERE version_id = ANY(:version_i
 SELECT original,
        (SELECT coalesce(string_agg(heading || ' ' || text, E'\n'), '') FROM passages WHERE version_id = :id) AS text
 FROM versions WHERE id = :id;
-
--- name: mark_for_reading_again
--- A file that an older version of the readers read does not count as unchanged when it is added again.
-UPDATE versions SET reading = 0 FROM documents JOIN courses ON courses.id = course_id
-WHERE versions.id = version_id AND course_id = :course_id AND documents.name ILIKE ANY(:patterns)
-RETURNING courses.name AS course, documents.name, shows_hidden, original;
