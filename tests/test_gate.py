@@ -106,6 +106,7 @@ async def test_a_retriever_that_doubts_every_quote_falls_short(app, tmp_path):
     assert right["current"] > 0.5 and right["candidate"] == 0 and not right["is_met"]
 
 
+@pytest.mark.slow
 def test_noise_is_seldom_taken_for_a_gain_and_paraphrases_count_once():
     chance = random.Random(2)
 

@@ -76,6 +76,7 @@ async def test_markdown_gives_the_text_as_it_renders():
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+@pytest.mark.slow
 async def test_text_reads_alike_however_it_was_saved(encoding, newline):
     text = "Café hours\n\nThe report on the field trip to the coast must be handed in\xa0by\nFriday at 5 pm.\n"
     [passage] = split(await read_blocks("a.txt", text.replace("\n", newline).encode(encoding)))
