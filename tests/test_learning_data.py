@@ -108,7 +108,7 @@ def test_paraphrases_stay_on_one_side_and_later_questions_move_no_earlier_one():
     ],
 )
 async def test_names_addresses_and_ids_are_scrubbed(app, text, private):
-    scrubber = Scrubber(app.encoders.entailment.vocabulary(), "Write to Dr. Okafor at help@example.edu.")
+    scrubber = Scrubber(app.encoders.extractor.vocabulary(), "Write to Dr. Okafor at help@example.edu.")
     assert not [word for word in private if word in scrubber.scrub(text)]
     for kept in ("Is Dr. Okafor at help@example.edu?", "Is Homework 3 due on March 14 at 11:59 pm in Room 204?"):
         assert scrubber.scrub(kept) == kept

@@ -17,7 +17,15 @@ from deskmate.errors import DeskmateError
 from deskmate.inference import hub
 from deskmate.inference.build import choose_gguf
 from deskmate.inference.chat_model import ChatModel
-from deskmate.inference.encoders import EMBEDDER, ENTAILMENT, MULTILINGUAL_RERANKER, RERANKER, Encoder, encoder_folder
+from deskmate.inference.encoders import (
+    EMBEDDER,
+    ENTAILMENT,
+    EXTRACTOR,
+    MULTILINGUAL_RERANKER,
+    RERANKER,
+    Encoder,
+    encoder_folder,
+)
 from deskmate.inference.engine.protocol import Generation
 from deskmate.settings import Settings
 from engines import Watched, divergence
@@ -40,7 +48,10 @@ async def encode(name, texts):
 
 @torch.no_grad()
 def reference(kind, name, texts):
-    tokenizer, model = transformers.AutoTokenizer.from_pretrained(weights(name)), kind.from_pretrained(weights(name))
+    tokenizer, model = (
+        transformers.AutoTokenizer.from_pretrained(weights(name)),
+        kind.from_pretrained(weights(name), dtype=torch.float32),
+    )
     return [model(**tokenizer(*text, return_tensors="pt"))[0][0].numpy() for text in texts]
 
 
@@ -59,6 +70,15 @@ async def test_the_embedder_matches():
 async def test_the_cross_encoders_match(name):
     expected = reference(transformers.AutoModelForSequenceClassification, name, PAIRS)
     np.testing.assert_allclose(await encode(name, PAIRS), expected, atol=0.7)
+
+
+async def test_the_extractor_matches():
+    tokenizer = transformers.AutoTokenizer.from_pretrained(hub.download("FacebookAI/roberta-base", ["*.json"]))
+    model = transformers.AutoModelForQuestionAnswering.from_pretrained(weights(EXTRACTOR))
+    for pair in PAIRS:
+        expected = torch.stack(model(**tokenizer(*pair, return_tensors="pt"))[:2], dim=-1)[0].detach().numpy()
+        [ours] = await encode(EXTRACTOR, [pair])
+        assert np.corrcoef(ours.ravel(), expected.ravel())[0, 1] > 0.97
 
 
 def test_the_gguf_matches_in_tokens_template_and_logits(model_path):

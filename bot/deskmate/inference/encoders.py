@@ -1,4 +1,4 @@
-"""The small models that embed, rerank and judge entailment, on ONNX Runtime."""
+"""The small models that embed, rerank, judge entailment and extract answers, on ONNX Runtime."""
 
 import asyncio
 import functools
@@ -25,11 +25,14 @@ EMBEDDER = "intfloat/e5-small-v2"
 """For intent and history, whichever embedder the search uses."""
 RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 MULTILINGUAL_RERANKER = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"
-ENTAILMENT = "cross-encoder/nli-MiniLM2-L6-H768"
+ENTAILMENT = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
+EXTRACTOR = "deepset/roberta-base-squad2"
+"""Marks the answer to a question in a text, and was trained to mark none where the text only comes close."""
+_TOKENIZERS = {EXTRACTOR: "FacebookAI/roberta-base"}  # For a model that has its parent's in an older format only.
 MAX_TOKENS = 384
 _KEEPS_LENGTH = "keeps-length"  # Marks an embedder whose vectors are not meant to be scaled to length 1.
 _PASSAGES_AT_ONCE = 16
-_LINES_KEPT = 10_000
+_LINES_KEPT, _QUESTIONS_KEPT = 10_000, 64
 _TUNED_KEPT = 16  # Each takes 35 MB.
 _GRAPH_VERSION = 1  # Raise it when bert_graph.py changes what it writes.
 
@@ -37,20 +40,20 @@ _GRAPH_VERSION = 1  # Raise it when bert_graph.py changes what it writes.
 class Inference(NamedTuple):
     """How likely a premise is to do each to a statement, in the order of that model's labels."""
 
-    contradicts: float
     entails: float
     leaves_open: float
+    contradicts: float
 
 
 def encoder_folder(name: str, cache: Path) -> Path:
     return cache / "encoders" / f"{hub.cache_name(name)}.v{_GRAPH_VERSION}"
 
 
-def write_encoder(checkpoint: Path, folder: Path) -> Path:
+def write_encoder(checkpoint: Path, folder: Path, tokenizer: Path | None = None) -> Path:
     from deskmate.inference.bert_graph import write_graph
 
     write_graph(checkpoint, folder / "model.onnx")
-    shutil.copy(checkpoint / "tokenizer.json", folder)
+    shutil.copy((tokenizer or checkpoint) / "tokenizer.json", folder)
     modules = checkpoint / "modules.json"
     if modules.exists() and "Normalize" not in modules.read_text("utf-8"):
         (folder / _KEEPS_LENGTH).touch()
@@ -107,13 +110,15 @@ class Encoder:
     def _build(self, scratch: Path) -> Path:
         log.info("Downloading and converting %s (once)", self.name)
         checkpoint = hub.download(self.name, [*hub.WEIGHT_FILES, "modules.json", "1_Pooling/config.json"])
-        return write_encoder(checkpoint, scratch)
+        tokenizer = hub.download(_TOKENIZERS[self.name], ["tokenizer.json"]) if self.name in _TOKENIZERS else None
+        return write_encoder(checkpoint, scratch, tokenizer)
 
 
 class Embedder(Encoder):
     def __init__(self, name: str, folder: Path, executor: Executor) -> None:
         super().__init__(name, folder, executor)
         self._lines: dict[str, Vector] = {}
+        self._questions: dict[str, Vector] = {}
 
     async def lines(self, texts: Sequence[str]) -> Vector:
         """As `passages`, but the latest are kept: a course's questions come back to the same few hundred."""
@@ -126,8 +131,11 @@ class Embedder(Encoder):
         return np.array([found[text] for text in texts])
 
     async def question(self, text: str) -> Vector:
-        [vector] = await self._embed("query", [text])
-        return vector
+        """The latest few are kept, because several steps embed the same message."""
+        if text not in self._questions:
+            [vector] = await self._embed("query", [text])
+            self._questions = dict([*self._questions.items(), (text, vector)][-_QUESTIONS_KEPT:])
+        return self._questions[text]
 
     async def passages(self, texts: Sequence[str]) -> list[Vector]:
         # A few at a time, so that a student's question never queues behind a whole book.
@@ -144,9 +152,9 @@ class Embedder(Encoder):
 class Encoders:
     def __init__(self, cache: Path, executor: Executor) -> None:
         self.embedder = functools.cache(lambda name: Embedder(name, encoder_folder(name, cache), executor))
-        self.reranker, self.multilingual_reranker, self.entailment = (
+        self.reranker, self.multilingual_reranker, self.entailment, self.extractor = (
             Encoder(name, encoder_folder(name, cache), executor)
-            for name in (RERANKER, MULTILINGUAL_RERANKER, ENTAILMENT)
+            for name in (RERANKER, MULTILINGUAL_RERANKER, ENTAILMENT, EXTRACTOR)
         )
         self.tuned = functools.lru_cache(_TUNED_KEPT)(lambda folder: Encoder(str(folder), folder, executor))
 
@@ -161,6 +169,11 @@ class Encoders:
     async def infer(self, premise: str, statement: str) -> Inference:
         odds = np.exp((await self.entailment.run([(premise, statement)]))[0])
         return Inference(*map(float, odds / odds.sum()))
+
+    async def answerability(self, question: str, text: str) -> float:
+        """By how many logits the best answer in the text beats "no answer", for which the first token stands."""
+        [scores] = await self.extractor.run([(question, text)])
+        return float(scores[1:].max(axis=0).sum() - scores[0].sum())
 
     def english_words(self) -> list[str]:
         """The 20,000 or so that the reranker knows whole, which makes a dictionary of common words."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from deskmate.inference.chat_model import ChatModel
-from deskmate.inference.encoders import EMBEDDER, ENTAILMENT, MULTILINGUAL_RERANKER, RERANKER, encoder_folder
+from deskmate.inference.encoders import EMBEDDER, ENTAILMENT, EXTRACTOR, MULTILINGUAL_RERANKER, RERANKER, encoder_folder
 from deskmate.settings import Settings
 
 
@@ -24,6 +24,7 @@ def inventory(settings: Settings) -> list[PretrainedModel]:
         "embedder": settings.embedder,
         "reranker": RERANKER,
         "entailment": ENTAILMENT,
+        "extractor": EXTRACTOR,
         "multilingual embedder": settings.multilingual_embedder,
         "multilingual reranker": MULTILINGUAL_RERANKER,
     }

@@ -82,7 +82,7 @@ async def _cleaned(
     connection: Connection, encoders: Encoders, records: Sequence[Feedback], scope: int | None
 ) -> list[Feedback]:
     """Drops records that copy staff-only text, and scrubs the rest. One without a course joins the course `scope`."""
-    ranks = await asyncio.to_thread(encoders.entailment.vocabulary)
+    ranks = await asyncio.to_thread(encoders.extractor.vocabulary)
     by_course: dict[int | None, list[int]] = defaultdict(list)
     for index, record in enumerate(records):
         by_course[record.course_id].append(index)
