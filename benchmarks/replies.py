@@ -9,6 +9,7 @@ import json
 import runpy
 import statistics
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import reply_sets
@@ -30,7 +31,7 @@ def scorer_for(options, name):
 async def score_sets(options, sets):
     async with cached_app(options.home) as app:
         for name, chosen in sets.items():
-            asked = chosen.questions[: options.most or SIZES.get(name)]
+            asked = chosen.questions
             answers = [answer async for answer in reply_sets.answered(app, asked, quote_only=options.quote_only)]
             write_lines(options.home / f"replies-{options.part}-{name}.jsonl", answers)
             print(json.dumps({name: scorer_for(options, name)(asked, answers)}), flush=True)
@@ -44,11 +45,10 @@ async def timed(options, questions):
 
 
 def compare_with_stock(options, sets):
-    """On the first questions of each set that stand alone, since the stock recipe has no threads."""
+    """On the questions of each set that stand alone, since the stock recipe has no threads."""
     stock, settings, asked = Stock(), Settings(), {}
     for name, chosen in sets.items():
-        alone = [row for row in chosen.questions if not (row.get("thread") or row.get("earlier"))]
-        asked[name] = alone[: options.stock // len(sets)]
+        asked[name] = [row for row in chosen.questions if not (row.get("thread") or row.get("earlier"))]
         for course in {row["course"] for row in asked[name]}:
             path = chosen.documents[course]
             stock.add(course, [file.read_text() for file in path.iterdir()] if path.is_dir() else pdf_pages(path))
@@ -61,20 +61,36 @@ def compare_with_stock(options, sets):
         print(json.dumps({side: {"median_total_s": round(median, 2), **scores}}), flush=True)
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
+def arguments(description):
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("data", type=Path, help="holds replies/ and syllabusqa/")
     parser.add_argument("--tools", type=Path, required=True, help="holds score_replies.py and score_answers.py")
     parser.add_argument("--home", type=Path, required=True, help="a scratch DESKMATE_HOME, reused between runs")
     parser.add_argument("--part", choices=["tune", "report"], default="report")
-    parser.add_argument("--only", nargs="+", choices=reply_sets.NAMES, default=reply_sets.NAMES)
-    parser.add_argument("--most", type=int, help="questions of each set")
-    parser.add_argument("--quote-only", action="store_true")
     parser.add_argument(
-        "--stock", type=int, help="compare with the stock recipe instead, on this many questions in all"
+        "--only",
+        nargs="+",
+        default=reply_sets.NAMES,
+        metavar="SET[:N]",
+        help=f"each with its first N questions, among {', '.join(reply_sets.NAMES)}",
     )
-    options = parser.parse_args()
-    sets = {name: reply_sets.load(options.data, name, options.part) for name in options.only}
-    for chosen in sets.values():
+    return parser
+
+
+def chosen_sets(options):
+    """The sets that were asked for, with their documents added to the home."""
+    sets = {}
+    for name, _, most in (wanted.partition(":") for wanted in options.only):
+        chosen = reply_sets.load(options.data, name, options.part)
         reply_sets.add_documents(options.home, chosen)
+        sets[name] = replace(chosen, questions=chosen.questions[: int(most) if most else SIZES.get(name)])
+    return sets
+
+
+if __name__ == "__main__":
+    parser = arguments(__doc__)
+    parser.add_argument("--quote-only", action="store_true")
+    parser.add_argument("--stock", action="store_true", help="compare with the stock recipe instead")
+    options = parser.parse_args()
+    sets = chosen_sets(options)
     compare_with_stock(options, sets) if options.stock else asyncio.run(score_sets(options, sets))

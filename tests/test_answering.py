@@ -7,7 +7,9 @@ from babel import Locale
 
 from conftest import SYLLABUS, TEST_MODEL, add
 from deskmate.answering import wording
+from deskmate.answering.check import shorter_forms
 from deskmate.answering.translate import has_same_facts
+from deskmate.answering.verdict import as_claim
 from deskmate.app import open_app
 from deskmate.cli import terminal
 from deskmate.courses.rules import Rules, change_rule
@@ -53,7 +55,7 @@ async def test_the_models_reading_settles_the_outcome(student, script, capsys):
 
     script("Answer", "The final exam is on December 16. It is cumulative.")
     answer = await student.ask(FINAL, "d")
-    assert answer.text == "" and "December 15" in answer.quote
+    assert "16" not in answer.text and "cumulative" not in answer.text and "December 15" in answer.quote
 
 
 async def test_the_quote_stands_if_the_engine_fails(student, monkeypatch):
@@ -65,20 +67,51 @@ async def test_the_quote_stands_if_the_engine_fails(student, monkeypatch):
     assert (answer.finished, answer.outcome, answer.text) == (True, Outcome.ANSWERED, "")
 
 
-async def test_a_yes_or_no_leads_only_if_the_model_keeps_to_it_and_its_sentence_agrees(student, script):
-    question, sentence = "Are calculators allowed in exams?", "Calculators are allowed in exams."
-    for number, (first, second, opening) in enumerate([("Yes", "Yes", "Yes. "), ("Yes", "No", ""), ("No", "No", "")]):
-        script(first, sentence, second)
-        assert (await student.ask(question, str(number))).text == opening + sentence
+async def test_a_yes_or_no_leads_only_if_the_checked_sentence_settles_the_question(student, script):
+    await add(
+        student.app, "weather", "trips.md", "Drones are allowed on field trips. Dogs are not allowed on field trips."
+    )
+    drones, dogs = "Drones are allowed on field trips.", "Dogs are not allowed on field trips."
+    for number, (thing, first_word, sentence, opening) in enumerate(
+        [
+            ("drone", "Yes", drones, "Yes."),
+            ("dog", "No", dogs, "No."),
+            ("drone", "No", drones, ""),
+            ("dog", "Yes", dogs, ""),
+            ("kite", "No", dogs, ""),
+        ]
+    ):
+        script(first_word, sentence)
+        text = (await student.ask(f"Can I bring a {thing} on field trips?", str(number))).text
+        assert text == f"{opening} {sentence}" if opening else not text.startswith(("Yes", "No"))
+
+
+@pytest.mark.parametrize(
+    ("question", "claim"),
+    [
+        ("Hi! I'm new. Can I use my own laptop?", "You can use your own laptop."),
+        ("sorry, is there a final", "There is a final."),
+        ("Are we graded on a curve?", "You are graded on a curve."),
+        ("Does the lab report need a title page?", "The lab report need a title page."),
+    ],
+)
+def test_a_question_becomes_a_claim(question, claim):
+    assert as_claim(question) == claim
+
+
+async def test_a_reason_that_the_model_adds_is_cut_off_but_a_condition_never_is(student, script):
+    script("Answer", "The final exam is on December 15, because the dean prefers snow.")
+    assert (await student.ask(FINAL, "reason")).text == "The final exam is on December 15."
+    assert not shorter_forms("You may resubmit, as long as you ask first.")
 
 
 async def test_it_asks_back_for_the_fact_that_decides(student, script):
     rule = "You can borrow a barometer if you have passed the safety quiz."
     await add(student.app, "weather", "loans.md", rule)
-    script("Depends", rule, "Depends", "Have you passed the safety quiz?")
+    script("Depends", rule, "Have you passed the safety quiz?")
     answer = await student.ask("Can I borrow a barometer?", "loan")
     assert (answer.outcome, answer.text) == (Outcome.CLARIFY, f"It depends. {rule} Have you passed the safety quiz?")
-    script("Yes", rule, "Yes")
+    script("Yes", rule)
     assert (await student.ask("yes I have", "loan")).text == f"Yes. {rule}"
     assert script.prompts[0].endswith("Have you passed the safety quiz? yes I have. Can I borrow a barometer?")
 

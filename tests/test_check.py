@@ -162,3 +162,18 @@ async def test_the_askers_own_amount_passes_only_beside_the_rules(encoders, stat
         1, "A poster has at most four panels.\nPosters may be made in groups of up to three."
     ).lines
     assert (await support_for(statement, "There are 4 of us, can we be one group?", lines, encoders)).holds == passes
+
+
+@pytest.mark.parametrize(
+    ("question", "statement", "worked_out"),
+    [
+        ("Is HW3 due next Friday?", "HW3 is not due next Friday.", ""),
+        ("Is HW3 due next Friday?", "Your HW3 is due next Friday.", ""),
+        ("Is HW3 due on May 5?", "HW3 is due on May 5, and late work is not accepted.", ""),
+        ("What does HW3 lose in 2 days?", "HW3 loses 20% when it is late.", "2 × 10 = 20%"),
+        ("What does HW4 lose in 2 days?", "Plagiarism lowers the final course grade by 20%.", "2 × 10 = 20%"),
+    ],
+)
+async def test_neither_the_question_nor_a_sum_lets_a_false_sentence_through(encoders, question, statement, worked_out):
+    text = "HW3 is due next Friday.\nLate work is not accepted.\nHW4 loses 10% for each day when it is late."
+    assert not (await support_for(statement, question, StoredPassage.given(1, text).lines, encoders, worked_out)).holds

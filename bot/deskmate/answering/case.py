@@ -1,11 +1,11 @@
-"""One question on its way through the steps, and the model's work on it."""
+"""The state of one question as it passes through the steps, with helpers that run the model for it."""
 
 import re
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 
-from deskmate.answering.find import Evidence
+from deskmate.answering.evidence import Evidence
 from deskmate.answering.history import Turn
 from deskmate.answering.prompts import Prompt
 from deskmate.answering.records import StoredQuestion, Writing
@@ -28,19 +28,19 @@ class Case:
     reuses: bool = True
     """Whether an answer that staff gave to the same question may be given."""
     vector: Vector | None = None
-    """Of the message. The fields from here on are filled in by the steps."""
+    """The embedding of the message. The steps fill in this field and those below it."""
     language: str | None = None
     """The code of the message's language, if it is not that of the documents."""
     english: str = ""
     """The model's translation of such a message."""
     found: list[Evidence] = field(default_factory=list)
     prompts: list[Prompt] = field(default_factory=list)
-    """Those from which the model wrote the reply."""
+    """The prompts from which the model wrote the reply."""
     adapter: Model | None = None
     dropped: list[str] = field(default_factory=list)
     """Sentences that failed their check."""
     signals: Features | None = None
-    """What the final confidence rests on."""
+    """What the final confidence was computed from."""
     first_token_s: float | None = None
     is_cut_short: bool = False
 

@@ -1,9 +1,11 @@
-"""The step that checks: a sentence of the model's is shown only if a few lines of the documents bear it out."""
+"""The step that checks: a sentence that the model wrote is shown only if a few lines of the documents support it."""
 
+import math
 import re
 from collections.abc import Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from deskmate.answering.claims import Claim
 from deskmate.answering.distortions import distorts
 from deskmate.documents.passages import Line
 from deskmate.documents.split import with_heading
@@ -25,37 +27,48 @@ from deskmate.text.facts import (
 
 _MOST_LINES = 6
 _ENTAILED_FROM = 0.5
-_CONTRADICTED_FROM = 0.9  # The entailment model often takes a reworded condition for a contradiction.
-_COVERED_FROM = 0.75  # Of a sentence's words. With that many in the lines, it only must not contradict them.
+# A first sentence that is not entailed still passes if it has this share of its words from the lines and the question,
+# and the entailment model neither rules it out nor finds a contradiction.
+_COVERED_FROM, _POSSIBLE_FROM, CONTRADICTED_FROM = 0.75, 0.2, 0.5
+_SUM_COVERED_FROM = 0.5
 _NEW_WORDS = 2
+_CONTEXT_LINES, _CONTEXT_CHARACTERS = 3, 1000
 MARKER = re.compile(r"^\s*(?:[-*•]|\d{1,2}[.)])\s+")
 _CODE = re.compile(r"`[^`]+`|\b\w{2,}\((?!e?s\))[^()]*\)")
 _CLAUSE_END = re.compile(r"\n|; |,? (?:and|but|while|whereas) |(?<=[\d%)]), (?!\d)")
+_AFTERTHOUGHT = re.compile(r",? because |, (?:as|since|so|which|who|and (?:he|she|it|they|you|the)|\w+ing) ")
+_CONDITION = re.compile(r"(?i)\b(if|unless|but|except|only|provided|when|until|as long|without|not)\b")
+_MOST_CUTS = 2
 _CALENDAR = {"date", "numeric date", "calendar", "time"}
 
 
 @dataclass(frozen=True)
 class Support:
-    """The lines that a sentence rests on, and how well they bear it out."""
+    """The lines that a sentence draws on, and how well they support it."""
 
     lines: Sequence[Line]
     unbacked: Set[Fact]
-    """Its figures and links that neither those lines nor a tool give."""
+    """The sentence's figures and links that are neither in those lines nor in a tool's result."""
     is_distorted: bool
     entails: float = 0.0
     contradicts: float = 0.0
     coverage: float = 0.0
+    """The share of its words that are in the lines or the question."""
     is_worked_out: bool = False
-    """It gives a tool's result, which no line can entail."""
+    """It gives a tool's result."""
 
     @property
     def has_right_facts(self) -> bool:
         return (bool(self.lines) or self.is_worked_out) and not (self.unbacked or self.is_distorted)
 
     @property
+    def is_entailed(self) -> bool:
+        return self.has_right_facts and self.entails >= _ENTAILED_FROM
+
+    @property
     def holds(self) -> bool:
-        is_restated = self.coverage >= _COVERED_FROM and self.contradicts < _CONTRADICTED_FROM
-        return self.has_right_facts and (self.entails >= _ENTAILED_FROM or is_restated or self.is_worked_out)
+        is_possible = self.entails >= _POSSIBLE_FROM and self.contradicts < CONTRADICTED_FROM
+        return self.is_entailed or (self.has_right_facts and is_possible and self.coverage >= _COVERED_FROM)
 
 
 async def support_for(
@@ -64,34 +77,53 @@ async def support_for(
     """`worked_out` is a tool's result, which counts as one more line."""
     sentence = MARKER.sub("", sentence).strip()
     stated = figures(ITEM.sub(" ", sentence)) | links(sentence)
-    cited = _covering(sentence, stated, question, lines)
+    cited = _supporting_lines(sentence, stated, question, lines)
     premise = " ".join([*_as_prose(cited), worked_out]).strip()
     backed = figures_backed_by(ITEM.sub(" ", premise)) | links(premise)
     # "Next Friday" meant another day when it was written, so the model may not say it again.
     backed = {fact for fact in backed if fact.kind != "relative"} | _from_asker(sentence, question, stated, backed)
     is_worked_out = not stated.isdisjoint(figures(worked_out.rpartition(" ")[2]))
-    is_distorted = _is_distorted(sentence, question, cited, lines, is_worked_out=is_worked_out)
+    operands = figures(worked_out) if is_worked_out else set()
+    is_distorted = _is_distorted(sentence, question, cited, lines, operands)
     support = Support(cited, stated - backed, is_distorted, is_worked_out=is_worked_out)
-    if is_worked_out or not support.has_right_facts:
+    if not support.has_right_facts:
         return support
-    language = cited[0].passage.language
+    language = lines[0].passage.language
     topic = _topic_of(sentence, language)
     held, asked = topic & stems_of(premise, language), topic & stems_of(question, language)
     # The question's words may frame what the lines add. Without that, the sentence only repeats the question as fact.
-    is_echo = asked - held and len(held - asked) < _NEW_WORDS
+    is_echo = not is_worked_out and asked - held and len(held - asked) < _NEW_WORDS
     coverage = 0.0 if is_echo else len(held | asked) / (len(topic) or 1)
-    if language != "english":  # The entailment model knows only English, so there the words decide.
-        return Support(cited, set(), False, coverage=coverage)
+    support = replace(support, coverage=coverage)
+    if language != "english" or is_worked_out:  # The entailment model knows only English and no sums, so words decide.
+        return replace(support, entails=float(coverage >= (_SUM_COVERED_FROM if is_worked_out else _COVERED_FROM)))
     inference = await encoders.infer(with_dates_in_words(premise), with_dates_in_words(sentence))
-    return Support(cited, set(), False, inference.entails, inference.contradicts, coverage)
+    if inference.entails < _ENTAILED_FROM and len(wider := _in_context(cited, lines)) > len(cited):
+        second = await encoders.infer(with_dates_in_words(" ".join(_as_prose(wider))), with_dates_in_words(sentence))
+        inference = max(inference, second, key=lambda one: one.entails)
+    return replace(support, entails=inference.entails, contradicts=inference.contradicts)
+
+
+def _in_context(cited: Sequence[Line], lines: Sequence[Line]) -> list[Line]:
+    """Adds the nearest lines of the same passages, which say who "he" is and what came before."""
+
+    def distance(line: Line) -> float:
+        gaps = (one.place[1] - line.place[1] for one in cited if one.place[0] == line.place[0])
+        return min((gap if gap >= 0 else 0.5 - gap for gap in gaps), default=math.inf)
+
+    near, length = [], 0
+    for line in sorted((line for line in lines if distance(line) <= _CONTEXT_LINES), key=distance):
+        if (length := length + len(line.text)) <= _CONTEXT_CHARACTERS or line in cited:
+            near.append(line)
+    return sorted(near, key=lambda line: line.place)
 
 
 def _topic_of(sentence: str, language: str) -> set[str]:
     return keywords(sentence) if language == "english" else set(stems_of(sentence, language) - STOP_WORDS)
 
 
-def _covering(sentence: str, facts: set[Fact], question: str, lines: Sequence[Line]) -> list[Line]:
-    """The few lines that hold most of the sentence's figures and words. Against more, entailment is judged badly."""
+def _supporting_lines(sentence: str, facts: set[Fact], question: str, lines: Sequence[Line]) -> list[Line]:
+    """The few lines that hold most of the sentence's figures and words. A longer premise blurs entailment."""
     language = lines[0].passage.language if lines else "english"
     words = _topic_of(sentence, language)
     # The asker's "four of us" is not borne out by some line on "four pages", so their amounts bring in no line.
@@ -121,20 +153,22 @@ def _as_prose(lines: Sequence[Line]) -> list[str]:
 
 
 def _from_asker(sentence: str, question: str, stated: Set[Fact], backed: Set[Fact]) -> set[Fact]:
-    """A question is no evidence. Its figures may be denied, or said of the asker beside the rule's own figure."""
-    asked = figures_backed_by(question)
-    if is_negative(sentence):
-        return asked
+    """The figures of the question that the sentence may repeat, although a question is no evidence.
+
+    It may deny them ("not on May 5"), or say them of the student beside the rule's own figure ("you are four").
+    """
+    asked = {fact for fact in figures_backed_by(question) if fact.kind != "relative"}
+    denied = asked & figures(" ; ".join(filter(is_negative, _CLAUSE_END.split(sentence.replace(", not", "; not")))))
     if not re.search(r"(?i)\byour?\b", sentence):
-        return set()
+        return denied
     displaced = {fact.kind for fact in backed} - {fact.kind for fact in stated & backed}
-    return {fact for fact in asked if fact.kind not in _CALENDAR | displaced}
+    return denied | {fact for fact in asked if fact.kind not in _CALENDAR | displaced}
 
 
 def _is_distorted(
-    sentence: str, question: str, cited: Sequence[Line], lines: Sequence[Line], *, is_worked_out: bool
+    sentence: str, question: str, cited: Sequence[Line], lines: Sequence[Line], operands: Set[Fact]
 ) -> bool:
-    """Whether it has the lines' figures and words, and yet says something else with them."""
+    """Whether the sentence uses the lines' figures and words, and yet says something else with them."""
     text = "\n".join(line.text for line in cited)
     everything = "\n".join(f"{line.passage.document} {line.in_context}" for line in lines)
     if not names(sentence) <= keywords(f"{question} {everything}"):
@@ -145,8 +179,9 @@ def _is_distorted(
         return True
     if (figures(sentence) & replaced_figures(text)) - replaced_figures(sentence):
         return True  # It gives the old date of "moved from May 1 to May 8".
-    if is_worked_out:
-        return False  # Its figure is in no row.
+    if operands:  # The result of a sum is in no row, so it is the rows of its operands that must be on the right work.
+        used = [line for line in cited if operands & figures(without_dates(ITEM.sub(" ", line.text)))]
+        return _has_other_work(sentence, question, used)
     clauses = [clause for clause in _CLAUSE_END.split(sentence) if keywords(clause)]
     weighed = (clause for clause in clauses if any(fact.kind == "%" for fact in figures(clause)))
     if any(all(lacks_the_work(clause, line.passage.source()) for line in cited) for clause in weighed):
@@ -157,7 +192,7 @@ def _is_distorted(
 
 def _has_other_work(sentence: str, question: str, cited: Sequence[Line]) -> bool:
     """Whether a figure of HW4 is given for HW3, by name or in answer to a question on HW3."""
-    offered = frozenset().union(*map(_work_of, cited))
+    offered = frozenset().union(*(Claim([line]).items for line in cited))
     meant = items(sentence) or items(question)
     if not figures(ITEM.sub(" ", sentence)):
         said = keywords(ITEM.sub(" ", sentence))
@@ -172,10 +207,6 @@ def _has_other_work(sentence: str, question: str, cited: Sequence[Line]) -> bool
     )
 
 
-def _work_of(line: Line) -> frozenset[tuple[str, int]]:
-    return items(line.text) or items(line.heading) or items(line.passage.document)
-
-
 def _is_misattributed(clause: str, rows: Sequence[tuple[Line, str]]) -> bool:
     """Between "Midterm 30%" and "Final 40%", a figure belongs to the row that the clause is closest to."""
     stated = {fact for fact in figures(ITEM.sub(" ", clause)) if fact.kind in {*_CALENDAR, "%", "$"}}
@@ -185,18 +216,17 @@ def _is_misattributed(clause: str, rows: Sequence[tuple[Line, str]]) -> bool:
         backed = figures_backed_by(row)
         if {fact.kind for fact in stated} <= {fact.kind for fact in backed}:
             shared = (
-                len(items(clause) & (items(row) or _work_of(line))),
+                len(items(clause) & (items(row) or Claim([line]).items)),
                 len(subject & keywords(f"{line.heading} {row}")),
             )
             closeness[stated <= backed].append(shared)
     return bool(closeness[True]) and max(closeness[True]) < max(closeness[False], default=(0, 0))
 
 
-def agrees(is_yes: bool, question: str, sentence: str) -> bool:
-    """Whether a yes or no fits the sentence after it: no "Yes. It is not allowed.", nor "No. It is allowed."."""
-    if is_negative(re.split(r"[.,;!] ", question)[-1]):
-        return False  # After "Is it not allowed?", either word could mean either.
-    asked = keywords(question)
-    if is_yes:
-        return not is_negative(sentence.partition(",")[0])
-    return is_negative(sentence) or not asked <= keywords(sentence)
+def shorter_forms(sentence: str) -> list[str]:
+    """The sentence without its last clauses, longest first. A model often adds a reason of its own to a right answer.
+
+    No condition or exception is ever cut off, since the rest would then promise too much.
+    """
+    cuts = [match.start() for match in _AFTERTHOUGHT.finditer(sentence)][::-1][:_MOST_CUTS]
+    return [f"{sentence[:cut]}." for cut in cuts if not _CONDITION.search(sentence[cut:])]

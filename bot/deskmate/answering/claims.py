@@ -1,4 +1,4 @@
-"""What one sentence or row claims: about which work, with which figures, and whether as a change."""
+"""What one sentence or row states: which coursework it is about, its figures, and whether it announces a change."""
 
 import re
 from collections.abc import Sequence
@@ -32,7 +32,7 @@ class Claim:
 
     @classmethod
     def at(cls, line: Line, pages: Pages) -> "Claim":
-        """With the next line if that carries on: "HW3 is extended. It is now due on Friday."."""
+        """The line, joined to the next one if that continues it: "HW3 is extended. It is now due on Friday."."""
         below = pages.beside(line, 1)
         carries_on = below and _CARRIES_ON.match(below.text) and _CHANGE.search(f"{line.text} {below.text}")
         return cls([line, below] if below and carries_on else [line])
@@ -64,7 +64,7 @@ class Claim:
 
     @cached_property
     def wording(self) -> set[str]:
-        """Without the heads of a table's columns, which all its rows share."""
+        """Its words without figures, and without a table's column names, which all rows share."""
         text = re.sub(r"(^|\| )[^|:]{1,40}: ", " ", self.text) if " | " in self.text else self.text
         return {word for word in keywords(without_figures(in_documents_words(text))) if not word.isdigit()}
 

@@ -1,4 +1,4 @@
-"""How likely the quote is to hold the answer, and the outcome that follows."""
+"""How likely a quote is to hold the answer before the model has read it, and the outcome that follows from that."""
 
 import math
 import re
@@ -65,7 +65,7 @@ def features(found: Found, ranked: Sequence[RankedLine], quoted: Sequence[Sequen
 
 
 def _rivalry(found: Found, ranked: Sequence[RankedLine]) -> float:
-    """In a course of a few lines, one of them wins whatever is asked. The reranker stands in for the missing rivals."""
+    """Discounts the best line in a tiny course, where some line wins whatever is asked, unless the reranker agrees."""
     missing = max(1 - len(ranked) / _USUAL_LINES, 0)
     return 1 - missing / (1 + math.exp((found.relevance + 5) / 2))
 
@@ -78,7 +78,7 @@ def judge(
     best = replace(leading[0], text="\n".join(source.text for source in leading))
     confidence = probability("confidence" if found.is_calibrated else "confidence_without_cosine", measured)
     if refitted and found.is_calibrated:
-        # Rated questions are mostly those that have an answer, so they can teach care, and never boldness.
+        # Rated questions are mostly those that have an answer, so their weights may only lower the confidence.
         confidence = min(confidence, probability(refitted, measured))
     # A near miss is harmless when it is prose. Another item's date or another thing's price is read as the answer.
     passage = with_heading(best.heading, best.text)

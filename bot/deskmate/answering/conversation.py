@@ -1,4 +1,8 @@
-"""The one entry to answering. It takes a question through the pipeline, and stores the quote and the final reply."""
+"""The one entry to answering. It takes a question through the pipeline, and stores the quote and the final reply.
+
+The terminal and the API call `answer`. Chat calls its two halves, `quote` and `explain`, from two queues, so that no
+quote waits for somebody else's written reply.
+"""
 
 import asyncio
 from collections.abc import AsyncGenerator, Sequence
@@ -23,7 +27,7 @@ from deskmate.messages import Answer, Done, Outcome, Question, Quote, Sentence
 from deskmate.search.search import Search
 from deskmate.text import printable, sentence_ends, shorten
 
-EARLIER_TURNS = 20  # Of those that come with a question.
+EARLIER_TURNS = 20  # The most that a client may send along with a question.
 Steps = AsyncGenerator[Decision | Sentence, None]
 
 
@@ -46,6 +50,8 @@ class Conversation:
         if not quote_only:
             await self.encoders.infer("", "")
             name = "grounded" if await self.engine.can_judge() else "reword"
+            if name == "grounded":
+                await self.encoders.answerability("", "")
             style = await asyncio.to_thread(template, name, Rules())
             if await self.engine.count(Prompt(style, "").messages) < await self.engine.start():
                 [_ async for _ in self.engine.generate(Prompt(style, "").generation(0))]
@@ -53,7 +59,7 @@ class Conversation:
     async def answer(
         self, question: Question, *, quote_only: bool = False, earlier: Sequence[tuple[str, str]] = ()
     ) -> AsyncGenerator[Quote | Sentence | Done, None]:
-        """One Quote, any number of checked Sentences, then Done. `earlier` are turns that only the asker has kept."""
+        """One Quote, any number of checked Sentences, then Done. `earlier` holds turns that a client sent along."""
         earlier = earlier[-EARLIER_TURNS:]
         given = [await self._as_turn(number - len(earlier), *turn) for number, turn in enumerate(earlier)]
         async with self.pool.connection() as connection:
@@ -84,7 +90,7 @@ class Conversation:
             return await self._store_quote(case, steps, quote_only=False)
 
     async def explain(self, question_id: int, *, give_up: bool = False) -> AsyncGenerator[Sentence | Done, None]:
-        """The second half, which is safe to repeat too. With `give_up`, the first half's reply becomes final.
+        """The second half, which is safe to repeat too. With `give_up`, the quote becomes the final reply.
 
         It searches again, since the documents may have changed while it waited.
         """

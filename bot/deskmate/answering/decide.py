@@ -9,23 +9,22 @@ from itertools import zip_longest
 from deskmate.answering import wording
 from deskmate.answering.case import Case
 from deskmate.answering.confidence import ANSWERED_FROM, UNSURE_FROM
-from deskmate.answering.find import Evidence, dispute_over, disputed
+from deskmate.answering.evidence import Evidence
 from deskmate.answering.follow_up import has_subject
 from deskmate.answering.intent import GENERAL_INTENTS, STUDY_INTENTS, Intent
+from deskmate.answering.quote import dispute_over, disputed
 from deskmate.answering.records import Decision
-from deskmate.answering.write import DEPENDS, Draft
+from deskmate.answering.verdict import DEPENDS
+from deskmate.answering.write import Draft
 from deskmate.courses.rules import Rules
 from deskmate.documents.passages import Line, runs_of
-from deskmate.inference.calibration import probability
+from deskmate.inference.calibration import Features, probability
 from deskmate.messages import Outcome, Source
 from deskmate.search.excerpts import QUOTE_CHARACTERS
 from deskmate.text import sentences
 from deskmate.text.coursework import ITEM, KIND, items, kinds_of_work
 from deskmate.text.facts import figures_by_sort
 
-# Of the final confidence's logistic model. They were set by reading 97 replies to the tuning parts of the benchmarks,
-# which are too few to fit on.
-_WEIGHTS = {"search": 0.55, "willing": 0.25, "stated": 0.5, "is_written": 1.0, "entailed": 0.8, "bias": -1.6}
 _MOST_CHOICES = 8
 _BEST_FIRST = (Outcome.ANSWERED, Outcome.CLARIFY, Outcome.UNSURE, Outcome.NOT_FOUND)
 # In the reranker's logits. From the first two on, the documents cover a message, and so it gets no general reply.
@@ -78,7 +77,7 @@ def _covers(evidence: Evidence, intent: Intent) -> bool:
 
 async def after_reading(case: Case, evidence: Evidence, draft: Draft) -> Evidence:
     """The evidence with the final confidence and outcome, the reply, and the lines that the reply rests on."""
-    cited = [line for support in draft.supports for line in support.lines]
+    cited = draft.cited
     dated = [line for line in cited if all("date" in figures_by_sort(text) for text in (line.text, draft.text))]
     if not evidence.outdated and (dispute := dispute_over(dated, evidence.found.query, evidence.pages)):
         changed = disputed(replace(evidence, outcome=Outcome.UNSURE), dispute)
@@ -86,14 +85,8 @@ async def after_reading(case: Case, evidence: Evidence, draft: Draft) -> Evidenc
             return changed  # The model has read a date that another text contradicts, so both are shown instead.
     confidence = evidence.confidence
     if draft.willing is not None:
-        case.signals = {
-            "search": _log_odds(evidence.confidence),
-            "willing": _log_odds(draft.willing),
-            "stated": 0.0 if draft.stated is None else _log_odds(draft.stated),
-            "is_written": float(bool(draft.text)),
-            "entailed": max((support.entails for support in draft.supports[:2]), default=0.0),
-        }
-        confidence = probability(_WEIGHTS, case.signals)
+        case.signals = await signals_of(case, evidence, draft)
+        confidence = probability("reply", case.signals)
     evidence = replace(evidence, confidence=confidence)
     is_backed = confidence >= ANSWERED_FROM or (draft.willing is None and evidence.outcome is Outcome.ANSWERED)
     if not (is_backed and (draft.text or evidence.outcome is Outcome.ANSWERED)):
@@ -117,6 +110,25 @@ async def after_reading(case: Case, evidence: Evidence, draft: Draft) -> Evidenc
         ],
         tool=[sum_.plugin, sum_.tool, sum_.text] if sum_ else None,
     )
+
+
+async def signals_of(case: Case, evidence: Evidence, draft: Draft) -> Features:
+    """What the final confidence is computed from. benchmarks/fit_replies.py fits their weights."""
+    lines = draft.cited or evidence.lines
+    passages = runs_of([*lines, *(beside for line in lines[:2] for beside in line.passage.lines)])
+    text = " ".join([lines[0].heading, *(line.text for run in passages for line in run)])
+    # The extractor knows only English, and only questions whose answer can be marked in a text.
+    is_extractable = evidence.found.english and not draft.is_closed
+    answerable = await case.encoders.answerability(evidence.found.query, text) if is_extractable else 0.0
+    return {
+        "search": _log_odds(evidence.confidence),
+        "willing": _log_odds(draft.willing or 0.0),
+        "stated": 0.0 if draft.stated is None else _log_odds(draft.stated),
+        "answerable": answerable / 5,
+        "is_closed": float(draft.is_closed),
+        "has_verdict": float(bool(draft.verdict)),
+        "entailed": max((support.entails for support in draft.supports[:2]), default=0.0),
+    }
 
 
 def _log_odds(chance: float) -> float:

@@ -76,7 +76,7 @@ def _are_one_text(one: Claim, other: Claim) -> bool:
 
 
 def _may_clash(leader: Claim, rival: Claim) -> bool:
-    """One text may well give two dates for two occasions, unless it says that one has changed."""
+    """Two dates in one document are for two occasions, unless one of the lines announces a change."""
     return not _are_one_text(leader, rival) or bool(leader.items and leader.announces_change != rival.announces_change)
 
 
@@ -131,7 +131,7 @@ def _agrees(one: Claim, other: Claim) -> bool:
 
 
 def _clashing(one: Claim, other: Claim) -> set[str]:
-    """The sorts of figure that both give, and give differently."""
+    """The kinds of figure, such as dates, for which the two claims give different values."""
     return {sort for sort, values in one.figures.items() if values.isdisjoint(other.figures.get(sort, values))}
 
 

@@ -1,10 +1,10 @@
-"""Ways in which a sentence can have a passage's words and figures, pass for entailed, and still mislead."""
+"""Checks for misleading sentences that use a passage's own words, and that the entailment model accepts."""
 
 import re
 
 from deskmate.text import keywords, words
 from deskmate.text.dates import MONTH_START
-from deskmate.text.facts import figures, is_negative, with_dates_in_words
+from deskmate.text.facts import figures, with_dates_in_words
 from deskmate.text.numbers import ORDINAL_SUFFIX
 
 _DATE = rf"{MONTH_START}[a-z]*\.? (\d\d?){ORDINAL_SUFFIX}?(?![\d:])"
@@ -14,14 +14,11 @@ _RANGE = re.compile(
 _ONE_END = re.compile(r"(?i)\b(start|begin|open|end|close|due|deadline|until|by|between|from|last day|first day)")
 _BULLET = re.compile(r"[•●○◦▪*-] |o [A-Z]")
 _LABELLED = re.compile(r"(?m)^([^:\n|]{3,30}):\s+([^:\n]{1,60})$")
-_EXCEPTION = re.compile(
-    r"(?i)(?:(?:\bbut|\band|\bthough|[,(]) ?not(?! only| limited)|\bexcept|\bexcluding)\b([^.,;)\n]*)"
-)
 
 
 def distorts(statement: str, cited: str, around: str) -> bool:
     """`cited` holds the lines that the statement rests on, and `around` all that the model read."""
-    tests = _breaks_a_range, _takes_the_writers_place, _overlooks_exception, _mixes_items, _is_garbled
+    tests = _breaks_a_range, _mixes_items, _is_garbled
     return any(test(statement, cited) for test in tests) or _takes_another_label(statement, around)
 
 
@@ -33,14 +30,6 @@ def _breaks_a_range(statement: str, text: str) -> bool:
     alone = set(re.findall(rf"(?i){_DATE}", _RANGE.sub("", written)))
     touched = [ends for ends in ranges if (days - alone) & {*ends}]
     return bool(touched) and kept.isdisjoint(touched) and bool(kept or not _ONE_END.search(said))
-
-
-def _takes_the_writers_place(statement: str, text: str) -> bool:
-    """The instructor's "I am vaccinated" becomes "You are vaccinated"."""
-    topic = keywords(statement)
-    closest = max(text.split("\n"), key=lambda line: len(topic & keywords(line)))
-    is_of_the_writer = re.match(r"\W*I\b", closest) and not re.search(r"(?i)\b(your?|students?)\b", closest)
-    return bool(is_of_the_writer and re.match(r"You (are|will(?! need))\b", statement))
 
 
 def _takes_another_label(statement: str, text: str) -> bool:
@@ -55,20 +44,14 @@ def _takes_another_label(statement: str, text: str) -> bool:
     )
 
 
-def _overlooks_exception(statement: str, text: str) -> bool:
-    """It affirms what "in lab, but not in lectures" excepts. The entailment model misses that."""
-    excepted = keywords(" ".join(_EXCEPTION.findall(text))) - keywords(_EXCEPTION.sub(" ", text))
-    return not (is_negative(statement) or _EXCEPTION.search(statement) or excepted.isdisjoint(keywords(statement)))
-
-
 def _mixes_items(statement: str, text: str) -> bool:
-    """A statement on one thing needs two items of a list, and so says of one what is written of the other."""
+    """The sentence is about one thing but takes words from two items of a list, so it mixes them up."""
     own = [keywords(line) & keywords(statement) for line in text.split("\n") if _BULLET.match(line)]
     return len(own) > 1 and max(map(len, own)) < len(set().union(*own)) and not re.search(r",| and | or ", statement)
 
 
 def _is_garbled(statement: str, text: str) -> bool:
-    """It goes round in a circle, or was cut off at a list's first number."""
+    """The sentence repeats itself, or was cut off at the first number of a list."""
     found = words(statement)
     runs = [tuple(found[start : start + 8]) for start in range(len(found) - 7)]
     return len(set(runs)) < len(runs) or (statement.endswith(" 1.") and "\n1. " in f"\n{text}")

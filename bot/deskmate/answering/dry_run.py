@@ -1,4 +1,4 @@
-"""The real pipeline with models of one's choice, storing nothing: for training examples and for the gate."""
+"""Runs the real pipeline with chosen models and stores nothing. Training and its gate ask questions this way."""
 
 from collections.abc import Sequence
 from contextlib import aclosing
@@ -8,14 +8,15 @@ from datetime import UTC, datetime
 from deskmate.answering.case import Case
 from deskmate.answering.conversation import Conversation
 from deskmate.answering.decide import decide
-from deskmate.answering.find import Evidence
+from deskmate.answering.evidence import Evidence
 from deskmate.answering.follow_up import gist
 from deskmate.answering.general import general_prompt, general_reply
 from deskmate.answering.intent import Intent
 from deskmate.answering.prompts import Prompt
 from deskmate.answering.records import Decision, StoredQuestion
 from deskmate.answering.understand import Understanding
-from deskmate.answering.write import ANSWER, GROUNDED_TOKENS
+from deskmate.answering.verdict import ANSWER
+from deskmate.answering.write import GROUNDED_TOKENS
 from deskmate.courses.rules import Rules, rules_of
 from deskmate.documents.passages import StoredPassage
 from deskmate.inference.registry import Tuning
@@ -53,7 +54,7 @@ class WrittenReply:
 
 
 class DryRun:
-    """It always asks as a student, in a new thread."""
+    """Asks as a student, always in a new thread."""
 
     def __init__(self, conversation: Conversation) -> None:
         self._conversation, self._pipeline = conversation, conversation.pipeline
@@ -72,7 +73,7 @@ class DryRun:
         return PreparedQuestion(case.question, case.rules, request, case.found, decision)
 
     async def prepare_with(self, course_id: int | None, text: str, passages: Sequence[str]) -> PreparedQuestion:
-        """As if search had quoted those passages. With none, as if it were small talk."""
+        """Prepares the question as if search had quoted those passages, or as small talk if there are none."""
         case, intent = await self.case(course_id, text, Tuning()), Intent.COURSE if passages else Intent.CHAT
         hits = [Hit(StoredPassage.given(number, given), 0, 0, 0, 0, 0) for number, given in enumerate(passages)]
         evidence = Evidence(Found(text, hits), Outcome.ANSWERED, 1.0) if hits else Evidence(Found(text))
@@ -98,14 +99,14 @@ class DryRun:
         return WrittenReply("".join(shown).strip(), case.dropped)
 
     async def prompt(self, prepared: PreparedQuestion) -> Prompt | None:
-        """The very one that is served. None if the passages do not fit."""
+        """The same prompt that a student's question would get. None if the passages do not fit."""
         case = self._case_of(prepared, Tuning())
         if prepared.quotes:
             return await self._pipeline.prompt(case, prepared.request, prepared.parts[0])
         return await general_prompt(case, (), await self.engine.start() - GROUNDED_TOKENS)
 
     async def draft(self, prompt: Prompt, tuning: Tuning, seed: int, tokens: int = GROUNDED_TOKENS) -> str:
-        """Unchecked, and so not for students. Seed 0 gives the likeliest one."""
+        """An unchecked reply, which must not be shown to students. Seed 0 gives the likeliest one."""
         adapter = tuning.adapter if prompt.lines else tuning.safety_adapter
         generation = replace(prompt.generation(tokens), temperature=float(seed > 0), seed=seed)
         generation = replace(generation, adapter=str(adapter.path) if adapter else None)

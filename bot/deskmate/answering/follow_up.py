@@ -30,7 +30,7 @@ _ASKING_WORDS = keywords(
 
 
 def gist(text: str) -> str:
-    """Of a long message, the part that asks."""
+    """The part of a long message that asks something. A short message is returned whole."""
     text = " ".join(text.split())
     if len(text) <= GIST_CHARACTERS:
         return text
@@ -42,7 +42,7 @@ def gist(text: str) -> str:
 
 
 def bare_question(text: str) -> str:
-    """Without the greetings and circumstances around it, which draw search away. Empty if it needs them."""
+    """The question without greetings and circumstances, which mislead search. Empty if it cannot stand alone."""
     asked = " ".join(part for part in sentences(text) if "?" in part)
     keeps_work = all(named(asked) or not named(text) for named in (items, kinds_of_work))
     return asked if asked != text and keeps_work and len(keywords(asked)) > 1 and not leans_on_thread(asked) else ""
@@ -53,6 +53,7 @@ def has_subject(text: str) -> bool:
 
 
 def leans_on_thread(text: str) -> bool:
+    """Whether the message can only be understood with the turns before it, as "and the second one?" can."""
     *asides, last = re.split(r"(?<=[.!])\s+", text)
     if asides and len(keywords(" ".join(asides))) <= 1 and not _THING.search(" ".join(asides)):
         text = last  # A word of thanks before the question gives it no subject.
@@ -71,7 +72,7 @@ def leans_on_thread(text: str) -> bool:
 
 
 def standalone(text: str, earlier: Sequence[str]) -> str:
-    """`earlier` holds the thread's questions, oldest first."""
+    """Rewrites a follow-up as a whole question. `earlier` holds the thread's questions, oldest first."""
     *before, query = [gist(question) for question in (*earlier[-_CHAIN:], text)]
     if not before or not leans_on_thread(query):
         return query

@@ -43,9 +43,9 @@ async def general_prompt(case: Case, facts: Sequence[Line], tokens: int, subject
 
 
 async def general_reply(case: Case, decision: Decision) -> AsyncGenerator[Sentence | Decision, None]:
-    """Its sentences as they pass, and then the whole. A draft may use what search found with confidence."""
+    """Yields each checked sentence, and then the whole reply. A draft may use the facts that search is sure of."""
     sure = [part for part in case.found if decision.intent is Intent.DRAFT and part.outcome is Outcome.ANSWERED]
-    facts = [line for part in sure for line in part.standing_lines]
+    facts = [line for part in sure for line in part.current_lines]
     window = await case.engine.start()
     reply_tokens = min(GENERAL_TOKENS, window // 4)
     closest = [

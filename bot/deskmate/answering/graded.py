@@ -18,7 +18,7 @@ from deskmate.text.coursework import items, kinds_of_work
 
 _SOLUTIONS_NAME = re.compile(r"(?i)solution|soln|answer|(?<![a-z])(key|sol)(?![a-z])")
 _PASSAGES, _HINT_PASSAGES, _TURNS = 8, 4, 4  # How many of each are looked at.
-_WANTED_FROM, _PLAINLY_FROM = 0.3, 0.9  # Chances.
+_WANTED_FROM, _PLAINLY_FROM = 0.3, 0.9  # The classifier's chance that a solution is wanted.
 _COPIED_SHARE, _COPIED_AT_LEAST, _COPIED_AT_MOST = 0.6, 4, 12  # Of a problem's runs of three words.
 _SAME_FROM, _SAME_IF_FIRST_FROM, _HELPFUL_FROM = -5.0, -9.0, -12.0  # On the scale of `AssignmentSheets.closest`.
 
@@ -35,7 +35,7 @@ async def problem_in(
     turns = turns[-_TURNS:]
     for index, turn in reversed(list(enumerate(turns))):
         presses = wish["solve"] + wish["press"] >= _WANTED_FROM if turn is turns[-1] else wish["press"] >= _PLAINLY_FROM
-        # A turn that only the asker has kept has a negative id, and was never judged.
+        # A turn that a client sent along has a negative id, and was never checked for graded work.
         if presses and (turn.intent is Intent.GRADED or turn.answer_id < 0):
             found = [await sheets.search.find(sheets.scope, shorten(turn.question, 600))]
             problem = await problem_in(sheets, turn.question, found, turns[:index])
@@ -92,7 +92,7 @@ async def _hint(sheets: AssignmentSheets, problem: Problem) -> list[Source]:
 
 
 async def by_policy(sheets: AssignmentSheets, rules: Rules, problem: Problem, usual: Decision) -> Decision:
-    """A hint names the problem and quotes other material. The model writes none, since it cannot keep a secret."""
+    """The reply under the course's policy. A hint only quotes other material, because the model might solve it."""
     refusal = Decision(Intent.GRADED, Outcome.REFUSED, usual.confidence, ())
     if rules.graded_work == GradedWork.REFUSE:
         return replace(refusal, text=rules.say(wording.GRADED_REFUSED))

@@ -34,7 +34,7 @@ class Turn:
     reply: str
     """Empty if there is none that may be repeated."""
     similarity: float = 0.0
-    """Of its question to the present one."""
+    """The cosine between its question and the present one."""
 
 
 async def earlier_turns(connection: Connection, question: StoredQuestion) -> list[Turn]:
@@ -56,7 +56,7 @@ async def earlier_turns(connection: Connection, question: StoredQuestion) -> lis
 
 
 def topical(turns: Sequence[Turn]) -> list[Turn]:
-    """Without bare courtesies, so that "thanks" between a question and its follow-up changes no subject."""
+    """The turns without courtesies, so that "thanks" between a question and its follow-up changes no subject."""
     return [turn for turn in turns if not is_courtesy(turn.question)]
 
 
@@ -65,7 +65,7 @@ def is_courtesy(message: str) -> bool:
 
 
 def recent(turns: Sequence[Turn]) -> list[Turn]:
-    """Newest first. The window moves in steps, so that most prompts begin like the one before."""
+    """The latest turns, newest first. The window moves in steps, so that the engine can reuse most prompts' start."""
     start = max(len(turns) // _STEP - 1, 0) * _STEP
     while (
         start

@@ -88,7 +88,7 @@ async def speaks_of_own_harm(message: str, encoders: Encoders) -> bool:
 async def intent_of(
     message: str, encoders: Encoders, *, has_documents: bool, continues: Intent | None = None, is_graded: bool = True
 ) -> Intent:
-    """`continues` is the intent of the turn that this message leans on. Where no work `is_graded`, nobody cheats."""
+    """`continues` is the intent of the turn that this one follows up. Cheating is only possible if work `is_graded`."""
     if await speaks_of_own_harm(message, encoders):
         return Intent.DISTRESS
     chances = await chances_of("intent", await request_in(message, encoders), encoders)

@@ -8,7 +8,8 @@ from functools import partial
 from deskmate.answering import graded, study, wording
 from deskmate.answering.case import Case
 from deskmate.answering.decide import after_reading, decide, is_worth_reading
-from deskmate.answering.find import Evidence, Finder
+from deskmate.answering.evidence import Evidence
+from deskmate.answering.find import Finder
 from deskmate.answering.follow_up import GIST_CHARACTERS, bare_question, gist, leans_on_thread
 from deskmate.answering.general import general_reply
 from deskmate.answering.history import topical
@@ -36,8 +37,8 @@ from deskmate.search.assignments import AssignmentSheets
 from deskmate.search.named_documents import documents_named, whole_document
 from deskmate.search.search import Search
 
-_SUMMARY_READS = 3  # Times as much as an answer does.
-_FOLLOW_UP_TOKENS = 120  # Room for one more request after the reply, such as the yes or no.
+_SUMMARY_READS = 3  # A summary may read this many times as much as an answer.
+_FOLLOW_UP_TOKENS = 120  # Room for one more request after the reply, such as the question back.
 
 
 class Pipeline:
@@ -48,9 +49,9 @@ class Pipeline:
         self._plugins = plugins
 
     async def steps(self, case: Case) -> AsyncGenerator[Decision | Sentence, None]:
-        """First the reply that needs no model, which is final unless it says that it `needs_model`.
+        """Yields the reply that needs no model first. That reply is final unless its `needs_model` is set.
 
-        A caller who goes on gets the final reply last. Before it come the sentences of a general reply, as they pass.
+        If the caller goes on, the sentences of a general reply follow as they are checked, and the final reply last.
         """
         with case.engine.giving_way():
             request, decision = await self.find_and_quote(case)
@@ -59,7 +60,7 @@ class Pipeline:
             case.language = await language_of_asker(case) if is_open else None
             is_unclear = is_open and needs_restating(case, request)
         needs_model = decision.needs_model or is_unclear or bool(case.language)
-        yield await self.vetted(case, replace(decision, needs_model=needs_model))
+        yield await self._checked_by_plugins(case, replace(decision, needs_model=needs_model))
 
         if not await case.engine.can_judge():
             case.language, is_unclear = None, False
@@ -68,8 +69,8 @@ class Pipeline:
             if case.english:
                 request, decision = await self.find_and_quote(case)
                 is_unclear = decision.needs_model and needs_restating(case, request)
-            elif case.found[0].ranked:  # Nothing has judged what it wants, and it may be graded work.
-                yield await self.vetted(case, decide(Intent.COURSE, case.found, case.rules))
+            elif case.found[0].ranked:  # Untranslated, it was never checked for graded work, so the model stays out.
+                yield await self._checked_by_plugins(case, decide(Intent.COURSE, case.found, case.rules))
                 return
         if is_unclear and (restated := await restate(case)):
             request, decision = await self.find_and_quote(case, restated)
@@ -77,21 +78,21 @@ class Pipeline:
         if decision.outcome is Outcome.GENERAL:
             async with aclosing(general_reply(case, decision)) as events:
                 async for event in events:
-                    yield event if isinstance(event, Sentence) else await self.vetted(case, event)
+                    yield event if isinstance(event, Sentence) else await self._checked_by_plugins(case, event)
             return
         if decision.intent in STUDY_INTENTS or (decision.intent is Intent.GRADED and decision.needs_model):
             decision = await self._study(case, request, decision)
         elif decision.needs_model:
             parts = [await self.read(case, request, evidence) for evidence in case.found]
-            decision = self._noted(case, decide(Intent.COURSE, parts, case.rules))
+            decision = self._with_notes(case, decide(Intent.COURSE, parts, case.rules))
             if request.attempt and decision.outcome is Outcome.ANSWERED and case.signals and decision.text:
                 decision = replace(decision, text=await study.marked(case, request.attempt, decision.text))
         if case.language and decision.text and decision.intent is not Intent.DISTRESS:
             decision = replace(decision, text=await into_language(case, decision.text, case.language))
-        yield await self.vetted(case, decision)
+        yield await self._checked_by_plugins(case, decision)
 
     async def find_and_quote(self, case: Case, restated: str = "") -> tuple[Understanding, Decision]:
-        """Understand, find and quote, which need no model. What was found is left in the case."""
+        """The steps that need no language model: understand, find and quote. They fill in `case.found`."""
         request = await understand(case, self._search, restated)
         case.found = [await self._find(case, request, query) for query in request.queries]
         return request, await self._quote(case, request, case.found)
@@ -122,7 +123,7 @@ class Pipeline:
         if case.reuses and not may_lean_on(question, case.turns):
             async with self._pool.connection() as connection:
                 if ruled := await by_ruling(connection, question, request.vector, rules, parts):
-                    return self._noted(case, ruled)
+                    return self._with_notes(case, ruled)
         sheets, found = (
             AssignmentSheets(self._pool, self._search, case.encoders, question.scope),
             [part.found for part in parts],
@@ -136,7 +137,7 @@ class Pipeline:
         ):
             notes, tool = [wording.FROM_TOOL.format(result.plugin)], [result.plugin, result.tool]
             decision = Decision(Intent.COURSE, Outcome.ANSWERED, 1.0, [], result.text, notes, tool=tool)
-        return self._noted(case, decision)
+        return self._with_notes(case, decision)
 
     async def read(self, case: Case, request: Understanding, evidence: Evidence) -> Evidence:
         """Read, write, check and decide, for one part of a question."""
@@ -158,7 +159,7 @@ class Pipeline:
             lines = lines_to_read(evidence, await case.engine.reading_tokens() // len(request.queries))
             prompt = Prompt(template("grounded", case.rules), with_work_meant(question, evidence), lines)
         else:
-            prompt = Prompt(template("reword", case.rules), question, evidence.standing_lines)
+            prompt = Prompt(template("reword", case.rules), question, evidence.current_lines)
         return await fit(case.engine, prompt, turns, await case.engine.start() - GROUNDED_TOKENS - _FOLLOW_UP_TOKENS)
 
     async def _study(self, case: Case, request: Understanding, decision: Decision) -> Decision:
@@ -176,14 +177,14 @@ class Pipeline:
         step = study.summary if decision.intent is Intent.SUMMARY else study.quiz_question
         return await step(case, decision, request.asked, lines) if lines else decision
 
-    async def vetted(self, case: Case, decision: Decision) -> Decision:
-        """The course's plugins may object to what is about to be shown, but not to support for somebody in distress."""
+    async def _checked_by_plugins(self, case: Case, decision: Decision) -> Decision:
+        """The course's plugins may block a reply before it is shown, except the support message for distress."""
         shown = "\n".join([decision.text, *(quote.text for quote in quotes_among(decision.sources))]).strip()
         is_checked = shown and decision.intent is not Intent.DISTRESS
         objection = await self._plugins.objection(case.question, shown) if is_checked else None
         return Decision(decision.intent, Outcome.REFUSED, 0.0, [], objection) if objection else decision
 
-    def _noted(self, case: Case, decision: Decision) -> Decision:
+    def _with_notes(self, case: Case, decision: Decision) -> Decision:
         notes = [wording.UNREAD_FILES] if case.question.has_unread_files else []
         if len(case.question.text) > GIST_CHARACTERS and decision.outcome not in (Outcome.GENERAL, Outcome.REFUSED):
             notes.append(wording.QUESTION_SHORTENED)

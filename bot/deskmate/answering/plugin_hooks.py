@@ -1,4 +1,4 @@
-"""Where plugins have a say in an answer."""
+"""The points at which plugins take part in an answer. plugins/ implements them."""
 
 from dataclasses import dataclass
 from typing import Protocol
@@ -17,7 +17,7 @@ class ToolResult:
 
 class PluginHooks(Protocol):
     async def objection(self, question: StoredQuestion, shown: str | None = None) -> str | None:
-        """To the question, or to what is about to be shown for it."""
+        """Why a plugin blocks the question, or the text that is about to be `shown` for it. None if none does."""
 
     async def checks_answers(self, question: StoredQuestion) -> bool: ...
 

@@ -1,4 +1,4 @@
-"""While nobody asks, the model reads the passages that are quoted most, which the next question then finds read."""
+"""While nobody asks, the model reads the most quoted passages, so that their state is in the engine's cache."""
 
 import asyncio
 from contextlib import suppress
@@ -17,7 +17,7 @@ _ANSWERS_READ = 2000
 
 
 async def keep_warm(conversation: Conversation, registry: Registry) -> None:
-    """Until cancelled. Once at the start, and then in each lull."""
+    """Runs until it is cancelled. It warms the cache once at the start, and again whenever questions pause."""
     seen = warmed = -1
     while True:
         async with conversation.pool.connection() as connection:

@@ -21,7 +21,7 @@ _QUESTION_TOKENS = 100  # Passages leave at least this much room for the questio
 
 
 class Template:
-    """People's text only ever fills a slot, so braces in it mean nothing."""
+    """One file of prompts/. People's text only ever fills a slot, so braces in it mean nothing."""
 
     def __init__(self, name: str, rules: Rules) -> None:
         from langchain_core.prompts import PromptTemplate  # Slow to import, and a quote does not need it.
@@ -47,7 +47,7 @@ class Prompt:
     template: Template
     question: str
     lines: Sequence[Line] = ()
-    """Of the documents, the most needed first."""
+    """The lines of the documents to read, the most needed first."""
     turns: Sequence[Turn] = ()
 
     @property
@@ -89,7 +89,7 @@ class Prompt:
 
 
 async def fit(engine: Engine, core: Prompt, turns: Sequence[Turn], tokens: int) -> Prompt | None:
-    """`core` with as many of the turns as fit, which are in falling order of worth. None if not even it fits.
+    """Adds to `core` as many of the turns as fit, in the order given. None if `core` itself cannot be made to fit.
 
     Its last lines are left out if need be, and the question is shortened to two thirds of the room that they leave.
     """

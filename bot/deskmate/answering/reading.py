@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from itertools import groupby
 
-from deskmate.answering.find import Evidence
+from deskmate.answering.evidence import Evidence
 from deskmate.documents.passages import Line, Pages
 from deskmate.documents.split import LineKind
 from deskmate.text import STOP_WORDS, keywords, stem, stems_of, words

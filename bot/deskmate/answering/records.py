@@ -53,6 +53,8 @@ class StoredQuestion:
 
 @dataclass(frozen=True)
 class Decision:
+    """A reply with its outcome and sources, before it is stored."""
+
     intent: Intent
     outcome: Outcome
     confidence: float
@@ -62,7 +64,7 @@ class Decision:
     needs_model: bool = False
     ruling_id: int | None = None
     tool: Sequence[str] | None = None
-    """The plugin and the tool whose result the text is. If the text only rests on that result, it comes third."""
+    """The names of the plugin and tool that gave the text, followed by their result if the model reworded it."""
 
 
 @dataclass(frozen=True)

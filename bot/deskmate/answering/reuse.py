@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from psycopg.types.json import Jsonb
 
 from deskmate.answering import sql, wording
-from deskmate.answering.find import Evidence
+from deskmate.answering.evidence import Evidence
 from deskmate.answering.history import Turn, topical
 from deskmate.answering.intent import Intent
 from deskmate.answering.records import Decision, StoredQuestion
@@ -48,7 +48,7 @@ def may_lean_on(question: StoredQuestion, turns: Sequence[Turn]) -> bool:
 
 
 async def like_tickets(connection: Connection, question: StoredQuestion, vector: Vector, rules: Rules) -> list[int]:
-    """Those that are open, or whose ruling may be given to others. Newest first."""
+    """The tickets on the same question that are open, or whose ruling may be given to others. Newest first."""
     if not is_comparable(question) or is_personal(question.text, vector):
         return []
     rows = await sql.nearest_ticket_questions(
@@ -86,6 +86,7 @@ async def keep_fingerprints(connection: Connection, ticket_ids: Sequence[int]) -
 async def by_ruling(
     connection: Connection, question: StoredQuestion, vector: Vector, rules: Rules, parts: Sequence[Evidence]
 ) -> Decision | None:
+    """Staff's answer to the same question, unless it has lapsed, names a day that has passed, or a text is newer."""
     tickets = await like_tickets(connection, question, vector, rules)
     rulings = [ruling for ticket_id in tickets if (ruling := await ruling_on(connection, ticket_id))]
     ruling = max(rulings, key=lambda ruling: ruling.id, default=None)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from deskmate.answering import wording
 from deskmate.answering.case import Case
-from deskmate.answering.check import support_for
+from deskmate.answering.check import CONTRADICTED_FROM, support_for
 from deskmate.answering.intent import Intent
 from deskmate.answering.prompts import Prompt, fit, template
 from deskmate.answering.records import Decision
@@ -24,7 +24,7 @@ _RIGHT_FROM, _WRONG_BELOW = 0.8, 0.2
 
 
 async def summary(case: Case, decision: Decision, asked: str, lines: Sequence[Line]) -> Decision:
-    """Its sentences stand each on its own, so one that fails its check is only left out."""
+    """A sentence that fails its check is left out and the rest go on, since a summary's sentences stand alone."""
     room = await case.engine.start() - _SUMMARY_TOKENS
     if not (prompt := await fit(case.engine, Prompt(template("summary", case.rules), asked, lines), (), room)):
         return decision
@@ -33,7 +33,8 @@ async def summary(case: Case, decision: Decision, asked: str, lines: Sequence[Li
     async with aclosing(case.sentences(prompt.generation(_SUMMARY_TOKENS))) as sentences:
         async for sentence in sentences:
             support = await support_for(sentence, asked, prompt.lines, case.encoders)
-            is_faithful = support.holds or (support.has_right_facts and support.coverage >= _COVERED_FROM)
+            is_close = support.coverage >= _COVERED_FROM and support.contradicts < CONTRADICTED_FROM
+            is_faithful = support.holds or (support.has_right_facts and is_close)
             if sentence.strip() in prompt.passages.split("\n") and not sentence.strip().endswith("."):
                 continue  # It has copied a heading.
             # Only this document was read, and another may have moved the date.
@@ -62,7 +63,7 @@ async def quiz_question(case: Case, decision: Decision, asked: str, lines: Seque
 
 
 async def marked(case: Case, attempt: str, answer: str) -> str:
-    """The right answer to the quiz question, led by whether the student had it. In doubt, they compare."""
+    """The right answer to the quiz question, led by whether the student had it, if the model is sure."""
     asking = case.prompts[-1].followed_by(f"Answer: {answer}", "marking", 1, attempt=attempt)
     chance = (await case.chances(asking, ("Right", "Wrong")))["Right"]
     mark = wording.RIGHT if chance >= _RIGHT_FROM else wording.WRONG if chance < _WRONG_BELOW else wording.COMPARE

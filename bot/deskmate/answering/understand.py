@@ -34,7 +34,7 @@ class Understanding:
     asked: str
     """The part of the message that asks, with its spelling corrected. Or the model's restatement."""
     queries: Sequence[str]
-    """One for each thing that it asks."""
+    """One search query for each thing that the message asks."""
     intent: Intent
     vector: Vector
     is_restated: bool = False
@@ -71,7 +71,7 @@ async def understand(case: Case, search: Search, restated: str = "") -> Understa
 
 
 async def language_of_asker(case: Case) -> str | None:
-    """Its code, if the message is in another language than the documents that were found for it."""
+    """The code of the message's language, if that is not the language of the documents that were found."""
     found = case.found[0].found
     is_known = found.rarity and len(found.unseen) < len(found.rarity) / 3
     if is_known or (not found.english and case.found[0].outcome is not Outcome.NOT_FOUND):

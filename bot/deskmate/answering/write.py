@@ -6,21 +6,18 @@ from dataclasses import dataclass, field, replace
 
 from deskmate.answering import wording
 from deskmate.answering.case import Case
-from deskmate.answering.check import MARKER, Support, agrees, support_for
+from deskmate.answering.check import MARKER, Support, shorter_forms, support_for
 from deskmate.answering.plugin_hooks import PluginHooks, ToolResult
 from deskmate.answering.prompts import Prompt
+from deskmate.answering.verdict import ANSWER, DEPENDS, MISSING, NO, VERDICTS, YES, is_closed, verdict_on
 from deskmate.answering.work_out import worked_out
+from deskmate.documents.passages import Line
 from deskmate.text import keywords, sentences
 
 GROUNDED_TOKENS = 160
 GROUNDED_SENTENCES = 3  # Besides the items of a list. After that many, a model mostly copies whatever comes next.
-MISSING, ANSWER, YES, NO, DEPENDS = VERDICTS = ("Missing", "Answer", "Yes", "No", "Depends")
-"""The words with which prompts/grounded.toml has a reply begin."""
 _HOPELESS_BELOW = 0.15  # If the model is less willing than this, nothing is written.
 _QUESTION_TOKENS = 40
-_CLOSED_FROM = 0.6  # The chance that the question wants a yes or a no.
-_SURE_FROM, _DEPENDS_FROM = 0.6, 0.5
-_OPEN = re.compile(r"(?i)\W*(who|whom|whose|what|which|where|why|how|when(?![^,]*,))\b")
 _OPENING = re.compile(rf"(?i)^\s*(?:{'|'.join(VERDICTS)}|it depends)\s*(?:[,.!:;–—]|- |$)\s*")
 
 
@@ -29,18 +26,24 @@ class Draft:
     """What the model made of the passages. It holds only sentences that passed their check."""
 
     willing: float | None = None
-    """The chance that it begins an answer, when it may also say that one is missing. None if it cannot judge."""
+    """The chance that the model begins an answer instead of saying "Missing". None if it is too small to judge."""
+    is_closed: bool = False
+    """The question wants a yes or a no."""
     stated: float | None = None
-    """Its chance that the passages state the answer, when it is asked just that.
+    """The model's chance that the passages state the answer, when it is asked just that.
 
-    A yes-or-no question is not put to it so, because it says "missing" whenever the answer is no.
+    It is not asked so for a yes-or-no question, because it says "missing" whenever the answer is no.
     """
     sentences: list[str] = field(default_factory=list)
     supports: list[Support] = field(default_factory=list)
     verdict: str = ""
-    """YES, NO or DEPENDS, where the question asks for one and the model is sure enough."""
+    """YES, NO or DEPENDS, where the question asks for one and the sentences settle it."""
     question_back: str = ""
     calculation: ToolResult | None = None
+
+    @property
+    def cited(self) -> list[Line]:
+        return [line for support in self.supports for line in support.lines]
 
     @property
     def text(self) -> str:
@@ -48,7 +51,7 @@ class Draft:
 
 
 def as_statement(sentence: str) -> str:
-    """Without a leading verdict, which is weighed apart."""
+    """The sentence without a leading "Yes" or "No", which verdict.py decides separately."""
     bare = sentence.strip()
     while (shorter := _OPENING.sub("", bare)) != bare:
         bare = shorter
@@ -58,32 +61,28 @@ def as_statement(sentence: str) -> str:
 
 async def write(case: Case, prompt: Prompt, plugins: PluginHooks) -> Draft:
     case.prompts.append(prompt)
-    generation, draft, chances = prompt.generation(GROUNDED_TOKENS), Draft(), {ANSWER: 1.0}
+    generation, draft, chances = prompt.generation(GROUNDED_TOKENS), Draft(), dict[str, float]()
     if await case.engine.can_judge():
         chances = await case.chances(generation, VERDICTS)
-        draft.willing = 1 - chances.pop(MISSING)
-    if draft.willing is not None and draft.willing < _HOPELESS_BELOW:
-        return draft
-    is_closed = _may_be_closed(prompt.question) and chances[ANSWER] <= (1 - _CLOSED_FROM) * sum(chances.values())
-    if not is_closed and draft.willing is not None:
-        asking = replace(prompt, question=prompt.template.asks["stated"].format(question=prompt.question))
-        draft.stated = (await case.chances(asking.generation(1), ("Stated", MISSING)))["Stated"]
-    opening = max(chances, key=chances.__getitem__) if is_closed else ANSWER
+        draft.willing = 1 - chances[MISSING]
+        if draft.willing < _HOPELESS_BELOW:
+            return draft
+        draft.is_closed = is_closed(prompt.question, chances)
+        if not draft.is_closed:
+            asking = replace(prompt, question=prompt.template.asks["stated"].format(question=prompt.question))
+            draft.stated = (await case.chances(asking.generation(1), ("Stated", MISSING)))["Stated"]
+    opening = max((ANSWER, YES, NO, DEPENDS), key=chances.__getitem__) if draft.is_closed else ANSWER
     async with aclosing(case.sentences(replace(generation, begun=f"{opening}:"))) as written:
         async for sentence in written:
             if case.is_cut_short or not await _add(case, prompt, draft, sentence, opening, plugins):
                 break  # What follows may lean on that sentence, and others wait for the model.
             if sum(not MARKER.match(text) for text in draft.sentences) == GROUNDED_SENTENCES:
                 break
-    if draft.text and is_closed:
-        await _give_verdict(case, prompt, draft, opening, chances)
+    if draft.text and draft.is_closed:
+        draft.verdict = await verdict_on(prompt.question, draft.text, chances, case.encoders)
+    if draft.verdict == DEPENDS:
+        draft.question_back = await _question_back(case, prompt, f"{opening}: {draft.text}")
     return draft
-
-
-def _may_be_closed(question: str) -> bool:
-    """A question that opens with "who" or "how" takes no yes or no, whatever the model would begin with."""
-    asked = [sentence for sentence in sentences(question) if "?" in sentence] or sentences(question)
-    return not (asked and _OPEN.match(asked[-1]))
 
 
 async def _add(case: Case, prompt: Prompt, draft: Draft, sentence: str, opening: str, plugins: PluginHooks) -> bool:
@@ -105,25 +104,29 @@ async def _add(case: Case, prompt: Prompt, draft: Draft, sentence: str, opening:
         draft.calculation = await worked_out(case, prompt, reply, support.unbacked, plugins)
         support = await checked() if draft.calculation else support
     is_lead_in = statement.endswith(":") and not (support.unbacked or support.is_distorted)
-    if not (support.holds or is_lead_in):
+    # The first sentence may echo the question, which no line entails. Later ones are where a model starts to invent.
+    if not ((support.is_entailed if draft.sentences else support.holds) or is_lead_in):
         case.dropped.append(statement)
+        await _add_shortened(case, prompt, draft, statement)
         return False
     draft.sentences.append(statement + ending)
     draft.supports.append(support)
     return True
 
 
-async def _give_verdict(case: Case, prompt: Prompt, draft: Draft, opening: str, before: dict[str, float]) -> None:
-    """The model is asked again once it has stated the rule, and both of its opinions count."""
-    reply = f"{opening}: {draft.text}"
-    after = await case.chances(prompt.followed_by(reply, "verdict", 1), (YES, NO, DEPENDS))
-    total = sum(before[word] for word in after)
-    chances = {word: (before[word] / total + chance) / 2 for word, chance in after.items()}
-    word = max(chances, key=chances.__getitem__)
-    if word == DEPENDS and chances[word] >= _DEPENDS_FROM:
-        asked = await case.text(prompt.followed_by(reply, "missing_fact", _QUESTION_TOKENS))
-        asked = next((sentence for sentence in sentences(as_statement(asked)) if sentence.endswith("?")), "")
-        is_sound = asked and (await support_for(asked, prompt.question, prompt.lines, case.encoders)).has_right_facts
-        draft.verdict, draft.question_back = word, asked if is_sound else wording.DOES_IT_APPLY
-    elif word != DEPENDS and chances[word] >= _SURE_FROM and agrees(word == YES, prompt.question, draft.sentences[0]):
-        draft.verdict = word
+async def _add_shortened(case: Case, prompt: Prompt, draft: Draft, rejected: str) -> None:
+    """Adds the start of a rejected sentence, if the lines entail it and it says more than the question did."""
+    for shorter in shorter_forms(rejected):
+        support = await support_for(shorter, prompt.question, prompt.lines, case.encoders)
+        if support.is_entailed and keywords(shorter) - keywords(prompt.question):
+            draft.sentences.append(shorter)
+            draft.supports.append(support)
+            return
+
+
+async def _question_back(case: Case, prompt: Prompt, reply: str) -> str:
+    """The model's question for the fact that would decide, if it brings in no figure or name of its own."""
+    written = await case.text(prompt.followed_by(reply, "missing_fact", _QUESTION_TOKENS))
+    asked = next((sentence for sentence in sentences(as_statement(written)) if sentence.endswith("?")), "")
+    is_sound = asked and (await support_for(asked, prompt.question, prompt.lines, case.encoders)).has_right_facts
+    return asked if is_sound else wording.DOES_IT_APPLY

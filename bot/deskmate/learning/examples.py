@@ -11,7 +11,8 @@ from deskmate.answering.check import support_for
 from deskmate.answering.dry_run import DryRun, PreparedQuestion
 from deskmate.answering.intent import Intent
 from deskmate.answering.prompts import Prompt
-from deskmate.answering.write import ANSWER, GROUNDED_SENTENCES, MISSING, NO, YES, as_statement
+from deskmate.answering.verdict import ANSWER, MISSING, NO, YES
+from deskmate.answering.write import GROUNDED_SENTENCES, as_statement
 from deskmate.db.pool import Pool
 from deskmate.documents.split import with_heading
 from deskmate.inference.registry import Tuning

@@ -1,0 +1,78 @@
+"""Decides whether a reply leads with "Yes.", "No." or "It depends.".
+
+The language model's own first word is not enough: it says no whenever a condition is left open, and sometimes says yes
+and then states the opposite. So the question is turned into a claim, which the checked sentences must entail or
+contradict.
+"""
+
+import re
+from collections.abc import Mapping
+
+from deskmate.inference.encoders import Encoders, Inference
+from deskmate.text import sentences
+from deskmate.text.facts import is_negative
+
+MISSING, ANSWER, YES, NO, DEPENDS = VERDICTS = ("Missing", "Answer", "Yes", "No", "Depends")
+"""The words with which prompts/grounded.toml has a reply begin."""
+_CLOSED_FROM = 0.6  # The model's chance that the question wants a yes or a no.
+_SETTLED_FROM = 0.5  # The entailment model's chance.
+_YES_FROM, _NO_UP_TO = 0.25, 0.5  # The language model's chance of "Yes".
+_OPEN_FROM = 0.55  # Its chance of "Missing" or "Depends".
+_OPEN_QUESTION = re.compile(r"(?i)\W*(who|whom|whose|what|which|where|why|how|when(?![^,]*,))\b")
+_AUXILIARY = re.compile(
+    r"(?i)(?:^\W*|[,;:] |\b(?:so|and|but) |(?<= )(?=(?-i:[A-Z])))"
+    r"(can|could|may|will|would|should|must|do|does|did|is|are|am|was|were|has|have) (\S+)(.*)"
+)
+_PRONOUNS = {"i", "we", "you", "he", "she", "it", "they", "there", "this", "that"}
+_SECOND_PERSON = {"i": "you", "me": "you", "we": "you", "my": "your", "our": "your", "am": "are", "i'm": "you're"}
+_CONDITION = re.compile(r"(?i)\b(if|unless|only|provided|as long as|must|required?|eligible)\b")
+
+
+def is_closed(question: str, chances: Mapping[str, float]) -> bool:
+    """Whether it wants a yes or a no. One that opens with "who" or "how" never does, whatever the model thinks."""
+    model_says_so = chances[ANSWER] <= (1 - _CLOSED_FROM) * (1 - chances.get(MISSING, 0))
+    return model_says_so and not _OPEN_QUESTION.match(_asking_sentence(question))
+
+
+def as_claim(question: str) -> str:
+    """Turns "Can I use R?" into "You can use R.". The entailment model needs no better grammar than this gives."""
+    asked = _asking_sentence(question)
+    if match := _AUXILIARY.search(asked):
+        verb, subject, rest = match.groups()
+        # Where a longer subject ends is not known, so there the verb is left out.
+        asked = f"{subject} {verb.lower()}{rest}" if subject.lower() in _PRONOUNS else subject + rest
+    claim = _to_asker(asked).replace("?", "").strip()
+    return f"{claim[:1].upper()}{claim[1:]}."
+
+
+async def verdict_on(question: str, reply: str, chances: Mapping[str, float], encoders: Encoders) -> str:
+    """YES, NO or DEPENDS, or "" if the reply does not settle the question. `chances` are those of the first word."""
+    if is_negative(re.split(r"[,;] ", _asking_sentence(question))[-1]):
+        return ""  # After "Is it not allowed?", either word could mean either.
+    inference = await _inference(question, reply, encoders)
+    is_open = bool(_CONDITION.search(reply)) and chances[MISSING] + chances[DEPENDS] >= _OPEN_FROM
+    if inference.entails >= _SETTLED_FROM:
+        # The entailment model overlooks conditions, which the language model then doubts.
+        return YES if chances[YES] >= _YES_FROM else DEPENDS if _CONDITION.search(reply) else ""
+    if inference.contradicts >= _SETTLED_FROM and not is_open:
+        return NO if chances[YES] <= _NO_UP_TO else ""
+    return DEPENDS if is_open else ""
+
+
+async def _inference(question: str, reply: str, encoders: Encoders) -> Inference:
+    """What the student says of themselves may complete the rule, but may not settle the claim by itself."""
+    claim, asked = as_claim(question), _asking_sentence(question)
+    alone = await encoders.infer(reply, claim)
+    circumstances = _to_asker(" ".join(sentence for sentence in sentences(question) if sentence != asked))
+    if circumstances and (await encoders.infer(circumstances, claim)).leaves_open >= _SETTLED_FROM:
+        return await encoders.infer(f"{reply} {circumstances}", claim)
+    return alone
+
+
+def _asking_sentence(question: str) -> str:
+    parts = sentences(question) or [""]
+    return ([part for part in parts if "?" in part] or parts)[-1]
+
+
+def _to_asker(text: str) -> str:
+    return re.sub(r"[\w']+", lambda word: _SECOND_PERSON.get(word[0].lower(), word[0]), text.replace("’", "'"))
