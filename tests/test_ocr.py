@@ -155,7 +155,26 @@ def test_such_a_page_among_typed_ones_is_reported_as_empty():
     sheet.put(20, 15, "Copied by the library.", size=8)
     sheet.add_page()
     sheet.put(20, 100, NOTICE)
-    assert read(sheet.blocks()) == [("page 1", ""), ("page 2", NOTICE)]
+    assert read(blocks := sheet.blocks()) == [("page 1", ""), ("page 2", NOTICE)]
+    assert blocks[0].left_out == "handwriting or a picture"
+
+
+def test_writing_that_cannot_be_read_under_a_typed_title_is_reported():
+    sheet = scanned(greek())
+    sheet.put(20, 220, "Notes on lecture four")
+    sheet.add_page()
+    sheet.put(20, 100, NOTICE)
+    assert [b.text or b.left_out for b in sheet.blocks()] == [
+        "Notes on lecture four",
+        "handwriting or a picture",
+        NOTICE,
+    ]
+
+
+def test_a_scan_is_still_read_when_something_is_typed_on_it():
+    sheet = scanned(page_of(NOTICE))
+    sheet.free_text_annotation("It has moved to October 18.", 20, 140, 200, 14)
+    assert sorted(sheet.texts()) == ["It has moved to October 18.", NOTICE]
 
 
 def test_too_many_scanned_pages_are_refused_before_any_is_read(monkeypatch):

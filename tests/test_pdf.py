@@ -254,7 +254,7 @@ def test_the_invisible_text_layer_over_a_scan_is_kept():
     sheet.text_mode = "INVISIBLE"
     sheet.set_xy(72, 300)
     sheet.cell(text="The exam is on May 3.")
-    assert sheet.texts() == ["The exam is on May 3."]
+    assert sheet.texts()[0] == "The exam is on May 3."
 
 
 def test_headings_are_ranked_and_a_run_in_heading_ends_the_section_before():

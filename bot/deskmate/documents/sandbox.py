@@ -115,8 +115,10 @@ def _read(suffix: str, data: bytes, time_zone: str) -> list[Block]:
 def _picture(pdf: bytes, number: int) -> bytes:
     import pypdfium2
 
-    page = pypdfium2.PdfDocument(pdf)[number - 1]
-    png = io.BytesIO()
-    # Without annotations, which were not read and may be staff's own notes.
-    page.render(scale=_PICTURE_PIXELS / max(page.get_size()), draw_annots=False).to_pil().save(png, "PNG")
+    from deskmate.documents.readers.pdf.annotations import hide_remarks
+
+    document = pypdfium2.PdfDocument(pdf)
+    document.init_forms()
+    hide_remarks(page := document[number - 1])
+    page.render(scale=_PICTURE_PIXELS / max(page.get_size())).to_pil().save(png := io.BytesIO(), "PNG")
     return png.getvalue()

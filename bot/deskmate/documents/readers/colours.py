@@ -124,6 +124,8 @@ def _pdf(data: bytes) -> Iterator[list[Run]]:
     """The page is looked at as it is drawn, which covers ink, shading and a highlighter's annotation alike."""
     import pypdfium2
 
+    from deskmate.documents.readers.pdf.additions import with_additions
+    from deskmate.documents.readers.pdf.annotations import read_annotations
     from deskmate.documents.readers.pdf.glyphs import Glyph, read_glyphs
 
     def run(glyph: Glyph, saturated: Any) -> Run:
@@ -132,11 +134,13 @@ def _pdf(data: bytes) -> Iterator[list[Run]]:
         return " " * glyph.after_space + glyph.text, glyph.pen.style.coloured or bool(patch.size and patch.mean() > 0.3)
 
     with closing(pypdfium2.PdfDocument(data)) as document:
+        document.init_forms()
         for page in islice(document, _MOST_PAGES):
-            pixels = page.render().to_numpy()[:, :, :3]
+            pixels = page.render(may_draw_forms=False).to_numpy()[:, :, :3]
             saturated = pixels.max(2) - pixels.min(2) > _SATURATED_FROM
             # Answers that were typed onto a finished sheet come last in the file, so the lines are sorted.
-            glyphs = sorted(read_glyphs(page, page.get_textpage()), key=lambda glyph: round(glyph.baseline))
+            glyphs = with_additions(list(read_glyphs(page, page.get_textpage())), read_annotations(page).typed)
+            glyphs.sort(key=lambda glyph: round(glyph.baseline))
             for _, line in groupby(glyphs, lambda glyph: round(glyph.baseline)):
                 yield [run(glyph, saturated) for glyph in line]
 

@@ -10,7 +10,7 @@ from functools import partial
 
 from PIL import Image, ImageOps
 
-from deskmate.documents.readers.ocr.reader import fitting_scale, read_scans
+from deskmate.documents.readers.ocr.reader import UNREAD_SCAN, fitting_scale, read_scans
 from deskmate.documents.readers.pdf.layout import blocks_of
 from deskmate.documents.readers.pdf.page import Page
 from deskmate.plugin import Block, DeskmateError
@@ -28,7 +28,9 @@ def read_image(data: bytes) -> Iterator[Block]:
         # The further frames of other formats are an animation or a preview.
         count = getattr(image, "n_frames", 1) if image.format == "TIFF" else 1
     scans = read_scans([partial(_frame, image, index) for index in range(count)], typed_pages=0, started=started)
-    pages = [replace(page or Page(1, 1, []), number=number) for number, page in enumerate(scans, 1)]
+    pages = [
+        replace(page or Page(1, 1, [], left_out=[UNREAD_SCAN]), number=number) for number, page in enumerate(scans, 1)
+    ]
     return blocks_of(pages, [f"page {page.number}" if count > 1 else "image" for page in pages])
 
 

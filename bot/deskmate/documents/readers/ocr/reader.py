@@ -12,6 +12,7 @@ from deskmate.plugin import DeskmateError
 MAX_SCANNED_PAGES = 50
 MAX_SECONDS = 220  # A file's reader is stopped after 300.
 PIXELS = 3_700_000  # A sheet of paper at 200 dpi.
+UNREAD_SCAN = "handwriting or a picture"
 _LONGEST_SIDE = 16_000
 _PAGES_TO_JUDGE = 3
 _BLANK_CONTRAST = 24  # Of 255.
@@ -46,8 +47,8 @@ def read_scans(scans: Sequence[Callable[[], Image.Image]], *, typed_pages: int, 
     unread = pages.count(None)
     if unread > typed_pages + sum(bool(page and page.words) for page in pages):
         raise DeskmateError(
-            "it is a scan in a script that OCR cannot read (such as Cyrillic, Greek or Arabic), or is too unclear; "
-            "add the original file, or a copy with a text layer"
+            "it is handwritten, or a scan in a script that OCR cannot read (such as Cyrillic, Greek or Arabic), "
+            "or is too unclear; add the original file, or a copy with a text layer"
         )
     return pages + [None] * (len(scans) - len(pages))
 

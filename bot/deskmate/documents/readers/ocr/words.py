@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from statistics import fmean, median
 
@@ -63,7 +63,7 @@ def read_words(image: Image.Image) -> Page | None:
     if unread > _MOST_UNREAD * (unread + sum(line.room for line in lines)):
         return None
     if not lines:
-        return Page(image.width, image.height, [])
+        return Page(image.width, image.height, [], left_out=["a picture"])
     ink, height = ink_of(picture), median(length_and_height(line.corners)[1] for line in lines)
     horizontals, across = rules_in(ink, 1.8 * height, 0.25 * height)
     verticals, down = rules_in(ink.T, 1.5 * height, 0.25 * height)
@@ -73,7 +73,8 @@ def read_words(image: Image.Image) -> Page | None:
     horizontals.sort()
     words = [word for line in lines for word in _words(line, ink, horizontals)]
     horizontals += edges_of_bars(picture, height)
-    return _in_points(Page(picture.shape[1], picture.shape[0], words, horizontals, verticals))
+    page = _in_points(Page(picture.shape[1], picture.shape[0], words, horizontals, verticals))
+    return replace(page, left_out=["handwriting or unclear lines"] if unread else [])
 
 
 def _words(line: _Line, ink: Pixels, rules: list[Rule]) -> list[Word]:

@@ -1,4 +1,4 @@
-"""Everything on a PDF page but its text: rules, pictures, links and annotations."""
+"""Everything on a PDF page but its text: rules, pictures, check boxes and what covers text."""
 
 import ctypes
 from collections.abc import Iterator
@@ -14,21 +14,30 @@ from deskmate.documents.readers.pdf.page import Box, Rule, joined_rules
 _THICKEST_RULE = 3.2
 _MAX_SEGMENTS = 5000  # A longer path is an illustration.
 _MAX_NESTING = 15
-_MAX_LINK_BYTES = 160
+_CHECK_BOX_SIDES = 5, 17
+_BENDS = 12  # A circle or a rounded box has no more.
 
 
 @dataclass
 class Drawing:
     horizontals: list[Rule] = field(default_factory=list)
     verticals: list[Rule] = field(default_factory=list)
+    bars: list[Rule] = field(default_factory=list)
+    """The horizontal rules again, but those of two fractions side by side are not joined."""
     pictures: list[Box] = field(default_factory=list)
-    struck: list[Box] = field(default_factory=list)
-    redacted: list[Box] = field(default_factory=list)
-    links: list[tuple[Box, str]] = field(default_factory=list)
+    picture_bytes: list[int] = field(default_factory=list)
+    """The stored size of each picture, by which a logo is known again on the next page."""
+    squares: list[Box] = field(default_factory=list)
+    covers: list[Box] = field(default_factory=list)
+    """The opaque rectangles, in the order in which they are painted."""
+    covers_before: dict[int, int] = field(default_factory=dict)
+    """How many covers were painted before each piece of text, by its address."""
     has_paint: bool = False
     """Whether anything could lie behind the text or over it."""
     curves: int = 0
     """Shapes with curved outlines. Many of them can be letters that were saved as drawings."""
+    scribbles: int = 0
+    """Lines that bend many times, as the strokes of a pen do."""
 
 
 def upright(page: pypdfium2.PdfPage) -> pypdfium2.PdfMatrix:
@@ -52,10 +61,7 @@ def read_drawing(page: pypdfium2.PdfPage) -> Drawing:
     drawing, matrix = Drawing(), upright(page)
     shapes = (pdfium.FPDFPage_GetObject(page, index) for index in range(pdfium.FPDFPage_CountObjects(page)))
     _add_shapes(drawing, shapes, matrix, 0)
-    for index in range(pdfium.FPDFPage_GetAnnotCount(page)):
-        if annotation := pdfium.FPDFPage_GetAnnot(page, index):
-            _add_annotation(drawing, page, annotation, matrix)
-            pdfium.FPDFPage_CloseAnnot(annotation)
+    drawing.bars = joined_rules(drawing.horizontals, gap=0.8)
     drawing.horizontals, drawing.verticals = joined_rules(drawing.horizontals), joined_rules(drawing.verticals)
     return drawing
 
@@ -64,6 +70,7 @@ def _add_shapes(drawing: Drawing, shapes: Iterator[Any], outer: pypdfium2.PdfMat
     for shape in shapes:
         kind = pdfium.FPDFPageObj_GetType(shape)
         if kind == pdfium.FPDF_PAGEOBJ_TEXT:
+            drawing.covers_before[ctypes.addressof(shape.contents)] = len(drawing.covers)
             continue
         own = pdfium.FS_MATRIX()
         pdfium.FPDFPageObj_GetMatrix(shape, own)
@@ -76,6 +83,7 @@ def _add_shapes(drawing: Drawing, shapes: Iterator[Any], outer: pypdfium2.PdfMat
         elif kind == pdfium.FPDF_PAGEOBJ_IMAGE:
             if not _add_bar(drawing, box := placed(matrix, 0, 0, 1, 1)):
                 drawing.pictures.append(box)
+                drawing.picture_bytes.append(pdfium.FPDFImageObj_GetImageDataRaw(shape, None, 0))
         else:
             drawing.has_paint = True
 
@@ -90,17 +98,36 @@ def _add_path(drawing: Drawing, path: Any, matrix: pypdfium2.PdfMatrix) -> None:
         drawing.has_paint = True
         return
     for points, is_curved in _outlines(path, matrix):
+        box = Box.around(points)
         drawing.curves += is_curved
+        if _is_square(box, points):
+            drawing.squares.append(box)
+        elif len(points) > _BENDS:
+            drawing.scribbles += sum(abs(a[0] - b[0]) > 0.05 < abs(a[1] - b[1]) for a, b in pairwise(points)) > _BENDS
         if is_curved:
             drawing.has_paint |= bool(filled.value)
             continue
-        if filled.value:
-            xs, ys = zip(*points, strict=True)
-            _add_bar(drawing, Box(min(xs), min(ys), max(xs), max(ys)))
+        if filled.value and not _add_bar(drawing, box) and len(points) <= 5 and is_cover(path):
+            drawing.covers.append(box)
         if stroked.value:
             for (x0, y0), (x1, y1) in pairwise(points):
                 if min(abs(x1 - x0), abs(y1 - y0)) < 1.5:
                     _add_bar(drawing, Box(min(x0, x1), min(y0, y1), max(x0, x1), max(y0, y1)))
+
+
+def is_cover(shape: Any) -> bool:
+    """Whether the shape is filled, and hides what lies under it."""
+    is_path = pdfium.FPDFPath_GetDrawMode(shape, filled := ctypes.c_int(), ctypes.c_int())
+    return bool(is_path and filled.value and not pdfium.FPDFPageObj_HasTransparency(shape))
+
+
+def _is_square(box: Box, points: list[tuple[float, float]]) -> bool:
+    """Whether an outline could be a check box. Its corners may be rounded, but it has four straight sides."""
+    side = box.right - box.left
+    if not _CHECK_BOX_SIDES[0] < side < _CHECK_BOX_SIDES[1] or abs(box.bottom - box.top - side) > 0.15 * side:
+        return False
+    steps = (sorted((abs(a[0] - b[0]), abs(a[1] - b[1]))) for a, b in pairwise([*points, points[0]]))
+    return sum(short < 0.1 and long > side / 2 for short, long in steps) == 4
 
 
 def _outlines(path: Any, matrix: pypdfium2.PdfMatrix) -> Iterator[tuple[list[tuple[float, float]], bool]]:
@@ -131,34 +158,3 @@ def _add_bar(drawing: Drawing, box: Box) -> bool:
     else:
         drawing.verticals.append(Rule((box.left + box.right) / 2, box.top, box.bottom))
     return True
-
-
-def _add_annotation(drawing: Drawing, page: pypdfium2.PdfPage, annotation: Any, matrix: pypdfium2.PdfMatrix) -> None:
-    kind = pdfium.FPDFAnnot_GetSubtype(annotation)
-    boxes = _marked(annotation, matrix)
-    if kind == pdfium.FPDF_ANNOT_STRIKEOUT:
-        drawing.struck += boxes
-    elif kind == pdfium.FPDF_ANNOT_REDACT:
-        drawing.redacted += boxes
-    elif kind == pdfium.FPDF_ANNOT_LINK:
-        address = ctypes.create_string_buffer(_MAX_LINK_BYTES)  # It stays empty if the address is longer.
-        if action := pdfium.FPDFLink_GetAction(pdfium.FPDFAnnot_GetLink(annotation)):
-            pdfium.FPDFAction_GetURIPath(page.pdf, action, address, len(address))
-        if address.value.startswith((b"http://", b"https://")):
-            drawing.links += [(box, address.value.decode(errors="replace")) for box in boxes]
-    elif kind == pdfium.FPDF_ANNOT_LINE:
-        start, end = pdfium.FS_POINTF(), pdfium.FS_POINTF()
-        if pdfium.FPDFAnnot_GetLine(annotation, start, end):
-            _add_bar(drawing, placed(matrix, start.x, start.y, end.x, end.y))
-    else:
-        drawing.has_paint = True
-
-
-def _marked(annotation: Any, matrix: pypdfium2.PdfMatrix) -> list[Box]:
-    boxes, quad, rect = [], pdfium.FS_QUADPOINTSF(), pdfium.FS_RECTF()
-    for index in range(pdfium.FPDFAnnot_CountAttachmentPoints(annotation)):
-        if pdfium.FPDFAnnot_GetAttachmentPoints(annotation, index, quad):
-            xs, ys = (quad.x1, quad.x2, quad.x3, quad.x4), (quad.y1, quad.y2, quad.y3, quad.y4)
-            boxes.append(placed(matrix, min(xs), min(ys), max(xs), max(ys)))
-    pdfium.FPDFAnnot_GetRect(annotation, rect)
-    return boxes or [placed(matrix, rect.left, rect.bottom, rect.right, rect.top)]

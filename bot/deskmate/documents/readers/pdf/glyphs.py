@@ -13,11 +13,13 @@ import pypdfium2.raw as pdfium
 
 from deskmate.documents.readers.pdf.drawing import placed, upright
 from deskmate.documents.readers.pdf.page import Style
+from deskmate.documents.readers.symbols import ORNAMENT_FONT, in_unicode
 
 _BOLD = re.compile(rb"(?i)bold|black|heavy|demi|cmbx|cmb\d|sfbx|-medi\b|-mediital")
 _ITALIC = re.compile(rb"(?i)ital|obli|cmti|cmsl|sfti|-it\b")
 _MONOSPACE = re.compile(rb"(?i)mono(?!type)|courier|consol|menlo|monaco|typewriter|cmtt|sftt|code|nimbusmon|cousine")
-_SYMBOLS = re.compile(rb"(?i)wingdings|dingbats|webdings")
+# TeX's bitmap fonts have no name, and keep these characters where others have control codes.
+_TEX_CODES = dict(zip(b"\x10\x11\x15\x16\x19\x1b\x1c\x1d\x1e\x1f", "“”–—ıﬀﬁﬂﬃﬄ", strict=True))
 _FORCED_BOLD = (pdfium.FPDF_TEXTRENDERMODE_FILL_STROKE, pdfium.FPDF_TEXTRENDERMODE_FILL_STROKE_CLIP)
 _LINE_END_HYPHENS = (0x2, 0xFFFE)  # PDFium's stand-ins.
 _SAMPLED_GLYPHS = 60
@@ -28,11 +30,14 @@ class Pen:
     """How a piece of text is drawn."""
 
     style: Style
-    colour: tuple[int, int, int]
-    is_invisible: bool
-    is_embedded: bool
-    is_symbols: bool
-    angle: float
+    colour: tuple[int, int, int] = 0, 0, 0
+    is_invisible: bool = False
+    is_embedded: bool = False
+    font: str = ""
+    is_ornament: bool = False
+    angle: float = 0
+    address: int = 0
+    is_added: bool = False
 
 
 @dataclass(slots=True)
@@ -46,6 +51,10 @@ class Glyph:
     underlined: bool = False
     dropped: bool = False
     link: str = ""
+
+    @property
+    def middle(self) -> float:
+        return (self.left + self.right) / 2
 
 
 def turn_upright(page: pypdfium2.PdfPage, text: pypdfium2.PdfTextPage) -> bool:
@@ -71,7 +80,7 @@ def read_glyphs(page: pypdfium2.PdfPage, text: pypdfium2.PdfTextPage) -> Iterato
     for index in range(text.count_chars()):
         code = pdfium.FPDFText_GetUnicode(raw, index)
         character = "-" if code in _LINE_END_HYPHENS else chr(code) if 0 < code < 0x110000 else "\ufffd"
-        if character.isspace():
+        if character.isspace() and code not in _TEX_CODES:
             # PDFium also breaks the line at each superscript, so the places decide where lines end.
             after_space |= character not in "\r\n" or not pdfium.FPDFText_IsGenerated(raw, index)
             continue
@@ -89,8 +98,13 @@ def read_glyphs(page: pypdfium2.PdfPage, text: pypdfium2.PdfTextPage) -> Iterato
             left = a * x.value + c * y.value + e
             right = max(a * rect.left + c * rect.top, a * rect.right + c * rect.bottom) + e
             baseline = b * x.value + d * y.value + f
-        if pen.is_symbols and character < "\u2000":
-            character = "•"
+        if pen.is_ornament or code > 0xF000:  # PDFium has translated the other characters of the Symbol font.
+            character = in_unicode(character, pen.font)
+        elif code < 0x20 and not pen.font:
+            character = _TEX_CODES.get(code, character)
+        if character.isspace():
+            after_space = True
+            continue
         yield Glyph(character, left, right, baseline, pen, after_space)
         after_space = False
 
@@ -123,4 +137,6 @@ def _pen(text: Any, index: int, shape: Any, rotation: int) -> Pen:
     )
     angle = (math.degrees(math.atan2(matrix.b, matrix.a)) - rotation + 180) % 360 - 180
     is_embedded = pdfium.FPDFFont_GetIsEmbedded(pdfium.FPDFTextObj_GetFont(shape)) == 1
-    return Pen(style, colour, is_invisible, is_embedded, bool(_SYMBOLS.search(font)), angle if abs(angle) > 8 else 0)
+    family, address = font.decode(errors="replace"), ctypes.addressof(shape.contents)
+    is_ornament = bool(ORNAMENT_FONT.search(family))
+    return Pen(style, colour, is_invisible, is_embedded, family, is_ornament, angle if abs(angle) > 8 else 0, address)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from deskmate.documents.readers.pdf.page import Cell, Table, is_marker
+from deskmate.documents.readers.pdf.page import Cell, PdfLine, Table, is_marker
 from deskmate.plugin import Block, table_rows
 
 _HEAD_WORD = re.compile(
@@ -25,6 +25,11 @@ class Heads:
 
     def forget(self) -> None:
         self._heads, self._body = [], []
+
+    def last_row(self, line: PdfLine) -> Table | None:
+        """The line as a row of the last table, if it keeps to its columns. One line alone looks like no table."""
+        row = [Cell(phrase.text, phrase.left, phrase.right) for phrase in line.phrases]
+        return Table([row]) if self._body and _same_columns(_fullest(self._body), row) else None
 
     def rows(self, table: Table, location: str, *, opens_page: bool) -> Iterator[Block]:
         rows = table.rows
@@ -99,7 +104,12 @@ def _overlap(one: Cell, other: Cell) -> float:
 
 
 def _same_columns(one: list[Cell], other: list[Cell]) -> bool:
-    return len(one) == len(other) and all(_overlap(a, b) > 0.85 for a, b in zip(one, other, strict=True))
+    """A table without rules shows no column that is empty on its page, so either row may have fewer cells."""
+    fewer, more = sorted((one, other), key=len)
+    if len(fewer) == len(more):
+        return all(_overlap(a, b) > 0.85 for a, b in zip(one, other, strict=True))
+    overlaps = [[_overlap(cell, column) for column in more if _overlap(cell, column) > 0.05] for cell in fewer]
+    return len(fewer) > max(1, len(more) / 2) and all(len(shares) == 1 and shares[0] > 0.85 for shares in overlaps)
 
 
 def _named_share(row: list[Cell]) -> float:

@@ -27,6 +27,7 @@ from deskmate.plugin import Block
 
 _Part = Paragraph | Code | Table | Printed
 _SLIDE_TITLE = Rank(float("inf"))
+_CONTINUED = re.compile(r"(?i)\bcont(inued|inúa|inuación|['’]?d|\.)")
 _SHORT_VALUE = 70  # In characters. "Office: Room 12" is a fact, not a section.
 
 
@@ -41,14 +42,24 @@ def blocks_of(pages: list[Page], locations: list[str]) -> Iterator[Block]:
     levels = {rank: level for level, rank in enumerate(ranks, 1)}
     heads, in_run_in = Heads(), False
     for index, (parts, location) in enumerate(zip(contents, locations, strict=True)):
-        if not parts and index not in running and locations[index + 1 : index + 2] != [location]:
+        if (
+            not parts
+            and not pages[index].left_out
+            and index not in running
+            and locations[index + 1 : index + 2] != [location]
+        ):
             yield Block("", location)
         yield from (Block(line.text, location) for line in running.get(index, []) if _is_header(line, pages[index]))
+        opens_page = True
         for place, part in enumerate(parts):
+            if opens_page and isinstance(part, Paragraph) and len(part.lines) == 1:
+                part = heads.last_row(part.lines[0]) or part
             if isinstance(part, Table):
-                yield from heads.rows(part, location, opens_page=place == 0)
+                yield from heads.rows(part, location, opens_page=opens_page)
+                opens_page = False
                 continue
-            heads.forget()
+            if not _stands_within_table(part, bodies[index]):
+                heads.forget()
             if isinstance(part, Code):
                 yield Block(part.text, location, kind="code")
             elif isinstance(part, Printed):
@@ -60,6 +71,15 @@ def blocks_of(pages: list[Page], locations: list[str]) -> Iterator[Block]:
                 is_item = BULLET.match(part.text) or NUMBERING.match(part.text)
                 yield Block(speller.text(part.words), location, kind="item" if is_item else "text")
         yield from (Block(line.text, location) for line in running.get(index, []) if not _is_header(line, pages[index]))
+        yield from (Block("", location, left_out=what) for what in dict.fromkeys(pages[index].left_out))
+        yield from (Block(comment, location, staff_only="comments") for comment in pages[index].comments)
+
+
+def _stands_within_table(part: _Part, body: Style) -> bool:
+    """Whether a table may go on after this, as it does after a footnote or "Table 1 (continued)"."""
+    if not isinstance(part, Paragraph):
+        return False
+    return part.style.size < 0.9 * body.size or bool(len(part.words) < 9 and _CONTINUED.search(part.text))
 
 
 def _is_header(line: PdfLine, page: Page) -> bool:

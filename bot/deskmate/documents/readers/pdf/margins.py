@@ -63,10 +63,16 @@ def _marginals(index: int, page: Page, body_size: float) -> Iterator[_Marginal]:
         set_off = 0
         for count, line in enumerate(inward[:_MAX_LINES], 1):
             depth = (page.height - line.baseline if is_footer else line.baseline) / page.height
-            if depth > _MARGIN or line.style.size > max(1.15 * body_size, 12.5) or _is_in_table(line, page):
+            # LaTeX prints the page's number well inside the sheet.
+            margin = 2 * _MARGIN if is_footer and count == 1 and line.text == str(page.number) else _MARGIN
+            if depth > margin or line.style.size > max(1.15 * body_size, 12.5) or _is_in_table(line, page):
                 break
             gap = abs(inward[count].baseline - line.baseline) if count < len(inward) else page.height
-            if gap > 1.9 * line.style.size or depth < _MARGIN / 2 or _PAGE_NUMBER.fullmatch(line.text):
+            if (
+                gap > 1.9 * line.style.size
+                or depth < _MARGIN / 2
+                or (depth < _MARGIN and _PAGE_NUMBER.fullmatch(line.text))
+            ):
                 set_off = count
         yield from (_Marginal(index, line, is_footer) for line in inward[:set_off])
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-BULLET = re.compile(r"[•●○◦▪■□❒❑❖◆◊➢➤►▶‣✓✔☐∙·\ue000-\uf8ff]|[-–—*o§üØ](?=\s|$)")
+BULLET = re.compile(r"[•●○◦▪■□❒❑❖◆◊➢➤►▶‣✓✔✗✘☐☑☒∙·\ue000-\uf8ff]|[-–—*o§üØ](?=\s|$)")
 NUMBERING = re.compile(r"\(?(\d{1,2}|[a-zA-Z]|[ivx]{2,4}|[IVX]{2,4})[.)](?=\s|$)|\d{1,2}\.(?=[A-Z])")
 _COLUMN_GAP = 0.95  # Of the type size. The widest spaces of justified text are a little narrower.
 
@@ -17,6 +17,15 @@ class Box(NamedTuple):
     top: float
     right: float
     bottom: float
+
+    @classmethod
+    def around(cls, points: Iterable[tuple[float, float]]) -> "Box":
+        xs, ys = zip(*points, strict=True)
+        return cls(min(xs), min(ys), max(xs), max(ys))
+
+    @property
+    def area(self) -> float:
+        return (self.right - self.left) * (self.bottom - self.top)
 
     def holds(self, x: float, y: float) -> bool:
         return self.left <= x <= self.right and self.top <= y <= self.bottom
@@ -51,6 +60,8 @@ class Word:
     link: str = ""
     turned: bool = False
     """It runs across the rest of the page's text."""
+    is_added: bool = False
+    """It was typed onto the finished page, or into a field."""
 
 
 @dataclass
@@ -63,6 +74,9 @@ class Page:
     number: int = 1
     is_scanned: bool = False
     """Its words come from OCR, so their sizes can be compared only with each other."""
+    comments: list[str] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)
+    """What could not be read on the page, as in `Block.left_out`."""
 
 
 @dataclass
@@ -207,7 +221,7 @@ def _joined(level: list[Phrase]) -> list[Phrase]:
     ]
 
 
-def joined_rules(rules: Iterable[Rule]) -> list[Rule]:
+def joined_rules(rules: Iterable[Rule], gap: float = 2.5) -> list[Rule]:
     """Makes one rule of the pieces that are drawn for each cell or word. The result is sorted."""
     levels: list[list[Rule]] = []
     for rule in sorted(rules):
@@ -219,7 +233,7 @@ def joined_rules(rules: Iterable[Rule]) -> list[Rule]:
     for level in levels:
         first, *others = sorted(level, key=lambda rule: rule.start)
         for rule in others:
-            if rule.start <= first.end + 2.5:
+            if rule.start <= first.end + gap:
                 first = first._replace(end=max(first.end, rule.end))
             else:
                 joined.append(first)

@@ -1,31 +1,36 @@
 """Reads the visible words of a PDF page's text layer."""
 
+import re
 import unicodedata
 from collections.abc import Iterator
 from itertools import groupby, pairwise
 
 import pypdfium2
 
+from deskmate.documents.readers.pdf.additions import with_additions
+from deskmate.documents.readers.pdf.annotations import read_annotations
 from deskmate.documents.readers.pdf.drawing import Drawing, read_drawing
+from deskmate.documents.readers.pdf.formulas import with_accents, with_fractions
 from deskmate.documents.readers.pdf.glyphs import Glyph, read_glyphs, turn_upright
 from deskmate.documents.readers.pdf.page import Page, Word
 from deskmate.documents.readers.pdf.visibility import mark_glyphs
 
 _RAISED = str.maketrans("0123456789+-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻")
-# TeX prints an accent and then its letter.
-_ACCENTS = {"´": "\u0301", "¨": "\u0308", "ˆ": "\u0302", "˜": "\u0303", "ˇ": "\u030c", "`": "\u0300", "¸": "\u0327"}
+_MATHS_LETTERS = re.compile("[ℎ\U0001d400-\U0001d7ff]")
 
 
 def read_text_layer(page: pypdfium2.PdfPage) -> tuple[Page, Drawing]:
     text = page.get_textpage()
     if turn_upright(page, text):
         text = page.get_textpage()
-    glyphs, drawing = list(read_glyphs(page, text)), read_drawing(page)
+    glyphs, drawing, marks = with_accents(list(read_glyphs(page, text))), read_drawing(page), read_annotations(page)
     width, height = page.get_size()
-    mark_glyphs(page, glyphs, drawing, is_scan=pictured_share(drawing, width, height) > 0.5)
+    additions = mark_glyphs(page, glyphs, drawing, marks, is_scan=pictured_share(drawing, width, height) > 0.5)
+    glyphs = with_additions(with_fractions(glyphs, drawing.bars, _spell), additions + marks.typed)
     words = [_word(letters, order) for order, letters in enumerate(_unspaced(_spellings(glyphs)))]
     _keep_useful_links(words)
-    return Page(width, height, words, drawing.horizontals, drawing.verticals), drawing
+    rules = drawing.horizontals, drawing.verticals
+    return Page(width, height, words, *rules, comments=marks.comments, left_out=marks.left_out), drawing
 
 
 def pictured_share(drawing: Drawing, width: float, height: float) -> float:
@@ -33,6 +38,10 @@ def pictured_share(drawing: Drawing, width: float, height: float) -> float:
         max(min(box.right, width) - max(box.left, 0), 0) * max(min(box.bottom, height) - max(box.top, 0), 0)
         for box in drawing.pictures
     ) / (width * height)
+
+
+def _spell(glyphs: list[Glyph]) -> str:
+    return " ".join(_word(letters, 0).text for letters in _spellings(glyphs))
 
 
 def _spellings(glyphs: list[Glyph]) -> Iterator[list[Glyph]]:
@@ -79,21 +88,21 @@ def _word(glyphs: list[Glyph], order: int) -> Word:
     main = next((glyph for glyph in glyphs if glyph.text.isalnum()), glyphs[0])
     style, is_turned = main.pen.style, bool(main.pen.angle)
     letters = [glyph.text for glyph in glyphs]
-    for place, (before, glyph) in enumerate(pairwise(glyphs), 1):
+    for place, glyph in enumerate(glyphs[1:], 1):
         if is_turned:
             letters[place] = " " * glyph.after_space + glyph.text
         elif glyph.baseline < main.baseline - 0.2 * style.size and glyph.pen.style.size < style.size:
             # Otherwise a footnote's mark would turn May 3 into May 31.
             letters[place] = glyph.text.translate(_RAISED)
-        elif before.text in _ACCENTS and glyph.text.isalpha() and glyph.left < (before.left + before.right) / 2:
-            letters[place - 1 : place + 1] = "", unicodedata.normalize("NFC", glyph.text + _ACCENTS[before.text])
     text = "".join(letters).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    text = _MATHS_LETTERS.sub(lambda letter: unicodedata.normalize("NFKC", letter[0]), text)
     if is_turned:
         middle = glyphs[len(glyphs) // 2]
         return Word(text, middle.left, middle.right, middle.baseline, style, order, turned=True)
     if main.underlined:
         style = style._replace(underlined=True)
-    return Word(text, glyphs[0].left, max(glyph.right for glyph in glyphs), main.baseline, style, order, main.link)
+    right = max(glyph.right for glyph in glyphs)
+    return Word(text, glyphs[0].left, right, main.baseline, style, order, main.link, is_added=main.pen.is_added)
 
 
 def _keep_useful_links(words: list[Word]) -> None:

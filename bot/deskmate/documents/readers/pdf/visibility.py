@@ -4,9 +4,12 @@ import math
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import pairwise
+from operator import attrgetter
 
 import pypdfium2
 
+from deskmate.documents.readers.pdf.annotations import Annotations, TypedText
 from deskmate.documents.readers.pdf.drawing import Drawing
 from deskmate.documents.readers.pdf.glyphs import Glyph
 from deskmate.documents.readers.pdf.page import Box
@@ -14,11 +17,15 @@ from deskmate.documents.readers.pdf.page import Box
 _RENDERED_PIXELS = 1_500_000
 _CONTRAST = 14  # Of 255.
 _DARK = 70
+_MAX_SQUARES = 300
 _SMALLEST_TYPE = 1.5
+_MIDDLE = attrgetter("middle")
 
 
-def mark_glyphs(page: pypdfium2.PdfPage, glyphs: list[Glyph], drawing: Drawing, *, is_scan: bool) -> None:
-    """Sets `dropped`, `underlined` and `link`."""
+def mark_glyphs(
+    page: pypdfium2.PdfPage, glyphs: list[Glyph], drawing: Drawing, marks: Annotations, *, is_scan: bool
+) -> list[TypedText]:
+    """Sets `dropped`, `underlined` and `link`. Returns the drawn check boxes, and any text that is typed over other."""
     width, height = page.get_size()
     for glyph in glyphs:
         pen = glyph.pen
@@ -28,16 +35,20 @@ def mark_glyphs(page: pypdfium2.PdfPage, glyphs: list[Glyph], drawing: Drawing, 
             or (pen.style.size < _SMALLEST_TYPE and not is_scan)
             or (not drawing.has_paint and min(pen.colour) > 255 - _CONTRAST)
         )
-    if glyphs:
-        _drop_unseen(_Rendering(page), glyphs, drawing, is_scan=is_scan)
-    index = _GlyphIndex(glyphs)
-    for box in drawing.struck + drawing.redacted:
+    if not glyphs:
+        return []
+    rendering = _Rendering(page)
+    additions = list(_typed_over(GlyphIndex(glyphs), drawing)) if drawing.covers else []
+    _drop_unseen(rendering, glyphs, drawing, is_scan=is_scan)
+    index = GlyphIndex(glyphs)
+    additions += _check_boxes(rendering, index, drawing.squares, [typed.box for typed in marks.typed])
+    for box in marks.removed:
         for glyph in index.inside(box):
             glyph.dropped = True
-    for box, address in drawing.links:
+    for box, address in marks.links:
         for glyph in index.inside(box):
             glyph.link = address
-    for rule in drawing.horizontals:
+    for rule in drawing.horizontals + marks.strokes:
         near = list(index.between(Box(rule.start, rule.at - 8, rule.end, rule.at + 24)))
         through = [glyph for glyph in near if 0.14 < (glyph.baseline - rule.at) / glyph.pen.style.size < 0.52]
         above = [glyph for glyph in near if -0.3 < (glyph.baseline - rule.at) / glyph.pen.style.size < 0.05]
@@ -48,20 +59,53 @@ def mark_glyphs(page: pypdfium2.PdfPage, glyphs: list[Glyph], drawing: Drawing, 
         if above and _extent(above) > rule.end - rule.start - 0.8 * above[0].pen.style.size:
             for glyph in above:
                 glyph.underlined = True
+    return additions
+
+
+def _typed_over(index: "GlyphIndex", drawing: Drawing) -> Iterator[TypedText]:
+    """Drops text that was painted out and typed over. A rendering shows ink there, and cannot tell whose it is."""
+    for number, cover in enumerate(drawing.covers):
+        old: list[Glyph] = []
+        new: list[Glyph] = []
+        for glyph in index.inside(cover):
+            if not glyph.dropped:
+                (new if drawing.covers_before.get(glyph.pen.address, 0) > number else old).append(glyph)
+        if any(abs(a.left - b.left) + abs(a.baseline - b.baseline) < a.pen.style.size for a in old for b in new[:80]):
+            is_one_line = len({glyph.baseline for glyph in new}) == 1
+            for glyph in old + new * is_one_line:
+                glyph.dropped = True
+            if is_one_line:
+                text = "".join(" " * (b.left - a.right > 0.14 * b.pen.style.size) + b.text for a, b in pairwise(new))
+                yield TypedText(new[0].text + text, cover, new[0].pen.style.coloured)
+
+
+def _check_boxes(
+    rendering: "_Rendering", index: "GlyphIndex", squares: list[Box], fields: list[Box]
+) -> Iterator[TypedText]:
+    """The small squares that stand beside words. One is ticked if anything shows inside it."""
+    for box in squares[:_MAX_SQUARES]:
+        x, y, side = (box.left + box.right) / 2, (box.top + box.bottom) / 2, box.right - box.left
+        inside = list(index.inside(box))
+        is_labelled = len(list(index.inside(box._replace(left=x - 4 * side, right=x + 4 * side)))) > len(inside) + 1
+        is_tick = all(glyph.text in "xX×✓✔✗✘•" for glyph in inside)
+        if is_labelled and is_tick and not any(other.holds(x, y) for other in fields):
+            fields.append(box)  # A box may be drawn twice, for its fill and for its border.
+            darkest, lightest = rendering.shades(Box(x - side / 4, y - side / 4, x + side / 4, y + side / 4))
+            # A square of one dark colour is a bullet, or the key of a chart.
+            if (is_ticked := lightest - darkest > 4 * _CONTRAST) or darkest > 225:
+                for glyph in inside:
+                    glyph.dropped = True
+                yield TypedText("☒" if is_ticked else "☐", box, may_replace=False)
 
 
 def _extent(glyphs: list[Glyph]) -> float:
     return max(glyph.right for glyph in glyphs) - min(glyph.left for glyph in glyphs) if glyphs else 0
 
 
-def _middle(glyph: Glyph) -> float:
-    return (glyph.left + glyph.right) / 2
-
-
-class _GlyphIndex:
+class GlyphIndex:
     def __init__(self, glyphs: list[Glyph]) -> None:
         self._by_baseline: defaultdict[int, list[Glyph]] = defaultdict(list)
-        for glyph in sorted((glyph for glyph in glyphs if not glyph.dropped and not glyph.pen.angle), key=_middle):
+        for glyph in sorted((glyph for glyph in glyphs if not glyph.dropped and not glyph.pen.angle), key=_MIDDLE):
             self._by_baseline[round(glyph.baseline)].append(glyph)
         self._baselines = sorted(self._by_baseline)
 
@@ -71,7 +115,7 @@ class _GlyphIndex:
             bisect_left(self._baselines, box.top) : bisect_right(self._baselines, box.bottom)
         ]:
             level = self._by_baseline[baseline]
-            yield from level[bisect_left(level, box.left, key=_middle) : bisect_right(level, box.right, key=_middle)]
+            yield from level[bisect_left(level, box.left, key=_MIDDLE) : bisect_right(level, box.right, key=_MIDDLE)]
 
     def inside(self, box: Box) -> Iterator[Glyph]:
         for glyph in self.between(box._replace(bottom=box.bottom + 24)):
@@ -84,9 +128,15 @@ class _Rendering:
 
     def __init__(self, page: pypdfium2.PdfPage) -> None:
         self.scale = math.sqrt(_RENDERED_PIXELS / (page.get_width() * page.get_height()))
-        self._bitmap = page.render(self.scale, rev_byteorder=True)
+        self._bitmap = page.render(self.scale, rev_byteorder=True, may_draw_forms=False)
         self._pixels = self._bitmap.to_numpy()[:, :, :3]
         self._bands: dict[tuple[int, int], list[tuple[bytes, bytes]]] = {}
+
+    def shades(self, box: Box) -> tuple[int, int]:
+        """The darkest and the lightest shade in the box."""
+        left, top, right, bottom = (max(round(edge * self.scale), 0) for edge in box)
+        patch = self._pixels[top:bottom, left:right].min(2)
+        return (int(patch.min()), int(patch.max())) if patch.size else (0, 0)
 
     def even_colour(self, glyph: Glyph, left: float, right: float) -> list[int] | None:
         """The colour of this stretch of the glyph's line, if nothing shows there."""
@@ -158,7 +208,7 @@ def _has_letters(word: list[Glyph]) -> bool:
 
 
 def _is_on_picture(glyph: Glyph, drawing: Drawing) -> bool:
-    return any(picture.holds(_middle(glyph), glyph.baseline) for picture in drawing.pictures[:100])
+    return any(picture.holds(glyph.middle, glyph.baseline) for picture in drawing.pictures[:100])
 
 
 def _words(glyphs: list[Glyph]) -> Iterator[list[Glyph]]:
