@@ -3,7 +3,7 @@ import random
 import pytest
 
 from deskmate.errors import DeskmateError
-from samples import read
+from samples import read, shown
 
 
 def spoken(suffix, text):
@@ -47,3 +47,24 @@ def test_each_word_is_read_once_at_its_time(seed):
     blocks = read(".vtt", text)
     assert [word for block in blocks for word in block.text.split()] == list(times)
     assert all(len(block.text) <= 450 and block.location == times[block.text.split()[0]] for block in blocks)
+
+
+@pytest.mark.parametrize(
+    "line", ["{}\n{}\n", "[00:{}] {}\n", "{} {}\n", "({}) {}\n\n", "Ada Vesk  {}\n{}\n\n", "[Ada Vesk] 14:{}\n{}\n\n"]
+)
+def test_a_pasted_transcript_is_not_cut_at_its_times(line):
+    spoken = {"12:04": "the essay is due on the", "12:09": "third of May no wait", "12:13": "I mean the tenth of May"}
+    [block] = read(".txt", "".join(line.format(*cue) for cue in spoken.items()))
+    assert block.text.removeprefix("Ada Vesk: ") == " ".join(spoken.values())
+    assert block.location.endswith("12:04")
+
+
+@pytest.mark.parametrize("times", [("9:00", "9:30", "10:45"), ("9:07", "9:22", "9:41")])
+def test_a_timetable_keeps_its_times(times):
+    lines = [f"{time} Group {name} gives its talk in Hall 2" for time, name in zip(times, "ABC", strict=True)]
+    assert shown(".txt", "\n".join(lines)) == lines
+
+
+def test_a_terminals_output_and_a_conda_environment_are_read():
+    assert shown(".txt", "\x1b[1;32mPASS\x1b[0m café\x1b[K\n\x1b[31mFAIL\x1b(B\x1b[m") == ["PASS café", "FAIL"]
+    assert shown(".yml", "dependencies:\n  - python=3.11\n") == ["dependencies:", "  - python=3.11"]

@@ -1,9 +1,12 @@
 """HTML, Markdown, Quarto and LaTeX."""
 
 import random
+import shutil
+from pathlib import Path
 
 import pytest
 
+from deskmate.documents.files import named_files
 from deskmate.errors import DeskmateError
 from samples import read, shown, withheld
 
@@ -90,7 +93,7 @@ def test_markdown_keeps_lists_code_formulas_and_extra_cells():
         ("item", "One"),
         ("item", "Two"),
         ("code", "if a:\n    b"),
-        ("text", "$a_1 * b_1 * c$ costs $5, not $6, <your name>"),
+        ("text", "a_1 * b_1 * c costs $5, not $6, <your name>"),
         ("row", "Day: Mon | Time: 2 pm | B12"),
     ]
 
@@ -173,7 +176,7 @@ def test_latex_styles_and_symbols_leave_only_their_text():
 
 
 def test_a_formula_loses_no_command():
-    assert shown(".tex", r"$a \ne b$, $\binom{n}{k} \le 2$") == [r"a ≠ b, \binom{n}{k} \le 2"]
+    assert shown(".tex", r"$a \ne b$, $\binom{n}{k} \le 2$") == ["a ≠ b, (n choose k) ≤ 2"]
 
 
 def test_a_latex_problem_ends_the_solution_before_it():
@@ -193,9 +196,9 @@ def test_an_exam_does_not_give_its_answers_away():
     [
         (".html", "<div>" * 5000, "nest more than 200"),
         (".md", ">" * 500 + " a", "nest more than 60"),
-        (".tex", r"\textbf" + r"\sol{" * 500, "nest more than 100"),
-        (".tex", r"\def\a{\b\b}\def\b{\a\a}\a", "expand past"),
-        (".tex", r"\section{Open", "is missing"),
+        (".tex", r"\textbf" + r"\sol{" * 500, "pandoc could not read"),
+        (".tex", r"\def\a{\b\b}\def\b{\a\a}\a", "Loop encountered"),
+        (".tex", r"\section{Open", "Error at .line 2"),
     ],
     ids=["html", "markdown", "braces", "recursion", "unclosed"],
 )
@@ -237,3 +240,68 @@ def test_however_parts_nest_each_word_reaches_its_audience(suffix, seed):
     blocks = read(suffix, "".join(part(4, 0) for _ in range(3)))
     assert [word for block in blocks if not block.staff_only for word in block.text.split()] == words[0]
     assert {word for block in blocks if block.staff_only for word in block.text.split()} == set(words[1])
+
+
+@pytest.mark.parametrize(
+    ("suffix", "text"),
+    [
+        (".md", r"So $\frac{1}{2}mv^2 \le E_{max}$"),
+        (".qmd", r"So \(\frac{1}{2}mv^2 \le E_{max}\)"),
+        (".txt", r"So $$\frac{1}{2}mv^2 \le E_{max}$$"),
+        (".rst", r"So :math:`\frac{1}{2}mv^2 \le E_{max}`"),
+        (".html", r"So \[\frac{1}{2}mv^2 \le E_{max}\]"),
+        (
+            ".html",
+            "So <math><mfrac><mn>1</mn><mn>2</mn></mfrac><mi>m</mi><msup><mi>v</mi><mn>2</mn></msup><mo>≤</mo>"
+            "<msub><mi>E</mi><mrow><mi>m</mi><mi>a</mi><mi>x</mi></mrow></msub></math>",
+        ),
+    ],
+)
+def test_a_formula_is_shown_as_plain_text(suffix, text):
+    assert shown(suffix, text) == ["So 1/2 mv^2 ≤ E_(max)"]
+
+
+def test_prices_and_code_are_not_formulas():
+    text = "It costs $5-$10, or $20 with df$a and df$b in $HOME/$USER."
+    assert shown(".md", f"{text} `$x_1$`") == [f"{text} $x_1$"]
+
+
+def test_latex_keeps_labels_and_the_text_of_commands_that_pandoc_does_not_know():
+    text = r"""\begin{frame}{Plan}\begin{itemize}\item[Week 4] \fbox{\mystyle{Exam}}\today\end{itemize}\end{frame}
+        \begin{tabularx}{\textwidth}{@{}>{\bf}lL{2cm}}Lab & Due \\ \hline 1 & May 2\end{tabularx}"""
+    assert shown(".tex", text) == ["Plan", "Week 4 Exam", "Lab: 1 | Due: May 2"]
+
+
+@pytest.mark.parametrize("is_zipped", [False, True])
+def test_a_latex_project_is_one_document_and_reads_nothing_outside_the_upload(tmp_path, is_zipped):
+    (tmp_path / "outside.tex").write_text("Private")
+    files = {
+        "main.tex": r"""\documentclass{article}\usepackage{amsmath,course}\input parts/dates
+            \begin{document}\include{parts/rules} % \input{old}
+            \input{solutions}\input{../outside}\input{OUTSIDE}\lstinputlisting{OUTSIDE}\end{document}""",
+        "course.sty": r"\ProvidesPackage{course}\newcommand{\room}[1]{Hall #1}\def\x@y{\@z}",
+        "parts/dates.tex": r"\def\final{May 11}",
+        "parts/rules.tex": r"The final is on \final{} in \room{3}. \input{parts/late.tex}",
+        "parts/late.tex": "Be on time.",
+        "solutions.tex": "It is 42.",
+        "old.tex": "May 4",
+    }
+    for name, text in files.items():
+        (path := tmp_path / "course" / name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text.replace("OUTSIDE", str(tmp_path / "outside.tex")))
+    given = shutil.make_archive(tmp_path / "course", "zip", tmp_path / "course") if is_zipped else tmp_path / "course"
+    main, old = named_files([Path(given)]).files
+    assert (main.name, old.name) == ("main.tex", "old.tex")
+    assert shown(".tex", main.read()) == ["The final is on May 11 in Hall 3.", "Be on time."]
+    assert withheld(".tex", main.read()) == {"solutions": ["It is 42."]}
+    assert "the file ../outside.tex, which was not added with it" in [b.left_out for b in read(".tex", main.read())]
+
+
+def test_a_command_from_a_missing_file_leaves_a_visible_gap():
+    assert shown(".tex", r"\input dates The exam is on \examdate.") == ["The exam is on […]."]
+
+
+def test_a_command_that_prints_only_in_the_solutions_is_for_staff():
+    text = r"\ifsolutions\newcommand{\reveal}[1]{#1}\else\newcommand{\reveal}[1]{}\fi Add. \reveal{Secret}"
+    assert shown(".tex", text) == ["Add."]
+    assert shown(".tex", r"\ifstudent\def\x#1{}\else\def\x#1{#1}\fi Add. \x{Secret}") == ["Add."]

@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 
 from deskmate.documents.formats import check_size, is_supported
+from deskmate.documents.latex_projects import joined_projects
 from deskmate.errors import DeskmateError
 from deskmate.plugin.cartridge import MANIFEST, Access, cartridge_items, is_cartridge
 from deskmate.text import printable
@@ -52,9 +53,8 @@ class FileListing:
 def named_files(paths: Sequence[Path], zone: tzinfo | None = None) -> FileListing:
     """The files at these paths. The deadlines of a course export are written out in `zone`."""
     found = [_files_at(path, zone) for path in {path.resolve(): path for path in paths}.values()]
-    return FileListing(
-        _with_unique_names([file for one in found for file in one.files]), [f for one in found for f in one.skipped]
-    )
+    files = _with_unique_names([file for one in found for file in one.files])
+    return _with_latex_joined(FileListing(files, [file for one in found for file in one.skipped]))
 
 
 def sent_files(name: str, data: bytes, zone: tzinfo | None, folder: str = "") -> FileListing:
@@ -63,7 +63,14 @@ def sent_files(name: str, data: bytes, zone: tzinfo | None, folder: str = "") ->
         return FileListing(_with_unique_names([InputFile(name, name, folder, lambda: data, _bundle(folder))]), [])
     prefix, folder = (f"{_stem(name)}/", folder) if folder else ("", PurePosixPath(name).stem)
     found = _listing_of(list(_in_zip(io.BytesIO(data), prefix, name, folder, _Allowance())), name, zone)
-    return replace(found, files=_with_unique_names(found.files))
+    return _with_latex_joined(replace(found, files=_with_unique_names(found.files)))
+
+
+def _with_latex_joined(found: FileListing) -> FileListing:
+    """Makes each LaTeX project one document, in place of its parts."""
+    joined, parts = joined_projects({f.origin: f.read for f in found.files + found.skipped if not f.access})
+    files = [replace(file, read=joined.get(file.origin, file.read)) for file in found.files if file.origin not in parts]
+    return FileListing(files, [file for file in found.skipped if file.origin not in parts])
 
 
 def _with_unique_names(files: Sequence[InputFile]) -> list[InputFile]:

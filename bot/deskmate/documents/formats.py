@@ -5,9 +5,11 @@ from functools import cache, partial
 from importlib import import_module
 from pathlib import PurePath
 
+from deskmate.documents.readers.captions import transcript_blocks
+from deskmate.documents.readers.pandoc import as_word
 from deskmate.documents.readers.solutions import hide_solutions
 from deskmate.errors import DeskmateError
-from deskmate.plugin import Block, Reader
+from deskmate.plugin import Block, Reader, read_as
 from deskmate.plugins.loading import installed_plugins
 
 MAX_FILE_BYTES = 100 * 2**20
@@ -17,14 +19,15 @@ _BUILT_IN = {
     "slides.read_slides": ".pptx",
     "workbook.read_workbook": ".xlsx .xlsm",
     "delimited.read_delimited": ".csv .tsv",
+    "epub.read_epub": ".epub",
     "html.read_html": ".html .htm",
     "markdown.read_markdown": ".md .markdown",
     "quarto.read_quarto": ".qmd .rmd",
     "notebook.read_notebook": ".ipynb",
-    "latex.reader.read_latex": ".tex",
+    "latex.read_latex": ".tex",
     "captions.read_captions": ".srt .vtt",
     "code.read_code": ".py .r .jl .m .c .h .cc .cpp .hpp .cs .java .kt .scala .js .jsx .ts .tsx .go .rs .rb .php "
-    ".swift .hs .ml .rkt .scm .sql .sh .asm .s .v .css",
+    ".swift .hs .ml .rkt .scm .sql .sh .asm .s .v .css .yml .yaml",
     "plain.read_plain": ".txt .text .rst",
 }
 
@@ -32,6 +35,7 @@ _BUILT_IN = {
 @cache
 def readers_by_suffix() -> dict[str, Reader]:
     readers = [Reader(tuple(suffixes.split()), partial(_read, name)) for name, suffixes in _BUILT_IN.items()]
+    readers += [Reader((suffix,), partial(_read_as_word, suffix)) for suffix in (".odt", ".rtf", ".doc")]
     readers += [
         Reader(reader.suffixes, partial(_read_by_plugin, reader), reader.takes_zone)
         for plugin in installed_plugins()
@@ -47,9 +51,15 @@ def _read(name: str, data: bytes) -> Iterable[Block]:
     return blocks
 
 
+def _read_as_word(suffix: str, data: bytes) -> Iterable[Block]:
+    return read_as(".docx", as_word(suffix, data))
+
+
 def _read_by_plugin(reader: Reader, *arguments: object) -> Iterable[Block]:
-    """Runs a plugin's reader and hides the solutions in its blocks, so that no plugin has to find them."""
-    return hide_solutions(reader.read(*arguments))
+    """Runs a plugin's reader, then hides solutions and joins a pasted transcript, so that no plugin has to."""
+    blocks = hide_solutions(reader.read(*arguments))
+    is_plain = not any(block.staff_only or block.left_out or block.location or block.kind == "row" for block in blocks)
+    return (is_plain and transcript_blocks("\n".join(block.text for block in blocks))) or blocks
 
 
 def is_supported(name: str) -> bool:

@@ -17,6 +17,7 @@ from deskmate.plugin.blocks import Block
 from deskmate.plugin.cartridge import cartridge_items, is_cartridge
 from deskmate.plugin.chains import chat_model, retriever
 from deskmate.plugin.context import Chat, Context, Document, File, Passage, Person, Reply, Statistics
+from deskmate.plugin.equations import readable_equations, symbol_signs
 from deskmate.plugin.offers import Adapter, Check, Command, IndexKind, Job, Metric, Reader, Source, Tool, Vectors
 from deskmate.plugin.office import office_file
 from deskmate.plugin.programs import run_libreoffice, run_pandoc
@@ -34,7 +35,7 @@ from deskmate.text.dates import (
     weeks_in,
     without_times,
 )
-from deskmate.text.numbers import CARDINALS, ORDINALS
+from deskmate.text.numbers import CARDINALS, ORDINALS, counter
 from deskmate.text.times import clock_in
 
 __all__ = [
@@ -69,14 +70,18 @@ __all__ = [
     "cartridge_items",
     "chat_model",
     "clock_in",
+    "counter",
     "dates_in",
     "decode",
     "hookimpl",
     "is_cartridge",
     "office_file",
+    "read_as",
+    "readable_equations",
     "retriever",
     "run_libreoffice",
     "run_pandoc",
+    "symbol_signs",
     "table_rows",
     "weekday_of",
     "weeks_in",
@@ -84,3 +89,11 @@ __all__ = [
 ]
 
 hookimpl = pluggy.HookimplMarker("deskmate")
+
+
+def read_as(suffix: str, data: bytes) -> list[Block]:
+    """Lets a reader hand a part of its file, such as a picture, to the reader of that format."""
+    from deskmate.documents.formats import readers_by_suffix
+
+    reader = readers_by_suffix()[suffix]
+    return list(reader.read(data, None) if reader.takes_zone else reader.read(data))

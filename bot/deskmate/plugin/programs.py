@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 from deskmate.conda import installed_programs
 from deskmate.errors import DeskmateError
 
+_PANDOC = "pandoc-3.12"
 _PANDOC_HEAP = "2g"
 _MAC_LIBREOFFICE = "/Applications/LibreOffice.app/Contents/MacOS/soffice"
 # With these settings LibreOffice runs no macro, and loads no file or address that a document links to.
@@ -25,12 +26,14 @@ def run_pandoc(data: bytes, source: str, target: str, *options: str) -> subproce
     """Converts between two of pandoc's formats. Its sandbox lets it open no file or address that the data names."""
     from deskmate.settings import Settings
 
-    programs = installed_programs(Settings().cache / "pandoc-3", ["pandoc >=3.8,<4"], "pandoc", "add a PDF instead")
+    programs = installed_programs(
+        Settings().cache / _PANDOC, [_PANDOC.replace("-", "=")], "pandoc", "add a PDF instead"
+    )
     command = [str(programs / "pandoc"), "+RTS", f"-M{_PANDOC_HEAP}", "-RTS", "--sandbox", "-f", source, "-t", target]
     with TemporaryDirectory() as folder:
         result = _run([*command, f"--data-dir={folder}", *options], folder, data)
     if result.returncode:
-        cause = " ".join(result.stderr.decode(errors="replace").splitlines()[-4:])[:200]
+        cause = " ".join(result.stderr.decode(errors="replace").splitlines()[:2])[:150]
         raise DeskmateError(f"pandoc could not read it ({' '.join(cause.split())}); correct it, or add a PDF instead")
     return result
 

@@ -16,6 +16,7 @@ from deskmate.text.dates import ABBREVIATIONS
 
 # Postgres refuses NUL, UTF-8 refuses lone surrogates, and a terminal obeys the other control characters.
 _UNPRINTABLE = re.compile("\x1b\\[[0-9;]*m|[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufeff\ufffe\uffff]")
+_TERMINAL_CODE = re.compile(rb"\x1b(?:\[[0-9;:?]*[a-zA-Z]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\(B(?=\x1b\[))")
 _SENTENCE_END = re.compile(r"""(?<![.!?])[.!?]+["'”’)\]]*\s+(?=["'“‘(<\[*]*[^\W_a-z])""")
 _NOT_AN_END = re.compile(
     r"(?:^\W*\d{1,2}|(?<![\w'’/-])(?:[A-Za-z]|Dr|Mrs?|Ms|Prof|St|vs|No|Ch|Chap|Sec|Rm|Fig|[Vv]ol|ed|pp|al|approx"
@@ -32,6 +33,7 @@ STOP_WORDS = frozenset(_FUNCTION_WORDS.split())
 
 
 def decode(data: bytes) -> str:
+    data = _TERMINAL_CODE.sub(b"", data)  # With them, chardet takes a terminal's output for a binary file.
     era = chardet.EncodingEra.MODERN_WEB
     encoding = chardet.detect(data, encoding_era=era, max_bytes=len(data) + 1, prefer_superset=True)["encoding"]
     if encoding is None:

@@ -23,3 +23,13 @@ def value_of(number: str) -> int:
         return ROMAN.index(number) + 1
     word = number.casefold()
     return NUMBER_WORDS[word] if word in NUMBER_WORDS else ORDINALS.index(word) + 1
+
+
+def counter(number: int, style: str | None) -> str:
+    """The number of a list's item, in one of HTML's styles: "a", "A", "i", "I", or else digits."""
+    written = str(number)
+    if style in ("a", "A") and 0 < number < 260:
+        written = chr(ord("a") + (number - 1) % 26) * ((number + 25) // 26)
+    elif style in ("i", "I") and 0 < number < 40:
+        written = "x" * (number // 10) + ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")[number % 10]
+    return written.upper() if style in ("A", "I") else written

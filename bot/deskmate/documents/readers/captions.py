@@ -14,6 +14,11 @@ BLOCK_CHARACTERS = 450
 _PAUSE_SECONDS = 30  # After a longer silence, the time of the words before it would mislead.
 _TIME = r"(?:(\d{1,3}):)?(\d{1,2}):(\d{1,2})(?:[.,:](\d{1,3}))?"
 _TIMING = re.compile(rf"{_TIME}\s*(?:--?|[–—])>\s*{_TIME}")
+_STAMP = re.compile(
+    rf"(\[[^\]\d]{{1,40}}\] |(?:[^\W\d][^\s\d]* +){{1,4}}(?=[\d:()]+$))?[\[(]?{_TIME}[\])]?"
+    r"(?:\s*[-–:]\s|\s|$)(?![ap]\.?m\b)"
+)
+"""A time at the start of a line, or after a speaker's name."""
 _NOT_SPOKEN = re.compile(r"(?:NOTE|STYLE|REGION|WEBVTT)(?:\s|$)")
 _VOICE = re.compile(r"<v(?:\.[\w.-]+)? ([^<>]{1,80})>")
 _TAG = re.compile(r"(?i)</?(?:[biucv]|font|lang|ruby|rt)(?:[ .][^<>]{0,200})?>|<[\d:.]{5,13}>|\{\\[^{}]{0,80}\}")
@@ -24,8 +29,33 @@ def read_captions(data: bytes) -> Iterator[Block]:
     cues = list(_cues(text))
     if text.strip() and not cues and not text.lstrip().startswith("WEBVTT"):
         raise DeskmateError("it has no times such as 00:01:02,500 --> 00:01:04,000; export the captions again")
+    return _stretches(_spoken(cues))
+
+
+def transcript_blocks(text: str) -> list[Block]:
+    """The blocks of a transcript that was pasted into a text file. There are none if the text is not one."""
+    lines = [line.strip() for line in text.split("\n") if line.strip()]
+    if sum(bool(_TIMING.match(line)) for line in lines) > max(2, len(lines) / 8):
+        first = next(index for index, line in enumerate(lines) if _TIMING.match(line))
+        return [*map(Block, lines[: first - lines[first - 1].isdigit()]), *_stretches(_spoken(list(_cues(text))))]
+    stamps = {index: stamp for index, line in enumerate(lines) if (stamp := _STAMP.match(line))}
+    times = [_seconds(*stamp.groups()[1:5]) for stamp in stamps.values()]
+    # A timetable has times too, but they are round, or else each is followed on its line by a title.
+    has_titles = all(lines[index][stamp.end() :][:1].isupper() and not stamp[2] for index, stamp in stamps.items())
+    is_uneven = any(time % 5 for time in times) and not has_titles
+    is_recording = len(times) > 2 and times == sorted(times) and (times[0] < 60 or is_uneven)
+    if not is_recording or len(stamps) < len(lines) / 5 or sum(len(line.split()) for line in lines) < 5 * len(stamps):
+        return []
+    cues = []
+    for (start, stamp), end, time in zip(stamps.items(), [*list(stamps)[1:], len(lines)], times, strict=True):
+        speaker = f"<v {stamp[1].strip(' :[]')}>" if stamp[1] else ""
+        cues.append((time, time, [speaker, lines[start][stamp.end() :], *lines[start + 1 : end]]))
+    return [*map(Block, lines[: min(stamps)]), *_stretches(_spoken(cues))]
+
+
+def _stretches(spoken: Iterator[tuple[float, str]]) -> Iterator[Block]:
     stretch: list[tuple[float, str]] = []
-    for start, words in _spoken(cues):
+    for start, words in spoken:
         if stretch and start - stretch[-1][0] > _PAUSE_SECONDS:
             yield from _blocks(stretch)
             stretch = []

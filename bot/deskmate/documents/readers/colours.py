@@ -5,9 +5,11 @@ import re
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
+from functools import partial
 from itertools import groupby, islice
 from typing import Any, NamedTuple
 
+from deskmate.documents.readers.pandoc import as_word, odt_parts, odt_texts
 from deskmate.plugin import decode, office_file
 
 _MOST_LINES, _MOST_PAGES = 400, 8
@@ -67,8 +69,36 @@ def _value(element: Any, name: str = "val") -> str:
     return next((str(value) for key, value in element.items() if key.rpartition("}")[2] == name), "")
 
 
-def _word(data: bytes) -> Iterator[list[Run]]:
+def _odt(data: bytes) -> Iterator[list[Run]]:
+    def paragraph(piece: tuple[Any, dict[str, str]]) -> Any:
+        holder = piece[0].getparent()
+        return holder if holder.tag.endswith(("}p", "}h")) else next(holder.iterancestors("{*}p", "{*}h"), None)
+
+    for line, pieces in groupby(odt_texts(*odt_parts(data)[1:]), paragraph):
+        yield [("1. " * (line is not None and line.getparent().tag.endswith("}list-item")), False)] + [
+            (str(text), any(_is_colour(settings.get(name, "")) for name in ("color", "background-color")))
+            for text, settings in pieces
+        ]
+
+
+def _rtf_or_doc(suffix: str, data: bytes) -> Iterator[list[Run]]:
+    """pandoc drops the colours of RTF, so the coloured text, and no other, is underlined first."""
+    if not (table := re.search(rb"\\colortbl([^{}]*)", data)):
+        return _word(as_word(suffix, data))
+    colours = [b",".join(re.findall(rb"\\(?:red|green|blue)(\d+)", entry)).decode() for entry in table[1].split(b";")]
+    painted = {index for index, colour in enumerate(colours) if colour and _is_colour(f"rgb({colour})")}
+    data = re.sub(
+        rb"\\(cf|highlight|chcbpat|cb)(\d+)",
+        lambda code: rb"\ul" if int(code[2]) in painted else rb"\ulnone" if code[1] == b"cf" else code[0],
+        re.sub(rb"\\ul(?:none|\d)?\b", rb"\\nosupersub", data),
+    )
+    return _word(as_word(suffix, data), counts_underline=True)
+
+
+def _word(data: bytes, *, counts_underline: bool = False) -> Iterator[list[Run]]:
     def is_painted(element: Any) -> bool:
+        if counts_underline:
+            return element.find("{*}rPr/{*}u") is not None
         values = [_value(mark) for tag in ("color", "highlight") for mark in element.iterfind(f"{{*}}rPr/{{*}}{tag}")]
         return any(map(_is_colour, values + [_value(mark, "fill") for mark in element.iterfind("{*}*/{*}shd")]))
 
@@ -180,6 +210,12 @@ def _markup(text: str) -> Iterator[list[Run]]:
     yield line
 
 
+def _epub(data: bytes) -> Iterator[list[Run]]:
+    from deskmate.documents.readers.epub import chapters
+
+    return (line for chapter in chapters(data) for line in _markup(chapter))
+
+
 def _markdown(text: str) -> Iterator[list[Run]]:
     from markdown_it import MarkdownIt
 
@@ -219,6 +255,9 @@ def _latex(data: bytes) -> Iterator[list[Run]]:
 
 _READERS: dict[str, Callable[[bytes], Iterable[Iterable[Run]]]] = {
     ".docx": _word,
+    **{suffix: partial(_rtf_or_doc, suffix) for suffix in (".rtf", ".doc")},
+    ".odt": _odt,
+    ".epub": _epub,
     ".pptx": _slides,
     ".pdf": _pdf,
     ".ipynb": _notebook,

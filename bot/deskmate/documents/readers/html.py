@@ -10,11 +10,16 @@ from lxml import etree
 from deskmate.documents.readers.html_marks import Visibility, staff_mark
 from deskmate.documents.readers.solutions import hide_solutions
 from deskmate.plugin import Block, DeskmateError, decode, table_rows
+from deskmate.plugin.equations import readable_equations
 from deskmate.plugin.table_heads import has_value, head_lines
 from deskmate.plugin.tables import check_size
 from deskmate.text import printable
+from deskmate.text.maths import readable_formula, with_readable_maths
+from deskmate.text.numbers import counter
 
 MAX_NESTING = 200
+LEFT_OUT_ATTRIBUTE = "data-left-out"
+_ICON_PIXELS = 64
 _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 _BLOCK_TAGS = """
     address article aside blockquote body caption center dd details dialog div dl dt fieldset figcaption figure footer
@@ -27,7 +32,7 @@ def read_html(data: bytes) -> list[Block]:
     return hide_solutions(html_blocks(printable(decode(data))))
 
 
-def html_blocks(markup: str) -> list[Block]:
+def html_blocks(markup: str, *, has_maths: bool = True) -> list[Block]:
     # A browser goes on reading after these tags, and libxml2 does not.
     markup = re.sub(r"(?i)</(?:body|html)\s{0,9}>|<\?xml[^<>]{0,200}>", "", markup)
     root = etree.fromstring(markup.encode(), etree.HTMLParser(encoding="utf-8", huge_tree=True, remove_comments=True))
@@ -38,7 +43,20 @@ def html_blocks(markup: str) -> list[Block]:
         depth += 1 if event == "start" else -1
         if depth > MAX_NESTING:
             raise DeskmateError(f"its elements nest more than {MAX_NESTING} deep; close its tags, or save it as PDF")
+    if has_maths:
+        _write_maths(root)
     return _Flow(Visibility(root)).read(root)
+
+
+def _write_maths(root: Any) -> None:
+    """Replaces formulas, in TeX or MathML, by plain text. Dollar signs in code are left alone."""
+    for text in root.xpath(r"//text()[contains(., '$') or contains(., '\')][not(ancestor::pre or ancestor::code)]"):
+        setattr(text.getparent(), "text" if text.is_text else "tail", printable(with_readable_maths(text)))
+    sources = {math: math.get("alttext") or math.findtext(".//annotation") for math in root.iter("math")}
+    bare = [math for math, source in sources.items() if not source]
+    texts = dict(zip(bare, readable_equations(bare), strict=True))
+    for math, source in sources.items():
+        math[:], math.text = [], readable_formula(source) if source else texts[math]
 
 
 class _Flow:
@@ -78,7 +96,7 @@ class _Flow:
                 if element.tag == "ol" and child.tag == "li":
                     self._flush()
                     number = _integer(child.get("value"), number)
-                    self._number = f"{_counter(number, element.get('type'))}. "
+                    self._number = f"{counter(number, element.get('type'))}. "
                     number += 1
                 if what := staff_mark(child):
                     if child.tag in _BLOCKS:
@@ -94,9 +112,12 @@ class _Flow:
         if tag == "br":
             self._pieces.append("\n")
         elif tag == "img":
-            self._write(f" {element.get('alt', '')} ")
-        elif tag == "math" and element.get("alttext"):
-            self._write(element.get("alttext"))
+            description = re.sub(r"(?i)^\S+\.(?:png|jpe?g|gif|svg)$", "", element.get("alt", ""))
+            self._write(f" {description} ")
+            if not description and _integer(element.get("width"), _ICON_PIXELS) >= _ICON_PIXELS:
+                self._blocks.append(Block("", left_out="a picture"))
+        elif what := element.get(LEFT_OUT_ATTRIBUTE):
+            self._blocks.append(Block("", left_out=what))
         elif tag not in _BLOCKS:
             self._inline(element)
         elif self._style.kind == "code":  # Highlighters wrap each line in an element.
@@ -156,8 +177,8 @@ class _Flow:
                     staff_columns[column] = what
                 else:
                     blocks = _withheld(blocks, what)
-                withheld += [block for block in blocks if block.staff_only]
-                text = "; ".join(block.text.replace("\n", "; ") for block in blocks if not block.staff_only)
+                withheld += [block for block in blocks if block.staff_only or block.left_out]
+                text = "; ".join(b.text.replace("\n", "; ") for b in blocks if b.text and not b.staff_only)
                 last = index + (_integer(cell.get("rowspan"), 1) or len(rows)) - 1
                 for offset in range(min(_integer(cell.get("colspan"), 1), 1000) or 1):  # HTML's own limit.
                     texts[column + offset] = None if offset else text
@@ -173,7 +194,7 @@ class _Flow:
             staff_rows={index: what for index, what in marks.items() if what},
             staff_columns=staff_columns,
         )
-        return [block for block in above + blocks + withheld if block.text]
+        return [block for block in above + blocks + withheld if block.text or block.left_out]
 
     def _within(self, element: Any) -> list[Block]:
         return _Flow(self._visibility).read(element)
@@ -209,10 +230,6 @@ def _is_layout(table: Any) -> bool:
 
 def _cell_counts(table: Any) -> Iterator[int]:
     return (len(list(row.iterchildren("td", "th"))) for row in table.iter("tr"))
-
-
-def _counter(number: int, style: str | None) -> str:
-    return chr(ord(style) + number - 1) if style in ("a", "A") and style and 1 <= number <= 26 else str(number)
 
 
 def _integer(text: str | None, default: int) -> int:

@@ -10,11 +10,13 @@ from markdown_it.rules_block.table import escapedSplit
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
+from deskmate.documents.readers.captions import transcript_blocks
 from deskmate.documents.readers.front_matter import parse_page
 from deskmate.documents.readers.html import html_blocks
 from deskmate.documents.readers.solutions import hide_solutions
 from deskmate.plugin import Block, DeskmateError, decode
 from deskmate.text import printable
+from deskmate.text.maths import FORMULA
 
 MAX_NESTING = 60
 _TAGS = """
@@ -27,14 +29,14 @@ _TAGS = """
 _PLACEHOLDER = re.compile(rf"(?i)<(?!!--|/?(?:{'|'.join(_TAGS.split())})(?:[\s/>]|$))")
 _LIQUID_COMMENT = re.compile(r"(?s)\{%-? ?comment ?-?%\}.*?(?:\{%-? ?endcomment ?-?%\}|\Z)")
 _CODE_OR_COMMENT = re.compile(r"(?s)(```|~~~).*?(?:\1|\Z)|`[^`\n]*+`|(?P<comment><!--.*?(?:-->|\Z))")
-_MATHS = re.compile(r"\$\$[^$]{1,5000}\$\$|\$(?![\s\d])[^$`<\n]{1,500}(?<!\s)\$(?!\d)")
 _ATTRIBUTES = re.compile(r"\{: ?[.#][^{}]{1,200}\}")
 _LABEL = re.compile(r"[A-Z][\w ]{1,30}: |[-*•] ")
 
 
 def read_markdown(data: bytes) -> list[Block]:
     page = parse_page(printable(decode(data)))
-    return hide_solutions(page.with_title(markdown_blocks(page.body)))
+    spoken = [] if re.search("[<~{|`]", page.body) else transcript_blocks(page.body)  # Markup may hide text.
+    return hide_solutions(page.with_title(spoken or markdown_blocks(page.body)))
 
 
 def markdown_blocks(text: str) -> list[Block]:
@@ -67,8 +69,8 @@ def _parser() -> MarkdownIt:
 
 
 def _maths(state: StateInline, silent: bool) -> bool:
-    """Keeps a formula as it is written, or its underscores and stars would turn into emphasis."""
-    formula = _MATHS.match(state.src, state.pos, state.posMax)
+    """Keeps a formula as it is written for the HTML reader, or its underscores and stars would turn into emphasis."""
+    formula = FORMULA.match(state.src, state.pos, state.posMax)
     if formula:
         state.pending += "" if silent else formula[0]
         state.pos = formula.end()

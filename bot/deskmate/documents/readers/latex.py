@@ -1,0 +1,100 @@
+"""LaTeX, read by pandoc as the students' copy prints. Solutions are for staff even if the file switches them on."""
+
+import html
+import json
+import re
+from collections.abc import Iterator
+
+from deskmate.documents.readers import latex_source as marks
+from deskmate.documents.readers.html import LEFT_OUT_ATTRIBUTE, html_blocks
+from deskmate.documents.readers.html_marks import STAFF_ATTRIBUTE
+from deskmate.documents.readers.solutions import hide_solutions
+from deskmate.plugin import Block, DeskmateError, decode, run_pandoc
+from deskmate.text import printable
+from deskmate.text.maths import readable_formula, tex_symbol
+from deskmate.text.numbers import counter
+
+_MOST_RUNS = 4
+_OPTIONS = ("--math-method=mathjax", "--wrap=none", "--syntax-highlighting=none", "--quiet", "--log=/dev/stderr")
+_COMMAND = re.compile(r"\\([a-zA-Z]+)(\*?\s*(?:\[.*?\])*\{[^}])?")
+_LAYOUT = re.compile(
+    r"(?:add(?:to|contents|v)|set(?:len|count|list|beamer|stretch)|renew|define|use(?:pack|theme|color|tikz)|fillwith).*"
+    r"|\w*(?:[hv]space|skip|pagestyle|color|setup|indent|phantom|group|stretch|(?:top|mid|bottom|h)rule|(?:page|line)break)"
+    r"|(?:lst|tikz|fv)set|(?:text|line)width|(?:normal|footnote|script|font)size|[hc]line|[lcr](?:head|foot)|fancy\w+"
+    r"|end\w*head|ragged\w+|\w+(?:true|false|family|series|shape)|(?:new|clear)page|multi(?:row|column)|graphicspath"
+    r"|geometry|index|pause|relax|par|tiny|small|[lL]arge|LARGE|[hH]uge|begin|end|documentclass|centering|vfill|rule"
+    r"|pagenumbering|bibliographystyle|tableofcontents|selectfont|makeemptybox|newcounter|newlength|verbatiminput"
+)
+"""Commands that print nothing, whatever their arguments are."""
+_FORMULA = re.compile(r'(?s)<span\s+class="math \w+">\\[(\[](.*?)\\[)\]]</span>')
+_PIECE = re.compile(f"({marks.ITEM}+|<[^<>]*>|{marks.LIST}.\\d+{marks.LIST}|[{marks.EVERYONE}-{marks.LIST}])")
+
+
+def read_latex(data: bytes) -> list[Block]:
+    page, missing = _converted(marks.for_pandoc(printable(decode(data))))
+    page = _FORMULA.sub(lambda formula: html.escape(readable_formula(html.unescape(formula[1]))), page)
+    page = re.sub(r"</?(?:span|em|strong|u|mark)\b[^<>]*>", "", re.sub("<(?:img|embed) [^<>]*>", marks.UNREAD, page))
+    page = re.sub(r"(?:<t[dh][^<>]*></t[dh]>\s*)++(?=</tr>)", "", page)  # Each table was given spare columns.
+    unread = [Block("", left_out=f"the file {name}, which was not added with it") for name in missing]
+    return hide_solutions(unread + html_blocks("".join(_unmarked(page)), has_maths=False))
+
+
+def _converted(source: str) -> tuple[str, list[str]]:
+    """The source as HTML, and the files that it includes but lacks.
+
+    pandoc drops a command that it does not know together with its arguments. Such commands are therefore defined, so
+    that their arguments print, and pandoc is run again.
+    """
+    defined: dict[str, str] = {}
+    for _ in range(_MOST_RUNS):
+        prelude = "".join(rf"\newcommand\{name}[1][]{{{text}}}" for name, text in defined.items())
+        result = run_pandoc((prelude + source).encode(), "latex", "html", *_OPTIONS)
+        page, log = result.stdout.decode(), json.loads(result.stderr)
+        missing = [entry["path"] for entry in log if entry["type"] == "CouldNotLoadIncludeFile"]
+        missing = [name for name in missing if not name.endswith(".sty")]
+        skipped = (_COMMAND.match(entry["contents"]) for entry in log if entry["type"] == "SkippedContent")
+        in_formulas = set(re.findall(r"\\([a-zA-Z]+)", "".join(_FORMULA.findall(page))))
+        # A command without arguments may stand for a date that a missing file defines.
+        gap = f"[…]{marks.UNREAD}" if missing else ""
+        unknown = {
+            name: "" if has_text else tex_symbol(f"\\{name}") or gap
+            for name, has_text in (found.groups() for found in skipped if found)
+            if name not in defined and name not in in_formulas and not _LAYOUT.fullmatch(name)
+        }
+        if not unknown:
+            break
+        defined |= unknown
+    return page, list(dict.fromkeys(missing))
+
+
+def _unmarked(page: str) -> Iterator[str]:
+    """Turns the marks in pandoc's HTML into list items, and into elements that only staff see."""
+    audiences: list[str] = []
+    lists: list[tuple[str, int]] = []
+    for piece in filter(None, _PIECE.split(page)):
+        what = next(filter(None, audiences), "")
+        if piece in marks.AUDIENCES:
+            audiences.append(marks.AUDIENCES[piece])
+        elif piece == marks.END:
+            if not audiences:  # The start was lost, so a solution may have been taken for ordinary text.
+                raise DeskmateError("it is not clear where a solution or a condition in it starts; add a PDF instead")
+            audiences.pop()
+        elif piece.startswith(marks.LIST):
+            is_inner = piece[1] == "1" and any(style == "1" for style, _ in lists)
+            lists.append(("a" if is_inner else piece[1], int(piece[2:-1])))
+        elif piece == marks.END_LIST:
+            del lists[-1:]
+        elif piece.endswith(marks.ITEM):
+            label = ""
+            if lists and lists[-1][0] != "-" and piece.count(marks.ITEM) == 1:
+                style, number = lists.pop()
+                lists.append((style, number + 1))
+                label = {"1": "{}. ", "Q": "Question {}. "}.get(style, "({}) ").format(counter(number, style))
+            yield "</li><li>" + label * (not what)
+        elif piece == marks.UNREAD:
+            yield f'<span {LEFT_OUT_ATTRIBUTE}="a picture or a command"></span>' * (not what)
+        elif piece in ("</p>", marks.BREAK):
+            yield "</li><hr>"
+        else:
+            is_secret = what and piece.strip() and not piece.startswith("<")
+            yield f'<span {STAFF_ATTRIBUTE}="{what}">{piece}</span>' if is_secret else piece

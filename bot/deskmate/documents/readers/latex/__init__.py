@@ -1,1 +1,0 @@
-"""LaTeX: tokens, commands and formulas."""
