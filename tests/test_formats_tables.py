@@ -5,6 +5,7 @@ import io
 import random
 import zipfile
 from datetime import date, datetime, time, timedelta
+from pathlib import Path
 
 import pytest
 from openpyxl.cell.rich_text import CellRichText, TextBlock
@@ -12,9 +13,12 @@ from openpyxl.cell.text import InlineFont
 from openpyxl.comments import Comment
 from openpyxl.styles import Font
 
+from deskmate.documents.readers.colours import coloured_lines
 from deskmate.errors import DeskmateError
 from deskmate.plugin import table_rows
 from samples import cited, read, shown, withheld, workbook
+
+SAVED = Path(__file__).parent / "saved_files"
 
 
 def parted(*rows, has_heads=True):
@@ -227,3 +231,81 @@ def test_a_sparse_sheet_costs_only_its_cells():
     assert cited(".xlsx", workbook(rows, far)) == [("row 2", "Week: 1 | Topic: Acids"), ("row 1048576", "End")]
     with pytest.raises(DeskmateError, match="more than 1,000,000 cells"):
         read(".xlsx", workbook(rows, merged))
+
+
+@pytest.mark.parametrize(
+    ("text", "lines"),
+    [
+        (
+            "March 2027\nMon,Tue,Wed\n1,2,3\n,,2 pm review\n8,9,10\n,Exam,\n,Bring a pen,",
+            ["Wed, March 3: 2 pm review", "Tue, March 9: Exam", "Tue, March 9: Bring a pen"],
+        ),
+        (
+            "March\nMon,Wed,Fri\n22,24,26\n29,31,2\n,,Quiz\nApril,,\n5,7,9\nLab,,",
+            ["Fri, April 2: Quiz", "Mon, April 5: Lab"],
+        ),
+        ("Plan\nMon,Wed,Fri\n22,24 10:00 Lab,26\n29,31,2 Quiz", ["Wed 24: 10:00 Lab", "Fri 2 of the next month: Quiz"]),
+        ("Plan\nTue,Thu\n3/2,3/4\nAcids,\n3/9,3/11\n,Exam", ["Tue, 3/2: Acids", "Thu, 3/11: Exam"]),
+        ("März\nMo,Di,Mi,Do,Fr\n1,2,3,4,5\n8,9,10,11,12\n,Klausur,,,", ["Di 9: Klausur"]),
+        # These are no calendars.
+        ("Hours\nMon,Tue,Wed,Thu\n9 am,10 am,11 am,1 pm", ["Mon: 9 am | Tue: 10 am | Wed: 11 am | Thu: 1 pm"]),
+        (
+            "Scale\nPoor,Weak,Fair,Good,Best\n1,2,3,4,5\nF,,,,A",
+            ["Poor: 1 | Weak: 2 | Fair: 3 | Good: 4 | Best: 5", "Poor: F | Best: A"],
+        ),
+    ],
+)
+def test_an_event_in_a_wall_calendar_keeps_its_day(text, lines):
+    assert shown(".csv", text)[1:] == lines
+
+
+def test_a_calendar_is_read_from_a_workbook_or_a_pdf():
+    """XlsxWriter made the one, and ReportLab the other."""
+    assert [block.text for block in read(".xlsx", (SAVED / "calendar.xlsx").read_bytes()) if block.kind == "row"] == [
+        "Week: 10 | Tue, March 30: Quiz 1",
+        "Week: 12 | Tue, April 13: 2 essays due",
+        "Week: 14 | Sat, May 1: Final exam",
+        "May 6: Lab",
+        "May 10 to May 14: Break",
+        "May 18: Exam",
+        "Item: Essay | Deadline: February 3, 2027 23:59 | CRN: 46421",
+    ]
+    events = ["Tuesday, March 30: Quiz 1", "Tuesday, April 13: 2 essays due"]
+    assert shown(".pdf", (SAVED / "calendar.pdf").read_bytes())[1:] == events
+
+
+def test_a_calendar_keeps_back_its_marked_rows():
+    text = "March\nMon,Tue,Wed\n1,2,3\nLab,,\nPop quiz (staff only),,\n8,9,10"
+    assert withheld(".csv", text) == {"unpublished rows": ["Mon, March 1: Pop quiz (staff only)"]}
+
+
+@pytest.mark.parametrize(
+    ("text", "last"),
+    [
+        ("Item,Due\nEssay,46421", "Item: Essay | Due: February 3, 2027"),
+        ("Instructor,Dr Lee\nExam date,46421", "Exam date | February 3, 2027"),
+        ("Item,Termin\nLab,Jan 27\nEssay,46421", "Item: Essay | Termin: February 3, 2027"),
+        ("Item,Termin\nA,46407\nB,46414\nC,46421", "Item: C | Termin: February 3, 2027"),
+        ("Section,CRN\nA,46419\nB,46420\nC,46421", "Section: C | CRN: 46421"),
+        ("Item,Amount due\nTuition,46421", "Item: Tuition | Amount due: 46421"),
+    ],
+)
+def test_a_date_serial_is_a_date(text, last):
+    assert shown(".csv", text)[-1] == last
+
+
+@pytest.mark.parametrize("suffix", [".xls", ".ods"])
+def test_other_workbooks_are_read_and_keep_back_what_they_hide(suffix):
+    """xlwt and odfpy made the files."""
+    data = (SAVED / f"plan{suffix}").read_bytes()
+    visible = "\n".join(shown(suffix, data))
+    assert "Week: 1 | Topic: Acids | Due: March 4, 2027" in visible
+    assert not any(word in visible for word in ("Bases", "Gases", "Last year", "May slip", "Metals", "May 1"))
+    assert {"hidden rows", "hidden columns", "hidden sheets"} <= set(withheld(suffix, data))
+    for damaged in (b"", b"no workbook", data[: len(data) // 3]):
+        with pytest.raises(DeskmateError, match="damaged"):
+            read(suffix, damaged)
+
+
+def test_an_xls_file_keeps_its_colours_for_the_hold():
+    assert coloured_lines(".xls", (SAVED / "plan.xls").read_bytes())[5].coloured.strip() == "Calcite"

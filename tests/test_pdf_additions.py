@@ -1,4 +1,4 @@
-"""What lies on a PDF's page besides plain text. The files of printed_files/ were made by the programs named here."""
+"""What lies on a PDF's page besides plain text. The files of saved_files/ were made by the programs named here."""
 
 import io
 from functools import cache
@@ -12,7 +12,7 @@ from deskmate.documents.sandbox import ReaderProcess
 from samples import read, withheld
 from test_pdf import POLICY, Sheet
 
-FOLDER = Path(__file__).parent / "printed_files"
+FOLDER = Path(__file__).parent / "saved_files"
 
 
 @cache

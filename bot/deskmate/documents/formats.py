@@ -17,6 +17,7 @@ _BUILT_IN = {
     "pdf.reader.read_pdf": ".pdf",
     "images.read_image": ".png .jpg .jpeg .tif .tiff .webp .bmp .gif",
     "slides.read_slides": ".pptx",
+    "workbook.read_other_workbook": ".xls .ods",
     "workbook.read_workbook": ".xlsx .xlsm",
     "delimited.read_delimited": ".csv .tsv",
     "epub.read_epub": ".epub",

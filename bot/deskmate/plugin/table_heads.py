@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import zip_longest
 
 from deskmate.plugin.table_marks import is_mark
-from deskmate.text.dates import MONTH_START
+from deskmate.text.dates import MONTH_START, WEEKDAY
 
 Cells = Sequence[str | None]
 """A row. A cell is None where the cell to its left spans it."""
@@ -29,6 +29,8 @@ def are_heads(rows: Sequence[Cells]) -> bool:
     usual = sum(bool(_USUAL_HEAD.fullmatch(head)) for head in heads)
     if len(heads) < 2:
         return any(map(is_mark, heads))
+    if all(re.fullmatch(WEEKDAY, head, re.IGNORECASE) for head in heads):
+        return True
     if usual > 1 or any(map(is_mark, heads[1:])) or (len(heads) > 2 and (is_mark(heads[0]) or usual == 1)):
         return usual > 1 or any(map(is_mark, heads)) or bool(_USUAL_HEAD.fullmatch(heads[0])) or not has_value(heads)
     if has_value(heads) or any(len(head) > _HEAD_CHARACTERS for head in heads):

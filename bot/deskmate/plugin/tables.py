@@ -6,6 +6,7 @@ from deskmate.errors import DeskmateError
 from deskmate.plugin.blocks import Block
 from deskmate.plugin.table_heads import Cells, are_heads, head_lines
 from deskmate.plugin.table_marks import UNPUBLISHED_ROWS, is_staff_title, marked_columns, marked_rows
+from deskmate.plugin.wall_calendar import dated_rows, day_columns
 
 MAX_CELLS = 1_000_000
 
@@ -17,6 +18,7 @@ def table_rows(
     locations: Sequence[str] = (),
     staff_rows: Mapping[int, str] | None = None,
     staff_columns: Mapping[int, str] | None = None,
+    title: str = "",
 ) -> list[Block]:
     """One block a row. Each cell carries its column's head, so that a row can be quoted alone.
 
@@ -25,6 +27,8 @@ def table_rows(
 
     Rows and columns that are marked unpublished, private or as solutions become staff-only, like those that the caller
     names. The cells of such columns follow the table, in blocks of their own.
+
+    A wall calendar gives a block for each event instead, with the month that its first row or the `title` names.
     """
     width = max(map(len, rows), default=0)
     check_size(len(rows) * width)
@@ -40,13 +44,18 @@ def table_rows(
     is_private = any(is_staff_title(row[0] or "") for row in grid[:top])
     columns |= staff_columns or {}
 
+    body: list[tuple[int, Cells]] = list(enumerate(grid[start:]))
+    if events := dated_rows(heads, grid[start:], " ".join(row[0] or "" for row in grid[:top]) + f" {title}"):
+        days = day_columns(heads)
+        body, heads = events, ["" if column in days else head for column, head in enumerate(heads)]
+
     blocks, private = [], []
-    for index in (*range(top), *range(start, len(grid))):
+    for index, row in (*enumerate(grid[:top]), *((start + index, row) for index, row in body)):
         location = locations[index] if locations else ""
         mark = (staff_rows or {}).get(index) or (UNPUBLISHED_ROWS if is_private or index - top in withheld else "")
         parts: dict[str, list[str]] = {}
-        for column, cell in _labelled(grid[index], heads):
-            if column not in switches or _is_banner(grid[index]):
+        for column, cell in _labelled(row, heads):
+            if column not in switches or _is_banner(row):
                 parts.setdefault(columns.get(column, ""), []).append(cell)
         shown = parts.pop("", [])
         blocks.append(Block(" | ".join(shown), location, kind="row", staff_only=mark))

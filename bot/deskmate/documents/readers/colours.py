@@ -150,6 +150,12 @@ def _workbook(data: bytes) -> Iterator[list[Run]]:
             ]
 
 
+def _other_workbook(data: bytes) -> Iterator[list[Run]]:
+    from deskmate.documents.readers.other_workbooks import as_xlsx
+
+    return _workbook(as_xlsx(data))
+
+
 def _pdf(data: bytes) -> Iterator[list[Run]]:
     """The page is looked at as it is drawn, which covers ink, shading and a highlighter's annotation alike."""
     import pypdfium2
@@ -263,6 +269,7 @@ _READERS: dict[str, Callable[[bytes], Iterable[Iterable[Run]]]] = {
     ".ipynb": _notebook,
     ".tex": _latex,
     **dict.fromkeys((".xlsx", ".xlsm"), _workbook),
+    **dict.fromkeys((".xls", ".ods"), _other_workbook),
     **dict.fromkeys((".html", ".htm"), lambda data: _markup(decode(data))),
     **dict.fromkeys((".md", ".markdown", ".qmd", ".rmd"), lambda data: _markdown(decode(data))),
 }

@@ -1,14 +1,23 @@
 """Finds the titles, heads and tables in a sheet of a workbook or in a CSV file."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from datetime import date, timedelta
+from itertools import pairwise, zip_longest
 
 from deskmate.plugin import Block, table_rows
 from deskmate.plugin.table_heads import Cells, are_heads, has_value, head_lines, names_columns
 from deskmate.plugin.table_marks import UNPUBLISHED_ROWS, is_mark, is_staff_title
+from deskmate.text.dates import dates_in
 
 _TITLE_ROWS = 20
 _TITLE_CHARACTERS = 100
+_SERIAL = re.compile(r"(4\d|5[0-4])\d{3}([.,]\d+)?")  # These are the days from 2009 to 2050.
+_DATE_LABEL = re.compile(
+    r"(?i)(?!.*(amount|balance|fee|price|cost|total|[$€£]))"
+    r".*(\b(dates?|due|deadlines?|when|starts?|ends?|opens|closes|week of|datum|fecha|дата)\b|(?<!per )day\b)"
+)
 
 
 @dataclass(frozen=True)
@@ -19,6 +28,9 @@ class Sheet:
     """What a location starts with: "sheet Labs, "."""
     hidden_rows: frozenset[int] = frozenset()
     hidden_columns: Mapping[int, str] = field(default_factory=dict)
+    name: str = ""
+    day_zero: date = date(1899, 12, 30)
+    """A spreadsheet stores a date as a serial number, which counts the days from this one."""
 
     def location(self, number: int) -> str:
         return f"{self.place}row {number}"
@@ -41,20 +53,43 @@ def sheet_blocks(sheet: Sheet) -> Iterator[Block]:
             blocks[0] = replace(blocks[0], heading_level=2)
         # Heads are repeated for each printed page.
         kept = [index for index, row in enumerate(rows) if index < lines or row not in rows[:lines]]
-        blocks += _blocks(sheet, [numbers[start + index] for index in kept], [rows[index] for index in kept], lines)
+        table = [rows[index] for index in kept]
+        title = " ".join([*(block.text for block in titles), sheet.name])
+        blocks += _blocks(sheet, [numbers[start + index] for index in kept], table, lines, title)
         what = UNPUBLISHED_ROWS if any(is_staff_title(title.text) for title in titles) else ""
         yield from (replace(block, staff_only=block.staff_only or what) for block in blocks)
 
 
-def _blocks(sheet: Sheet, numbers: list[int], rows: list[Cells], lines: int) -> list[Block]:
+def _blocks(sheet: Sheet, numbers: list[int], rows: list[Cells], lines: int, title: str = "") -> list[Block]:
     blocks = table_rows(
-        rows,
+        _with_dates(rows, lines, sheet.day_zero),
+        title=title,
         has_heads=lines,
         locations=[sheet.location(number) for number in numbers],
         staff_rows={index: "hidden rows" for index, number in enumerate(numbers) if number in sheet.hidden_rows},
         staff_columns=sheet.hidden_columns,
     )
     return [block for block in blocks if block.text]
+
+
+def _with_dates(rows: list[Cells], lines: int, day_zero: date) -> list[Cells]:
+    """Spells out the dates that lost their format. A label or the rest of the column must show that they are dates."""
+    spelt = [list(row) for row in rows]
+    for column, cells in enumerate(zip_longest(*rows)):
+        serials = {i: float(c.replace(",", ".")) for i, c in enumerate(cells) if c and _SERIAL.fullmatch(c)}
+        if not serials:
+            continue
+        steps = [later - earlier for earlier, later in pairwise(serials.values())]
+        is_weekly = len(steps) > 1 and all(step in (7, 14, 21) for step in steps)
+        is_dated = lines and sum(bool(dates_in(cell)) for cell in cells[lines:] if cell) >= len(serials)
+        head = " ".join(filter(None, cells[:lines])).replace("_", " ")
+        for index, serial in serials.items():
+            label = rows[index][column - 1] or "" if column and (not lines or len(rows[0]) == 2) else ""
+            if is_weekly or is_dated or _DATE_LABEL.match(head) or _DATE_LABEL.match(label):
+                days, minutes = divmod(round(serial * 24 * 60), 24 * 60)
+                day, clock = day_zero + timedelta(days), f" {minutes // 60:02}:{minutes % 60:02}" if minutes else ""
+                spelt[index][column] = f"{day:%B} {day.day}, {day.year}{clock}"
+    return list(spelt)
 
 
 def _tables(rows: Mapping[int, Cells]) -> Iterator[list[int]]:

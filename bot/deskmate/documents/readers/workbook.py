@@ -1,4 +1,4 @@
-"""Excel workbooks, a row at a time. What Excel hides, and comments on cells, are for staff."""
+"""Workbooks, a row at a time. What a spreadsheet hides, and comments on cells, are for staff."""
 
 import io
 import re
@@ -13,6 +13,7 @@ from lxml import etree
 from openpyxl.utils import get_column_letter, range_boundaries
 
 from deskmate.documents.readers.cell_values import displayed
+from deskmate.documents.readers.other_workbooks import as_xlsx
 from deskmate.documents.readers.sheets import Sheet, sheet_blocks
 from deskmate.plugin import Block, office_file
 from deskmate.plugin.table_marks import is_staff_title
@@ -24,7 +25,7 @@ def read_workbook(data: bytes) -> Iterator[Block]:
         has_formulas = _survey(file)
         workbook = openpyxl.load_workbook(file, data_only=True, rich_text=True, keep_links=False)
         formulas = openpyxl.load_workbook(file, keep_links=False) if has_formulas else None
-    sheets = [sheet for sheet in workbook.worksheets if _cells(sheet)]
+    sheets = [sheet for sheet in workbook.worksheets if _cells(sheet) or sheet._images]
     for sheet in sheets:
         place = f"sheet {sheet.title}, " if len(sheets) > 1 else ""
         unsaved = _unsaved(sheet, formulas[sheet.title]) if formulas else []
@@ -43,6 +44,12 @@ def read_workbook(data: bytes) -> Iterator[Block]:
             blocks = [replace(block, staff_only=what) for block in blocks]
         yield from (block for block in blocks if block.text.strip())
         yield from _reports(unsaved, place)
+        if sheet._images and sheet.sheet_state == "visible":
+            yield Block("", f"sheet {sheet.title}", left_out="a picture")
+
+
+def read_other_workbook(data: bytes) -> Iterator[Block]:
+    return read_workbook(as_xlsx(data))
 
 
 def _survey(file: io.BytesIO) -> bool:
@@ -89,6 +96,8 @@ def _grid(sheet: Any, place: str) -> Sheet:
         place,
         frozenset(number for number, row in sheet.row_dimensions.items() if row.hidden or row.height == 0),
         {index: "hidden columns" for index, column in enumerate(columns) if column in hidden},
+        sheet.title,
+        sheet.parent.epoch,
     )
 
 

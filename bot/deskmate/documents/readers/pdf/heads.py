@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 
 from deskmate.documents.readers.pdf.page import Cell, PdfLine, Table, is_marker
 from deskmate.plugin import Block, table_rows
+from deskmate.plugin.wall_calendar import dated_rows
 
 _HEAD_WORD = re.compile(
     r"(?i)\b(week|wk|date|day|time|topic|reading|assignment|due|deadline|grade|letter|percent(age)?|point|weight|item"
@@ -31,7 +33,8 @@ class Heads:
         row = [Cell(phrase.text, phrase.left, phrase.right) for phrase in line.phrases]
         return Table([row]) if self._body and _same_columns(_fullest(self._body), row) else None
 
-    def rows(self, table: Table, location: str, *, opens_page: bool) -> Iterator[Block]:
+    def rows(self, table: Table, location: str, title: str, *, opens_page: bool) -> Iterator[Block]:
+        """`title` is the line above the table, which names the month if it is a calendar."""
         rows = table.rows
         if _lies_on_its_side(rows) and not (opens_page and self._body):
             self.forget()
@@ -40,6 +43,10 @@ class Heads:
             return
         carries_on = opens_page and bool(self._body) and _same_columns(_fullest(self._body), _fullest(rows))
         first = _after_caption(rows)
+        if events := _calendar(rows, first, title):
+            self.forget()
+            yield from (replace(block, location=location) for block in events)
+            return
         if carries_on and self._heads and _texts(rows[first]) != _texts(self._heads):
             has_heads = _is_heads(rows[first], rows[first + 1 :]) and _named_share(rows[first]) > 0.6
         else:
@@ -64,6 +71,23 @@ class Heads:
         if row[0].text or len(row) != len(last) or len(self._body) < 2 or not all(row[0].text for row in self._body):
             return row
         return [replace(row[0], text=last[0].text), *row[1:]]
+
+
+def _calendar(rows: list[list[Cell]], first: int, title: str) -> list[Block]:
+    """The events of a wall calendar whose weekdays are in the row `first`, or none if it is another table."""
+    grid = []
+    for row in rows:
+        under = [next((cell for cell in row if _overlap(head, cell) > 0.5), None) for head in rows[first]]
+        grid.append(
+            ["" if not cell else None if cell is left else cell.text for left, cell in pairwise([None, *under])]
+        )
+    title = " ".join([*(cell.text for row in rows[:first] for cell in row), title])
+    is_calendar = dated_rows(_texts(rows[first]), grid[first + 1 :], title)
+    return (
+        [_block([], row) for row in rows[:first]] + table_rows(grid[first:], has_heads=True, title=title)
+        if is_calendar
+        else []
+    )
 
 
 def _lies_on_its_side(rows: list[list[Cell]]) -> bool:

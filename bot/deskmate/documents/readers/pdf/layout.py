@@ -40,7 +40,7 @@ def blocks_of(pages: list[Page], locations: list[str]) -> Iterator[Block]:
     headings = list(map(_headings, contents, pages, bodies))
     ranks = sorted({heading.rank for found in headings for heading in found.values()}, reverse=True)
     levels = {rank: level for level, rank in enumerate(ranks, 1)}
-    heads, in_run_in = Heads(), False
+    heads, in_run_in, title = Heads(), False, ""
     for index, (parts, location) in enumerate(zip(contents, locations, strict=True)):
         if (
             not parts
@@ -55,9 +55,10 @@ def blocks_of(pages: list[Page], locations: list[str]) -> Iterator[Block]:
             if opens_page and isinstance(part, Paragraph) and len(part.lines) == 1:
                 part = heads.last_row(part.lines[0]) or part
             if isinstance(part, Table):
-                yield from heads.rows(part, location, opens_page=opens_page)
-                opens_page = False
+                yield from heads.rows(part, location, title, opens_page=opens_page)
+                opens_page, title = False, ""
                 continue
+            title = part.text if isinstance(part, Paragraph) and len(part.words) < 9 else ""
             if not _stands_within_table(part, bodies[index]):
                 heads.forget()
             if isinstance(part, Code):
