@@ -91,3 +91,49 @@ async def test_the_next_export_decides_again_and_a_file_closes_on_time(app):
     async with app.pool.connection() as connection:
         await connection.execute("UPDATE documents SET closes_at = now() WHERE closes_at IS NOT NULL")
     assert "Aprons" not in await found(await enrol(app, "c"), "aprons")
+
+
+def test_modules_folders_and_quizzes_of_an_export_keep_their_limits():
+    canvas = 'xmlns="http://canvas.instructure.com/xsd/cccv1p0"'
+    files = {
+        "wiki_content/open.html": page("Open.", workflow_state="active"),
+        "wiki_content/in-draft.html": page("In an unpublished module.", workflow_state="active"),
+        "wiki_content/in-later.html": page("In a module that opens later.", workflow_state="active"),
+        "web_resources/Staff Files/plan.txt": "In a hidden folder.",
+    }
+    resources = [
+        f'<resource identifier="r{n}" type="webcontent" href="{path.replace(" ", "%20")}"/>'
+        for n, path in enumerate(files)
+    ]
+    modules = [("r1", "<workflow_state>unpublished</workflow_state>"), ("r2", "<unlock_at>2099-01-20T05:00:00</unlock_at>")]
+    files["course_settings/module_meta.xml"] = f"<modules {canvas}>{{}}</modules>".format(
+        "".join(
+            f"<module>{limit}<items><item><workflow_state>active</workflow_state>"
+            f"<identifierref>{item}</identifierref></item></items></module>"
+            for item, limit in modules
+        )
+    )
+    files["course_settings/files_meta.xml"] = (
+        f'<fileMeta {canvas}><folders><folder path="Staff Files"><hidden>true</hidden></folder></folders></fileMeta>'
+    )
+    files["q/assessment_qti.xml"] = "<questestinterop><mattext>The answer is quartz.</mattext></questestinterop>"
+    files["q/assessment_meta.xml"] = (
+        f"<quiz {canvas}><title>Quiz 1</title><due_at>2027-02-04T17:00:00</due_at><available>true</available></quiz>"
+    )
+    resources += [
+        '<resource identifier="q" type="imsqti_xmlv1p2/imscc_xmlv1p1/assessment"><file href="q/assessment_qti.xml"/>'
+        '<dependency identifierref="m"/></resource>',
+        '<resource identifier="m" type="associatedcontent/imscc_xmlv1p1/learning-application-resource" '
+        'href="q/assessment_meta.xml"><file href="q/assessment_meta.xml"/></resource>',
+    ]
+    files["imsmanifest.xml"] = (
+        '<manifest xmlns="http://www.imsglobal.org/xsd/imsccv1p1/imscp_v1p1">'
+        f"<resources>{''.join(resources)}</resources></manifest>"
+    )
+    listed = {file.name: file for file in sent_files("GEOLOGY.IMSCC", zipped(files), UTC).files}
+    assert {name: (file.access.is_hidden, file.access.opens_at) for name, file in listed.items()} == {
+        **dict.fromkeys(("open.html", "Quiz 1.html"), (False, None)),
+        **dict.fromkeys(("in-draft.html", "Staff Files/plan.txt"), (True, None)),
+        "in-later.html": (False, FUTURE),
+    }
+    assert b"due on February 4" in listed["Quiz 1.html"].read() and b"quartz" not in listed["Quiz 1.html"].read()

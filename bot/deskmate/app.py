@@ -82,7 +82,9 @@ async def open_app(settings: Settings) -> AsyncIterator[App]:
             engine = await stack.enter_async_context(aclosing(engine_for(settings)))
             encoders = Encoders(settings.cache, executor)
             collections, indexes = Collections(pool, encoders, settings), Indexes(pool, settings)
-            search = Search(Retriever(pool, encoders, indexes, settings.metric), Speller(pool, encoders), encoders)
+            search = Search(
+                pool, Retriever(pool, encoders, indexes, settings.metric), Speller(pool, encoders), encoders
+            )
             registry = Registry(settings)
             library = Library(pool, collections, reader, Judge(encoders, settings), settings)
             reindexer = Reindexer(collections, indexes)

@@ -11,7 +11,7 @@ from deskmate.documents.passages import Line
 from deskmate.documents.split import with_heading
 from deskmate.inference.encoders import Encoders
 from deskmate.text import STOP_WORDS, keywords, stems_of
-from deskmate.text.coursework import ITEM, items, lacks_the_work
+from deskmate.text.coursework import ITEM, items, lacks_the_work, names_another_code
 from deskmate.text.facts import (
     Fact,
     figures,
@@ -192,6 +192,8 @@ def _is_distorted(
 
 def _has_other_work(sentence: str, question: str, cited: Sequence[Line]) -> bool:
     """Whether a figure of HW4 is given for HW3, by name or in answer to a question on HW3."""
+    if cited and all(names_another_code(question, line.in_context) for line in cited):
+        return True
     offered = frozenset().union(*(Claim([line]).items for line in cited))
     meant = items(sentence) or items(question)
     if not figures(ITEM.sub(" ", sentence)):

@@ -15,7 +15,7 @@ from deskmate.search.query_expansion import related_words
 from deskmate.search.rerank import RankedLine
 from deskmate.search.search import Found
 from deskmate.text import keywords, stems_of
-from deskmate.text.coursework import is_other_exam, lacks_the_work, names_another_item, side_matters
+from deskmate.text.coursework import is_other_exam, lacks_the_work, names_another_code, names_another_item, side_matters
 
 ANSWERED_FROM = 0.5
 UNSURE_FROM = 0.25
@@ -83,6 +83,8 @@ def judge(
     # A near miss is harmless when it is prose. Another item's date or another thing's price is read as the answer.
     passage = with_heading(best.heading, best.text)
     is_other_figure = _ASKS_FIGURE.search(query) and (measured["lacks_work"] or is_other_exam(found.meaning, passage))
+    is_unknown = names_another_code(query, "\n".join(hit.passage.text for hit in found.hits))  # CC9, among CC1 to CC6.
+    is_other_figure = is_other_figure or bool(is_unknown and _ASKS_FIGURE.search(query))
     if names_another_item(query, best) or is_other_figure or (found.english and _lacks_price(query, passage)):
         return Outcome.NOT_FOUND, min(confidence, UNSURE_FROM / 2)
     is_other_credit = (

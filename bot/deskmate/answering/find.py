@@ -2,13 +2,15 @@
 
 from dataclasses import replace
 
+from deskmate.answering.confidence import ANSWERED_FROM
 from deskmate.answering.evidence import Evidence
 from deskmate.answering.quote import choose_quote
 from deskmate.db.pool import Pool
 from deskmate.documents.scope import Scope
 from deskmate.inference.encoders import EMBEDDER, Encoders
 from deskmate.inference.registry import Model
-from deskmate.search.named_documents import documents_named
+from deskmate.messages import Outcome
+from deskmate.search.named_documents import documents_named, whole_document
 from deskmate.search.rerank import rank_lines
 from deskmate.search.search import Found, Search
 from deskmate.search.tuned_rerank import retuned
@@ -35,6 +37,15 @@ class Finder:
             weights = retriever.confidence
         evidence = Evidence(found, ranked=ranked)
         return await choose_quote(self._pool, scope, evidence, untuned, weights, is_concept=is_concept)
+
+    async def opening(self, scope: Scope, question: str, evidence: Evidence) -> Evidence:
+        """To be summarized, a document need only be named. Its opening is the quote, if search found no better."""
+        if evidence.outcome is Outcome.ANSWERED or not (names := await documents_named(self._pool, scope, question)):
+            return evidence
+        if not (first := next(iter(await whole_document(self._pool, scope, names[0])), None)):
+            return evidence
+        evidence = replace(evidence, outcome=Outcome.ANSWERED, confidence=ANSWERED_FROM, text="", notes=())
+        return evidence.quoting([first.passage.lines])
 
     async def _find(self, scope: Scope, question: str) -> Found:
         """A question that names a document is searched in that one too, since its pages seldom repeat its name."""

@@ -105,6 +105,8 @@ class Pipeline:
             retriever=case.tuning.retriever,
         )
         evidence = await search(query)
+        if request.intent is Intent.SUMMARY:
+            evidence = await self._finder.opening(case.question.scope, query, evidence)
         if evidence.confidence < FOUND_FROM and query == request.asked and (bare := bare_question(query)):
             return max(evidence, await search(bare), key=lambda one: one.confidence)
         return evidence

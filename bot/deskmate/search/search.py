@@ -9,12 +9,15 @@ from pathlib import PurePath
 
 import numpy as np
 
+from deskmate.db.pool import Pool
 from deskmate.documents.collections import Collection
 from deskmate.documents.passages import Place, StoredPassage
 from deskmate.documents.scope import Scope
 from deskmate.documents.split import with_heading
 from deskmate.inference.encoders import EMBEDDER, Encoders
 from deskmate.messages import Source
+from deskmate.search.abbreviations import with_course_names
+from deskmate.search.named_documents import lack_the_subject
 from deskmate.search.query_expansion import in_documents_words, without_filler
 from deskmate.search.retrieval import Retriever, Shortlist
 from deskmate.search.spelling import Speller
@@ -47,7 +50,7 @@ class Hit:
 @dataclass(frozen=True)
 class Found:
     query: str
-    """The question, with its spelling corrected."""
+    """The question, with its spelling corrected and its items named as the course names them."""
     hits: Sequence[Hit] = ()
     """Best first. Empty only if nothing is in scope."""
     others: Sequence[Hit] = ()
@@ -83,7 +86,8 @@ class Found:
 
 
 class Search:
-    def __init__(self, retriever: Retriever, speller: Speller, encoders: Encoders) -> None:
+    def __init__(self, pool: Pool, retriever: Retriever, speller: Speller, encoders: Encoders) -> None:
+        self._pool = pool
         self.retriever = retriever
         self.speller = speller
         self._encoders = encoders
@@ -92,7 +96,7 @@ class Search:
         collections = await self.retriever.collections(scope)
         if not collections:
             return Found(query)
-        query = await self.speller.corrected(scope, query)
+        query = await with_course_names(self._pool, scope, await self.speller.corrected(scope, query))
         languages = [language for collection in collections for language in collection.languages]
         language = await asyncio.to_thread(language_among, query, languages) if len(languages) > 1 else languages[0]
         first, *others = collections if language == ENGLISH else reversed(collections)
@@ -132,10 +136,12 @@ def _fused(shortlist: Shortlist, query: str, language: str) -> list[Hit]:
     nearness = (nearness - nearness.max()) / max(nearness.std(), 1e-9)
     bm25, document_bm25 = (scores / max(scores.max(), 1e-9) for scores in (bm25, document_bm25))
     scores = _NEARNESS_WEIGHT * nearness + _BM25_WEIGHT * bm25 + _DOCUMENT_WEIGHT * document_bm25
+    passages = [StoredPassage.of(row) for row in rows]
+    elsewhere = lack_the_subject(query, passages)
     hits = []
-    for index, row in enumerate(rows):
-        passage = StoredPassage.of(row)
-        score = scores[index] - _OTHER_ITEM_PENALTY * names_another_item(query, passage.source())
+    for index, (row, passage) in enumerate(zip(rows, passages, strict=True)):
+        is_other = passage.id in elsewhere or names_another_item(query, passage.source())
+        score = scores[index] - _OTHER_ITEM_PENALTY * is_other
         score -= _OTHER_LANGUAGE_PENALTY * (passage.language != language)
         hits.append(Hit(passage, float(score), float(nearness[index]), row["cosine"], float(bm25[index])))
     return sorted(hits, key=lambda hit: -hit.score)

@@ -1,9 +1,13 @@
 """Names of coursework, such as "HW3" or "the second exam". Embeddings barely tell HW3 from HW4, so this does."""
 
 import re
+from collections.abc import Set
 from functools import lru_cache
+from itertools import takewhile
 
 from deskmate.messages import Source
+from deskmate.text import STOP_WORDS
+from deskmate.text.dates import MONTH_NAME
 from deskmate.text.numbers import ORDINAL_SUFFIX, ORDINALS, ROMAN, value_of
 from deskmate.text.times import AM_PM
 
@@ -53,6 +57,12 @@ ITEM = re.compile(
     rf"|(?P<before>{_NUMBERED_KIND})(?P<plural>s)?[ _-]?(?:#|no\. ?)?(?P<number>{_NUMBER})"
     rf"(?P<more>(?:(?:,| and| &|, and) (?:{_NUMBER}))*)(?(plural)(?:(?: to | through |[-–])(?P<last>{_NUMBER}))?))"
 )
+NUMBERED_NAME = re.compile(
+    rf"(?<![\w@.])(?P<before>(?:[A-Za-z]+ ){{0,2}})(?P<last>[A-Za-z]+)(?P<gap> ?#|: |[ -]?)(?=\d)(?P<number>{_NUMBER})"
+    r"(?![\w@])(?: ?(?:[-–]|to|through) ?(?P=last) ?(?P<to>\d\d?)\b|[-–](?P<until>\d\d?)\b)?"
+)
+"""Up to three words and a number, which may be a course's own name for something: "Concept Check 4", "CC4"."""
+_CODE_LETTERS = 4
 
 
 @lru_cache(maxsize=1024)
@@ -67,19 +77,69 @@ def items(text: str) -> frozenset[Item]:
     return frozenset(found)
 
 
+def name_words(match: re.Match[str]) -> list[str]:
+    """The words of a NUMBERED_NAME that can be part of the name. A date, or "in 2", has none."""
+    if re.fullmatch(MONTH_NAME, match["last"], re.IGNORECASE):
+        return []
+    if match["last"].lower() in STOP_WORDS and (match["gap"] or (match["last"].islower() and len(match["last"]) > 1)):
+        return []
+    before = takewhile(lambda word: word.lower() not in STOP_WORDS, reversed(match["before"].split()))
+    return [*reversed(list(before)), match["last"]]
+
+
+def is_code(match: re.Match[str]) -> bool:
+    """Whether a NUMBERED_NAME is written as an abbreviation is: "Q2", "CC 4", "ae-04", "Qz 2"."""
+    letters = match["last"]
+    is_no_word = letters.isupper() or not re.search("(?i)[aeiouy]", letters)
+    if not match["gap"]:
+        return len(letters) <= _CODE_LETTERS
+    return len(letters) < _CODE_LETTERS and (match["gap"] == "-" or is_no_word)  # "WEEK 12" is no abbreviation.
+
+
+@lru_cache(maxsize=1024)
+def codes(text: str) -> frozenset[Item]:
+    """The items that go by a course's own abbreviations. "CC4" and "Concept Check 4" both give ("cc", 4)."""
+    found = set()
+    for match in NUMBERED_NAME.finditer(text):
+        if not (words := name_words(match)) or items(f"{words[-1]} 1"):
+            continue
+        if is_code(match):
+            kinds = [words[-1]]
+        else:
+            initials = "".join(word[0] for word in words)
+            kinds = [initials[-count:] for count in range(2, len(words) + 1) if initials[-count:].isupper()]
+        first = int(match["number"])
+        numbers = [first, *range(first, int(match["to"] or match["until"] or 0) + 1)]
+        found |= {(kind.lower(), number) for kind in kinds for number in numbers}
+    return frozenset(found)
+
+
+def names_another_code(question: str, text: str) -> bool:
+    """Whether the text speaks of CC5, and not of CC4, when CC4 was asked about."""
+    return bool(codes(question)) and _are_others(codes(question), codes(text)) and not items(question) & items(text)
+
+
+def _are_others(asked: Set[Item], offered: Set[Item]) -> bool:
+    return not asked & offered and bool({kind for kind, _ in asked} & {kind for kind, _ in offered})
+
+
 def names_another_item(question: str, source: Source) -> bool:
     """Whether the source speaks of HW4, and not of HW3, when HW3 was asked about."""
     asked = items(question)
-    if not asked:
+    if names_another_code(question, _all_text(source)):
+        return True
+    if not asked or codes(question) & codes(source.text):
         return False
     # The notes of lecture 7 are not lecture 3's, even where they look back on it.
     own = {item for item in items(f"{source.document}\n{source.heading.partition(' › ')[0]}") if item[0] in TEACHING}
     offered = own if {kind for kind, _ in own} & {kind for kind, _ in asked} else items(_all_text(source))
-    return not asked & offered and bool({kind for kind, _ in asked} & {kind for kind, _ in offered})
+    return _are_others(asked, offered)
 
 
 def lacks_the_work(question: str, source: Source) -> bool:
     """Whether the source is silent on the project, say, when the project was asked about."""
+    if codes(question) & codes(source.text):
+        return False
     # "Assignment" can mean any graded work, so it rules out no kind.
     asked = kinds_of_work(re.sub(r"(?i)assignment", "", question))
     return bool(asked) and asked.isdisjoint(kinds_of_work(re.sub(r"(?i)\bfinal\b", "exam", _all_text(source))))

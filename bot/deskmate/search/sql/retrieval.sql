@@ -96,3 +96,9 @@ FROM ({{ access.readable_documents() }}) documents ORDER BY name;
 
 -- name: passages_of_document
 SELECT * FROM ({{ access.readable_passages() }}) passages WHERE document = :name ORDER BY first_line LIMIT :most;
+
+-- name: passages_with_terms
+-- Rows of tables come first, since schedules are where names are abbreviated.
+SELECT document, heading, text FROM ({{ access.readable_passages(documents_in_scope()) }}) passages
+WHERE id IN (SELECT passage_id FROM postings WHERE course_id = :course_id AND term = ANY(:terms))
+ORDER BY strpos(kinds, 'r') = 0, id DESC LIMIT :most;
