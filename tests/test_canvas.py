@@ -105,7 +105,10 @@ def test_modules_folders_and_quizzes_of_an_export_keep_their_limits():
         f'<resource identifier="r{n}" type="webcontent" href="{path.replace(" ", "%20")}"/>'
         for n, path in enumerate(files)
     ]
-    modules = [("r1", "<workflow_state>unpublished</workflow_state>"), ("r2", "<unlock_at>2099-01-20T05:00:00</unlock_at>")]
+    modules = [
+        ("r1", "<workflow_state>unpublished</workflow_state>"),
+        ("r2", "<unlock_at>2099-01-20T05:00:00</unlock_at>"),
+    ]
     files["course_settings/module_meta.xml"] = f"<modules {canvas}>{{}}</modules>".format(
         "".join(
             f"<module>{limit}<items><item><workflow_state>active</workflow_state>"
