@@ -305,3 +305,10 @@ def test_a_command_that_prints_only_in_the_solutions_is_for_staff():
     text = r"\ifsolutions\newcommand{\reveal}[1]{#1}\else\newcommand{\reveal}[1]{}\fi Add. \reveal{Secret}"
     assert shown(".tex", text) == ["Add."]
     assert shown(".tex", r"\ifstudent\def\x#1{}\else\def\x#1{#1}\fi Add. \x{Secret}") == ["Add."]
+
+
+def test_latex_tables_have_each_row_once_and_a_phantom_stays_unseen():
+    text = r"""\title{Plan}\frame{\titlepage}\begin{longtable} {ll} Week & Topic \\ \hline\endfirsthead
+        Week & Topic \\ \hline\endhead 1 & \begin{tabular}{l}Acids\\Bases\end{tabular} \\ \end{longtable}
+        $\phantom{42}$"""
+    assert shown(".tex", text) == ["Plan", "Week: 1 | Topic: Acids; Bases"]

@@ -54,7 +54,7 @@ def readable_formula(source: str) -> str:
         r"\1\\ ",
         _with_unknown_named(_with_scripts_grouped(text)),
     )
-    return " ".join((tex_symbol(f"${text}$") or source).split()).strip("; ")
+    return " ".join((tex_symbol(f"${text}$") or text).split()).strip("; ")
 
 
 def tex_symbol(source: str) -> str:

@@ -205,7 +205,9 @@ def _withheld(blocks: list[Block], what: str) -> list[Block]:
 
 
 def _rows(part: Any) -> list[Any]:
-    return list(part.iter("tr")) if isinstance(part.tag, str) else []
+    """The rows in a part of a table, without those of the tables in its cells."""
+    rows = part.iter("tr") if isinstance(part.tag, str) else []
+    return [row for row in rows if next(row.iterancestors("tr"), None) is next(part.iterancestors("tr"), None)]
 
 
 def _head_rows(rows: list[Any], grid: list[list[str | None]]) -> int | None:

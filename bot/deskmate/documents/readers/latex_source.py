@@ -27,10 +27,12 @@ DEFINITION = (
 _CONSTRUCT = re.compile(
     f"{NOT_CODE}|{DEFINITION}"
     r"|\\(?P<edge>begin|end)\s*\{(?P<environment>[\w*]+)\}"
-    rf"(?:<[^<>\n]{{1,20}}>)?(?P<option>{_OPTION})?(?P<arguments>(?:{BRACED}(?:{_OPTION})?){{0,2}})"
+    rf"(?:<[^<>\n]{{1,20}}>)?(?P<option> *{_OPTION})?"
+    rf"(?P<arguments>(?: *\n? *{BRACED}(?:{_OPTION})?){{0,2}})"
     rf"|\\item(?![a-zA-Z])(?:<[^<>\n]{{1,20}}>)?(?:\s*(?P<label>{_OPTION}))?"
     rf"|\\(?:ifthenelse|iftoggle|ifbool|ifdef|ifdefempty|ifstrempty|IfFileExists)\s*(?P<test>{BRACED})"
     r"|(?P<dropped>\\cmidrule(?:\[\w+\])?(?:\(\w*\))?\{[^{}]*\}|\\let\s*\\if\w+\s*=?\s*\\if\w+)"
+    r"|(?P<repeated_head>\\endfirsthead(?s:.{0,2000}?)\\endhead)"
     r"|\\input +(?P<file>[\w./-]+)"
     r"|\\newif\s*\\(?P<switch>\w+)|\\(?P<probe>ifdefined|ifx|ifnum)\s*\\(?P<probed>\w+)(?:\s*\\undefined)?"
     r"|\\(?P<command>[a-zA-Z@]+)(?:<[\d+,-]{1,20}>)?(?=(?P<braced>\s*[{\[])?)"
@@ -53,6 +55,7 @@ _TASKS = ("exercise", "problem", "question", "example", "task")
 _PRELUDE = rf"""
 \def\thetitle{{}}\def\theauthor{{}}\def\thedate{{}}\def\thesubtitle{{}}\def\today{{}}\def\and{{\par}}
 \def\maketitle{{\part{{\thetitle}}\thesubtitle\par\theauthor\par\thedate\par}}\def\titlepage{{\maketitle}}
+\newcommand\frame[2][]{{\par #2\par}}
 \def\hfill{{\ }}\def\quad{{\ }}\def\qquad{{\ }}\def\st#1{{}}\def\xout#1{{}}\def\resizebox#1#2{{}}\def\scalebox#1{{}}
 \def\raisebox#1{{}}\def\fcolorbox#1#2{{}}\def\thanks{{\footnote}}\def\dmbranches#1#2#3#4{{#1#3{END}#2#4{END}}}
 \newcommand\footnote[2][]{{ (#2)}}\newcommand\cite[2][]{{ (#2)}}\newcommand\dmsolution[2][]{{{SOLUTION}#2{END}}}
@@ -86,8 +89,8 @@ class _Rewriter:
         return _CONSTRUCT.sub(self._construct, source)
 
     def _construct(self, found: re.Match[str]) -> str:
-        if found["verbatim"] or found["comment"] or found["dropped"]:
-            return "" if found["dropped"] else found[0]
+        if found["verbatim"] or found["comment"] or found["dropped"] or found["repeated_head"]:
+            return found["verbatim"] or found["comment"] or ""
         if found["file"]:
             return rf"\input{{{found['file']}}}"
         if found["defined"]:
@@ -136,7 +139,7 @@ class _Rewriter:
 
     def _environment(self, found: re.Match[str]) -> str:
         name, begins = found["environment"], found["edge"] == "begin"
-        option, rest = self.rewrite(found["option"] or ""), self.rewrite(found["arguments"])
+        option, rest = self.rewrite(found["option"] or "").strip(), self.rewrite(found["arguments"])
         groups = re.findall(BRACED, rest)
         if _SECRET_NAME.fullmatch(name):
             return f"{BREAK}{SOLUTION}{rest}" if begins else f"{END}{BREAK}{option}{rest}"
@@ -149,7 +152,7 @@ class _Rewriter:
             style = re.search(r"\\([aA])lph|\\(r)oman|^\[\(?([aAi1])[.)]*\]", option)
             counter = "".join(style.groups("")).replace("r", "i") if style else _LISTS[name]
             start = re.search(r"start=(\d{1,4})", option)
-            return f"{LIST}{counter}{start[1] if start else 1}{LIST}{rest}" if begins else f"{END_LIST}{BREAK}{rest}"
+            return f"{LIST}{counter}{start[1] if start else 1}{LIST}{rest}" if begins else f"{END_LIST}{BREAK}{option}{rest}"
         if name in _TABLES:  # pandoc fails on column types that it does not know, and needs none.
             return (
                 rf"\begin{{tabular}}{{{'l' * 40}}}{''.join(groups[_TABLES[name] :])}"
@@ -166,6 +169,8 @@ class _Rewriter:
                 else name.rstrip("*").title() + f" ({option[1:-1]})" * bool(option)
             )
             return rf"\paragraph{{{title}}}{rest}" if begins else f"{BREAK}{rest}"
+        if name in ("theorem", "lemma", "definition"):
+            return f"{BREAK}{name.title()}{f' ({option[1:-1]})' * bool(option)}. {rest}" if begins else BREAK + rest
         drawing = UNREAD * (begins and name in ("tikzpicture", "picture"))
         return rf"{drawing}\{found['edge']}{{{name}}}{option}{rest}"
 
