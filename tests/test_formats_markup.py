@@ -312,3 +312,8 @@ def test_latex_tables_have_each_row_once_and_a_phantom_stays_unseen():
         Week & Topic \\ \hline\endhead 1 & \begin{tabular}{l}Acids\\Bases\end{tabular} \\ \end{longtable}
         $\phantom{42}$"""
     assert shown(".tex", text) == ["Plan", "Week: 1 | Topic: Acids; Bases"]
+
+
+def test_commands_straight_after_an_unknown_one_keep_their_meaning():
+    text = r"\def\due{May 1}\vspace{1cm}\def\due{May 3}\mine{}\section{Essay}\mine{}\sout{May 2} \due"
+    assert kinds(".tex", text) == [(1, "Essay"), ("text", "May 3")]

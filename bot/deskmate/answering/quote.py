@@ -17,7 +17,7 @@ from deskmate.documents.scope import Scope
 from deskmate.documents.split import LineKind
 from deskmate.inference.calibration import Features
 from deskmate.messages import Outcome, Source
-from deskmate.search.excerpts import Excerpt, excerpts, with_context
+from deskmate.search.excerpts import Excerpt, excerpts, with_context, without_other_tasks
 from deskmate.search.rerank import RankedLine
 from deskmate.search.widen import pages_around, room_for_list, whole_code, whole_list
 from deskmate.text.coursework import names_another_item
@@ -43,7 +43,7 @@ async def choose_quote(
     """
     found, pages, best = evidence.found, evidence.pages, evidence.ranked[0].line
     runs = excerpts(evidence.ranked, pages)
-    quoted = [run.lines for run in _worth_quoting(found.query, runs, pages)]
+    quoted = [without_other_tasks(found.query, run.lines) for run in _worth_quoting(found.query, runs, pages)]
     measured = features(found, untuned, quoted)
     outcome, confidence = judge(found, pages.sources(quoted[0]), measured, weights)
     evidence = replace(evidence, outcome=outcome, confidence=confidence, features=measured).quoting(quoted)

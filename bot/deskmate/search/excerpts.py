@@ -21,6 +21,7 @@ _POINTS_BACK = re.compile(
     r"(?i)\W*(it|its|they|these|those|this(?! (course|class|semester|syllabus))|that|such|he|she|however|otherwise"
     r"|but|instead|then|after (that|this)|if (so|not))\b"
 )
+_TASK = re.compile(r"(?i)\b(?:problem|question|exercise|task|step|item) #?(\d+)\b")
 _QUALIFIES = re.compile(r"(?i)\W*(however|but|unless|except|(the only |no |an? )?exceptions?|otherwise|update)\b")
 
 
@@ -54,6 +55,17 @@ def excerpts(ranked: Sequence[RankedLine], pages: Pages) -> list[Excerpt]:
         runs = [Excerpt(run, sum(chances.get(line.place, 0) for line in run), is_leading) for run in runs_of(chosen)]
         found += sorted(runs, key=lambda run: (best not in {line.place for line in run.lines}, -run.chance))
     return found
+
+
+def without_other_tasks(question: str, lines: Sequence[Line]) -> Sequence[Line]:
+    """Only the list item "3.", if problem 3 is asked about and is among the lines. Its neighbours would mislead."""
+    asked = _TASK.findall(question)
+    starts = [index for index, line in enumerate(lines) if line.kind is not LineKind.MORE]
+    own = [index for index in starts if len(asked) == 1 and re.match(rf"\(?{asked[0]}[.)] ", lines[index].text)]
+    if len(own) != 1:
+        return lines
+    later = (index for index in starts if index > own[0] and re.match(r"\(?\d+[.)] ", lines[index].text))
+    return lines[own[0] : next(later, None)]
 
 
 def _is_worth_quoting(entry: RankedLine, best: RankedLine) -> bool:

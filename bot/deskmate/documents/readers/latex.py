@@ -26,6 +26,11 @@ _LAYOUT = re.compile(
     r"|pagenumbering|bibliographystyle|tableofcontents|selectfont|makeemptybox|newcounter|newlength|verbatiminput"
 )
 """Commands that print nothing, whatever their arguments are."""
+_KNOWN = re.compile(
+    r"[gex]?def|let|global|\w*(?:[cC]ommand|environment|Operator)|new(?:if|theorem|toggle)|if\w*|else|fi|item|caption"
+    r"|(?:sub)*(?:section|paragraph|file)|part|chapter|frame(?:sub)?title|in(?:put|clude)|lstinputlisting|centerline"
+)
+"""Commands that pandoc follows, but also logs as skipped when they come straight after one that it does not know."""
 _FORMULA = re.compile(r'(?s)<span\s+class="math \w+">\\[(\[](.*?)\\[)\]]</span>')
 _PIECE = re.compile(f"({marks.ITEM}+|<[^<>]*>|{marks.LIST}.\\d+{marks.LIST}|[{marks.EVERYONE}-{marks.LIST}])")
 
@@ -59,7 +64,7 @@ def _converted(source: str) -> tuple[str, list[str]]:
         unknown = {
             name: "" if has_text else tex_symbol(f"\\{name}") or gap
             for name, has_text in (found.groups() for found in skipped if found)
-            if name not in defined and name not in in_formulas and not _LAYOUT.fullmatch(name)
+            if name not in {*defined, *in_formulas} and not (_LAYOUT.fullmatch(name) or _KNOWN.fullmatch(name))
         }
         if not unknown:
             break

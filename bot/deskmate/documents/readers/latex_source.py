@@ -152,7 +152,11 @@ class _Rewriter:
             style = re.search(r"\\([aA])lph|\\(r)oman|^\[\(?([aAi1])[.)]*\]", option)
             counter = "".join(style.groups("")).replace("r", "i") if style else _LISTS[name]
             start = re.search(r"start=(\d{1,4})", option)
-            return f"{LIST}{counter}{start[1] if start else 1}{LIST}{rest}" if begins else f"{END_LIST}{BREAK}{option}{rest}"
+            return (
+                f"{LIST}{counter}{start[1] if start else 1}{LIST}{rest}"
+                if begins
+                else f"{END_LIST}{BREAK}{option}{rest}"
+            )
         if name in _TABLES:  # pandoc fails on column types that it does not know, and needs none.
             return (
                 rf"\begin{{tabular}}{{{'l' * 40}}}{''.join(groups[_TABLES[name] :])}"

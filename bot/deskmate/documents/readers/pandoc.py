@@ -126,7 +126,11 @@ def _write_labels(content: Any, styles: Any) -> None:
         is_restarted = any("start-value" in _settings(item) for one in lists for item in (one, *one))
         number = first = int(rule.get("start-value", 1))
         for one in lists if rule.get("num-format") == "1" and (is_restarted or rule.get("num-prefix")) else []:
-            number = number if {"continue-numbering", "continue-list"} & set(_settings(one)) else int(_settings(one).get("start-value", first))
+            number = (
+                number
+                if {"continue-numbering", "continue-list"} & set(_settings(one))
+                else int(_settings(one).get("start-value", first))
+            )
             one.tag = f"{_TEXT}section"
             for item in one.findall("{*}list-item[{*}p]"):
                 number, line = int(_settings(item).get("start-value", number)), item.find("{*}p")
