@@ -53,6 +53,7 @@ FILES = {
     "lectures": {"plan.md": LECTURES},
     "economics": {"term.xlsx": workbook(SHEET)},
     "society": {"syllabus.md": PROSE},
+    "weeks": {"weeks.csv": "Week,Date,Topic\n1,Jan 19,Rocks\n2,Jan 26,Soil\n11,April 6,Ice\n12,April 13,Wind\n"},
     "sections": {
         "section_okafor.txt": "The section meets on Tuesday in Hall B.",
         "section_lindqvist.txt": "The section meets on Thursday in Hall C.",
@@ -76,6 +77,7 @@ CASES = [
     ("society", "When does discussion board 2 close?", ["April 13"]),
     ("society", "When does DB3 close?", ["April 20"]),
     ("society", "When is reflection 2 due?", ["May 11"]),
+    ("weeks", "What is the topic of week 11?", ["April 6"]),
     ("sections", "When does Lindqvist's section meet?", ["Thursday"]),
 ]
 

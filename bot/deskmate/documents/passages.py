@@ -109,6 +109,12 @@ class Pages:
         copies = self._copies.get((version, number + step))
         return copies[0] if copies else None
 
+    def opening_of(self, line: Line) -> Line:
+        """The first sentence of the paragraph, item or row that a line is in."""
+        while line.kind is LineKind.MORE and (above := self.beside(line, -1)):
+            line = above
+        return line
+
     def sources(self, run: Sequence[Line]) -> list[Source]:
         """The sources for consecutive lines. A source lies within one passage, so a long run gives several."""
         sources = []

@@ -6,7 +6,6 @@ answering/quote.py chooses the quote among them.
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from deskmate.documents.passages import Line, Pages, Place
@@ -14,17 +13,17 @@ from deskmate.documents.split import LineKind
 from deskmate.inference.calibration import Features, logit, softmax
 from deskmate.inference.encoders import Encoders
 from deskmate.search.answer_types import has_answer_type
+from deskmate.search.other_items import of_other_items
 from deskmate.search.query_expansion import related_words
 from deskmate.search.search import Found, Hit
 from deskmate.text import STOP_WORDS, stems_of
-from deskmate.text.coursework import codes, is_other_exam, items, names_another_code, names_another_item, side_matters
-from deskmate.text.dates import dates_in
+from deskmate.text.coursework import codes, is_other_exam, items, names_another_item, side_matters
 
 PASSAGES_READ = 32
 RERANKED_LINES = 24
 _OPENING_LINES = 40  # Times, rooms and contacts come early. Past these lines, depth says nothing.
 _SIDE_PENALTY = 4.0  # In logits.
-_OTHER_CODE_PENALTY = 12.0  # The reranker cannot tell CC4 from CC5, and its opinion must not outweigh this.
+_OTHER_ITEM_PENALTY = 12.0  # More than the reranker's opinion can make up for.
 _FAR_BELOW = -8.0  # The reranker's logit that is assumed for the other lines, against the best one's.
 
 
@@ -74,9 +73,9 @@ async def rank_lines(found: Found, encoders: Encoders) -> list[RankedLine]:
     # The date of HW3's solutions could be taken for HW3's own, so it is penalized if another line dates HW3 itself.
     dating = [bool(row["names_the_item"] and row["offers_wanted"] > 0) for row in features]
     has_own = any(dates and not row["is_side_matter"] for dates, row in zip(dating, features, strict=True))
-    others = _about_other_codes(found.query, lines)
+    others = of_other_items(found.query, pages)
     penalties = [
-        _SIDE_PENALTY * (has_own and dates) * row["is_side_matter"] + _OTHER_CODE_PENALTY * (line.place in others)
+        _SIDE_PENALTY * (has_own and dates) * row["is_side_matter"] + _OTHER_ITEM_PENALTY * (line.place in others)
         for line, dates, row in zip(lines, dating, features, strict=True)
     ]
     chances = softmax([logit("line", row) - penalty for row, penalty in zip(features, penalties, strict=True)])
@@ -85,20 +84,6 @@ async def rank_lines(found: Found, encoders: Encoders) -> list[RankedLine]:
         for line, chance, row in zip(lines, chances, features, strict=True)
     ]
     return sorted(ranked, key=lambda entry: -entry.chance)
-
-
-def _about_other_codes(question: str, lines: Sequence[Line]) -> set[Place]:
-    """The lines on CC5 when CC4 was asked about, and the other days of a schedule in which CC4 has its own."""
-    if not (asked := codes(question)):
-        return set()
-    own = [line for line in lines if asked & codes(line.in_context) or items(question) & items(line.in_context)]
-    tables = {line.passage.version_id for line in own if line.kind is LineKind.ROW}
-    return {
-        line.place
-        for line in lines
-        if names_another_code(question, line.in_context)
-        or (line.kind is LineKind.ROW and line.passage.version_id in tables and line not in own and dates_in(line.text))
-    }
 
 
 def _of_passages(found: Found, holders: list[tuple[Hit, float]]) -> Features:

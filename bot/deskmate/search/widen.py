@@ -53,21 +53,16 @@ def whole_code(run: Sequence[Line], pages: Pages) -> tuple[list[Line], bool]:
 def _widened(run: Sequence[Line], pages: Pages, kinds: frozenset[LineKind], room: int) -> tuple[list[Line], bool]:
     lines = list(run)
     room -= sum(len(line.text) + 1 for line in lines)
-    while _kind(lines[0], pages) in kinds and (above := pages.beside(lines[0], -1)):
-        if _kind(above, pages) not in kinds and not (above.kind is LineKind.HEADING or above.text.endswith(":")):
+    while pages.opening_of(lines[0]).kind in kinds and (above := pages.beside(lines[0], -1)):
+        if pages.opening_of(above).kind not in kinds and not (
+            above.kind is LineKind.HEADING or above.text.endswith(":")
+        ):
             break
         if (room := room - len(above.text) - 1) < 0:
             return lines, True
         lines.insert(0, above)
-    while (below := pages.beside(lines[-1], 1)) and _kind(below, pages) in kinds:
+    while (below := pages.beside(lines[-1], 1)) and pages.opening_of(below).kind in kinds:
         if (room := room - len(below.text) - 1) < 0:
             return lines, True
         lines.append(below)
     return lines, False
-
-
-def _kind(line: Line, pages: Pages) -> LineKind:
-    """A line's kind. A later sentence of a paragraph, item or row has the kind of the first sentence."""
-    while line.kind is LineKind.MORE and (above := pages.beside(line, -1)):
-        line = above
-    return line.kind
