@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from deskmate.documents.passages import Line, Pages, Place, runs_of
 from deskmate.documents.split import LineKind
+from deskmate.search.other_items import ASKED_PROBLEM
 from deskmate.search.rerank import RankedLine
 
 QUOTE_CHARACTERS = 500
@@ -21,7 +22,6 @@ _POINTS_BACK = re.compile(
     r"(?i)\W*(it|its|they|these|those|this(?! (course|class|semester|syllabus))|that|such|he|she|however|otherwise"
     r"|but|instead|then|after (that|this)|if (so|not))\b"
 )
-_TASK = re.compile(r"(?i)\b(?:problem|question|exercise|task|step|item) #?(\d+)\b")
 _QUALIFIES = re.compile(r"(?i)\W*(however|but|unless|except|(the only |no |an? )?exceptions?|otherwise|update)\b")
 
 
@@ -59,7 +59,7 @@ def excerpts(ranked: Sequence[RankedLine], pages: Pages) -> list[Excerpt]:
 
 def without_other_tasks(question: str, lines: Sequence[Line]) -> Sequence[Line]:
     """Only the list item "3.", if problem 3 is asked about and is among the lines. Its neighbours would mislead."""
-    asked = _TASK.findall(question)
+    asked = ASKED_PROBLEM.findall(question)
     starts = [index for index, line in enumerate(lines) if line.kind is not LineKind.MORE]
     own = [index for index in starts if len(asked) == 1 and re.match(rf"\(?{asked[0]}[.)] ", lines[index].text)]
     if len(own) != 1:

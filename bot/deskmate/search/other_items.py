@@ -11,8 +11,8 @@ from deskmate.documents.split import LineKind
 from deskmate.text.coursework import codes, items, names_another_code
 from deskmate.text.dates import dates_in, weeks_in
 
-_PROBLEM = r"(?:problem|question|exercise|task) ?#?(\d\d?)\b"
-_ASKED_PROBLEM = re.compile(rf"(?i)\b{_PROBLEM}")
+_PROBLEM = r"(?:problem|question|exercise|task|step|item) ?#?(\d\d?)\b"
+ASKED_PROBLEM = re.compile(rf"(?i)\b{_PROBLEM}")
 _PROBLEM_LABEL = re.compile(rf"(?i){_PROBLEM}|\(?(\d\d?)[.)](?!\d)")
 
 
@@ -45,7 +45,7 @@ def _of_other_weeks(question: str, pages: Pages) -> list[Line]:
 
 
 def _of_other_problems(question: str, pages: Pages) -> list[Line]:
-    if not (asked := {int(number) for number in _ASKED_PROBLEM.findall(question)}):
+    if not (asked := {int(number) for number in ASKED_PROBLEM.findall(question)}):
         return []
     labels = {line: _PROBLEM_LABEL.match(pages.opening_of(line).text) for line in pages}
     return _beside_the_one_asked({line: int(label[1] or label[2]) for line, label in labels.items() if label}, asked)
