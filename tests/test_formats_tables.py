@@ -283,7 +283,7 @@ def test_a_calendar_keeps_back_its_marked_rows():
     ("text", "last"),
     [
         ("Item,Due\nEssay,46421", "Item: Essay | Due: February 3, 2027"),
-        ("Instructor,Dr Lee\nExam date,46421", "Exam date | February 3, 2027"),
+        ("Instructor,Dr Lee\nOffice,Hall B\nExam date,46421", "Exam date | February 3, 2027"),
         ("Item,Termin\nLab,Jan 27\nEssay,46421", "Item: Essay | Termin: February 3, 2027"),
         ("Item,Termin\nA,46407\nB,46414\nC,46421", "Item: C | Termin: February 3, 2027"),
         ("Section,CRN\nA,46419\nB,46420\nC,46421", "Section: C | CRN: 46421"),

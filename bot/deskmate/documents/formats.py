@@ -17,6 +17,8 @@ _BUILT_IN = {
     "pdf.reader.read_pdf": ".pdf",
     "images.read_image": ".png .jpg .jpeg .tif .tiff .webp .bmp .gif",
     "slides.read_slides": ".pptx",
+    "slides.read_odp": ".odp",
+    "slides.read_ppt": ".ppt",
     "workbook.read_other_workbook": ".xls .ods",
     "workbook.read_workbook": ".xlsx .xlsm",
     "delimited.read_delimited": ".csv .tsv",

@@ -19,7 +19,7 @@ from deskmate.plugin.chains import chat_model, retriever
 from deskmate.plugin.context import Chat, Context, Document, File, Passage, Person, Reply, Statistics
 from deskmate.plugin.equations import readable_equations, symbol_signs
 from deskmate.plugin.offers import Adapter, Check, Command, IndexKind, Job, Metric, Reader, Source, Tool, Vectors
-from deskmate.plugin.office import office_file
+from deskmate.plugin.office import office_file, shown_picture
 from deskmate.plugin.programs import run_libreoffice, run_pandoc
 from deskmate.plugin.tables import table_rows
 from deskmate.text import decode
@@ -81,6 +81,7 @@ __all__ = [
     "retriever",
     "run_libreoffice",
     "run_pandoc",
+    "shown_picture",
     "symbol_signs",
     "table_rows",
     "weekday_of",

@@ -1,10 +1,11 @@
-"""Refuses Word, PowerPoint and Excel files that cannot be opened, each with its cause."""
+"""Opens Word, PowerPoint and Excel files and their pictures. One that cannot be opened is refused with its cause."""
 
 import io
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from deskmate.errors import DeskmateError
 
@@ -13,6 +14,7 @@ MAX_PARTS = 50_000
 # Office wraps an encrypted file in the container of its formats from before 2007.
 _COMPOUND_FILE = bytes.fromhex("d0cf11e0a1b11ae1")
 _ENCRYPTED_STREAM = "EncryptedPackage".encode("utf-16-le")
+_RELATIONSHIPS = "{http://schemas.openxmlformats.org/officeDocument/2006/relationships}"
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, KeyError, ValueError, TypeError, SyntaxError)
 
 
@@ -36,3 +38,19 @@ def office_file(data: bytes, suffix: str) -> Iterator[io.BytesIO]:
         yield io.BytesIO(data)
     except _DAMAGE as error:
         raise DeskmateError(f"it is damaged or not a {suffix} file; save it again as {suffix}") from error
+
+
+def shown_picture(picture: Any, part: Any) -> bytes:
+    """A `blip` or `imagedata` element's picture as a TIFF, without what its author cropped away but the file keeps."""
+    from PIL import Image
+
+    if any(name.startswith("crop") for name in picture.attrib):
+        raise ValueError("A crop in the older notation is not followed.")
+    name = picture.get(f"{_RELATIONSHIPS}embed") or picture.get(f"{_RELATIONSHIPS}id")
+    image = Image.open(io.BytesIO(part.rels[name].target_part.blob), formats=("PNG", "JPEG", "GIF", "BMP", "TIFF"))
+    crop: Any = next(picture.itersiblings("{*}srcRect"), {})
+    left, top, right, bottom = (max(int(crop.get(side, 0)), 0) / 100_000 for side in "ltrb")
+    width, height = image.size
+    shown = image.crop((width * left, height * top, width * (1 - right), height * (1 - bottom)))
+    shown.save(saved := io.BytesIO(), "TIFF")
+    return saved.getvalue()

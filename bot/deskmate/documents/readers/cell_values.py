@@ -22,15 +22,19 @@ def displayed(cell: Any) -> str:
         return ""
     elif isinstance(value, bool):
         text = str(value).upper()
-    elif isinstance(value, int | float):
-        text = _number(value, number_format)
-    elif isinstance(value, date | time | timedelta):
-        text = _moment(value, _LITERAL.sub("", number_format).lower().split(";")[0])
+    elif isinstance(value, int | float | date | time | timedelta):
+        text = formatted(value, number_format)
     else:
         text = re.sub("_x000[9AD]_", " ", str(value))
     text = " ".join(text.split())
     address = ((cell.hyperlink and cell.hyperlink.target) or "").removeprefix("mailto:")
     return f"{text} ({address})" if text and address.rstrip("/") not in text else text
+
+
+def formatted(value: float | date | time | timedelta, number_format: str) -> str:
+    if isinstance(value, int | float):
+        return _number(value, number_format)
+    return _moment(value, _LITERAL.sub("", number_format).lower().split(";")[0])
 
 
 def _moment(value: date | time | timedelta, number_format: str) -> str:

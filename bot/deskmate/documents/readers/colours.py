@@ -133,6 +133,12 @@ def _slides(data: bytes) -> Iterator[list[Run]]:
             ]
 
 
+def _other_slides(suffix: str, data: bytes) -> Iterator[list[Run]]:
+    from deskmate.documents.readers.slides import as_pptx
+
+    return _slides(as_pptx(suffix, data))
+
+
 def _workbook(data: bytes) -> Iterator[list[Run]]:
     import openpyxl
 
@@ -265,6 +271,7 @@ _READERS: dict[str, Callable[[bytes], Iterable[Iterable[Run]]]] = {
     ".odt": _odt,
     ".epub": _epub,
     ".pptx": _slides,
+    **{suffix: partial(_other_slides, suffix) for suffix in (".odp", ".ppt")},
     ".pdf": _pdf,
     ".ipynb": _notebook,
     ".tex": _latex,

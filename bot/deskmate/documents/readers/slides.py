@@ -3,14 +3,17 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import pptx
 from pptx.oxml.ns import qn
 from pptx.shapes.group import GroupShape
 
+from deskmate.documents.readers.slide_figures import PictureReader, chart_blocks
 from deskmate.documents.readers.solutions import hide_solutions
-from deskmate.plugin import Block, DeskmateError, office_file, table_rows
+from deskmate.documents.readers.symbols import in_unicode
+from deskmate.plugin import Block, DeskmateError, office_file, readable_equations, run_libreoffice, table_rows
 
 MAX_SLIDES = 3000
 _MONOSPACE = re.compile(r"(?i)courier|consol|menlo|monaco|\bmono\b|\bcode\b|typewriter")
@@ -19,7 +22,9 @@ _FURNITURE = ("ftr", "dt", "sldNum", "hdr", "sldImg")
 _TITLE_CHARACTERS = 80
 _DIAGRAM = "{http://schemas.openxmlformats.org/drawingml/2006/diagram}"
 _ALTERNATIVES = "{http://schemas.openxmlformats.org/markup-compatibility/2006}"
-_EQUATION_TEXT = "{http://schemas.openxmlformats.org/officeDocument/2006/math}t"
+_EQUATION = "{http://schemas.openxmlformats.org/officeDocument/2006/math}oMath"
+_UNREAD = {"oleObj": "an embedded equation or object", "videoFile": "a video", "audioFile": "a recording"}
+_CHECK_BOXES = set("☐□❑☑☒✓✔✗✘")
 
 
 def read_slides(data: bytes) -> list[Block]:
@@ -28,10 +33,12 @@ def read_slides(data: bytes) -> list[Block]:
         slides = list(deck.slides)
     if len(slides) > MAX_SLIDES:
         raise DeskmateError(f"it has more than {MAX_SLIDES:,} slides; split it")
-    blocks = []
+    _spell_equations(slides + [slide.notes_slide for slide in slides if slide.has_notes_slide])
+    width, height = deck.slide_width or 0, deck.slide_height or 0
+    blocks, pictures = [], PictureReader(slides, width * height)
     for number, slide in enumerate(slides, 1):
         hidden = "hidden slides" if slide.element.get("show") in ("0", "false") else ""
-        shown = list(_slide(slide, deck.slide_width or 0, deck.slide_height or 0)) or [Block("")]
+        shown = list(_slide(slide, width, height, pictures)) or [Block("")]
         blocks += [replace(block, location=f"slide {number}", staff_only=hidden or block.staff_only) for block in shown]
         if slide.has_notes_slide:
             notes = (block for shape in _in_order(slide.notes_slide.shapes) for block in _shape(shape))
@@ -39,16 +46,39 @@ def read_slides(data: bytes) -> list[Block]:
     return hide_solutions(blocks)
 
 
-def _slide(slide: Any, width: int, height: int) -> Iterator[Block]:
-    shapes = [(shape, blocks) for shape in _in_order(slide.shapes) if (blocks := _shape(shape))]
-    title = next((pair for pair in shapes if _role(pair[0]) in _TITLES), None)
-    if not title and shapes and _stands_as_title(*shapes[0], height):
-        title = shapes[0]
+def read_odp(data: bytes) -> list[Block]:
+    return read_slides(as_pptx(".odp", data))
+
+
+def read_ppt(data: bytes) -> list[Block]:
+    return read_slides(as_pptx(".ppt", data))
+
+
+@lru_cache(maxsize=1)  # The file is opened again to look at its colours.
+def as_pptx(suffix: str, data: bytes) -> bytes:
+    return run_libreoffice(data, suffix, ".pptx")
+
+
+def _spell_equations(slides: list[Any]) -> None:
+    """Replaces each equation's markup by its text. Its letters alone would turn a half of mv² into 12mv2."""
+    equations = [equation for slide in slides for equation in slide.element.iter(_EQUATION)]
+    for equation, text in zip(equations, readable_equations(equations), strict=True):
+        equation.clear()
+        equation.append(spelt := equation.makeelement(qn("a:t")))
+        spelt.text = text + " " * (equation.getnext() is not None)
+
+
+def _slide(slide: Any, width: int, height: int, pictures: PictureReader) -> Iterator[Block]:
+    shapes = [(shape, blocks) for shape in _in_order(slide.shapes) if (blocks := _shape(shape, pictures))]
+    written = [pair for pair in shapes if pair[0].has_text_frame]
+    title = next((pair for pair in written if _role(pair[0]) in _TITLES), None)
+    if not title and written and _stands_as_title(*written[0], height):
+        title = written[0]
     seen: dict[str, Any] = {}
     for shape, blocks in sorted(shapes, key=lambda pair: pair is not title):
         # Shadows and animation steps are made by stacking copies of a box.
         text = " ".join(" ".join(block.text for block in blocks).split())
-        if text in seen and _overlap(shape, seen[text]):
+        if text and text in seen and _overlap(shape, seen[text]):
             continue
         seen[text] = shape
         if title and shape is title[0]:
@@ -57,6 +87,10 @@ def _slide(slide: Any, width: int, height: int) -> Iterator[Block]:
             yield from (replace(block, staff_only="boxes beside slides") for block in blocks)
         else:
             yield from blocks
+    if slide.element.find(".//{*}contentPart") is not None:
+        yield Block("", left_out="handwriting")
+    if any(not "".join(equation.itertext()).strip() for equation in slide.element.iter(_EQUATION)):
+        yield Block("", left_out="an equation")
 
 
 def _overlap(one: Any, other: Any) -> bool:
@@ -81,8 +115,11 @@ def _is_off_slide(shape: Any, width: int, height: int) -> bool:
 
 def _in_order(shapes: Any) -> Iterator[Any]:
     """Down the slide, and from left to right among shapes that start at about the same height."""
-    for wrapper in shapes._spTree.findall(f"{_ALTERNATIVES}AlternateContent"):  # Boxes with equations.
-        for element in wrapper.findall(f"{_ALTERNATIVES}Choice/{qn('p:sp')}"):
+    for wrapper in shapes._spTree.findall(f"{_ALTERNATIVES}AlternateContent"):
+        # Boxes and tables with equations, and the newer kinds of chart, are wrapped together with a picture of them.
+        for element in wrapper.iterfind(f"{_ALTERNATIVES}Choice/*"):
+            if element.tag not in (qn("p:sp"), qn("p:graphicFrame")):
+                continue
             wrapper.addprevious(element)
     visible = [shape for shape in shapes if not shape.element.xpath("./*[1]/p:cNvPr[@hidden='1' or @hidden='true']")]
     bands: list[list[Any]] = []
@@ -119,7 +156,7 @@ def _role(shape: Any) -> str:
     return str(shape.element.ph.get("type", "obj")) if shape.is_placeholder else ""
 
 
-def _shape(shape: Any) -> list[Block]:
+def _shape(shape: Any, pictures: PictureReader | None = None) -> list[Block]:
     if _role(shape) in _FURNITURE:
         return []
     if getattr(shape, "has_table", False):
@@ -127,9 +164,15 @@ def _shape(shape: Any) -> list[Block]:
     elif (diagram := shape.element.find(f".//{_DIAGRAM}relIds")) is not None and not isinstance(shape, GroupShape):
         points = pptx.oxml.parse_xml(shape.part.related_part(diagram.get(qn("r:dm"))).blob).iter(qn("a:p"))
         blocks = (Block(_text(paragraph, shape), kind="item") for paragraph in points)
+    elif (chart := shape.element.find(".//{*}graphicData/{*}chart")) is not None:
+        blocks = chart_blocks(shape.part.related_part(chart.get(qn("r:id"))))
+    elif unread := [what for tag, what in _UNREAD.items() if shape.element.find(f".//{{*}}{tag}") is not None]:
+        blocks = [Block("", left_out=unread[0])]
+    elif pictures and (blip := shape.element.find(f"{qn('p:blipFill')}/{qn('a:blip')}")) is not None:
+        blocks = pictures.blocks(shape, blip)
     else:
         blocks = _paragraphs(shape)
-    return [block for block in blocks if block.text.strip()]
+    return [block for block in blocks if block.text.strip() or block.left_out]
 
 
 def _table(shape: Any) -> list[Block]:
@@ -164,6 +207,8 @@ def _paragraphs(shape: Any) -> Iterator[Block]:
             counts = {key: count for key, count in counts.items() if key <= str(level)}
             counts[str(level)] = counts.get(str(level), int(bullet.get("startAt", 1)) - 1) + 1
             text = f"{counts[str(level)]}. {text}"
+        if bullet is not None and bullet.getparent() is settings and (mark := _mark(bullet)) in _CHECK_BOXES:
+            text = f"{mark} {text}"
         typed = re.match(r"\s*[-–•▪] +(?!\d)", text)
         is_item = typed or (bullet is not None and bullet.tag != qn("a:buNone"))
         yield Block(text[typed.end() if typed else 0 :].strip(), kind="item" if is_item else "text")
@@ -185,6 +230,11 @@ def _styles(paragraph: Any, shape: Any, level: int) -> Iterator[Any]:
 def _bullet(paragraph: Any, shape: Any, level: int) -> Any:
     tags = [qn(f"a:bu{kind}") for kind in ("None", "Char", "AutoNum", "Blip")]
     return next((child for style in _styles(paragraph, shape, level) for child in style if child.tag in tags), None)
+
+
+def _mark(bullet: Any) -> str:
+    font = bullet.getparent().find(qn("a:buFont"))
+    return in_unicode(bullet.get("char", ""), "" if font is None else font.get("typeface", ""))
 
 
 def _is_code(paragraph: Any, shape: Any, level: int) -> bool:
@@ -211,10 +261,17 @@ def _text(paragraph: Any, shape: Any) -> str:
         target = relation.target_ref.removeprefix("mailto:") if relation and relation.is_external else ""
         if target != address:
             text, address = _with_address(text, address), target
-        piece = "".join(part.text or "" for part in run.iter(qn("a:t"), _EQUATION_TEXT))
+        piece = _with_symbols("".join(part.text or "" for part in run.iter(qn("a:t"))), run)
         is_power = re.match("[1-9]", style.get("baseline", "")) and re.match(r"[-−\d]", piece)
         text += "\n" if run.tag == qn("a:br") else f"^{piece}" if is_power else piece
     return _with_address(text, address)
+
+
+def _with_symbols(text: str, run: Any) -> str:
+    """A run has one font for its letters, and another for the symbols that PowerPoint stores from U+F000 on."""
+    fonts = {font.tag: font.get("typeface", "") for font in run.iterfind(f"{qn('a:rPr')}/*")}
+    text = re.sub("[\uf020-\uf0ff]+", lambda symbols: in_unicode(symbols[0], fonts.get(qn("a:sym"), "")), text)
+    return in_unicode(text, fonts.get(qn("a:latin"), ""))
 
 
 def _with_address(text: str, address: str) -> str:

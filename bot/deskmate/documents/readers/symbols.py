@@ -28,4 +28,4 @@ def in_unicode(text: str, font: str) -> str:
     else:
         return text
     codes = (ord(character) & 0xFF if ord(character) in _PRIVATE_USE else ord(character) for character in text)
-    return "".join(table.get(code, "•" if is_ornament and 0x20 < code < 0x2000 else chr(code)) for code in codes)
+    return "".join(table.get(code, "•" if is_ornament and 0x20 < code < 0x100 else chr(code)) for code in codes)
