@@ -15,9 +15,10 @@ import discord_limits
 from conftest import eventually
 from deskmate.app import open_app
 from deskmate.courses.catalog import create_course
-from deskmate.courses.staff import invite
 from deskmate.db.pool import fetch_all, fetch_value
 from deskmate.plugins.switches import switch
+from deskmate.services.actor import OPERATOR
+from deskmate.services.staff import invite_instructor
 from deskmate.serving import open_bot
 from loopback_slack import APP_TOKEN, BOT_TOKEN, BOT_USER, LoopbackSlack, buttons_of, text_of
 
@@ -71,7 +72,7 @@ class Chat:
 
     async def enlist(self, course, instructor="prof"):
         async with self.app.pool.connection() as connection:
-            code = await invite(connection, course_id := await create_course(connection, course))
+            code = await invite_instructor(connection, OPERATOR, course_id := await create_course(connection, course))
             # The calendar writes to staff by the clock, which would put a post among those that a test counts.
             await switch(connection, course_id, "calendar", is_on=False)
         assert "You are now" in await self.command(instructor, None, f"join {code}")

@@ -45,11 +45,13 @@ async def test_the_models_reading_settles_the_outcome(student, script, capsys):
     assert (answer.outcome, answer.text) == (Outcome.ANSWERED, "The final exam is on December 15.")
 
     script("Missing")
-    answer = await terminal.show(student.app.conversation.answer(student.question("Is the exam open book?", "b")))
+    answer = await terminal.show(
+        student.app.conversation.answer(student.question("Is the exam open book?", "b")), Rules()
+    )
     assert answer.outcome in (Outcome.UNSURE, Outcome.NOT_FOUND)
 
     script("Missing")
-    answer = await terminal.show(student.app.conversation.answer(student.question("Where is the lab?", "c")))
+    answer = await terminal.show(student.app.conversation.answer(student.question("Where is the lab?", "c")), Rules())
     assert (answer.outcome, answer.text) == (Outcome.UNSURE, Rules().say(wording.DECLINED[Outcome.UNSURE]))
     assert answer.quote and wording.QUOTE_REJECTED in capsys.readouterr().out
 

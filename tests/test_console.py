@@ -271,6 +271,11 @@ async def test_openais_client_asks_streams_and_follows_up(chat, deskmate):
             await create(model="other", messages=messages)
         with pytest.raises(openai.BadRequestError, match="last message"):
             await create(model="weather", messages=messages[:2])
+        await chat.command("prof", None, "set profile team")
+        joke = await create(model="weather", messages=[{"role": "user", "content": "Tell me a joke about chickens"}])
+        assert "not from the team documents" in joke.choices[0].message.content
+        typed = await asyncio.to_thread(deskmate, "ask", "Tell me a joke about chickens", "--course", "weather")
+        assert "not from the team documents" in typed
         await chat.command("prof", None, "pause")
         with pytest.raises(openai.InternalServerError, match="paused"):
             await create(model="weather", messages=messages)

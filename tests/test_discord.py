@@ -12,7 +12,7 @@ from chats import discord_chat
 from conftest import SYLLABUS, add
 from deskmate.chat.discord.setup import PERMISSIONS, check_token
 from deskmate.errors import DeskmateError
-from deskmate.tickets.ratings import export
+from deskmate.services.ratings import stored_ratings
 
 
 @pytest.fixture
@@ -45,7 +45,7 @@ async def test_a_mention_opens_a_thread_and_a_resend_or_an_error_doubles_nothing
     await chat.react("bo", post, "👎")
     await chat.react("bo", post, "👍")
     async with chat.app.pool.connection() as connection:
-        ratings = [(row["rating"], row["origin"]) async for row in export(connection, None)]
+        ratings = [(row["rating"], row["origin"]) async for row in stored_ratings(connection, None)]
     assert ratings == [("down", "discord"), ("up", "discord")]
 
 

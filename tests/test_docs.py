@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from markdown_it import MarkdownIt
 
-from deskmate.chat.commands import _COMMANDS
+from deskmate.chat.commands import COMMAND_NAMES
 from deskmate.courses.rules import SETTINGS
 
 ROOT = Path(__file__).parents[1]
@@ -39,7 +39,7 @@ def test_the_generated_pages_are_current():
 
 def test_every_chat_command_and_course_setting_is_documented():
     commands = (ROOT / "docs/reference/commands.md").read_text().partition("## In Slack and Discord")[2]
-    assert set(_COMMANDS) - set(re.findall(r"`(\w+)", commands)) == set()
+    assert set(COMMAND_NAMES) - set(re.findall(r"`(\w+)", commands)) == set()
     settings = (ROOT / "docs/instructors/course.md").read_text()
     assert [name for name in SETTINGS if f"| `{name.replace('_', '-')}` |" not in settings] == []
 

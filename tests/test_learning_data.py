@@ -13,9 +13,9 @@ from deskmate.learning.corpus import PARAPHRASE_FROM, families, is_held_out, loa
 from deskmate.learning.rated_questions import STAFF_WEIGHT, STUDENT_CAP, digest_of
 from deskmate.learning.scrub import Scrubber
 from deskmate.messages import Audience, Identity, Rating
+from deskmate.services.ratings import rate_answer
 from deskmate.tickets.lesson_files import read_lessons
 from deskmate.tickets.lessons import store_lessons
-from deskmate.tickets.ratings import rate
 from lessons import FACTS, HANDBOOK, as_lines, thumbs
 
 MIDTERM = "When is the first midterm?"
@@ -134,8 +134,8 @@ async def test_hidden_text_and_thumbs_down_on_a_rule_teach_nothing(app, student)
         await student.quote("Are phones allowed in exams?", "b"),
     )
     async with app.pool.connection() as connection:
-        await rate(connection, trip.id, Identity("terminal", "ann"), Rating.UP)
-        await rate(connection, phones.id, Identity("terminal", "ann"), Rating.DOWN)
+        await rate_answer(connection, trip.id, Identity("terminal", "ann"), Rating.UP)
+        await rate_answer(connection, phones.id, Identity("terminal", "ann"), Rating.DOWN)
     assert [rated.text for rated in (await corpus_of(app)).questions] == ["Where does the field trip go?"]
 
     await add(app, "weather", "trip.md", "The field trip goes to the observatory.", Audience.STAFF)

@@ -46,10 +46,13 @@ def test_every_query_is_called_with_its_parameters():
                 continue
             nodes = list(ast.walk(ast.parse(text)))
             used |= {node.attr for node in nodes if is_query(node)}
-            for call in (node for node in nodes if isinstance(node, ast.Call) and is_query(node.func)):
+            for call in (node for node in nodes if isinstance(node, ast.Call) and len(node.args) == 1):
+                # A query is either called with a connection, or handed to `Pool.run`, which calls it.
+                if not (query := next(filter(is_query, [call.func, *call.args]), None)):
+                    continue
                 given = {keyword.arg for keyword in call.keywords}
-                wanted = {name.partition("__")[0] for name in PARAMETER.findall(queries.get(call.func.attr, ""))}
-                if len(call.args) == 1 and None not in given and given != wanted:
+                wanted = {name.partition("__")[0] for name in PARAMETER.findall(queries.get(query.attr, ""))}
+                if None not in given and given != wanted:
                     faults.append(f"{path.name}:{call.lineno} differs in {given ^ wanted}")
         faults += [f"{package}.{name} is missing or unused" for name in used ^ queries.keys()]
     assert not faults

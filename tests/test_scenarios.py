@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from chats import discord_chat, slack_chat
 from conftest import SYLLABUS, add, eventually
-from deskmate.tickets.ratings import export
+from deskmate.services.ratings import stored_ratings
 from samples import pdf
 
 MIDTERM = "When is the first midterm?"
@@ -96,7 +96,7 @@ async def test_from_nothing_through_an_upload_and_an_announcement_to_a_correctio
         assert "October 9" not in " ".join(post.text for post in chat.replies(said))
     assert "won't give it again" in (await chat.ask("ed", None, MIDTERM))[0].text
     async with chat.app.pool.connection() as connection:
-        assert [row["reason"] async for row in export(connection, None)] == ["It was moved in class."]
+        assert [row["reason"] async for row in stored_ratings(connection, None)] == ["It was moved in class."]
 
 
 async def test_the_queue_groups_like_questions_reminds_and_keeps_private_things_private(chat):

@@ -13,8 +13,8 @@ from conftest import Command, add, enrol, found
 from deskmate.app import open_app
 from deskmate.db.pool import fetch_value, open_pool
 from deskmate.errors import DeskmateError
+from deskmate.services.ratings import stored_ratings
 from deskmate.settings import Settings
-from deskmate.tickets.ratings import export
 
 
 @pytest.fixture
@@ -67,7 +67,7 @@ async def test_what_the_first_format_stored_opens_whole(settings):
         ]
         student = await enrol(app, "c")
         async with app.pool.connection() as connection:
-            [rating] = [row async for row in export(connection, None)]
+            [rating] = [row async for row in stored_ratings(connection, None)]
         assert (rating["rating"], rating["passages"][0]["text"]) == ("up", "The essay is due on May 1.")
         assert await found(student, "vault esay") == "The essay is due on May 3."
         await add(app, "c", "news.txt", "The essay is now due on May 9.")

@@ -1,11 +1,11 @@
 """The pytest fixture `bot`, for authors of plugins. Every pytest run loads it, so slow imports are deferred."""
 
 import asyncio
-from collections.abc import Coroutine, Iterator
+from collections.abc import Iterator
 from contextlib import AsyncExitStack
 from importlib.resources import files
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
@@ -14,7 +14,6 @@ from deskmate.messages import Answer, Audience, Identity, Question
 if TYPE_CHECKING:
     from deskmate.settings import Settings
 
-Result = TypeVar("Result")
 COURSE, INSTRUCTOR = "weather", "instructor"
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 _PLATFORM = "slack"  # The users count as Slack users, although nothing connects to Slack.
@@ -29,7 +28,7 @@ class BotDriver:
         from deskmate.courses.staff import appoint
 
         self._loop, self._stack = asyncio.Runner(), AsyncExitStack()
-        self.app = self._run(self._stack.enter_async_context(open_app(settings)))
+        self.app = self._loop.run(self._stack.enter_async_context(open_app(settings)))
         self.add("syllabus.md", files("deskmate.example").joinpath("syllabus.md").read_bytes())
         self._course_id = self._transaction(find_course, COURSE)
         self._transaction(appoint, self._course_id, Identity(_PLATFORM, INSTRUCTOR), is_instructor=True)
@@ -38,7 +37,7 @@ class BotDriver:
         from deskmate.documents.library import Labels, Upload
 
         upload = Upload(name, content.encode() if isinstance(content, str) else content)
-        self._run(self.app.library.add(COURSE, upload, Labels(Audience.STAFF if staff_only else None)))
+        self._loop.run(self.app.library.add(COURSE, upload, Labels(Audience.STAFF if staff_only else None)))
 
     def switch_on(self, plugin: str, **settings: object) -> None:
         from deskmate.plugins.switches import change_setting, switch
@@ -49,18 +48,18 @@ class BotDriver:
 
     def ask(self, text: str, user: str = "student", *, quote_only: bool = True) -> Answer:
         question = Question(text, Identity(_PLATFORM, user), self._course_id, f"{user} {text}"[:200])
-        return self._run(self.app.conversation.final_answer(question, quote_only=quote_only))
+        return self._loop.run(self.app.conversation.final_answer(question, quote_only=quote_only))
 
     def command(self, text: str, user: str = "student") -> str:
         """Runs `/deskmate TEXT`. The user "instructor" is staff."""
         from deskmate.chat.commands import run_command
 
-        return self._run(run_command(self.app, Identity(_PLATFORM, user), None, text))
+        return self._loop.run(run_command(self.app, Identity(_PLATFORM, user), None, text))
 
     def run_job(self, name: str) -> None:
         from deskmate.plugins.jobs import run_job
 
-        self._run(run_job(self.app.plugins, self._course_id, name))
+        self._loop.run(run_job(self.app.plugins, self._course_id, name))
 
     def sent(self) -> list[tuple[str, str]]:
         """The recipient and text of each message that the bot has queued."""
@@ -70,18 +69,11 @@ class BotDriver:
         return [(row["recipient"], row["notice"]) for row in rows]
 
     def close(self) -> None:
-        self._run(self._stack.aclose())
+        self._loop.run(self._stack.aclose())
         self._loop.close()
 
     def _transaction(self, work: Any, *arguments: object, **options: object) -> Any:
-        async def run() -> Any:
-            async with self.app.pool.connection() as connection:
-                return await work(connection, *arguments, **options)
-
-        return self._run(run())
-
-    def _run(self, work: Coroutine[Any, Any, Result]) -> Result:
-        return self._loop.run(work)
+        return self._loop.run(self.app.pool.run(work, *arguments, **options))
 
 
 @pytest.fixture

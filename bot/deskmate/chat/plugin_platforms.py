@@ -9,6 +9,7 @@ from deskmate.chat.commands import run_command
 from deskmate.courses.catalog import named_or_only_course
 from deskmate.courses.pauses import present_pause
 from deskmate.courses.people import note_membership, person_id_of
+from deskmate.courses.rules import rules_of
 from deskmate.delivery.cards import PAUSED, trailer_of
 from deskmate.errors import DeskmateError
 from deskmate.messages import Identity, Question, Rating
@@ -36,7 +37,7 @@ class PluggedChat:
 
     def rate(self, answer_id: int, user: str, is_up: bool) -> None:
         rater, rating = Identity(self._platform, user), Rating.UP if is_up else Rating.DOWN
-        self.bridge.wait(rate_answer(self._app, rater, answer_id, rating))
+        self.bridge.transaction(rate_answer, answer_id, rater, rating)
 
     async def _ask(self, text: str, asker: Identity, thread: str, course: str | None) -> Reply:
         try:
@@ -44,12 +45,13 @@ class PluggedChat:
                 course_id = await named_or_only_course(connection, course)
                 if await present_pause(connection, [course_id]):
                     return Reply(PAUSED)
+                rules = await rules_of(connection, course_id)
                 if course_id:
                     await note_membership(connection, await person_id_of(connection, asker), course_id)
             answer = await self._app.conversation.final_answer(Question(text, asker, course_id, thread))
         except DeskmateError as error:
             return Reply(str(error))
-        return Reply("\n\n".join([answer.text, *trailer_of(answer)]).strip(), answer.id)
+        return Reply("\n\n".join([answer.text, *trailer_of(answer, rules)]).strip(), answer.id)
 
 
 async def plugged_adapters(app: App) -> list[Coroutine[Any, Any, None]]:

@@ -2,7 +2,7 @@
 
 import uuid
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -14,14 +14,12 @@ from deskmate.cli.common import (
     User,
     default_course,
     open_app,
+    rules_named,
     run,
 )
 from deskmate.cli.output import print_json
 from deskmate.errors import DeskmateError
 from deskmate.messages import Identity, Question, answer_json
-
-if TYPE_CHECKING:
-    pass
 
 commands = Commands()
 Thread = Annotated[
@@ -59,7 +57,8 @@ def ask(
             if as_json:
                 print_json(answer_json(await app.conversation.final_answer(question, quote_only=quote_only)))
             else:
-                await terminal.show(app.conversation.answer(question, quote_only=quote_only))
+                rules = await rules_named(app, course)
+                await terminal.show(app.conversation.answer(question, quote_only=quote_only), rules)
 
     run(answer())
 

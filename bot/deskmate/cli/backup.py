@@ -1,7 +1,7 @@
 """The commands backup, restore and copy."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -13,9 +13,6 @@ from deskmate.cli.common import (
     open_course,
 )
 from deskmate.cli.output import print_result
-
-if TYPE_CHECKING:
-    pass
 
 commands = Commands()
 

@@ -97,8 +97,7 @@ async def default_course(app: "App", name: str | None) -> int | None:
     """The id of the named course, or of the only one. None if there is no course at all."""
     from deskmate.courses.catalog import named_or_only_course
 
-    async with app.pool.connection() as connection:
-        return await named_or_only_course(connection, name)
+    return await app.pool.run(named_or_only_course, name)
 
 
 async def course_filter(app: "App", name: str | None) -> int | None:
@@ -110,8 +109,7 @@ async def single_course_or_all(app: "App", name: str | None) -> int | None:
     """The id of the named course, or of the only one. With several and no name it is None, for all of them."""
     from deskmate.courses.catalog import real_courses
 
-    async with app.pool.connection() as connection:
-        has_several = len(await real_courses(connection)) > 1
+    has_several = len(await app.pool.run(real_courses)) > 1
     return await (course_filter if has_several else default_course)(app, name)
 
 

@@ -45,8 +45,6 @@ def slack(
     manifest: Annotated[bool, typer.Option("--manifest", help="Only print the app's manifest.")] = False,
 ) -> None:
     """Set up a Slack app step by step, or check its tokens and scopes."""
-    import asyncio
-
     from deskmate.chat.slack import setup
     from deskmate.chat.slack.client import PacedClient
     from deskmate.settings import load_settings
@@ -60,7 +58,7 @@ def slack(
         print(_SLACK_STEPS.format(setup.CREATION_LINK))
     bot_token = _token(bot, "SLACK_BOT_TOKEN", "Bot User OAuth Token (xoxb-…)", typed)
     app_token = _token(app, "SLACK_APP_TOKEN", "App-level token (xapp-…)", typed)
-    installation = asyncio.run(setup.check_tokens(PacedClient(bot_token, settings.slack_api_url), app_token))
+    installation = run(setup.check_tokens(PacedClient(bot_token, settings.slack_api_url), app_token))
     print(f"Slack takes both tokens, for the workspace {installation.workspace}.")
     faults = [installation.shortfall] if installation.missing_scopes else []
     _finish(typed, faults, course, "slack", "type /invite @deskmate in a channel, and mention the bot with a question")
@@ -69,15 +67,13 @@ def slack(
 @connect.command()
 def discord(course: Course = None, new_tokens: NewTokens = False) -> None:
     """Set up a Discord bot step by step, or check its token, intents and permissions."""
-    import asyncio
-
     from deskmate.chat.discord import setup
     from deskmate.settings import load_settings
 
     given, typed = None if new_tokens else load_settings().discord_token, dict[str, str]()
     if not given:
         print(_DISCORD_STEPS)
-    installation = asyncio.run(setup.check_token(_token(given, "DISCORD_TOKEN", "The bot's token", typed)))
+    installation = run(setup.check_token(_token(given, "DISCORD_TOKEN", "The bot's token", typed)))
     print(
         f"Discord takes the token, for {installation.name}. Its servers: {', '.join(installation.servers) or 'none'}."
     )

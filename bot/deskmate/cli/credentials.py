@@ -1,14 +1,11 @@
 """The commands login and keys."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from deskmate.cli.common import AnyCourse, Commands, Course, Json, course_filter, open_app, open_course
-from deskmate.cli.output import print_json, print_result, print_table
-
-if TYPE_CHECKING:
-    pass
+from deskmate.cli.output import print_result, table_of
 
 commands = Commands()
 keys = commands.group("keys", "Work with a course's keys for the HTTP API.")
@@ -45,11 +42,8 @@ async def list_keys(course: Course = None, as_json: Json = False) -> None:
 
     async with open_course(course) as (app, _, course_id), app.pool.connection() as connection:
         found = await keys_of(connection, course_id)
-    if as_json:
-        print_json(found)
-    else:
-        rows = [[key["id"], key["name"], f"{key['made_at'].astimezone():%Y-%m-%d %H:%M %Z}"] for key in found]
-        print_table(["id", "name", "made"], rows)
+    rows = [[key["id"], key["name"], f"{key['made_at'].astimezone():%Y-%m-%d %H:%M %Z}"] for key in found]
+    print_result(as_json, found, table_of(["id", "name", "made"], rows))
 
 
 @keys.command()

@@ -6,7 +6,7 @@ from deskmate.cli.common import (
     Commands,
     Json,
 )
-from deskmate.cli.output import print_json, print_table
+from deskmate.cli.output import print_result, table_of
 
 commands = Commands()
 
@@ -18,8 +18,6 @@ async def doctor(as_json: Json = False) -> None:
     from deskmate.settings import load_settings
 
     findings = await check_all(load_settings())
-    if as_json:
-        print_json([vars(finding) for finding in findings])
-    else:
-        print_table(["", "", ""], [["ok" if one.ok else "FIX", one.check, one.detail] for one in findings])
+    rows = [["ok" if one.ok else "FIX", one.check, one.detail] for one in findings]
+    print_result(as_json, [vars(finding) for finding in findings], table_of(["", "", ""], rows))
     raise typer.Exit(0 if all(finding.ok for finding in findings) else 1)

@@ -16,7 +16,7 @@ from deskmate.cli.common import (
     open_app,
     rules_named,
 )
-from deskmate.cli.output import print_json, print_result, print_table
+from deskmate.cli.output import print_json, print_result, table_of
 from deskmate.messages import Audience, source_json
 
 if TYPE_CHECKING:
@@ -35,13 +35,10 @@ async def docs(course: AnyCourse = None, as_json: Json = False) -> None:
     async with open_app() as (app, _):
         documents = await app.library.documents(await course_filter(app, course))
         rules = {name: await rules_named(app, name) for name in {document.course for document in documents}}
-    if as_json:
-        print_json([asdict(document) for document in documents])
-    elif documents:
-        rows = [_row(document, rules[document.course]) for document in documents]
-        print_table(["course", "document", "audience", "passages", "added", "notes"], rows)
-    else:
-        print("No documents yet. Add some with `deskmate add FILE --course NAME`.")
+    rows = [_row(document, rules[document.course]) for document in documents]
+    table = table_of(["course", "document", "audience", "passages", "added", "notes"], rows)
+    text = table if documents else "No documents yet. Add some with `deskmate add FILE --course NAME`."
+    print_result(as_json, [asdict(document) for document in documents], text)
 
 
 def _row(document: "StoredDocument", rules: "Rules") -> list[object]:

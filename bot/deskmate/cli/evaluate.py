@@ -3,7 +3,7 @@
 import uuid
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -17,9 +17,6 @@ from deskmate.cli.common import (
 from deskmate.cli.output import print_json
 from deskmate.errors import DeskmateError
 from deskmate.messages import Identity, Question, answer_json
-
-if TYPE_CHECKING:
-    pass
 
 commands = Commands()
 _USER = "eval"

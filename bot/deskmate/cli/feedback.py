@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
@@ -22,9 +22,6 @@ from deskmate.cli.output import print_json, print_result
 from deskmate.errors import DeskmateError
 from deskmate.messages import Identity, Rating
 
-if TYPE_CHECKING:
-    pass
-
 commands = Commands()
 feedback = commands.group("feedback", "Work with ratings.")
 feedback.add_typer(teach.commands)
@@ -42,7 +39,7 @@ async def rate(
     from deskmate.services.ratings import rate_answer
 
     async with open_app() as (app, _):
-        await rate_answer(app, Identity(PLATFORM, user), answer_id, rating)
+        await app.pool.run(rate_answer, answer_id, Identity(PLATFORM, user), rating)
     print_result(as_json, {"answer_id": answer_id, "rating": rating}, f"Rated answer {answer_id} {rating}.")
 
 

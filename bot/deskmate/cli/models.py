@@ -12,7 +12,7 @@ from deskmate.cli.common import (
     course_filter,
     open_app,
 )
-from deskmate.cli.output import print_json, print_result, print_table
+from deskmate.cli.output import print_json, print_result, table_of
 
 if TYPE_CHECKING:
     from deskmate.inference.registry import Model
@@ -96,4 +96,4 @@ async def rollback(course: AnyCourse = None, as_json: Json = False) -> None:
 
 
 def _print_fields(names: list[str], entries: Iterable[Mapping[str, Any]]) -> None:
-    print_table(names, [[entry[name] for name in names] for entry in entries])
+    print(table_of(names, [[entry[name] for name in names] for entry in entries]))

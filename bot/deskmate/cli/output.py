@@ -16,7 +16,7 @@ def print_result(as_json: bool, value: object, text: str) -> None:
         print(text)
 
 
-def print_table(headings: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+def table_of(headings: Sequence[str], rows: Iterable[Iterable[object]]) -> str:
     """Cells wrap to fit a terminal. In a pipe or a file each row stays on one line, so that it can be searched."""
     from rich.console import Console
     from rich.table import Column, Table
@@ -28,4 +28,4 @@ def print_table(headings: Sequence[str], rows: Iterable[Iterable[object]]) -> No
     console = Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 10**5)
     with console.capture() as captured:
         console.print(table)
-    print(*map(str.rstrip, captured.get().splitlines()), sep="\n")
+    return "\n".join(map(str.rstrip, captured.get().splitlines()))

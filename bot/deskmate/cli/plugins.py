@@ -3,7 +3,7 @@
 import re
 from importlib.resources import files
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -18,11 +18,8 @@ from deskmate.cli.common import (
     run,
     single_course_or_all,
 )
-from deskmate.cli.output import print_json, print_result, print_table
+from deskmate.cli.output import print_json, print_result, table_of
 from deskmate.errors import DeskmateError
-
-if TYPE_CHECKING:
-    pass
 
 commands = Commands()
 plugins = Commands()
@@ -50,7 +47,7 @@ def list_plugins(context: typer.Context, course: Course = None, as_json: Json = 
     for row in found:
         adds = "; ".join(f"{kind} {' '.join(row[kind])}" for kind in kinds if row[kind])
         rows.append([row["name"], "broken" if row["error"] else states[row["on"]], adds])
-    print_table(["plugin", "state", "adds"], rows)
+    print(table_of(["plugin", "state", "adds"], rows))
     for row in (row for row in found if row["error"] or row["last_fault"]):
         print(f"\n{row['name']}: {row['error'] or row['last_fault']}")
 

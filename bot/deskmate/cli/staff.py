@@ -14,7 +14,7 @@ from deskmate.cli.common import (
     open_app,
     open_course,
 )
-from deskmate.cli.output import print_json, print_result, print_table
+from deskmate.cli.output import print_json, print_result, table_of
 from deskmate.errors import DeskmateError
 from deskmate.messages import Identity
 
@@ -31,8 +31,7 @@ _PLATFORMS = ("slack", "discord", "terminal", "api")
 
 async def invitation(app: "App", operator: "Actor", course_id: int) -> str:
     from deskmate.courses.rules import rules_of
-    from deskmate.courses.staff import INVITATION_DAYS
-    from deskmate.services.staff import invite_instructor
+    from deskmate.services.staff import INVITATION_DAYS, invite_instructor
 
     async with app.pool.connection() as connection:
         code, rules = await invite_instructor(connection, operator, course_id), await rules_of(connection, course_id)
@@ -56,10 +55,7 @@ async def list_staff(course: Course = None, as_json: Json = False) -> None:
 
     async with open_course(course) as (app, _, course_id), app.pool.connection() as connection:
         members = [{"person": one.identity.id, "role": one.role} for one in await staff_of(connection, course_id)]
-    if as_json:
-        print_json(members)
-    else:
-        print_table(["person", "role"], [member.values() for member in members])
+    print_result(as_json, members, table_of(["person", "role"], [member.values() for member in members]))
 
 
 @staff.command("remove")

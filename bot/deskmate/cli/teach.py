@@ -1,14 +1,11 @@
 """The commands feedback gaps, teach, rank and remove, with which staff add training data of their own."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from deskmate.cli.common import Commands, Course, Json, default_course, open_app
-from deskmate.cli.output import print_json, print_table
-
-if TYPE_CHECKING:
-    pass
+from deskmate.cli.output import print_json, table_of
 
 commands = Commands()
 
@@ -26,7 +23,7 @@ async def gaps(course: Course = None, as_json: Json = False) -> None:
     elif found:
         wordings = [shorten(" ".join((gap.question or ASKED_IN_PRIVATE).split()), 100) for gap in found]
         rows = [[gap.people, gap.declined, gap.rated_down, text] for gap, text in zip(found, wordings, strict=True)]
-        print_table(["people", "declined", "rated down", "question"], rows)
+        print(table_of(["people", "declined", "rated down", "question"], rows))
         print("\nMend the documents, and give your own question and answer with `deskmate feedback teach`.")
     else:
         print("Nothing was declined or rated down.")

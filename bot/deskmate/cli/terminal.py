@@ -11,10 +11,10 @@ from dataclasses import replace
 
 from rich.console import Console
 
-from deskmate.answering.wording import GENERAL_LABEL, QUOTE_REJECTED, THANKS
+from deskmate.answering.wording import QUOTE_REJECTED, THANKS
 from deskmate.app import App
-from deskmate.courses.rules import Rules
-from deskmate.delivery.cards import caption
+from deskmate.courses.rules import Rules, rules_of
+from deskmate.delivery.cards import caption, notes_on
 from deskmate.errors import DeskmateError
 from deskmate.messages import Answer, Done, Identity, Outcome, Question, Quote, Rating, Sentence, Source
 from deskmate.services.actor import Actor
@@ -31,7 +31,7 @@ def show_source(source: Source) -> None:
     console.print(f"  └ {caption(source).removeprefix('Source: ')}", style="cyan")
 
 
-async def show(events: AsyncIterator[Quote | Sentence | Done]) -> Answer:
+async def show(events: AsyncIterator[Quote | Sentence | Done], rules: Rules) -> Answer:
     """Prints the quote at once. A terminal cannot edit it later as chat does, so any change is printed below it."""
     written = ""
     async for event in events:
@@ -55,8 +55,7 @@ async def show(events: AsyncIterator[Quote | Sentence | Done]) -> Answer:
                 for quote in answer.quotes:
                     if quote.text not in first.quote:
                         show_source(quote)
-    notes = [Rules().say(GENERAL_LABEL)] if answer.outcome is Outcome.GENERAL else []
-    console.print(" ".join([f"[answer {answer.id}]", *notes, *answer.notes]), style="dim")
+    console.print(" ".join([f"[answer {answer.id}]", *notes_on(answer, rules)]), style="dim")
     return answer
 
 
@@ -76,14 +75,15 @@ async def chat(app: App, blank: Question, *, quote_only: bool) -> None:
             if line in ("/up", "/down"):
                 if not last:
                     raise DeskmateError("There is no answer to rate yet.")
-                await rate_answer(app, blank.asker, last.id, Rating(line[1:]))
+                await app.pool.run(rate_answer, last.id, blank.asker, Rating(line[1:]))
                 console.print(THANKS, style="dim")
             elif (typed := re.fullmatch(r"/([\w-]+)(?: |$)(.*)", line)) and (
                 reply := await plugin_command(app, blank.course_id, blank.asker.user, typed[1], typed[2])
             ):
                 console.print(reply)
             elif line:
-                last = await show(app.conversation.answer(replace(blank, text=line), quote_only=quote_only))
+                rules = await app.pool.run(rules_of, blank.course_id)
+                last = await show(app.conversation.answer(replace(blank, text=line), quote_only=quote_only), rules)
         except DeskmateError as error:
             console.print(str(error), style="red")
 

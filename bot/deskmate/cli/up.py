@@ -3,7 +3,7 @@
 import json
 import logging
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -12,9 +12,6 @@ from deskmate.cli.common import (
     open_app,
 )
 from deskmate.messages import Role
-
-if TYPE_CHECKING:
-    pass
 
 commands = Commands()
 

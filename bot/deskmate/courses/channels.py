@@ -75,11 +75,3 @@ async def staff_channels(connection: Connection, course_id: int | None) -> list[
 
 async def channels_of(connection: Connection, course_id: int | None) -> list[Binding]:
     return [Binding(**row) for row in await sql.channels(connection, platform=None, course_id=course_id)]
-
-
-async def bind(connection: Connection, binding: Binding) -> None:
-    await sql.bind_channel(connection, **vars(binding))
-
-
-async def unbind(connection: Connection, platform: str, channel: str) -> bool:
-    return bool(await sql.unbind_channel(connection, platform=platform, channel=channel))

@@ -9,12 +9,9 @@ from deskmate.courses import sql
 from deskmate.courses.catalog import EXAMPLE_COURSE
 from deskmate.courses.people import person_id_of
 from deskmate.db.pool import Connection
-from deskmate.errors import DeskmateError
 from deskmate.messages import Identity
-from deskmate.text import printable
 
 LINK_MINUTES, SESSION_DAYS = 15, 14
-MAX_KEYS = 50
 
 
 @dataclass(frozen=True)
@@ -75,23 +72,8 @@ async def end_session(connection: Connection, token: str) -> None:
     await sql.delete_session(connection, session=digest(token))
 
 
-async def new_key(connection: Connection, course_id: int, name: str) -> str:
-    if not 0 < len(name := " ".join(printable(name).split())) <= 100:
-        raise DeskmateError("Give the key a name of up to 100 characters, which says what uses it.")
-    if len(await keys_of(connection, course_id)) >= MAX_KEYS:
-        raise DeskmateError(f"A course has at most {MAX_KEYS} keys. Revoke one first.")
-    key = f"dm-{secrets.token_urlsafe(32)}"
-    await sql.insert_key(connection, course_id=course_id, name=name, digest=digest(key))
-    return key
-
-
 async def keys_of(connection: Connection, course_id: int) -> list[dict[str, Any]]:
     return list(await sql.keys(connection, course_id=course_id))
-
-
-async def revoke_key(connection: Connection, course_id: int, key_id: int) -> None:
-    if not await sql.delete_key(connection, course_id=course_id, id=key_id):
-        raise DeskmateError("This course has no such key, or it is revoked. Take a number from the list of keys.")
 
 
 async def key_holder(connection: Connection, key: str) -> dict[str, Any] | None:

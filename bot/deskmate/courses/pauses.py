@@ -12,11 +12,7 @@ from deskmate.db.pool import Connection
 class Pause:
     starts_at: datetime
     ends_at: datetime | None
-    has_begun: bool = False
-
-
-async def add_pause(connection: Connection, course_id: int, pause: Pause) -> None:
-    await sql.insert_pause(connection, course_id=course_id, starts_at=pause.starts_at, ends_at=pause.ends_at)
+    has_begun: bool
 
 
 async def pauses_of(connection: Connection, course_ids: Sequence[int | None]) -> list[Pause]:
@@ -28,7 +24,3 @@ async def present_pause(connection: Connection, course_ids: Sequence[int | None]
     """The pause that is in force now. Of several, it is the one that ends last."""
     begun = [pause for pause in await pauses_of(connection, course_ids) if pause.has_begun]
     return max(begun, key=lambda pause: (pause.ends_at is None, pause.ends_at or pause.starts_at), default=None)
-
-
-async def end_pauses(connection: Connection, course_id: int, *, planned_too: bool) -> None:
-    await sql.delete_pauses(connection, course_id=course_id, planned_too=planned_too)

@@ -1,9 +1,9 @@
 """The connection pool that every part shares."""
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from typing import Any
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import psycopg
 from pgvector.psycopg import register_vector_async
@@ -17,13 +17,24 @@ from deskmate.errors import DeskmateError, first_line
 from deskmate.settings import Settings
 
 Connection = psycopg.AsyncConnection[DictRow]
-Pool = AsyncConnectionPool[Connection]
-"""`async with pool.connection()` is one transaction."""
 DatabaseError, DatabaseUnavailable = psycopg.Error, psycopg.OperationalError
 """For cli/ and web/, which report these errors but may not import the driver."""
 Parameters = Sequence[Any] | Mapping[str, Any]
+P = ParamSpec("P")
+Result = TypeVar("Result")
 
 CONNECT_SECONDS = 10
+
+
+class Pool(AsyncConnectionPool[Connection]):
+    """`async with pool.connection()` is one transaction."""
+
+    async def run(
+        self, work: Callable[Concatenate[Connection, P], Awaitable[Result]], /, *args: P.args, **kwargs: P.kwargs
+    ) -> Result:
+        """Calls `work` in a transaction of its own, with the connection as its first argument."""
+        async with self.connection() as connection:
+            return await work(connection, *args, **kwargs)
 
 
 async def fetch_all(connection: Connection, query: str, parameters: Parameters = ()) -> list[DictRow]:
@@ -60,7 +71,7 @@ async def open_pool(settings: Settings) -> AsyncIterator[Pool]:
             raise DeskmateError(f"Cannot reach the database: {first_line(error)}. {fix}.") from error
         async with first:
             await migrate(first, settings)
-        pool: Pool = AsyncConnectionPool(
+        pool = Pool(
             conninfo,
             kwargs={"row_factory": dict_row},
             min_size=1,

@@ -27,11 +27,8 @@ class _Adapter(AsyncPyFormatAdapter):
 
     is_aio_driver = False  # So that aiosql hands back our coroutines as they are.
 
-    def select(self, connection: AsyncConnection, name: str, query: str, parameters: Any, _: object = None) -> Any:
-        async def rows() -> list[Any]:
-            return await (await connection.execute(query, parameters)).fetchall()
-
-        return rows()
+    async def select(self, connection: AsyncConnection, name: str, query: str, parameters: Any, *_: Any) -> Any:  # type: ignore[override]
+        return await (await connection.execute(query, parameters)).fetchall()
 
     async def select_value(self, connection: AsyncConnection, name: str, query: str, parameters: Any) -> Any:
         return await (await connection.cursor(row_factory=scalar_row).execute(query, parameters)).fetchone()

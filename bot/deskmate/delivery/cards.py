@@ -94,11 +94,14 @@ FORM_CHARACTERS = 3000
 PAUSED = "Staff have paused me. Please ask again later."
 
 
-def trailer_of(answer: Answer) -> list[str]:
+def notes_on(answer: Answer, rules: Rules) -> list[str]:
+    """The small print under an answer, in the words of the course's profile."""
+    return [rules.say(GENERAL_LABEL), *answer.notes] if answer.outcome is Outcome.GENERAL else [*answer.notes]
+
+
+def trailer_of(answer: Answer, rules: Rules) -> list[str]:
     """The quotes and notes that follow an answer's text, for a reader that takes only plain text."""
-    quotes = [f"“{quote.text}”\n{caption(quote)}" for quote in answer.quotes]
-    labels = [Rules().say(GENERAL_LABEL)] * (answer.outcome is Outcome.GENERAL)
-    return [*quotes, *labels, *answer.notes]
+    return [*(f"“{quote.text}”\n{caption(quote)}" for quote in answer.quotes), *notes_on(answer, rules)]
 
 
 def caption(quote: Source) -> str:

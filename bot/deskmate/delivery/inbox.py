@@ -86,7 +86,7 @@ async def rows_where(connection: Connection, table: str, columns: dict[str, obje
     return await fetch_all(connection, f"SELECT * FROM {table} WHERE {' AND '.join(tests)} ORDER BY id", columns)
 
 
-async def find(connection: Connection, **columns: object) -> list[Received]:
+async def find(connection: Connection, /, **columns: object) -> list[Received]:
     return [Received.of(row) for row in await rows_where(connection, "inbox", columns)]
 
 
@@ -109,8 +109,3 @@ async def mark_deleted(connection: Connection, platform: str, channel: str, mess
 async def blank(connection: Connection, inbox_id: int, *, for_good: bool) -> None:
     """Erases all but what is needed to recognize a resend. Unless it is `for_good`, an edit restores the message."""
     await sql.blank_message(connection, id=inbox_id, for_good=for_good)
-
-
-async def purge_blanks(connection: Connection) -> None:
-    """Deletes blanked rows that are too old for a resend or catching up to bring their message again."""
-    await sql.purge_blanks(connection)

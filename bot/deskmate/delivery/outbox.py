@@ -115,12 +115,12 @@ class Outbox:
                 return
             if card and not row.channel:
                 row = replace(row, channel=await platform.direct_channel(row.recipient or ""))
-                await self._commit(sql.set_channel, id=row.id, channel=row.channel)
+                await self._pool.run(sql.set_channel, id=row.id, channel=row.channel)
             parts = dict(enumerate(platform.lay_out(card, f"deskmate-{row.id}") if card else ()))
             for number in sorted(parts.keys() | earlier.keys()):
                 await self._deliver_part(platform, row, number, parts.get(number), earlier.get(number))
             if not card:
-                await self._commit(delete, row=row)
+                await self._pool.run(delete, row=row)
 
     async def _deliver_part(
         self, platform: Platform, row: Outgoing, number: int, part: Part | None, earlier: dict[str, Any] | None
@@ -136,7 +136,7 @@ class Outbox:
                 await platform.delete(post)
                 post = None
         if not part:
-            await self._commit(sql.delete_post, outbox_id=row.id, part=number)
+            await self._pool.run(sql.delete_post, outbox_id=row.id, part=number)
             return
         if not post:
             await self._record(row, number, part.fingerprint, None)
@@ -148,20 +148,13 @@ class Outbox:
         if earlier["message"]:
             return Post(earlier["channel"], earlier["message"])
         for fingerprint, post in await platform.own_posts(to, (row.created_at or datetime.now()) - _CLOCK_SKEW):
-            if fingerprint == earlier["fingerprint"]:
-                async with self._pool.connection() as connection:
-                    if not await row_of_post(connection, row.platform, post):
-                        return post
+            if fingerprint == earlier["fingerprint"] and not await self._pool.run(row_of_post, row.platform, post):
+                return post
         return None
 
     async def _record(self, row: Outgoing, number: int, fingerprint: str, post: Post | None) -> None:
         place = vars(post) if post else {"channel": None, "message": None}
-        await self._commit(sql.record_post, outbox_id=row.id, part=number, fingerprint=fingerprint, **place)
-
-    async def _commit(self, query: Callable[..., Awaitable[object]], **parameters: object) -> None:
-        """Runs a query in its own transaction, so that none is open while a platform is called."""
-        async with self._pool.connection() as connection:
-            await query(connection, **parameters)
+        await self._pool.run(sql.record_post, outbox_id=row.id, part=number, fingerprint=fingerprint, **place)
 
 
 async def find(connection: Connection, **columns: object) -> list[Outgoing]:

@@ -132,7 +132,9 @@ class Registry:
             return model
         raise DeskmateError(f"There is no model {model_id}. Take a number from the list of models.")
 
-    async def newest(self, connection: Connection, course_id: int | None, kind: Kind, **columns: str) -> Model | None:
+    async def newest(
+        self, connection: Connection, /, course_id: int | None, kind: Kind, **columns: str
+    ) -> Model | None:
         """The course's newest usable model of this kind, or else the newest that all courses share."""
         for owner in (course_id, None):
             for model in await self.usable(connection, course_id=owner, kind=kind, **columns):
@@ -217,7 +219,7 @@ class Registry:
         columns |= {"data": Jsonb(columns["data"]), "trained_on": list(trained_on), "people": list(people)}
         return await self.get(connection, await sql.insert_model(connection, **columns))
 
-    async def update(self, connection: Connection, model: Model, **columns: Any) -> Model:
+    async def update(self, connection: Connection, /, model: Model, **columns: Any) -> Model:
         values = [Jsonb(v) if name in ("scores", "confidence", "measures") else v for name, v in columns.items()]
         assignments = ", ".join(f"{name} = %s" for name in columns)
         await connection.execute(f"UPDATE models SET {assignments} WHERE id = %s", [*values, model.id])

@@ -73,11 +73,6 @@ def rated_lines(lines: Sequence[str], question: str, answer: RatedAnswer) -> lis
     return sorted({*repeated, *([recalls.index(max(recalls))] if max(recalls, default=0) >= _HOLDS_FROM else [])})
 
 
-async def students_are_waiting(pool: Pool) -> bool:
-    async with pool.connection() as connection:
-        return bool(await sql.students_are_waiting(connection))
-
-
 class ExampleBuilder:
     def __init__(self, dry_run: DryRun, pool: Pool) -> None:
         self.dry_run, self._pool = dry_run, pool
@@ -90,7 +85,7 @@ class ExampleBuilder:
 
             async def run(item: Item) -> Result:
                 async with turns:
-                    while await students_are_waiting(self._pool):
+                    while await self._pool.run(sql.students_are_waiting):
                         await asyncio.sleep(POLL_SECONDS)
                     result = await step(item)
                 update(advance=1)

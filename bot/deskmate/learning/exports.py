@@ -1,7 +1,5 @@
 """Exports training examples as trl's dataset types, filtered and scrubbed just as for our own training."""
 
-from enum import StrEnum
-
 from deskmate.inference.registry import Tuning
 from deskmate.learning.corpus import Corpus, is_held_out
 from deskmate.learning.examples import ExampleBuilder
@@ -9,21 +7,14 @@ from deskmate.learning.job_folder import Row
 from deskmate.learning.rated_questions import RatedQuestion
 
 
-class Format(StrEnum):
-    REWARD = "reward"
-    SFT = "sft"
-    PREFERENCE = "preference"
-    UNPAIRED = "unpaired"
-
-
-async def exported(examples: ExampleBuilder, corpus: Corpus, tuning: Tuning, chosen: Format) -> list[Row]:
-    if chosen is Format.REWARD:
+async def exported(examples: ExampleBuilder, corpus: Corpus, tuning: Tuning, chosen: str) -> list[Row]:
+    if chosen == "reward":
         return [
             _row(question, _pair(question, winner, loser))
             for question in corpus.questions
             for winner, loser, _ in question.pairs
         ]
-    build = {Format.SFT: examples.for_sft, Format.PREFERENCE: examples.for_dpo, Format.UNPAIRED: examples.for_kto}
+    build = {"sft": examples.for_sft, "preference": examples.for_dpo, "unpaired": examples.for_kto}
     return [_row(example.question, example.fields) for example in await build[chosen](corpus.questions, tuning)]
 
 

@@ -56,8 +56,7 @@ class Gate:
                 "judged_on": list(map(digest_of, texts)),
                 "judged_against": rival.id if rival else None,
             }
-        async with self._pool.connection() as connection:
-            return await self._registry.update(connection, model, **columns)
+        return await self._pool.run(self._registry.update, model, **columns)
 
     async def _compare(self, model: Model, corpus: Corpus, current: Tuning) -> tuple[list[Measure], list[str]]:
         sides = current, current.with_model(model)
@@ -88,8 +87,7 @@ class Gate:
     async def _unseen(self, model: Model, corpus: Corpus, current: Tuning) -> list[RatedQuestion]:
         """The held-out questions that neither model trained on. An erasure can move a question across the split."""
         ids = [one.id for one in (model, current.of_kind(model.kind)) if one]
-        async with self._pool.connection() as connection:
-            digests = set(await sql.digests_trained_on(connection, model_ids=ids))
+        digests = set(await self._pool.run(sql.digests_trained_on, model_ids=ids))
         seen = {question.family for question in corpus.held_out if question.digest in digests}
         return [question for question in corpus.held_out if question.family not in seen]
 
@@ -98,8 +96,7 @@ class Gate:
         what = "held-out questions with an answer from staff"
         if len(texts) < self._minimum:
             raise NotReady(f"{self._minimum} {what}; it has {len(texts)}. One question in five is held out")
-        async with self._pool.connection() as connection:
-            used = await sql.digests_judged_on(connection, model_id=model.id)
+        used = await self._pool.run(sql.digests_judged_on, model_id=model.id)
         digests = set(map(digest_of, texts))
         if len(new := digests - set(used)) < (needed := math.ceil(len(digests) / NEW_ONE_IN)):
             raise NotReady(f"{needed} {what} that no earlier attempt was judged on; it has {len(new)}")

@@ -23,7 +23,8 @@ from deskmate.inference.convert import llama_config, write_adapter
 from deskmate.inference.encoders import EMBEDDER, RERANKER, encoder_folder, write_encoder
 from deskmate.inference.engine.protocol import Engine
 from deskmate.inference.registry import Kind, Model, Registry
-from deskmate.learning.examples import POLL_SECONDS, Example, students_are_waiting
+from deskmate.learning import sql
+from deskmate.learning.examples import POLL_SECONDS, Example
 from deskmate.learning.job_folder import JobFolder, Method, Row, TrainingJob
 from deskmate.progress import progress_bar
 from deskmate.search.tuned_rerank import LAYER_FILE
@@ -189,7 +190,7 @@ async def _supervise(
     with progress_bar(label := f"Training ({job.method})") as update:
         while process.returncode is None:
             machine.check_room(folder.path, floor_mb, _CHECKPOINT_BYTES)
-            if is_paused := await students_are_waiting(pool):
+            if is_paused := await pool.run(sql.students_are_waiting):
                 folder.pause_file.touch()
             else:
                 folder.pause_file.unlink(missing_ok=True)

@@ -77,8 +77,7 @@ class Stages:
         if model.confidence:
             return model
         confidence = await refitted_confidence(self._examples, set_aside, model)
-        async with self._runner.pool.connection() as connection:
-            return await self._runner.registry.update(connection, model, confidence=confidence)
+        return await self._runner.pool.run(self._runner.registry.update, model, confidence=confidence)
 
     async def _sft(self, corpus: Corpus, tuning: Tuning) -> Model:
         what = "answers that staff approved, corrected or wrote"
@@ -127,8 +126,7 @@ class Stages:
         return await self._runner.train(replace(plan, reward=reward))
 
     async def _newest(self, kind: Kind, stage: Stage) -> Model | None:
-        async with self._runner.pool.connection() as connection:
-            return await self._runner.registry.newest(connection, self._runner.course_id, kind, stage=stage)
+        return await self._runner.pool.run(self._runner.registry.newest, self._runner.course_id, kind, stage=stage)
 
 
 def _noting_unused(corpus: Corpus, offered: Sequence[RatedQuestion], used: Sequence[Example]) -> Corpus:

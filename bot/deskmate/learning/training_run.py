@@ -39,8 +39,7 @@ async def train(
                 corpora[is_safety] = await load_corpus(
                     pool, dry_run.encoders, runner.course_id, learning.origins, is_safety=is_safety
                 )
-            async with pool.connection() as connection:
-                current = await registry.tuning(connection, runner.course_id)
+            current = await pool.run(registry.tuning, runner.course_id)
             try:
                 if is_safety and len(wanted) > 1 and not corpora[is_safety].questions:
                     raise NotReady("examples from `feedback import --safety`. `train safety` makes do with our own")

@@ -16,6 +16,7 @@ from deskmate.courses.channels import staff_channels
 from deskmate.courses.rules import Rules
 from deskmate.courses.staff import staff_of
 from deskmate.db.pool import Connection, Pool
+from deskmate.delivery import inbox, outbox
 from deskmate.delivery.outbox import Outbox, Outgoing, PostKind
 from deskmate.documents.formats import is_supported
 from deskmate.documents.library import Labels, Library, Upload
@@ -70,12 +71,7 @@ class LoopBridge:
 
     def transaction(self, work: Callable[..., Awaitable[Result]], *arguments: Any, **named: Any) -> Result:
         """Calls `work` with a connection, followed by the other arguments."""
-
-        async def run() -> Result:
-            async with self._pool.connection() as connection:
-                return await work(connection, *arguments, **named)
-
-        return self.wait(run())
+        return self.wait(self._pool.run(work, *arguments, **named))
 
 
 class Storage(MutableMapping[str, Any]):
@@ -200,7 +196,7 @@ class CourseContext:
         async def put(connection: Connection) -> bool:
             has_sent = False
             for message in await self._places(connection, to, key):
-                if not await sql.was_sent(connection, key=message.key):
+                if not await outbox.find(connection, key=message.key):
                     has_sent |= await self._parts.outbox.put(connection, replace(message, notice=notice), priority=-100)
             return has_sent
 
@@ -209,7 +205,7 @@ class CourseContext:
     def ask_staff(self, comment: str) -> None:
         """A question from a channel joins the queue with the comment. Otherwise staff get the comment alone."""
         question = self._question
-        if question and self.bridge.transaction(sql.was_asked_in_channel, question_id=question.id):
+        if question and any(not one.is_direct for one in self.bridge.transaction(inbox.find, question_id=question.id)):
             text = printable(comment)[:MAX_MESSAGE_CHARACTERS]
             self.bridge.transaction(store_referral, question.id, question.person_id, Cause.ASKED, text)
         else:

@@ -26,8 +26,7 @@ async def defer_due_jobs(connection: Connection, jobs: Jobs, now: datetime | Non
 
 
 async def run_deferred(pool: Pool, plugins: PluginRunner, job_id: int) -> None:
-    async with pool.connection() as connection:
-        row = await sql.job(connection, id=job_id)
+    row = await pool.run(sql.job, id=job_id)
     if row:
         with suppress(DeskmateError):
             await run_job(plugins, row["course_id"], row["job"], row["plugin"])

@@ -43,8 +43,7 @@ class PluginRunner:
 
     async def offers(self, course_id: int | None, kind: str) -> list[tuple[Plugin, Any]]:
         """What the plugins that are on in the course offer through one hook, such as "commands"."""
-        async with self._parts.pool.connection() as connection:
-            switches = await switches_of(connection, course_id or 0)
+        switches = await self._parts.pool.run(switches_of, course_id or 0)
         plugins = [await loaded(switch.plugin) for switch in switches]
         return [(plugin, offer) for plugin in plugins if plugin for offer in plugin.offers(kind)]
 
@@ -88,8 +87,7 @@ class PluginRunner:
     async def failure(self, name: str, fault: str) -> PluginFailed:
         """Logs and records a plugin's fault, and returns the error for the caller to raise."""
         log.warning("Plugin %s failed: %s", name, fault)
-        async with self._parts.pool.connection() as connection:
-            await sql.record_fault(connection, plugin=name, fault=fault)
+        await self._parts.pool.run(sql.record_fault, plugin=name, fault=fault)
         return PluginFailed(f"The plugin {name} failed: {fault}. The operator can look into it.")
 
     async def command(self, course_id: int | None, name: str) -> tuple[Plugin, Command] | None:
@@ -106,8 +104,7 @@ class PluginRunner:
     async def objection(self, question: StoredQuestion, shown: str | None = None) -> str | None:
         """What a check says in place of an answer. It checks the question, or else what is about to be `shown`."""
         texts = [question.text] if shown is None else [question.text, shown]
-        async with self._parts.pool.connection() as connection:
-            switches = await switches_of(connection, question.course_id or 0)
+        switches = await self._parts.pool.run(switches_of, question.course_id or 0)
         for switch in switches:
             plugin = await loaded(switch.plugin)
             if switch.has_checks and (not plugin or plugin.error):
@@ -154,8 +151,7 @@ class PluginRunner:
 
     async def erased(self, person: Identity) -> list[str]:
         """Tells every plugin that a course has ever used of an erasure. Returns the names of those that failed."""
-        async with self._parts.pool.connection() as connection:
-            switches, failed = await switches_of(connection, on_only=False), []
+        switches, failed = await self._parts.pool.run(switches_of, on_only=False), []
         for switch in switches:
             if not (plugin := await loaded(switch.plugin)):
                 continue

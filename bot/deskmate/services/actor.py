@@ -5,10 +5,13 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from deskmate.courses.catalog import real_courses
-from deskmate.courses.staff import courses_run_by, log_action
+from deskmate.courses.people import person_id_of
+from deskmate.courses.staff import courses_run_by
 from deskmate.db.pool import Connection, Pool
 from deskmate.errors import DeskmateError
 from deskmate.messages import Identity
+from deskmate.services import sql
+from deskmate.text import printable
 
 NOT_STAFF = (
     "Only staff can do that. One of them can add you with /deskmate staff add. The first gets a code from the "
@@ -49,7 +52,8 @@ class Actor:
     async def log(self, connection: Connection, course_id: int | None, action: str) -> None:
         """Adds to the log that staff see in the console. The action must name nobody, since erasure leaves it."""
         for logged_in in [course_id] if course_id else (await real_courses(connection)).values():
-            await log_action(connection, logged_in, self.person, action)
+            person_id = await person_id_of(connection, self.person)
+            await sql.log_action(connection, course_id=logged_in, person_id=person_id, action=printable(action)[:300])
 
 
 OPERATOR = Actor(Identity("terminal", "operator"), is_operator=True)

@@ -5,14 +5,15 @@ from dataclasses import replace
 from string import Template
 
 from deskmate.app import App
-from deskmate.courses.channels import Binding, Mode, Purpose, bind, channels_of, unbind
+from deskmate.courses.channels import Binding, Mode, Purpose, channels_of
 from deskmate.courses.rules import rules_of
 from deskmate.courses.staff import staff_of
 from deskmate.db.pool import Connection
 from deskmate.delivery.outbox import Outgoing, PostKind
 from deskmate.errors import DeskmateError
+from deskmate.services import sql
 from deskmate.services.actor import Actor
-from deskmate.services.edits import Conflict, changed_fields, lock_settings
+from deskmate.services.edits import Conflict, changed_fields
 from deskmate.tickets.notifications import update_all_cards
 
 _PURPOSES: dict[str, Template | str] = {
@@ -67,7 +68,8 @@ async def unbind_channel(
     async with actor.as_staff(app.pool, course_id) as connection:
         await _check_unchanged(connection, course_id, platform, channel, seen)
         binding = await app.channels.bound(connection, platform, channel)
-        if not (binding and binding.course_id == course_id and await unbind(connection, platform, channel)):
+        is_own = binding and binding.course_id == course_id
+        if not (is_own and await sql.unbind_channel(connection, platform=platform, channel=channel)):
             raise DeskmateError("This channel was not bound from chat, so nothing has changed.")
         await update_all_cards(app.outbox, connection, course_id)
         await actor.log(connection, course_id, f"unbound channel {channel}")
@@ -77,7 +79,7 @@ async def _check_unchanged(
     connection: Connection, course_id: int, platform: str, channel: str, seen: dict[str, str] | None
 ) -> None:
     """Raises Conflict if a form is about a channel that has since been unbound or given another purpose."""
-    await lock_settings(connection, course_id)
+    await sql.lock_settings(connection, course_id=course_id)
     if seen is None:
         return
     purposes = {(one.platform, one.channel): one.purpose for one in await channels_of(connection, course_id)}
@@ -89,7 +91,7 @@ async def _check_unchanged(
 
 async def _save(app: App, connection: Connection, binding: Binding, before: Binding | None) -> str:
     """A change is announced in the channel, because its members should know that a bot reads their messages."""
-    await bind(connection, binding)
+    await sql.bind_channel(connection, **vars(binding))
     rules = await rules_of(connection, binding.course_id)
     does = rules.say(_PURPOSES.get(binding.purpose, "")) or f"{rules.say(_MODES[binding.mode])} {_STORES}"
     if binding != before:

@@ -8,8 +8,9 @@ from deskmate.courses.rules import SETTINGS, Rules, change_rule, rules_of
 from deskmate.documents.library import Added
 from deskmate.documents.next_term import copy_course
 from deskmate.documents.zone_change import read_calendars_again
+from deskmate.services import sql
 from deskmate.services.actor import Actor
-from deskmate.services.edits import changed_fields, lock_settings
+from deskmate.services.edits import changed_fields
 
 
 async def add_course(app: App, actor: Actor, name: str) -> int:
@@ -36,7 +37,7 @@ async def change_settings(
 ) -> Rules:
     """`seen` holds the values that the actor was shown, if they edited a form. Returns the new settings."""
     async with actor.as_staff(app.pool, course_id) as connection:
-        await lock_settings(connection, course_id)
+        await sql.lock_settings(connection, course_id=course_id)
         before = await rules_of(connection, course_id)
         for name, value in changed_fields(values, seen or {}, settings_as_text(before)).items():
             await change_rule(connection, course_id, name, value)

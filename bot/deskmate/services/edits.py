@@ -2,18 +2,11 @@
 
 from collections.abc import Mapping
 
-from deskmate.db.pool import Connection
 from deskmate.errors import DeskmateError
-from deskmate.services import sql
 
 
 class Conflict(DeskmateError):
     """Somebody else changed the same thing after the actor was shown it. Nothing was saved."""
-
-
-async def lock_settings(connection: Connection, course_id: int) -> None:
-    """Makes other changes to the course's settings, staff, channels and keys wait until this transaction ends."""
-    await sql.lock_settings(connection, course_id=course_id)
 
 
 def changed_fields(sent: Mapping[str, str], seen: Mapping[str, str], stored: Mapping[str, str]) -> dict[str, str]:

@@ -85,6 +85,7 @@ async def erase_person(app: App, connection: Connection, person: Identity) -> in
 
 async def expire_chats(app: App, connection: Connection) -> None:
     """Deletes what is older than the setting keep_days. The counts in the insights and the posts in chat stay."""
+    await sql.purge_blanks(connection)
     if not (days := app.settings.keep_days):
         return
     rows = await sql.expired_questions(connection, days=days, most=_EXPIRED_AT_ONCE)

@@ -18,11 +18,9 @@ _GAUGES = {
 
 async def gauges(pool: Pool) -> list[tuple[str, str, list[dict[str, Any]]]]:
     """Each gauge's name, description and rows. A row has a `value`, and its other columns are labels."""
-    async with pool.connection() as connection:
-        return [(name, meaning, await query(connection)) for name, (meaning, query) in _GAUGES.items()]
+    return [(name, meaning, await pool.run(query)) for name, (meaning, query) in _GAUGES.items()]
 
 
 async def database_status(pool: Pool) -> str:
-    async with pool.connection() as connection:
-        status = await sql.database_status(connection)
+    status = await pool.run(sql.database_status)
     return "Postgres {postgres}, pgvector {pgvector}, {size}, {failed} jobs given up".format(**status)

@@ -1,8 +1,8 @@
 """Pauses a course's bot, for example during an exam, and resumes it."""
 
 from deskmate.app import App
-from deskmate.courses.pauses import Pause, add_pause, end_pauses
 from deskmate.courses.rules import rules_of
+from deskmate.services import sql
 from deskmate.services.actor import Actor
 from deskmate.text.times import span_in
 
@@ -10,12 +10,12 @@ from deskmate.text.times import span_in
 async def pause_course(app: App, actor: Actor, course_id: int, when: str) -> None:
     """`when` is as staff type it, such as "2h" or "until 14:00". If it is empty, the pause has no end."""
     async with actor.as_staff(app.pool, course_id) as connection:
-        rules = await rules_of(connection, course_id)
-        await add_pause(connection, course_id, Pause(*span_in(when, rules.zone)))
+        start, end = span_in(when, (await rules_of(connection, course_id)).zone)
+        await sql.insert_pause(connection, course_id=course_id, starts_at=start, ends_at=end)
         await actor.log(connection, course_id, "paused the bot")
 
 
 async def resume_course(app: App, actor: Actor, course_id: int, *, planned_too: bool) -> None:
     async with actor.as_staff(app.pool, course_id) as connection:
-        await end_pauses(connection, course_id, planned_too=planned_too)
+        await sql.delete_pauses(connection, course_id=course_id, planned_too=planned_too)
         await actor.log(connection, course_id, "resumed the bot")

@@ -8,8 +8,9 @@ from deskmate.courses.people import person_id_of
 from deskmate.errors import DeskmateError
 from deskmate.plugin import Person
 from deskmate.plugins import switches
+from deskmate.services import sql
 from deskmate.services.actor import Actor
-from deskmate.services.edits import changed_fields, lock_settings
+from deskmate.services.edits import changed_fields
 
 
 async def change_plugin(
@@ -27,7 +28,7 @@ async def change_plugin(
     A form passes the settings that it showed as `seen`, so that only those that the person edited are written.
     """
     async with actor.as_staff(app.pool, course_id) as connection:
-        await lock_settings(connection, course_id)
+        await sql.lock_settings(connection, course_id=course_id)
         if seen is not None:
             plugins = {row["name"]: row for row in await switches.described(connection, app.settings, course_id)}
             if name not in plugins:
@@ -53,6 +54,5 @@ async def run_plugin_command(app: App, actor: Actor, course_id: int | None, name
         is_staff = await actor.is_staff(connection, course_id)
     reply = await app.plugins.run_command(course_id, found, Person(actor.person.id, is_staff, actor.is_operator), words)
     if is_staff and words:  # The words are not logged, since they may name a person.
-        async with app.pool.connection() as connection:
-            await actor.log(connection, course_id, f"/deskmate {name.lower()}")
+        await app.pool.run(actor.log, course_id, f"/deskmate {name.lower()}")
     return reply

@@ -19,6 +19,5 @@ async def try_question(app: App, actor: Actor, course_id: int, question: str) ->
 async def search_documents(app: App, actor: Actor, scope: Scope, question: str) -> list[tuple[Source, float]]:
     """Returns the best passages with their scores, best first."""
     check_question(question)
-    async with app.pool.connection() as connection:
-        await actor.require_staff(connection, scope.course_id)
+    await app.pool.run(actor.require_staff, scope.course_id)
     return (await app.search.find(scope, gist(printable(question)))).listing()

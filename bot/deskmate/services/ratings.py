@@ -1,23 +1,32 @@
-"""Rates an answer, and exports the ratings. tickets/ratings.py stores them."""
+"""Rates an answer, and exports the ratings."""
 
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Any
 
 from deskmate.app import App
+from deskmate.courses.people import person_id_of
 from deskmate.db.pool import Connection
 from deskmate.delivery.inbox import Received
 from deskmate.errors import DeskmateError
 from deskmate.messages import Identity, Rating
+from deskmate.services import sql
 from deskmate.services.actor import Actor
-from deskmate.tickets import lessons, ratings, referrals
+from deskmate.tickets import lessons, referrals
 from deskmate.tickets.queue import Cause
 
 
-async def rate_answer(app: App, rater: Identity, answer_id: int, rating: Rating) -> None:
-    """Anybody may rate. This is for the terminal and for plugins' platforms, which have no staff queue."""
-    async with app.pool.connection() as connection:
-        await ratings.rate(connection, answer_id, rater, rating)
+async def rate_answer(connection: Connection, answer_id: int, rater: Identity, rating: Rating) -> None:
+    """Anybody may rate. A person has one rating for each answer, and can change it."""
+    person_id = await person_id_of(connection, rater)
+    if not await sql.rate(connection, answer_id=answer_id, person_id=person_id, rating=rating, origin=rater.platform):
+        raise DeskmateError(f"There is no answer {answer_id}. Use the number that is printed with an answer.")
+
+
+async def give_reason(connection: Connection, answer_id: int, rater: Identity, reason: str) -> None:
+    await sql.give_reason(
+        connection, answer_id=answer_id, person_id=await person_id_of(connection, rater), reason=reason
+    )
 
 
 async def rate_in_chat(
@@ -31,7 +40,11 @@ async def rate_in_chat(
     retract: bool,
 ) -> None:
     """A thumbs-down in a channel also sends the question to staff, and taking it back withdraws that request."""
-    await (ratings.retract if retract else ratings.rate)(connection, answer_id, rater, rating)
+    if retract:
+        person_id = await person_id_of(connection, rater)
+        await sql.retract_rating(connection, answer_id=answer_id, person_id=person_id, rating=rating)
+    else:
+        await rate_answer(connection, answer_id, rater, rating)
     if rating is (Rating.DOWN if retract else Rating.UP):
         await referrals.take_back_thumb(app.outbox, connection, message, rater)
     elif not (retract or message.is_direct):
@@ -39,10 +52,17 @@ async def rate_in_chat(
             await referrals.refer(app.outbox, app.encoders, connection, message, rater, Cause.THUMBS_DOWN)
 
 
+async def stored_ratings(connection: Connection, course_id: int | None) -> AsyncIterator[dict[str, Any]]:
+    """Streams each rating with its question, answer and passages. People appear only as numbers."""
+    async with connection.cursor("ratings") as rows:
+        async for row in await rows.execute(sql.export_ratings.sql, {"course_id": course_id}):
+            yield row
+
+
 async def export_ratings(app: App, actor: Actor, course_id: int | None) -> AsyncIterator[dict[str, Any]]:
     """Yields the ratings, and then what staff imported, taught and ranked."""
     actor.require_operator("feedback export")
     async with app.pool.connection() as connection:
-        for export in (ratings.export, lessons.export):
+        for export in (stored_ratings, lessons.export):
             async for row in export(connection, course_id):
                 yield row

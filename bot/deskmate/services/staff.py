@@ -1,18 +1,24 @@
 """Adds people to a course's staff, and removes them."""
 
+import secrets
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
 
 from deskmate.app import App
 from deskmate.courses import staff
+from deskmate.courses.credentials import digest
 from deskmate.courses.people import note_membership, person_id_of
 from deskmate.courses.rules import Rules, rules_of
 from deskmate.db.pool import Connection
 from deskmate.errors import DeskmateError
 from deskmate.messages import Identity
+from deskmate.services import sql
 from deskmate.services.actor import Actor
-from deskmate.services.edits import Conflict, lock_settings
+from deskmate.services.edits import Conflict
 from deskmate.tickets.notifications import update_all_cards
+
+INVITATION_DAYS = 7
+_BAD_CODE = "That code is wrong, used or too old. The operator gets one with: deskmate staff invite"
 
 
 class StaffChange(StrEnum):
@@ -50,7 +56,7 @@ async def change_staff(
 ) -> None:
     """`seen_roles` holds the roles that the actor was shown, if they chose from a list."""
     async with actor.as_staff(app.pool, course_id) as connection:
-        await lock_settings(connection, course_id)
+        await sql.lock_settings(connection, course_id=course_id)
         roles = {member.identity: member.role for member in await staff.staff_of(connection, course_id)}
         for person, seen in (seen_roles or {}).items():
             if roles.get(person) != seen:
@@ -59,7 +65,7 @@ async def change_staff(
         await check_change(connection, actor, course_id, change, people)
         for person in people:
             if change is StaffChange.REMOVE:
-                await staff.dismiss(connection, course_id, person)
+                await sql.dismiss(connection, course_id=course_id, **vars(person))
             else:
                 await staff.appoint(connection, course_id, person, is_instructor=change is StaffChange.INSTRUCTOR)
         await actor.log(connection, course_id, f"staff {change}")
@@ -67,19 +73,23 @@ async def change_staff(
 
 
 async def invite_instructor(connection: Connection, actor: Actor, course_id: int) -> str:
-    """Returns a code that makes one person an instructor."""
+    """Returns a single-use code that makes one person an instructor."""
     if not await actor.is_instructor(connection, course_id):
         raise DeskmateError(
             (await rules_of(connection, course_id)).say("Only ${instructor}s can invite ${instructor}s.")
         )
     await actor.log(connection, course_id, "made a code for an instructor")
-    return await staff.invite(connection, course_id)
+    code = secrets.token_hex(10)
+    await sql.insert_invitation(connection, digest=digest(code), course_id=course_id, days=INVITATION_DAYS)
+    return code
 
 
 async def join_as_instructor(app: App, actor: Actor, code: str) -> Rules:
     """Uses up a code from `invite_instructor`. Returns the settings of its course."""
     async with app.pool.connection() as connection:
-        course_id = await staff.accept_invitation(connection, code, actor.person)
+        if not (course_id := await sql.use_invitation(connection, digest=digest(code.strip().lower()))):
+            raise DeskmateError(_BAD_CODE)
+        await staff.appoint(connection, course_id, actor.person, is_instructor=True)
         await note_membership(connection, await person_id_of(connection, actor.person), course_id)
         await update_all_cards(app.outbox, connection, course_id)
         await actor.log(connection, course_id, "joined as an instructor")

@@ -9,8 +9,8 @@ from deskmate.courses.catalog import find_course
 from deskmate.errors import DeskmateError
 from deskmate.learning.ranking import Drafts, drafts_for, lessons_from, order_in
 from deskmate.messages import Rating
+from deskmate.services import sql
 from deskmate.services.actor import Actor
-from deskmate.tickets import lessons
 from deskmate.tickets.lesson_files import PLATFORMS, LessonLine
 from deskmate.tickets.lessons import Lesson, lesson_text, store_lessons
 from deskmate.tickets.questions import questions_in
@@ -30,9 +30,8 @@ def lesson_on_question(course_id: int | None, question: str) -> Lesson:
 
 async def lesson_on_ticket(app: App, ticket: Ticket) -> Lesson:
     """Starts a lesson on a student's question. It records the platform and the question, for consent and erasure."""
-    async with app.pool.connection() as connection:
-        if ticket.is_personal or not (questions := await questions_in(connection, ticket, 1)):
-            raise DeskmateError("Nothing is learnt from a personal or erased question. Write one of your own.")
+    if ticket.is_personal or not (questions := await app.pool.run(questions_in, ticket, 1)):
+        raise DeskmateError("Nothing is learnt from a personal or erased question. Write one of your own.")
     asked = questions[0].question
     origins = [asked.platform] if asked.platform in PLATFORMS else []
     return Lesson(ticket.course_id, asked.text, [], origins=origins, question_id=asked.id)
@@ -73,9 +72,9 @@ async def import_lessons(app: App, actor: Actor, course_id: int | None, lines: S
 async def remove_lessons(app: App, actor: Actor, lesson_ids: Sequence[int]) -> int:
     actor.require_operator("feedback remove")
     async with app.pool.connection() as connection:
-        if count := await lessons.remove_lessons(connection, lesson_ids):
+        if count := await sql.delete_lessons(connection, ids=list(lesson_ids)):
             await actor.log(connection, None, "removed lessons")
-    return count
+    return int(count)
 
 
 async def _store(app: App, actor: Actor, course_id: int | None, new: Sequence[Lesson], action: str) -> list[int]:

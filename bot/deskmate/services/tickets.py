@@ -5,22 +5,24 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
+from psycopg.types.json import Jsonb
+
 from deskmate.answering.follow_up import gist
 from deskmate.answering.reuse import keep_fingerprints
 from deskmate.app import App
 from deskmate.courses.people import person_id_of
 from deskmate.db.pool import Connection
 from deskmate.delivery.cards import FORM_CHARACTERS
-from deskmate.delivery.outbox import Outbox
 from deskmate.errors import DeskmateError
-from deskmate.inference.encoders import Encoders
 from deskmate.inference.registry import Kind
+from deskmate.search.citations import store_citations
+from deskmate.services import sql
 from deskmate.services.actor import Actor
 from deskmate.tickets import notifications, queue
 from deskmate.tickets.questions import Proposal, TicketQuestion, messages_in, proposal_for, questions_in
 from deskmate.tickets.queue import Ticket
 from deskmate.tickets.reusable import is_for_one_person
-from deskmate.tickets.rulings import Ruling, RulingKind, overrule_rulings, ruling_on, store_ruling
+from deskmate.tickets.rulings import Ruling, RulingKind, ruling_on
 
 _SOURCES_WATCHED = 3  # A written answer is no longer reused once one of the top passages for its question changes.
 
@@ -62,17 +64,14 @@ class LockedTicket:
     """
 
     connection: Connection
-    outbox: Outbox
-    encoders: Encoders
+    app: App
     actor: Actor
     person_id: int
     ticket: Ticket
     ruling: Ruling | None
 
     @classmethod
-    async def lock(
-        cls, connection: Connection, outbox: Outbox, encoders: Encoders, actor: Actor, ticket_id: int | None
-    ) -> "LockedTicket":
+    async def lock(cls, connection: Connection, app: App, actor: Actor, ticket_id: int | None) -> "LockedTicket":
         if ticket := await queue.load_ticket(connection, ticket_id):
             await actor.require_staff(connection, ticket.course_id)
             await queue.lock_queue(connection, ticket.course_id)
@@ -82,16 +81,16 @@ class LockedTicket:
         if ticket.is_personal and not await actor.is_instructor(connection, ticket.course_id):
             raise DeskmateError("This is a personal matter, which only an instructor can settle.")
         person_id, ruling = await person_id_of(connection, actor.person), await ruling_on(connection, ticket.id)
-        return cls(connection, outbox, encoders, actor, person_id, ticket, ruling)
+        return cls(connection, app, actor, person_id, ticket, ruling)
 
     async def claim(self) -> None:
         if self.ticket.claimed_by not in (None, self.person_id) or not self.ticket.is_open:
             raise DeskmateError("Somebody else was quicker.")
-        await queue.set_claim(self.connection, self.ticket.id, self.person_id)
+        await sql.set_claim(self.connection, id=self.ticket.id, person_id=self.person_id)
         await self._record("claim")
 
     async def release(self) -> None:
-        await queue.set_claim(self.connection, self.ticket.id, None)
+        await sql.set_claim(self.connection, id=self.ticket.id, person_id=None)
         await self._record("release")
 
     async def approve(self, seen: int | None = None, reuse: bool | None = None) -> Ticket:
@@ -112,7 +111,7 @@ class LockedTicket:
 
     async def close(self, seen: int | None = None) -> None:
         self._require_open(seen)
-        await queue.settle(self.connection, self.ticket, self.person_id)
+        await self._settle()
         await self._record("close")
 
     async def undo(self, seen: int | None = None) -> None:
@@ -123,10 +122,11 @@ class LockedTicket:
         if self.ticket.settled_by != self.person_id:
             raise DeskmateError("Only the person who settled this can undo it. You can correct or retract the answer.")
         if self.ruling and self.ruling.id == self.ticket.undo["ruling_id"]:
-            await notifications.take_back(self.outbox, self.connection, self.ticket, self.ruling.id)
+            await notifications.take_back(self.app.outbox, self.connection, self.ticket, self.ruling.id)
             if self.ruling.kind != RulingKind.APPROVED:
                 await self.keep_unsent(self.ruling.text)
-        await queue.unsettle(self.connection, self.ticket)
+        await sql.undo_ruling(self.connection, id=self.ticket.id, **self.ticket.undo)
+        await sql.undo_settling(self.connection, id=self.ticket.id, **self.ticket.undo)
         await self._record("undo")
 
     async def set_reuse(self, is_reusable: bool, seen: int | None = None) -> None:
@@ -134,16 +134,16 @@ class LockedTicket:
         if not self.ruling or self.ticket.is_personal:
             raise DeskmateError("There is no answer here that others could be given.")
         connection, ticket, kind = self.connection, self.ticket, RulingKind(self.ruling.kind)
-        await queue.set_reusable(connection, ticket.id, is_reusable, is_chosen=True)
+        await sql.set_reusable(connection, id=ticket.id, is_reusable=is_reusable, is_chosen=True)
         if is_reusable and kind is not RulingKind.APPROVED:
             others = await notifications.other_askers(connection, ticket, await questions_in(connection, ticket))
-            overruled = await notifications.tell(self.outbox, connection, ticket, self.ruling.id, kind, others)
-            await queue.note_overruled(connection, ticket, overruled)
+            overruled = await notifications.tell(self.app.outbox, connection, ticket, self.ruling.id, kind, others)
+            await sql.note_overruled(connection, id=ticket.id, answer_ids=Jsonb(overruled))
         await self._record("reuse" if is_reusable else "no_reuse")
 
     async def keep_unsent(self, text: str) -> None:
         """Keeps the text as this person's draft, which the answer form shows when they next open it."""
-        await queue.set_unsent_answer(self.connection, self.ticket.id, self.person_id, text)
+        await sql.set_unsent_answer(self.connection, ticket_id=self.ticket.id, person_id=self.person_id, text=text)
 
     async def would_reuse(self, text: str) -> bool:
         """Whether this answer would be given to later askers, unless staff chose otherwise."""
@@ -152,7 +152,7 @@ class LockedTicket:
         questions = await questions_in(self.connection, self.ticket, 1)
         # Where the question has been erased, the answer is judged alone.
         question, is_direct = (questions[0].question.text, questions[0].message.is_direct) if questions else ("", False)
-        return not await is_for_one_person(self.encoders, question, text, is_direct=is_direct)
+        return not await is_for_one_person(self.app.encoders, question, text, is_direct=is_direct)
 
     def _require_no_newer_ruling(self, seen: int | None) -> None:
         if self.ruling and seen is not None and self.ruling.id > seen:
@@ -161,12 +161,9 @@ class LockedTicket:
     def _require_open(self, seen: int | None) -> None:
         self._require_no_newer_ruling(seen)
         if not self.ticket.is_open:
-            is_news = self.ruling and self.ruling.person_id != self.person_id
-            raise (
-                AlreadySettled(self.ruling)
-                if self.ruling and is_news
-                else DeskmateError("This one is settled already.")
-            )
+            if self.ruling and self.ruling.person_id != self.person_id:
+                raise AlreadySettled(self.ruling)
+            raise DeskmateError("This one is settled already.")
 
     async def _replace_answer(self, action: str, kind: RulingKind, text: str, seen: int, reuse: bool | None) -> Ticket:
         if len(text) > FORM_CHARACTERS:
@@ -197,30 +194,40 @@ class LockedTicket:
             is_reusable = bool(ticket.is_reusable) if self.ruling else not ticket.stands_apart
         if kind is RulingKind.WRITTEN and not is_reusable and ticket.is_reusable and ticket.is_open:
             # An exception for those who wait must not replace the answer that the rest of the class was given.
-            apart = replace(self, ticket=await queue.split_off_waiting(connection, ticket), ruling=None)
-            await notifications.update_card(self.outbox, connection, ticket.id)
-            await notifications.update_card(self.outbox, connection, apart.ticket.id)
+            added = await sql.split_off_waiting(connection, id=ticket.id, course_id=ticket.course_id)
+            apart = replace(self, ticket=Ticket(**added), ruling=None)
+            await notifications.update_card(self.app.outbox, connection, ticket.id)
+            await notifications.update_card(self.app.outbox, connection, apart.ticket.id)
             return await apart._save_ruling(action, kind, proposal, questions, reuse)
 
         concerned, earlier = await messages_in(connection, ticket.id, waiting_only=is_approval), []
         if not is_approval:
             concerned += await notifications.given_a_ruling(connection, [ticket.id])
             concerned += await notifications.other_askers(connection, ticket, questions) if is_reusable else []
-            earlier = await overrule_rulings(connection, ticket.id)
-        ruling_id = await store_ruling(connection, ticket.id, self.person_id, kind, **vars(proposal))
-        answers = await notifications.tell(self.outbox, connection, ticket, ruling_id, kind, concerned)
-        await queue.set_reusable(connection, ticket.id, is_reusable, is_chosen=reuse is not None)
-        await queue.settle(connection, ticket, self.person_id, ruling_id, answers=answers, rulings=earlier)
+            earlier = [row["id"] for row in await sql.overrule_rulings(connection, ticket_id=ticket.id)]
+        ruling_id = await sql.insert_ruling(
+            connection, ticket_id=ticket.id, person_id=self.person_id, kind=kind, **vars(proposal)
+        )
+        await store_citations(connection, "ruling", ruling_id, proposal.sources)
+        answers = await notifications.tell(self.app.outbox, connection, ticket, ruling_id, kind, concerned)
+        await sql.set_reusable(connection, id=ticket.id, is_reusable=is_reusable, is_chosen=reuse is not None)
+        await self._settle(ruling_id, answers=answers, rulings=earlier)
         await keep_fingerprints(connection, [ticket.id])
         await self._record(action)
         return await self._reloaded()
+
+    async def _settle(self, ruling_id: int | None = None, **overruled: list[int]) -> None:
+        """Closes the ticket. For `undo`, it records the state before, and the `answers` and `rulings` overruled."""
+        state = {"is_reusable": self.ticket.is_reusable, "stands_apart": self.ticket.stands_apart}
+        undo = Jsonb({"ruling_id": ruling_id, **state, "answers": [], "rulings": [], **overruled})
+        await sql.settle(self.connection, id=self.ticket.id, person_id=self.person_id, undo=undo)
 
     async def _reloaded(self) -> Ticket:
         return await queue.load_ticket(self.connection, self.ticket.id) or self.ticket
 
     async def _record(self, action: str) -> None:
         await self.actor.log(self.connection, self.ticket.course_id, f"{action} on no. {self.ticket.id}")
-        await notifications.update_card(self.outbox, self.connection, self.ticket.id)
+        await notifications.update_card(self.app.outbox, self.connection, self.ticket.id)
 
 
 def reuse_note(ticket: Ticket, answered_on: int) -> str:

@@ -10,7 +10,7 @@ from deskmate.inference.registry import Kind
 from deskmate.learning import training_run
 from deskmate.learning.corpus import load_corpus
 from deskmate.learning.examples import ExampleBuilder
-from deskmate.learning.exports import Format, exported
+from deskmate.learning.exports import exported
 from deskmate.learning.jobs import JobRunner
 from deskmate.learning.stages import Stage
 from deskmate.services.actor import Actor
@@ -34,10 +34,9 @@ async def export_examples(
     """Returns the examples, and how many ratings were left out for each reason."""
     actor.require_operator("feedback export")
     corpus = await load_corpus(app.pool, app.encoders, course_id, app.settings.learning.origins)
-    async with app.pool.connection() as connection:
-        tuning = await app.registry.tuning(connection, course_id)
+    tuning = await app.pool.run(app.registry.tuning, course_id)
     examples = ExampleBuilder(DryRun(app.conversation), app.pool)
-    return await exported(examples, corpus, tuning, Format(dataset_type)), corpus.left_out
+    return await exported(examples, corpus, tuning, dataset_type), corpus.left_out
 
 
 async def score_answers(

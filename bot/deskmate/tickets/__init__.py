@@ -1,4 +1,4 @@
-"""Feedback on the bot's answers, and the staff's queue of questions.
+"""The staff's queue of questions, and the lessons that staff write or import.
 
 A referral brings a question before staff, and referrals.py files it under a ticket with others like it. Staff settle
 the ticket, usually with a ruling, through services/tickets.py, and notifications.py tells the askers. Whether a ruling

@@ -58,10 +58,6 @@ async def store_lessons(connection: Connection, lessons: Sequence[Lesson]) -> li
     return [lesson_id for lesson_id in new if lesson_id]
 
 
-async def remove_lessons(connection: Connection, ids: Sequence[int]) -> int:
-    return int(await sql.delete_lessons(connection, ids=list(ids)))
-
-
 async def export(connection: Connection, course_id: int | None) -> AsyncIterator[dict[str, Any]]:
     """Streams the lessons in the form that `deskmate feedback import` reads."""
     async with connection.cursor("lessons") as rows:

@@ -5,8 +5,6 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
-from psycopg.types.json import Jsonb
-
 from deskmate.db.pool import Connection
 from deskmate.tickets import sql
 
@@ -91,47 +89,8 @@ async def settled_tickets(connection: Connection, course_id: int, places: range,
     return [Ticket(**row) for row in await sql.settled_tickets(connection, course_id=course_id, **page)]
 
 
-async def split_off_waiting(connection: Connection, ticket: Ticket) -> Ticket:
-    """Moves the waiting referrals to a new ticket, and leaves this one settled as it was before they came."""
-    return Ticket(**await sql.split_off_waiting(connection, id=ticket.id, course_id=ticket.course_id))
-
-
-async def settle(
-    connection: Connection, before: Ticket, person_id: int, ruling_id: int | None = None, **overruled: list[int]
-) -> None:
-    """Closes the ticket. For `unsettle`, it records the state `before`, and the `answers` and `rulings` overruled."""
-    state = {"ruling_id": ruling_id, "is_reusable": before.is_reusable, "stands_apart": before.stands_apart}
-    undo = Jsonb({**state, "answers": [], "rulings": [], **overruled})
-    await sql.settle(connection, id=before.id, person_id=person_id, undo=undo)
-
-
-async def note_overruled(connection: Connection, ticket: Ticket, answer_ids: list[int]) -> None:
-    """Adds answers that the ticket's last ruling overruled later, so that undoing the ruling restores them too."""
-    await sql.note_overruled(connection, id=ticket.id, answer_ids=Jsonb(answer_ids))
-
-
-async def unsettle(connection: Connection, ticket: Ticket) -> None:
-    """Puts the ticket back as it was before `settle`, and deletes the ruling that was made then."""
-    await sql.undo_ruling(connection, id=ticket.id, **ticket.undo or {})
-    await sql.undo_settling(connection, id=ticket.id, **ticket.undo or {})
-
-
-async def set_claim(connection: Connection, ticket_id: int, person_id: int | None) -> None:
-    await sql.set_claim(connection, id=ticket_id, person_id=person_id)
-
-
-async def set_reusable(connection: Connection, ticket_id: int, is_reusable: bool, *, is_chosen: bool) -> None:
-    """If staff have chosen against reuse, that also holds for their later answers on this ticket."""
-    await sql.set_reusable(connection, id=ticket_id, is_reusable=is_reusable, is_chosen=is_chosen)
-
-
 async def unsent_answer(connection: Connection, ticket_id: int, person_id: int) -> str:
     return await sql.unsent_answer(connection, ticket_id=ticket_id, person_id=person_id) or ""
-
-
-async def set_unsent_answer(connection: Connection, ticket_id: int, person_id: int, text: str) -> None:
-    """Keeps what a member of staff typed and could not send. An empty text deletes it."""
-    await sql.set_unsent_answer(connection, ticket_id=ticket_id, person_id=person_id, text=text)
 
 
 async def raise_overdue(connection: Connection) -> list[int]:

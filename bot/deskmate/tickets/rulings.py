@@ -10,7 +10,7 @@ from enum import StrEnum
 
 from deskmate.db.pool import Connection
 from deskmate.messages import Audience, Source
-from deskmate.search.citations import load_citations, store_citations
+from deskmate.search.citations import load_citations
 from deskmate.tickets import sql
 
 
@@ -42,27 +42,6 @@ class Ruling:
     has_lapsed: bool
     """One of its sources has changed, or students may no longer read it."""
     has_lost_quote: bool
-
-
-async def overrule_rulings(connection: Connection, ticket_id: int) -> list[int]:
-    """Returns the ids of the ticket's rulings that stood until now."""
-    return [row["id"] for row in await sql.overrule_rulings(connection, ticket_id=ticket_id)]
-
-
-async def store_ruling(
-    connection: Connection,
-    ticket_id: int,
-    person_id: int,
-    kind: RulingKind,
-    text: str,
-    sources: Sequence[Source],
-    as_of: datetime,
-) -> int:
-    ruling_id: int = await sql.insert_ruling(
-        connection, ticket_id=ticket_id, person_id=person_id, kind=kind, text=text, as_of=as_of
-    )
-    await store_citations(connection, "ruling", ruling_id, sources)
-    return ruling_id
 
 
 async def load_ruling(connection: Connection, ruling_id: int | None) -> Ruling | None:

@@ -18,6 +18,7 @@ from deskmate.answering.records import check_question
 from deskmate.app import App
 from deskmate.courses.credentials import key_holder
 from deskmate.courses.pauses import present_pause
+from deskmate.courses.rules import rules_of
 from deskmate.delivery.cards import PAUSED, trailer_of
 from deskmate.errors import DeskmateError
 from deskmate.messages import Answer, Done, Identity, Question, Sentence, answer_json
@@ -51,7 +52,7 @@ class _Completion(BaseModel):
 
 @dataclass
 class RateLimits:
-    """RateLimits how many questions each key asks at once and in a minute."""
+    """Limits how many questions each key asks at once and in a minute."""
 
     running: Counter[int] = field(default_factory=Counter)
     begun: dict[int, deque[float]] = field(default_factory=lambda: defaultdict(lambda: deque(maxlen=MOST_A_MINUTE)))
@@ -114,9 +115,8 @@ async def complete(request: Request, key: Key) -> Response:
         "model": _model_json(key, asked.model)["id"],
     }
     request.app.state.limits.admit(key["id"])
-    async with app.pool.connection() as connection:
-        if await present_pause(connection, [key["course_id"]]):
-            raise HTTPException(503, PAUSED)
+    if await app.pool.run(present_pause, [key["course_id"]]):
+        raise HTTPException(503, PAUSED)
     question = Question(
         last.text, Identity("api", asked.user or f"key-{key['id']}"), key["course_id"], uuid.uuid4().hex
     )
@@ -150,7 +150,7 @@ async def _pieces(
                     yield event.text, None
                 elif isinstance(event, Done):
                     rest = "" if shown else event.answer.text
-                    parts = trailer_of(event.answer)
+                    parts = trailer_of(event.answer, await app.pool.run(rules_of, question.course_id))
                     yield rest + "\n\n" * bool(parts and (shown or rest)) + "\n\n".join(parts), event.answer
     finally:
         limits.running[key_id] -= 1

@@ -69,8 +69,7 @@ class Login:
 
 async def _login(request: Request) -> Login:
     app: App = request.app.state.app
-    async with app.pool.connection() as connection:
-        session = await session_of(connection, token := request.cookies.get(COOKIE, ""))
+    session = await app.pool.run(session_of, token := request.cookies.get(COOKIE, ""))
     if not session:
         raise HTTPException(401, "Type /deskmate console in chat, or run deskmate login on the server, for a link.")
     csrf, form = hashlib.sha256(f"csrf {token}".encode()).hexdigest(), {}
@@ -120,8 +119,7 @@ class Visit:
 async def _visit(login: SignedIn, course_id: int) -> Visit:
     if course_id not in login.session.courses:
         raise missing()
-    async with login.app.pool.connection() as connection:
-        return Visit(login, course_id, await rules_of(connection, course_id))
+    return Visit(login, course_id, await login.app.pool.run(rules_of, course_id))
 
 
 AtCourse = Annotated[Visit, Depends(_visit)]

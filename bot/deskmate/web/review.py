@@ -72,7 +72,7 @@ async def visible_ticket(visit: Visit, connection: Connection, ticket_id: int) -
 
 async def _lock(visit: Visit, connection: Connection, ticket_id: int) -> LockedTicket:
     await visible_ticket(visit, connection, ticket_id)
-    return await LockedTicket.lock(connection, visit.app.outbox, visit.app.encoders, visit.actor, ticket_id)
+    return await LockedTicket.lock(connection, visit.app, visit.actor, ticket_id)
 
 
 @router.post("/review/{ticket_id}")

@@ -41,9 +41,8 @@ async def sign_in(request: Request) -> Response:
     if request.headers.get("sec-fetch-site", "same-origin") != "same-origin":
         raise HTTPException(403, "Open the link itself to sign in.")
     app, link = request.app.state.app, (await form_of(request)).get("token", "")
-    async with app.pool.connection() as connection:
-        if not (token := await open_link(connection, link, request.cookies.get(_BROWSER_COOKIE, ""))):
-            raise HTTPException(401, "That link is used or too old. Type /deskmate console, or run deskmate login.")
+    if not (token := await app.pool.run(open_link, link, request.cookies.get(_BROWSER_COOKIE, ""))):
+        raise HTTPException(401, "That link is used or too old. Type /deskmate console, or run deskmate login.")
     response, is_secure = RedirectResponse("/", 303), app.settings.public_url.startswith("https:")
     response.set_cookie(COOKIE, token, max_age=SESSION_DAYS * 86400, httponly=True, samesite="lax", secure=is_secure)
     response.delete_cookie(_BROWSER_COOKIE, path="/sign-in")
@@ -52,8 +51,7 @@ async def sign_in(request: Request) -> Response:
 
 @router.post("/sign-out")
 async def sign_out(login: SignedIn) -> Response:
-    async with login.app.pool.connection() as connection:
-        await end_session(connection, login.request.cookies[COOKIE])
+    await login.app.pool.run(end_session, login.request.cookies[COOKIE])
     response = RedirectResponse("/sign-in", 303)
     response.delete_cookie(COOKIE)
     return response

@@ -42,8 +42,7 @@ async def keep_caught_up(app: App, platform: Platform) -> None:
                 await asyncio.sleep(_RETRY_SECONDS)
                 continue
             caught_up_on, checked_at = mark, time.time()
-            async with app.pool.connection() as connection:
-                await sql.set_heard_until(connection, platform=name, at=now)
+            await app.pool.run(sql.set_heard_until, platform=name, at=now)
         await asyncio.sleep(_CHECK_SECONDS if mark else 0.2)
 
 

@@ -6,7 +6,6 @@ import time
 from deskmate.app import App
 from deskmate.chat.background.redaction import redact_posts
 from deskmate.chat.background.training import announce_candidates, defer_due_training
-from deskmate.delivery import inbox
 from deskmate.plugins.jobs import defer_due_jobs
 from deskmate.services.erasure import expire_chats
 from deskmate.tickets import queue
@@ -27,10 +26,9 @@ async def run_housekeeping(app: App) -> None:
             await announce_candidates(app, connection)
         async with app.pool.connection() as connection:
             await redact_posts(app.outbox, connection)
-        async with app.pool.connection() as connection:
-            if time.monotonic() - purged >= _PURGE_SECONDS:
+        if time.monotonic() - purged >= _PURGE_SECONDS:
+            async with app.pool.connection() as connection:
                 purged = time.monotonic()
-                await inbox.purge_blanks(connection)
                 await expire_chats(app, connection)
         await asyncio.sleep(_HOUSEKEEPING_SECONDS)
 

@@ -22,8 +22,7 @@ DELIVERY_ATTEMPTS = 100  # With the growing waits between attempts, this outlast
 def lanes(app: App) -> dict[Role, list[Lane]]:
     def for_message(work: Callable[..., Awaitable[None]], **options: bool) -> Callable[[int], Awaitable[None]]:
         async def run(inbox_id: int) -> None:
-            async with app.pool.connection() as connection:
-                message = await inbox.load(connection, inbox_id)
+            message = await app.pool.run(inbox.load, inbox_id)
             if message:
                 await work(app, message, **options)
 

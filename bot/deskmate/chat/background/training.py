@@ -33,8 +33,7 @@ async def defer_due_training(app: App, connection: Connection, now: datetime | N
 
 async def run_training(app: App, round_id: int) -> None:
     """Trains each course in a child process, so that the memory is freed and only the child runs at low priority."""
-    async with app.pool.connection() as connection:
-        courses = await real_courses(connection)
+    courses = await app.pool.run(real_courses)
     for name in courses:
         process = await asyncio.create_subprocess_exec(
             *(sys.executable, "-P", "-m", "deskmate", "train", "all", f"--course={name}"),

@@ -1,6 +1,6 @@
 """The slash command `/deskmate WORDS`. Only the person who typed it sees the reply.
 
-Each subcommand parses its words, calls a service, and returns the reply. Add a new one to _COMMANDS and the help.
+Each subcommand parses its words, calls a service, and returns the reply. Add a new one to a table below and the help.
 """
 
 from collections.abc import Awaitable, Callable
@@ -11,6 +11,7 @@ from deskmate.app import App
 from deskmate.chat.commands import channels, course, documents, models, personal, plugins, staff
 from deskmate.chat.commands.invocation import Invocation
 from deskmate.chat.posts import notices
+from deskmate.courses.rules import Rules
 from deskmate.courses.staff import courses_run_by
 from deskmate.errors import DeskmateError
 from deskmate.messages import Identity
@@ -38,8 +39,7 @@ settings, set SETTING VALUE: show or change the course's settings"""
 
 
 async def _help(call: Invocation) -> str:
-    async with call.app.pool.connection() as connection:
-        is_staff = await courses_run_by(connection, call.person)
+    is_staff = await call.app.pool.run(courses_run_by, call.person)
     say = (await call.rules()).say
     for_all = "\n".join([say(HELP_FOR_ALL), *await plugins.help_lines(call, is_staff=bool(is_staff))])
     return "\n\n".join([say(notices.HELP), for_all, *([HELP_FOR_STAFF] if is_staff else [])])
@@ -53,8 +53,11 @@ _COMMANDS: dict[str, Callable[[Invocation], Awaitable[str]]] = {
     "export": personal.export,
     "console": staff.console,
     "join": staff.join,
-    "staff": staff.staff,
     "bind": channels.bind_here,
+}
+# These are also given the id and the settings of the course, once the person is known to be on its staff.
+_STAFF_COMMANDS: dict[str, Callable[[Invocation, int, Rules], Awaitable[str]]] = {
+    "staff": staff.staff,
     "unbind": channels.unbind_here,
     "mode": channels.set_mode,
     "docs": documents.listing,
@@ -71,6 +74,7 @@ _COMMANDS: dict[str, Callable[[Invocation], Awaitable[str]]] = {
     "settings": course.settings,
     "set": course.set_one,
 }
+COMMAND_NAMES = [*_COMMANDS, *_STAFF_COMMANDS]
 
 
 async def run_command(app: App, person: Identity, channel: str | None, text: str) -> str:
@@ -80,9 +84,11 @@ async def run_command(app: App, person: Identity, channel: str | None, text: str
     try:
         if command := _COMMANDS.get(word.lower()):
             return await command(call)
+        if staff_command := _STAFF_COMMANDS.get(word.lower()):
+            return await staff_command(call, *await call.staffed_course())
         if (reply := await run_plugin_command(app, call.actor, await call.course_id(), word, call.words)) is not None:
             return reply
     except DeskmateError as error:
         return str(error)
-    close = "".join(f" Did you mean {name}?" for name in get_close_matches(word.lower(), _COMMANDS, 1))
+    close = "".join(f" Did you mean {name}?" for name in get_close_matches(word.lower(), COMMAND_NAMES, 1))
     return f"I have no such command.{close} /deskmate help lists them. To ask a question, mention me."

@@ -3,6 +3,7 @@
 from deskmate.chat.commands.invocation import Invocation
 from deskmate.courses.catalog import real_courses
 from deskmate.courses.channels import Purpose
+from deskmate.courses.rules import Rules
 from deskmate.courses.staff import courses_run_by
 from deskmate.errors import DeskmateError
 from deskmate.services.actor import NOT_STAFF
@@ -24,13 +25,12 @@ async def bind_here(call: Invocation) -> str:
     return await bind_channel(call.app, call.actor, course_id, channel, purpose)
 
 
-async def set_mode(call: Invocation) -> str:
-    (course_id, _), mode = await call.staffed_course(), call.words.lower()
+async def set_mode(call: Invocation, course_id: int, rules: Rules) -> str:
+    mode = call.words.lower()
     return await set_channel_mode(call.app, call.actor, course_id, call.person.platform, _channel(call), mode)
 
 
-async def unbind_here(call: Invocation) -> str:
-    course_id, _ = await call.staffed_course()
+async def unbind_here(call: Invocation, course_id: int, rules: Rules) -> str:
     await unbind_channel(call.app, call.actor, course_id, call.person.platform, _channel(call))
     return "This channel is no longer bound."
 

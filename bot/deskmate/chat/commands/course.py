@@ -12,8 +12,7 @@ from deskmate.text import shorten
 _LISTED_TICKETS = 25
 
 
-async def queue(call: Invocation) -> str:
-    course_id, rules = await call.staffed_course()
+async def queue(call: Invocation, course_id: int, rules: Rules) -> str:
     async with call.app.pool.connection() as connection:
         is_instructor = await call.actor.is_instructor(connection, course_id)
         waiting, order = await queue_for(call.app, connection, course_id, is_instructor=is_instructor)
@@ -24,23 +23,20 @@ async def queue(call: Invocation) -> str:
     return listed(lines)
 
 
-async def pause(call: Invocation) -> str:
-    course_id, rules = await call.staffed_course()
+async def pause(call: Invocation, course_id: int, rules: Rules) -> str:
     await pause_course(call.app, call.actor, course_id, call.words)
     hint = "" if rules.time_zone else "\nIf that is not your time zone: /deskmate set time-zone America/New_York"
     return await _pauses(call, course_id, rules) + hint * bool(call.words)
 
 
-async def resume(call: Invocation) -> str:
-    course_id, rules = await call.staffed_course()
+async def resume(call: Invocation, course_id: int, rules: Rules) -> str:
     await resume_course(call.app, call.actor, course_id, planned_too=call.words.lower() == "all")
     return await _pauses(call, course_id, rules)
 
 
 async def _pauses(call: Invocation, course_id: int, rules: Rules) -> str:
-    async with call.app.pool.connection() as connection:
-        if not (pauses := await pauses_of(connection, [course_id])):
-            return f"{rules.name} is not paused."
+    if not (pauses := await call.app.pool.run(pauses_of, [course_id])):
+        return f"{rules.name} is not paused."
     spans = [
         f"from {'now' if pause.has_begun else rules.clock(pause.starts_at)} "
         f"until {rules.clock(pause.ends_at) if pause.ends_at else '/deskmate resume'}"
@@ -49,14 +45,12 @@ async def _pauses(call: Invocation, course_id: int, rules: Rules) -> str:
     return listed([f"{rules.name} is paused, direct messages too:", *spans])
 
 
-async def settings(call: Invocation) -> str:
-    course_id, rules = await call.staffed_course()
+async def settings(call: Invocation, course_id: int, rules: Rules) -> str:
     lines = [f"Settings of {rules.name}. Change one with /deskmate set SETTING VALUE.", *rules.described()]
     return listed([*lines, await _pauses(call, course_id, rules)])
 
 
-async def set_one(call: Invocation) -> str:
-    course_id, _ = await call.staffed_course()
+async def set_one(call: Invocation, course_id: int, rules: Rules) -> str:
     if len(words := call.words.split(maxsplit=1)) < 2:
         raise DeskmateError("Write /deskmate set SETTING VALUE. /deskmate settings lists them.")
     rules = await change_settings(call.app, call.actor, course_id, {words[0]: words[1]})

@@ -11,8 +11,7 @@ from deskmate.services.documents import Documents
 _AND_COPIES, _FOR_GOOD = " and its copies", " for good"
 
 
-async def listing(call: Invocation) -> str:
-    course_id, rules = await call.staffed_course()
+async def listing(call: Invocation, course_id: int, rules: Rules) -> str:
     documents = await call.app.library.documents(course_id)
     if not documents:
         return f"{rules.name} has no documents. Drop files in its staff channel, or send them to me."
@@ -28,24 +27,22 @@ def _line(document: StoredDocument, rules: Rules) -> str:
     return document.document + (f": without its {', '.join(document.staff_only)}" if document.staff_only else "")
 
 
-async def show(call: Invocation) -> str:
-    documents, rules = await _documents(call)
-    [document] = await documents.publish([call.words], at_once=True)
+async def show(call: Invocation, course_id: int, rules: Rules) -> str:
+    [document] = await _documents(call, rules).publish([call.words], at_once=True)
     return f"{document.document} {visibility(document, rules)}"
 
 
-async def hide(call: Invocation) -> str:
-    documents, _ = await _documents(call)
+async def hide(call: Invocation, course_id: int, rules: Rules) -> str:
     name = call.words.removesuffix(_AND_COPIES)
-    copies = await documents.hide([name], with_copies=name != call.words)
+    copies = await _documents(call, rules).hide([name], with_copies=name != call.words)
     if name != call.words:
         return f"Staff-only now: {', '.join([name, *copies])}. I'm taking their quotes out of my posts."
     offer = f" {copies_warning(copies)} To hide them all: /deskmate hide {name}{_AND_COPIES}" if copies else ""
     return f"{name} is staff-only now. I'm taking its quotes out of my posts.{offer}"
 
 
-async def remove(call: Invocation) -> str:
-    documents, rules = await _documents(call)
+async def remove(call: Invocation, course_id: int, rules: Rules) -> str:
+    documents = _documents(call, rules)
     name = (await documents.named(call.words.removesuffix(_FOR_GOOD))).document
     if not call.words.endswith(_FOR_GOOD):
         return (
@@ -55,8 +52,7 @@ async def remove(call: Invocation) -> str:
     return f"{name} is removed from {rules.name}. {copies_warning(await documents.remove([name]))}".strip()
 
 
-async def _documents(call: Invocation) -> tuple[Documents, Rules]:
-    _, rules = await call.staffed_course()
+def _documents(call: Invocation, rules: Rules) -> Documents:
     if not call.words:
         raise DeskmateError("Give the document's name too, as /deskmate docs shows it.")
-    return Documents(call.app.pool, call.app.library, call.actor, rules.name), rules
+    return Documents(call.app.pool, call.app.library, call.actor, rules.name)

@@ -38,9 +38,7 @@ class Invocation:
         return course_id
 
     async def rules(self) -> Rules:
-        course_id = await self.course_id()
-        async with self.app.pool.connection() as connection:
-            return await rules_of(connection, course_id)
+        return await self.app.pool.run(rules_of, await self.course_id())
 
     async def staffed_course(self) -> tuple[int, Rules]:
         """The course that a staff command is about. Raises DeskmateError unless the person is on its staff.

@@ -1,6 +1,7 @@
 """The command plugins, and the help for the commands that plugins add."""
 
 from deskmate.chat.commands.invocation import Invocation, listed
+from deskmate.courses.rules import Rules
 from deskmate.errors import DeskmateError
 from deskmate.plugins import switches
 from deskmate.services.plugins import change_plugin
@@ -8,8 +9,7 @@ from deskmate.services.plugins import change_plugin
 _USAGE = "/deskmate plugins on NAME, off NAME, or set NAME SETTING VALUE"
 
 
-async def plugins(call: Invocation) -> str:
-    course_id, rules = await call.staffed_course()
+async def plugins(call: Invocation, course_id: int, rules: Rules) -> str:
     match call.words.split(maxsplit=3):
         case [verb, name] if verb.lower() in ("on", "off"):
             await change_plugin(call.app, call.actor, course_id, name.lower(), is_on=verb.lower() == "on")
@@ -17,8 +17,7 @@ async def plugins(call: Invocation) -> str:
             await change_plugin(call.app, call.actor, course_id, name.lower(), settings={key: value})
         case [_, *_]:
             raise DeskmateError(f"Write {_USAGE}.")
-    async with call.app.pool.connection() as connection:
-        found = await switches.described(connection, call.app.settings, course_id)
+    found = await call.app.pool.run(switches.described, call.app.settings, course_id)
     lines = [f"Plugins of {rules.name}. Change one with {_USAGE}."]
     for row in (row for row in found if row["on"] is not None):
         state = "broken" if row["error"] else "on" if row["on"] else "off"

@@ -5,6 +5,7 @@ import re
 
 from deskmate.chat.commands.invocation import Invocation, listed
 from deskmate.courses.credentials import LINK_MINUTES
+from deskmate.courses.rules import Rules
 from deskmate.courses.staff import staff_of
 from deskmate.errors import DeskmateError
 from deskmate.messages import Identity
@@ -25,11 +26,10 @@ async def join(call: Invocation) -> str:
     )
 
 
-async def staff(call: Invocation) -> str:
+async def staff(call: Invocation, course_id: int, rules: Rules) -> str:
     verb = call.words.partition(" ")[0].lower()
     people = [Identity(call.person.platform, user) for user in dict.fromkeys(re.findall(r"<@(\w+)>", call.words))]
     is_unconfirmed = verb == StaffChange.REMOVE and "confirm" not in re.split(r"[\s<>]", call.words.lower())
-    course_id, rules = await call.staffed_course()
     if verb not in ("", "list"):
         if verb not in list(StaffChange) or not people:
             raise DeskmateError(_USAGE)

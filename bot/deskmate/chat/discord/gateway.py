@@ -64,8 +64,7 @@ class DiscordGateway(discord.Client):
             log.warning("Discord is limiting changes to commands, so /deskmate stays as it was last registered.")
 
     async def listen(self) -> None:
-        async with self._app.pool.connection() as connection:
-            starts = await sql.count_start(connection, platform=PLATFORM)
+        starts = await self._app.pool.run(sql.count_start, platform=PLATFORM)
         if starts > _FREE_STARTS:
             log.warning("This is start %s within an hour, so Discord is joined in %s seconds.", starts, _START_SECONDS)
             await asyncio.sleep(_START_SECONDS)

@@ -19,10 +19,10 @@ from deskmate.delivery.platform import Post
 from deskmate.errors import DeskmateError
 from deskmate.messages import Answer, Identity, Rating, quotes_among
 from deskmate.services.actor import Actor
-from deskmate.services.ratings import rate_in_chat
+from deskmate.services.ratings import give_reason, rate_in_chat
 from deskmate.services.tickets import AlreadySettled, LockedTicket, reuse_note
 from deskmate.text import printable
-from deskmate.tickets import queue, ratings, referrals
+from deskmate.tickets import queue, referrals
 from deskmate.tickets.questions import proposal_for, question_of, questions_in
 from deskmate.tickets.queue import Cause
 from deskmate.tickets.rulings import RULED
@@ -74,7 +74,7 @@ async def submit(app: App, person: Identity, form_id: str, text: str) -> str:
             message, answer = await _answer_in(connection, row)
             if action == Action.ASK_STAFF:
                 return await _send_on(app, connection, message, person, Cause.ASKED, text)
-            await ratings.give_reason(connection, answer.id, person, text)
+            await give_reason(connection, answer.id, person, text)
             try:
                 return await _send_on(app, connection, message, person, Cause.THUMBS_DOWN, text)
             except DeskmateError as error:
@@ -117,7 +117,7 @@ async def _send_on(
 
 
 async def _ticket_in(app: App, connection: Connection, person: Identity, row: Outgoing | None) -> LockedTicket:
-    return await LockedTicket.lock(connection, app.outbox, app.encoders, Actor(person), row.ticket_id if row else None)
+    return await LockedTicket.lock(connection, app, Actor(person), row.ticket_id if row else None)
 
 
 async def _on_ticket(app: App, connection: Connection, person: Identity, row: Outgoing, action: Action) -> Response:
@@ -180,7 +180,6 @@ async def _refusal(app: App, error: DeskmateError) -> str:
     if not isinstance(error, AlreadySettled):
         return str(error)
     ruling = error.ruling
-    async with app.pool.connection() as connection:
-        ruler = await identity_of(connection, ruling.person_id)
+    ruler = await app.pool.run(identity_of, ruling.person_id)
     said = "" if ruling.has_lost_quote else ruling.text or "\n".join(q.text for q in quotes_among(ruling.sources))
     return f"{error}\n\n{RULED[ruling.kind]} by {await app.name_of(ruler)}{said and ':'}\n{said}".strip()

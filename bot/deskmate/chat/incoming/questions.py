@@ -47,15 +47,14 @@ class Answerer:
     async def quote(self, app: App, message: Received) -> None:
         if message.text is not None and not message.files:
             await _admit(app, message)
-            async with app.pool.connection() as connection:
-                message = await inbox.load(connection, message.id) or message
+            admitted = await app.pool.run(inbox.load, message.id)
+            message = admitted or message
         if not message.question_id or message.text is not None:
             return
         await _wait_for_announcements(app)
         with suppress(records.Erased):
             answer = await app.conversation.quote(message.question_id)
-            async with app.pool.connection() as connection:
-                wait = self._seconds_each * await app.jobs.ahead_of(connection, Queue.EXPLAIN, message.priority)
+            wait = self._seconds_each * await app.pool.run(app.jobs.ahead_of, Queue.EXPLAIN, message.priority)
             if answer.outcome is not Outcome.GENERAL and not answer.finished and wait > app.settings.max_wait_seconds:
                 answer = await _final_answer(app, message.question_id, give_up=True)
             await _pass_on(app, message, answer, post_wait=wait > _NOTICE_FROM_SECONDS)
@@ -164,9 +163,8 @@ async def _wait_for_announcements(app: App) -> None:
     """An announcement that was posted just before the question may change its answer, so it is indexed first."""
     deadline = time.monotonic() + _ANNOUNCEMENT_SECONDS
     while time.monotonic() < deadline:
-        async with app.pool.connection() as connection:
-            if not await app.jobs.ahead_of(connection, Queue.ANNOUNCE, 0):
-                return
+        if not await app.pool.run(app.jobs.ahead_of, Queue.ANNOUNCE, 0):
+            return
         await asyncio.sleep(0.1)
 
 

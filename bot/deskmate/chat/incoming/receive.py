@@ -71,8 +71,7 @@ async def message_deleted(app: App, platform: str, channel: str, message: str) -
 
 
 async def thread_deleted(app: App, platform: str, channel: str) -> None:
-    async with app.pool.connection() as connection:
-        messages = await inbox.find(connection, platform=platform, channel=channel)
+    messages = await app.pool.run(inbox.find, platform=platform, channel=channel)
     for message in messages:
         await message_deleted(app, platform, channel, message.message)
 

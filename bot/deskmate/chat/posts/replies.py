@@ -12,7 +12,7 @@ from deskmate.courses.rules import Rules, rules_of
 from deskmate.courses.staff import staff_of
 from deskmate.db.pool import Connection
 from deskmate.delivery import outbox
-from deskmate.delivery.cards import Action, Button, Card, Piece, Prose, Quoted, SmallPrint, Title, cited
+from deskmate.delivery.cards import Action, Button, Card, Piece, Prose, Quoted, SmallPrint, Title, cited, notes_on
 from deskmate.delivery.inbox import Received
 from deskmate.delivery.outbox import NotYet, Outgoing
 from deskmate.messages import Answer, Outcome, quotes_among
@@ -33,9 +33,8 @@ _RECALLED_CHARACTERS = 300
 
 
 def answer_pieces(answer: Answer, rules: Rules) -> list[Piece]:
-    is_general = answer.outcome is Outcome.GENERAL
-    pieces = [Prose(answer.text, is_general or "```" in answer.text), *cited(answer.quotes)]
-    return [*pieces, *map(SmallPrint, [*([rules.say(wording.GENERAL_LABEL)] if is_general else []), *answer.notes])]
+    is_markdown = answer.outcome is Outcome.GENERAL or "```" in answer.text
+    return [Prose(answer.text, is_markdown), *cited(answer.quotes), *map(SmallPrint, notes_on(answer, rules))]
 
 
 async def reply_card(connection: Connection, row: Outgoing, message: Received) -> Card:

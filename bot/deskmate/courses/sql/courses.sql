@@ -21,19 +21,6 @@ SELECT * FROM channels WHERE platform = :platform AND channel = :channel;
 -- Those of one platform, or those of one course. The other parameter is null.
 SELECT * FROM channels WHERE platform = :platform OR course_id = :course_id ORDER BY platform, channel;
 
--- name: bind_channel!
-INSERT INTO channels VALUES (:platform, :channel, :course_id, :purpose, :mode) ON CONFLICT (platform, channel)
-DO UPDATE SET course_id = excluded.course_id, purpose = excluded.purpose, mode = excluded.mode;
-
--- name: unbind_channel!
-DELETE FROM channels WHERE platform = :platform AND channel = :channel;
-
--- name: insert_pause!
-INSERT INTO pauses VALUES (:course_id, :starts_at, :ends_at);
-
 -- name: pauses
 SELECT starts_at, ends_at, starts_at <= now() AS has_begun FROM pauses
 WHERE course_id = ANY(:course_ids) AND coalesce(ends_at > now(), true) ORDER BY starts_at;
-
--- name: delete_pauses!
-DELETE FROM pauses WHERE course_id = :course_id AND (starts_at <= now() OR :planned_too);

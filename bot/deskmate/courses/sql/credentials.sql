@@ -1,9 +1,3 @@
--- name: insert_invitation!
-INSERT INTO invitations VALUES (:digest, :course_id, now() + make_interval(days => :days));
-
--- name: use_invitation$
-DELETE FROM invitations WHERE code_sha256 = :digest AND expires_at > now() RETURNING course_id;
-
 -- name: insert_link!
 WITH expired AS (DELETE FROM sessions WHERE expires_at < now())
 INSERT INTO sessions
@@ -30,14 +24,8 @@ ORDER BY name;
 -- name: delete_session!
 DELETE FROM sessions WHERE token_sha256 = :session;
 
--- name: insert_key!
-INSERT INTO api_keys (course_id, name, key_sha256) VALUES (:course_id, :name, :digest);
-
 -- name: keys
 SELECT id, name, made_at FROM api_keys WHERE course_id = :course_id ORDER BY id;
-
--- name: delete_key!
-DELETE FROM api_keys WHERE course_id = :course_id AND id = :id;
 
 -- name: key_holder^
 SELECT api_keys.id, course_id, courses.name AS course, made_at

@@ -24,17 +24,6 @@ SELECT * FROM staff JOIN identities USING (person_id) WHERE course_id = :course_
 -- name: staff_roles
 SELECT * FROM staff JOIN identities USING (person_id) WHERE platform = :platform AND platform_user = :user;
 
--- name: appoint!
-INSERT INTO staff VALUES (:course_id, :person_id, :is_instructor)
-ON CONFLICT (course_id, person_id) DO UPDATE SET is_instructor = staff.is_instructor OR excluded.is_instructor;
-
--- name: dismiss!
-DELETE FROM staff USING identities WHERE staff.person_id = identities.person_id
-    AND course_id = :course_id AND (platform, platform_user) = (:platform, :user);
-
--- name: log_action!
-INSERT INTO staff_log (course_id, person_id, action) VALUES (:course_id, :person_id, :action);
-
 -- name: latest_actions
 SELECT action, at, platform, platform_user FROM staff_log LEFT JOIN identities USING (person_id)
 WHERE course_id = :course_id ORDER BY id DESC LIMIT :count;
@@ -47,3 +36,7 @@ SELECT line FROM erasures;
 
 -- name: all_identities
 SELECT platform, platform_user FROM identities UNION SELECT platform, author FROM inbox WHERE author IS NOT NULL;
+
+-- name: appoint!
+INSERT INTO staff VALUES (:course_id, :person_id, :is_instructor)
+ON CONFLICT (course_id, person_id) DO UPDATE SET is_instructor = staff.is_instructor OR excluded.is_instructor;

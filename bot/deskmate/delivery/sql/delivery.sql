@@ -20,12 +20,6 @@ ON CONFLICT (platform, channel, message) DO UPDATE SET is_erased = true RETURNIN
 UPDATE inbox SET author = NULL, text = NULL, files = NULL, pasted = NULL, digest = NULL, received_at = now(),
     is_erased = is_erased OR :for_good WHERE id = :id;
 
--- name: purge_blanks!
-DELETE FROM inbox USING gateways
-WHERE gateways.platform = inbox.platform AND received_at < heard_until - interval '1 day' AND author IS NULL
-  AND (kind = 'question' OR is_erased) AND question_id IS NULL
-  AND NOT EXISTS (SELECT FROM outbox WHERE inbox_id = inbox.id);
-
 -- name: jobs_ahead$
 SELECT count(*) FROM procrastinate_jobs
 WHERE queue_name = :queue AND (status = 'doing' OR status = 'todo' AND priority >= :priority);

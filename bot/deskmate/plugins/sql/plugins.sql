@@ -62,9 +62,3 @@ SELECT {{ person_id }};
 
 -- name: readable_passages
 SELECT * FROM ({{ access.readable_passages() }}) passages WHERE lower(document) = lower(:name);
-
--- name: was_sent$
-SELECT true FROM outbox WHERE key = :key;
-
--- name: was_asked_in_channel$
-SELECT true FROM inbox WHERE question_id = :question_id AND home_channel IS NOT NULL;

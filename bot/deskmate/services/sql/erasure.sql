@@ -34,3 +34,10 @@ DELETE FROM inbox WHERE question_id = ANY(:ids)
 -- An export repeats all that a person asked, so it is kept for only a day.
 DELETE FROM outbox WHERE kind = 'notice' AND created_at < now() - :days * interval '1 day'
     OR starts_with(key, 'notice:export ') AND created_at < now() - interval '1 day';
+
+-- name: purge_blanks!
+-- Deletes blanked rows that are too old for a resend or catching up to bring their message again.
+DELETE FROM inbox USING gateways
+WHERE gateways.platform = inbox.platform AND received_at < heard_until - interval '1 day' AND author IS NULL
+  AND (kind = 'question' OR is_erased) AND question_id IS NULL
+  AND NOT EXISTS (SELECT FROM outbox WHERE inbox_id = inbox.id);

@@ -4,13 +4,6 @@ SELECT * FROM rulings WHERE id = :id;
 -- name: latest_ruling$
 SELECT max(id) FROM rulings WHERE ticket_id = :ticket_id;
 
--- name: insert_ruling$
-INSERT INTO rulings (ticket_id, person_id, kind, text, as_of) VALUES (:ticket_id, :person_id, :kind, :text, :as_of)
-RETURNING id;
-
--- name: overrule_rulings
-UPDATE rulings SET is_overruled = true WHERE ticket_id = :ticket_id AND NOT is_overruled RETURNING id;
-
 -- name: overrule_answer$
 UPDATE answers SET is_overruled = true WHERE question_id = :question_id AND NOT is_overruled RETURNING id;
 

@@ -9,6 +9,7 @@ ON CONFLICT (answer_id, person_id) DO UPDATE SET rating = excluded.rating, rated
 UPDATE ratings SET reason = :reason WHERE answer_id = :answer_id AND person_id = :person_id;
 
 -- name: retract_rating!
+-- A rating that has since been changed to the other one stays.
 DELETE FROM ratings WHERE answer_id = :answer_id AND person_id = :person_id AND rating = :rating;
 
 -- name: export_ratings
@@ -25,15 +26,5 @@ FROM ratings JOIN answers ON answers.id = ratings.answer_id JOIN questions ON qu
     LEFT JOIN courses ON courses.id = questions.course_id
 WHERE :course_id::bigint IS NULL OR courses.id = :course_id ORDER BY answers.id, rater;
 
--- name: insert_lesson$
-INSERT INTO lessons (course_id, digest, question, answers, rating, preferences, passages, rater, is_staff, origins,
-                     is_safety, question_id)
-VALUES (:course_id, :digest, :question, :answers, :rating, :preferences, :passages, :rater, :is_staff, :origins,
-        :is_safety, :question_id) ON CONFLICT DO NOTHING RETURNING id;
-
 -- name: delete_lessons!
 DELETE FROM lessons WHERE id = ANY(:ids);
-
--- name: export_lessons
-SELECT lessons.*, name FROM lessons LEFT JOIN courses ON courses.id = course_id
-WHERE :course_id::bigint IS NULL OR course_id = :course_id ORDER BY lessons.id;

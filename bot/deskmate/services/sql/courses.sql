@@ -1,0 +1,35 @@
+-- name: lock_settings$
+-- Other changes to the course's settings, staff, channels and keys wait until this transaction ends.
+SELECT pg_advisory_xact_lock(hashtextextended('settings ' || :course_id, 0));
+
+-- name: bind_channel!
+INSERT INTO channels VALUES (:platform, :channel, :course_id, :purpose, :mode) ON CONFLICT (platform, channel)
+DO UPDATE SET course_id = excluded.course_id, purpose = excluded.purpose, mode = excluded.mode;
+
+-- name: unbind_channel!
+DELETE FROM channels WHERE platform = :platform AND channel = :channel;
+
+-- name: insert_pause!
+INSERT INTO pauses VALUES (:course_id, :starts_at, :ends_at);
+
+-- name: delete_pauses!
+DELETE FROM pauses WHERE course_id = :course_id AND (starts_at <= now() OR :planned_too);
+
+-- name: insert_key!
+INSERT INTO api_keys (course_id, name, key_sha256) VALUES (:course_id, :name, :digest);
+
+-- name: delete_key!
+DELETE FROM api_keys WHERE course_id = :course_id AND id = :id;
+
+-- name: dismiss!
+DELETE FROM staff USING identities WHERE staff.person_id = identities.person_id
+    AND course_id = :course_id AND (platform, platform_user) = (:platform, :user);
+
+-- name: log_action!
+INSERT INTO staff_log (course_id, person_id, action) VALUES (:course_id, :person_id, :action);
+
+-- name: insert_invitation!
+INSERT INTO invitations VALUES (:digest, :course_id, now() + make_interval(days => :days));
+
+-- name: use_invitation$
+DELETE FROM invitations WHERE code_sha256 = :digest AND expires_at > now() RETURNING course_id;
