@@ -49,6 +49,16 @@ def sheets(marked):
             document.cell(0, 8, line, fill=is_shaded and line in marked, new_x="LMARGIN", new_y="NEXT")
         return bytes(document.output())
 
+    def typed_on():
+        (document := FPDF()).add_page()
+        document.set_font("Helvetica", size=11)
+        for number, line in enumerate(LINES):
+            if line in marked and line in LINES[2::2]:
+                document.free_text_annotation(line, 40, 46 + 10 * number, 60, 5)
+            else:
+                document.text(40, 50 + 10 * number, line)
+        return bytes(document.output())
+
     markdown = joined("@\n\n", '<span style="color: red">@</span>\n\n')
     cell = {"cell_type": "markdown", "metadata": {}, "source": markdown}
     return {
@@ -58,6 +68,8 @@ def sheets(marked):
         "red.xlsx": workbook([[line] for line in LINES], in_cells),
         "red.pdf": in_pdf(is_shaded=False),
         "yellow.pdf": in_pdf(is_shaded=True),
+        "typed-on.pdf": typed_on(),
+        "ticked.txt": "\n\n".join(f"{'☐☒'[line in marked]} {line}" if line in LINES[2::2] else line for line in LINES),
         "blue.html": "<style>.c3{color:#00f}</style>" + joined("<p>@</p>", '<p><span class="c3">@</span></p>'),
         "red.md": markdown,
         "red.qmd": joined("@\n\n", '[@]{style="color: red"}\n\n'),

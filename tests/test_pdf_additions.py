@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from deskmate.documents.readers.colours import coloured_lines
 from deskmate.documents.sandbox import ReaderProcess
 from samples import read, withheld
 from test_pdf import POLICY, Sheet
@@ -74,11 +73,6 @@ async def test_the_picture_of_a_page_has_its_corrections_but_no_remarks():
     quad = [170, 602, 200, 602, 170, 589, 200, 589]
     assert await picture(lambda sheet: sheet.add_text_markup_annotation("StrikeOut", "", quad)) != plain
     reader.close()
-
-
-def test_answers_that_are_typed_on_in_red_count_as_coloured():
-    lines = coloured_lines(".pdf", (FOLDER / "corrected.pdf").read_bytes())
-    assert "March 16" in [line.coloured.strip() for line in lines]
 
 
 def test_handwriting_and_pictures_are_reported_but_a_logo_is_not():

@@ -1,6 +1,7 @@
 """Judges whether a file should be held, from its wording, its layout, and the kind of text that it resembles."""
 
 import asyncio
+import re
 from collections.abc import Awaitable, Callable, Sequence
 from functools import cache, partial
 from itertools import islice
@@ -174,4 +175,7 @@ async def _has_coloured_answers(
     # An FAQ or a syllabus may colour its answers too.
     if best(kinds) in _FOR_THE_CLASS and (not is_work or kinds[best(kinds)] >= _SURE_FROM or _is_long(lines)):
         return False
-    return shapes.answers_in_colour(await colours(), is_work=is_work, is_lecture=best(kinds) == "teaching")
+    are_answers = partial(shapes.answers_in_colour, is_work=is_work, is_lecture=best(kinds) == "teaching")
+    # A ticked box marks a choice as plainly as colour does.
+    ticked = [ColouredLine(line, " ".join(re.findall("[☑☒⊠][^☐□]*", line))) for line in lines]
+    return are_answers(ticked) or are_answers(await colours())

@@ -173,7 +173,9 @@ def _pdf(data: bytes) -> Iterator[list[Run]]:
     def run(glyph: Glyph, saturated: Any) -> Run:
         top, bottom = glyph.baseline - 0.6 * glyph.pen.style.size, glyph.baseline
         patch = saturated[max(int(top), 0) : int(bottom), max(int(glyph.left), 0) : int(glyph.right) + 1]
-        return " " * glyph.after_space + glyph.text, glyph.pen.style.coloured or bool(patch.size and patch.mean() > 0.3)
+        # What was typed onto a finished sheet is set apart from it in any colour.
+        is_apart = glyph.pen.is_added or glyph.pen.style.coloured
+        return " " * glyph.after_space + glyph.text, is_apart or bool(patch.size and patch.mean() > 0.3)
 
     with closing(pypdfium2.PdfDocument(data)) as document:
         document.init_forms()

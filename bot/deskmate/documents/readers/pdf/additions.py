@@ -17,8 +17,7 @@ def with_additions(glyphs: list[Glyph], additions: list[TypedText]) -> list[Glyp
     for addition in additions:
         if replaced := _replaced(glyphs, addition):
             first, last = glyphs[replaced[0]], glyphs[replaced[-1]]
-            pen = _pen(addition, first.pen.style.size)
-            new = list(_line(addition.text, first.left, last.right, first.baseline, pen, fills=True))
+            new = list(_line(addition.text, first.left, last.right, first.baseline, first.pen.style.size, fills=True))
             new[0].after_space = first.after_space
             glyphs[replaced[0] : replaced[-1] + 1] = new
         else:
@@ -45,17 +44,15 @@ def _in_its_box(addition: TypedText, printed: list[Glyph]) -> Iterator[Glyph]:
     if any(box.left + size < glyph.right and glyph.left < box.left + size for glyph in level):
         baseline, right = baseline + 0.6 * size, box.right  # It is written across other words, and follows their line.
     for number, line in enumerate(filter(str.strip, addition.text.splitlines())):
-        yield from _line(line, box.left, right, baseline + 1.2 * size * number, _pen(addition, size))
+        yield from _line(line, box.left, right, baseline + 1.2 * size * number, size)
 
 
-def _pen(addition: TypedText, size: float) -> Pen:
-    return Pen(Style(size, coloured=addition.is_coloured), is_added=True)
-
-
-def _line(text: str, left: float, right: float, baseline: float, pen: Pen, *, fills: bool = False) -> Iterator[Glyph]:
-    text = " ".join(text.split())
+def _line(
+    text: str, left: float, right: float, baseline: float, size: float, *, fills: bool = False
+) -> Iterator[Glyph]:
+    text, pen = " ".join(text.split()), Pen(Style(size), is_added=True)
     pitch = (right - left) / len(text)
-    pitch = pitch if fills or len(text) == 1 else min(pitch, pen.style.size / 2)
+    pitch = pitch if fills or len(text) == 1 else min(pitch, size / 2)
     for index, character in enumerate(text):
         if character != " ":
             start = left + index * pitch

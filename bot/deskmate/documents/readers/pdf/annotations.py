@@ -26,7 +26,6 @@ _UNREAD = {pdfium.FPDF_ANNOT_INK: "handwriting", pdfium.FPDF_ANNOT_STAMP: "a sta
 class TypedText:
     text: str
     box: Box
-    is_coloured: bool = False
     may_replace: bool = True
     """Whether it may be a correction of struck or covered words near it, which a field's value is not."""
 
@@ -53,7 +52,7 @@ def read_annotations(page: pypdfium2.PdfPage) -> Annotations:
         elif kind == pdfium.FPDF_ANNOT_WIDGET or _is_typed_on(page, annotation):
             is_field = kind == pdfium.FPDF_ANNOT_WIDGET
             if text := _field_value(page, annotation) if is_field else contents or _rich_text(annotation):
-                found.typed.append(TypedText(text, boxes[0], _is_coloured(annotation), not is_field))
+                found.typed.append(TypedText(text, boxes[0], may_replace=not is_field))
             if is_opaque := _is_opaque(annotation, boxes[0]):
                 found.removed += boxes
             if text and not is_opaque:
@@ -133,15 +132,6 @@ def _field_value(page: pypdfium2.PdfPage, annotation: Any) -> str:
     chosen = [index for index in options if pdfium.FPDFAnnot_IsOptionSelected(form, annotation, index)]
     labels = ", ".join(_string(pdfium.FPDFAnnot_GetOptionLabel, form, annotation, index) for index in chosen)
     return labels or _string(pdfium.FPDFAnnot_GetFormFieldValue, form, annotation)
-
-
-def _is_coloured(annotation: Any) -> bool:
-    if styled := re.search(r"(?<!-)color: ?#([\da-fA-F]{6})", _entry(annotation, b"RC") + _entry(annotation, b"DS")):
-        channels = [channel / 255 for channel in bytes.fromhex(styled[1])]
-    else:
-        inked = re.search(r"(\d*\.?\d+) (\d*\.?\d+) (\d*\.?\d+) rg", _entry(annotation, b"DA"))
-        channels = [float(channel) for channel in inked.groups()] if inked else [0]
-    return max(channels) - min(channels) > 0.2
 
 
 def _is_opaque(annotation: Any, box: Box) -> bool:

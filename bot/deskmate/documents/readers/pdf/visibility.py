@@ -76,7 +76,7 @@ def _typed_over(index: "GlyphIndex", drawing: Drawing) -> Iterator[TypedText]:
                 glyph.dropped = True
             if is_one_line:
                 text = "".join(" " * (b.left - a.right > 0.14 * b.pen.style.size) + b.text for a, b in pairwise(new))
-                yield TypedText(new[0].text + text, cover, new[0].pen.style.coloured)
+                yield TypedText(new[0].text + text, cover)
 
 
 def _check_boxes(
