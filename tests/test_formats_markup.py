@@ -315,5 +315,7 @@ def test_latex_tables_have_each_row_once_and_a_phantom_stays_unseen():
 
 
 def test_commands_straight_after_an_unknown_one_keep_their_meaning():
-    text = r"\def\due{May 1}\vspace{1cm}\def\due{May 3}\mine{}\section{Essay}\mine{}\sout{May 2} \due"
+    text = r"""\def\due{May 1}\newif\iflate\vspace{1cm}\def\due{May 3}
+        \centering\latetrue
+        \mine{}\section{Essay}\mine{}\sout{May 2} \iflate\due\fi"""
     assert kinds(".tex", text) == [(1, "Essay"), ("text", "May 3")]

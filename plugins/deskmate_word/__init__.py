@@ -76,7 +76,7 @@ class _Walker:
         self._ocr_until = monotonic() + _OCR_SECONDS
         self._styles = {style.get(f"{_W}styleId"): style for style in document.styles.element.findall(f"{_W}style")}
         # Each run is looked at several times, and following its styles is most of the work.
-        self._text, self._sources = cache(self._text_of), cache(self._sources_of)
+        self._text, self._format = cache(self._text_of), cache(self._format_of)
         self._is_typewritten = self._is_monospace(document.element.body, share=0.8)
 
     def blocks(self, container: Any) -> Iterator[Block]:
@@ -157,8 +157,7 @@ class _Walker:
         return lengths[True] > share * sum(lengths.values())
 
     def _font(self, run: Any) -> str:
-        fonts = (source.find(f"{_W}rPr/{_W}rFonts[@{_W}ascii]") for source in self._sources(run))
-        return next((str(font.get(f"{_W}ascii")) for font in fonts if font is not None), "")
+        return str(self._format(run).get(f"{_W}rFonts", {}).get(f"{_W}ascii", ""))
 
     def _table(self, table: Any) -> list[Block]:
         rows = _within(table, "tr")
@@ -221,17 +220,14 @@ class _Walker:
         return f"{text}\n" if element.tag == f"{_W}p" else text
 
     def _has(self, run: Any, *properties: str) -> bool:
-        """Whether one of the properties is on: set on the run, or else by its style or its paragraph's."""
-        sources = self._sources(run)
-        for name in properties:
-            settings = (source.find(f"{_W}rPr/{_W}{name}") for source in sources)
-            if _is_on(next((setting for setting in settings if setting is not None), None)):
-                return True
-        return False
+        return any(_is_on(self._format(run).get(_W + name)) for name in properties)
 
-    def _sources_of(self, run: Any) -> list[Any]:
+    def _format_of(self, run: Any) -> dict[str, Any]:
+        """The run's properties by their tag: its own, or else those of its style or its paragraph's."""
         paragraph = next(run.iterancestors(f"{_W}p"), run)
-        return [run, *self._style_chain(run, "rPr", "rStyle"), *self._style_chain(paragraph, "pPr", "pStyle")]
+        sources = [run, *self._style_chain(run, "rPr", "rStyle"), *self._style_chain(paragraph, "pPr", "pStyle")]
+        settings = (one for source in reversed(sources) for own in source.iterchildren(f"{_W}rPr") for one in own)
+        return {one.tag: one for one in settings if one.tag != f"{_W}rFonts" or one.get(f"{_W}ascii")}
 
     def _style_chain(self, element: Any, properties: str, kind: str) -> list[Any]:
         chain: list[Any] = []

@@ -52,6 +52,7 @@ _LISTS = dict.fromkeys(("itemize", "description", "checkboxes", "compactitem"), 
 _LISTS |= dict.fromkeys(("parts", "subparts", "choices", "oneparchoices"), "a") | {"enumerate": "1"}
 _TABLES = {"tabular": 1, "longtable": 1, "tblr": 1, "tabular*": 2, "tabularx": 2, "tabulary": 2}
 _TASKS = ("exercise", "problem", "question", "example", "task")
+_APART = "{} "  # pandoc drops a definition that comes straight after a command which it does not know.
 _PRELUDE = rf"""
 \def\thetitle{{}}\def\theauthor{{}}\def\thedate{{}}\def\thesubtitle{{}}\def\today{{}}\def\and{{\par}}
 \def\maketitle{{\part{{\thetitle}}\thesubtitle\par\theauthor\par\thedate\par}}\def\titlepage{{\maketitle}}
@@ -63,7 +64,7 @@ _PRELUDE = rf"""
 \newcommand\dmblank[1][]{{ \_\_\_\_ {SOLUTION}#1{END}\dmoption}}\newcommand\dmoption[1][]{{}}
 \def\fillin{{\dmblank}}\def\answerline{{\dmblank}}\def\titledquestion#1{{{ITEM}#1 }}
 """ + "".join(
-    [rf"\newcommand\{name}[2][]{{\gdef\the{name}{{#2}}}}" for name in ("title", "subtitle", "author", "date")]
+    [rf"\newcommand\{name}[2][]{{{_APART}\gdef\the{name}{{#2}}}}" for name in ("title", "subtitle", "author", "date")]
     + [rf"\def\{name}{{{ITEM}}}" for name in ("question", "subpart", "choice", "CorrectChoice", "correctchoice")]
 )
 
@@ -121,7 +122,7 @@ class _Rewriter:
         elif any(first == SOLUTION for first, _ in self._branches):
             body = f"{{{SOLUTION}{body}{END}}}"
         definer = found["definer"] if found["definer"].endswith(("def", "providecommand")) else "renewcommand"
-        return rf"\{definer}\{name}{signature}{body}"
+        return rf"{_APART}\{definer}\{name}{signature}{body}"
 
     def _command(self, name: str, found: re.Match[str]) -> str:
         if name in ("else", "fi") and self._branches:
@@ -135,6 +136,8 @@ class _Rewriter:
             return self._branches[-1][0]
         elif _SECRET_NAME.fullmatch(name) and found["braced"] and name not in self._constants:
             return r"\dmsolution"
+        elif name.endswith(("true", "false", "newenvironment")) or name == "let":
+            return f"{_APART}\\{name}"
         return found[0] if found["probe"] else f"\\{name}"
 
     def _environment(self, found: re.Match[str]) -> str:
