@@ -22,9 +22,11 @@ _REACH = 22
 
 def with_accents(glyphs: list[Glyph]) -> list[Glyph]:
     """Puts each accent on the letter that it is printed over or under, wherever the file stores the two."""
-    accents = [glyph for glyph in glyphs if glyph.text in _ACCENTS or unicodedata.combining(glyph.text[0])]
-    index, joined = GlyphIndex(glyphs if accents else []), set()
-    for accent in accents:
+    signs = {text for text in {glyph.text for glyph in glyphs} if text in _ACCENTS or unicodedata.combining(text[0])}
+    if not signs:
+        return glyphs
+    index, joined = GlyphIndex(glyphs), set()
+    for accent in [glyph for glyph in glyphs if glyph.text in signs]:
         size, middle = accent.pen.style.size, accent.middle
         near = index.between(
             Box(middle - size, accent.baseline - 0.3 * size, middle + size, accent.baseline + size / 2)

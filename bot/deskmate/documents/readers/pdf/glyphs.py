@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import pypdfium2
@@ -15,9 +16,9 @@ from deskmate.documents.readers.pdf.drawing import placed, upright
 from deskmate.documents.readers.pdf.page import Style
 from deskmate.documents.readers.symbols import ORNAMENT_FONT, in_unicode
 
-_BOLD = re.compile(rb"(?i)bold|black|heavy|demi|cmbx|cmb\d|sfbx|-medi\b|-mediital")
-_ITALIC = re.compile(rb"(?i)ital|obli|cmti|cmsl|sfti|-it\b")
-_MONOSPACE = re.compile(rb"(?i)mono(?!type)|courier|consol|menlo|monaco|typewriter|cmtt|sftt|code|nimbusmon|cousine")
+_BOLD = re.compile(r"(?i)bold|black|heavy|demi|cmbx|cmb\d|sfbx|-medi\b|-mediital")
+_ITALIC = re.compile(r"(?i)ital|obli|cmti|cmsl|sfti|-it\b")
+_MONOSPACE = re.compile(r"(?i)mono(?!type)|courier|consol|menlo|monaco|typewriter|cmtt|sftt|code|nimbusmon|cousine")
 # TeX's bitmap fonts have no name, and keep these characters where others have control codes.
 _TEX_CODES = dict(zip(b"\x10\x11\x15\x16\x19\x1b\x1c\x1d\x1e\x1f", "“”–—ıﬀﬁﬂﬃﬄ", strict=True))
 _FORCED_BOLD = (pdfium.FPDF_TEXTRENDERMODE_FILL_STROKE, pdfium.FPDF_TEXTRENDERMODE_FILL_STROKE_CLIP)
@@ -111,7 +112,7 @@ def read_glyphs(page: pypdfium2.PdfPage, text: pypdfium2.PdfTextPage) -> Iterato
 
 def _pen(text: Any, index: int, shape: Any, rotation: int) -> Pen:
     matrix, name = pdfium.FS_MATRIX(), ctypes.create_string_buffer(128)
-    red, green, blue, alpha = (ctypes.c_uint(value) for value in (0, 0, 0, 255))
+    red, green, blue, alpha = ctypes.c_uint(), ctypes.c_uint(), ctypes.c_uint(), ctypes.c_uint(255)
     pdfium.FPDFText_GetMatrix(text, index, matrix)
     pdfium.FPDFText_GetFontInfo(text, index, name, len(name), None)
     mode = pdfium.FPDFTextObj_GetTextRenderMode(shape)
@@ -120,7 +121,7 @@ def _pen(text: Any, index: int, shape: Any, rotation: int) -> Pen:
     )
     get_colour(text, index, red, green, blue, alpha)
     colour = red.value, green.value, blue.value
-    font = name.value.rpartition(b"+")[2]
+    font, is_bold, is_italic, is_monospace, is_ornament = _typeface(name.value)
     scale = abs(matrix.a * matrix.d - matrix.b * matrix.c) / (math.hypot(matrix.a, matrix.b) or 1)
     size = abs(pdfium.FPDFText_GetFontSize(text, index)) * scale
     if not font and size < 2:  # A bitmap font states no size.
@@ -130,13 +131,20 @@ def _pen(text: Any, index: int, shape: Any, rotation: int) -> Pen:
     is_invisible = mode == pdfium.FPDF_TEXTRENDERMODE_INVISIBLE or alpha.value == 0
     style = Style(
         max(round(size * 2) / 2, 0.5),
-        bold=bool(_BOLD.search(font)) or mode in _FORCED_BOLD,
-        italic=bool(_ITALIC.search(font)),
-        monospace=bool(_MONOSPACE.search(font)) and b"unicode" not in font.lower() and not is_invisible,
+        bold=is_bold or mode in _FORCED_BOLD,
+        italic=is_italic,
+        monospace=is_monospace and not is_invisible,
         coloured=max(colour) - min(colour) > 50,
     )
     angle = (math.degrees(math.atan2(matrix.b, matrix.a)) - rotation + 180) % 360 - 180
     is_embedded = pdfium.FPDFFont_GetIsEmbedded(pdfium.FPDFTextObj_GetFont(shape)) == 1
-    family, address = font.decode(errors="replace"), ctypes.addressof(shape.contents)
-    is_ornament = bool(ORNAMENT_FONT.search(family))
-    return Pen(style, colour, is_invisible, is_embedded, family, is_ornament, angle if abs(angle) > 8 else 0, address)
+    address = ctypes.addressof(shape.contents)
+    return Pen(style, colour, is_invisible, is_embedded, font, is_ornament, angle if abs(angle) > 8 else 0, address)
+
+
+@lru_cache(maxsize=256)
+def _typeface(name: bytes) -> tuple[str, bool, bool, bool, bool]:
+    """A font's name, and whether that says that it is bold, italic, monospace or made of ornaments."""
+    font = name.rpartition(b"+")[2].decode(errors="replace")
+    is_monospace = bool(_MONOSPACE.search(font)) and "unicode" not in font.lower()
+    return font, bool(_BOLD.search(font)), bool(_ITALIC.search(font)), is_monospace, bool(ORNAMENT_FONT.search(font))

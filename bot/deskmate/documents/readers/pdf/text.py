@@ -94,8 +94,9 @@ def _word(glyphs: list[Glyph], order: int) -> Word:
         elif glyph.baseline < main.baseline - 0.2 * style.size and glyph.pen.style.size < style.size:
             # Otherwise a footnote's mark would turn May 3 into May 31.
             letters[place] = glyph.text.translate(_RAISED)
-    text = "".join(letters).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    text = _MATHS_LETTERS.sub(lambda letter: unicodedata.normalize("NFKC", letter[0]), text)
+    if not (text := "".join(letters)).isascii():
+        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        text = _MATHS_LETTERS.sub(lambda letter: unicodedata.normalize("NFKC", letter[0]), text)
     if is_turned:
         middle = glyphs[len(glyphs) // 2]
         return Word(text, middle.left, middle.right, middle.baseline, style, order, turned=True)

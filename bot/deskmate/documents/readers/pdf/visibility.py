@@ -4,7 +4,8 @@ import math
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import pairwise
+from functools import cached_property
+from itertools import groupby, pairwise
 from operator import attrgetter
 
 import pypdfium2
@@ -38,7 +39,7 @@ def mark_glyphs(
     if not glyphs:
         return []
     rendering = _Rendering(page)
-    additions = list(_typed_over(GlyphIndex(glyphs), drawing)) if drawing.covers else []
+    additions = list(_typed_over(GlyphIndex(glyphs), drawing))
     _drop_unseen(rendering, glyphs, drawing, is_scan=is_scan)
     index = GlyphIndex(glyphs)
     additions += _check_boxes(rendering, index, drawing.squares, [typed.box for typed in marks.typed])
@@ -103,18 +104,31 @@ def _extent(glyphs: list[Glyph]) -> float:
 
 
 class GlyphIndex:
+    """Finds glyphs by their place. Most pages are asked about few lines or none, so it sorts only when it is asked."""
+
     def __init__(self, glyphs: list[Glyph]) -> None:
-        self._by_baseline: defaultdict[int, list[Glyph]] = defaultdict(list)
-        for glyph in sorted((glyph for glyph in glyphs if not glyph.dropped and not glyph.pen.angle), key=_MIDDLE):
-            self._by_baseline[round(glyph.baseline)].append(glyph)
-        self._baselines = sorted(self._by_baseline)
+        self._glyphs = glyphs
+        self._sorted: dict[int, list[Glyph]] = {}
+
+    @cached_property
+    def _by_baseline(self) -> dict[int, list[Glyph]]:
+        levels: defaultdict[int, list[Glyph]] = defaultdict(list)
+        for baseline, run in groupby(self._glyphs, attrgetter("baseline")):
+            levels[round(baseline)] += run
+        return levels
+
+    @cached_property
+    def _baselines(self) -> list[int]:
+        return sorted(self._by_baseline)
 
     def between(self, box: Box) -> Iterator[Glyph]:
         """Those whose baseline is in the box."""
         for baseline in self._baselines[
             bisect_left(self._baselines, box.top) : bisect_right(self._baselines, box.bottom)
         ]:
-            level = self._by_baseline[baseline]
+            if (level := self._sorted.get(baseline)) is None:
+                seen = (glyph for glyph in self._by_baseline[baseline] if not glyph.dropped and not glyph.pen.angle)
+                level = self._sorted[baseline] = sorted(seen, key=_MIDDLE)
             yield from level[bisect_left(level, box.left, key=_MIDDLE) : bisect_right(level, box.right, key=_MIDDLE)]
 
     def inside(self, box: Box) -> Iterator[Glyph]:
