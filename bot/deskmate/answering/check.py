@@ -29,7 +29,7 @@ _MOST_LINES = 6
 _ENTAILED_FROM = 0.5
 # A first sentence that is not entailed still passes if it has this share of its words from the lines and the question,
 # and the entailment model neither rules it out nor finds a contradiction.
-_COVERED_FROM, _POSSIBLE_FROM, CONTRADICTED_FROM = 0.75, 0.2, 0.5
+_COVERED_FROM, _POSSIBLE_FROM, CONTRADICTED_FROM = 0.75, 0.25, 0.5
 _SUM_COVERED_FROM = 0.5
 _NEW_WORDS = 2
 _CONTEXT_LINES, _CONTEXT_CHARACTERS = 3, 1000
@@ -97,11 +97,19 @@ async def support_for(
     support = replace(support, coverage=coverage)
     if language != "english" or is_worked_out:  # The entailment model knows only English and no sums, so words decide.
         return replace(support, entails=float(coverage >= (_SUM_COVERED_FROM if is_worked_out else _COVERED_FROM)))
-    inference = await encoders.infer(with_dates_in_words(premise), with_dates_in_words(sentence))
+    claim = with_dates_in_words(_without_frame(sentence, question))
+    inference = await encoders.infer(with_dates_in_words(premise), claim)
     if inference.entails < _ENTAILED_FROM and len(wider := _in_context(cited, lines)) > len(cited):
-        second = await encoders.infer(with_dates_in_words(" ".join(_as_prose(wider))), with_dates_in_words(sentence))
+        second = await encoders.infer(with_dates_in_words(" ".join(_as_prose(wider))), claim)
         inference = max(inference, second, key=lambda one: one.entails)
     return replace(support, entails=inference.entails, contradicts=inference.contradicts)
+
+
+def _without_frame(sentence: str, question: str) -> str:
+    """Drops an opening that only repeats the question, as in "To get full credit, a report needs…"."""
+    frame, comma, rest = sentence.partition(", ")
+    is_frame = comma and frame.startswith("To ") and keywords(frame) <= keywords(question)
+    return rest[:1].upper() + rest[1:] if is_frame else sentence
 
 
 def _in_context(cited: Sequence[Line], lines: Sequence[Line]) -> list[Line]:

@@ -29,9 +29,10 @@ _CONDITION = re.compile(r"(?i)\b(if|unless|only|provided|as long as|must|require
 
 
 def is_closed(question: str, chances: Mapping[str, float]) -> bool:
-    """Whether it wants a yes or a no. One that opens with "who" or "how" never does, whatever the model thinks."""
+    """Whether it wants a yes or a no. A statement or a "how" question never does, whatever the model thinks."""
     model_says_so = chances[ANSWER] <= (1 - _CLOSED_FROM) * (1 - chances.get(MISSING, 0))
-    return model_says_so and not _OPEN_QUESTION.match(_asking_sentence(question))
+    asked = _asking_sentence(question)
+    return model_says_so and bool("?" in asked or _AUXILIARY.search(asked)) and not _OPEN_QUESTION.match(asked)
 
 
 def as_claim(question: str) -> str:

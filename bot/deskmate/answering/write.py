@@ -18,6 +18,7 @@ GROUNDED_TOKENS = 160
 GROUNDED_SENTENCES = 3  # Besides the items of a list. After that many, a model mostly copies whatever comes next.
 _HOPELESS_BELOW = 0.15  # If the model is less willing than this, nothing is written.
 _QUESTION_TOKENS = 40
+_ASKED_COVERED_FROM = 0.5  # The share of its words that a question back must have from the documents.
 _OPENING = re.compile(rf"(?i)^\s*(?:{'|'.join(VERDICTS)}|it depends)\s*(?:[,.!:;–—]|- |$)\s*")
 
 
@@ -61,9 +62,9 @@ def as_statement(sentence: str) -> str:
 
 async def write(case: Case, prompt: Prompt, plugins: PluginHooks) -> Draft:
     case.prompts.append(prompt)
-    generation, draft, chances = prompt.generation(GROUNDED_TOKENS), Draft(), dict[str, float]()
+    draft, chances = Draft(), dict[str, float]()
     if await case.engine.can_judge():
-        chances = await case.chances(generation, VERDICTS)
+        chances = await case.chances(prompt.generation(GROUNDED_TOKENS), VERDICTS)
         draft.willing = 1 - chances[MISSING]
         if draft.willing < _HOPELESS_BELOW:
             return draft
@@ -71,18 +72,26 @@ async def write(case: Case, prompt: Prompt, plugins: PluginHooks) -> Draft:
         if not draft.is_closed:
             asking = replace(prompt, question=prompt.template.asks["stated"].format(question=prompt.question))
             draft.stated = (await case.chances(asking.generation(1), ("Stated", MISSING)))["Stated"]
-    opening = max((ANSWER, YES, NO, DEPENDS), key=chances.__getitem__) if draft.is_closed else ANSWER
-    async with aclosing(case.sentences(replace(generation, begun=f"{opening}:"))) as written:
-        async for sentence in written:
-            if case.is_cut_short or not await _add(case, prompt, draft, sentence, opening, plugins):
-                break  # What follows may lean on that sentence, and others wait for the model.
-            if sum(not MARKER.match(text) for text in draft.sentences) == GROUNDED_SENTENCES:
-                break
+    # If the documents refute what the model writes after its favourite verdict, it gets a second try with the next one.
+    for opening in sorted((YES, NO, DEPENDS), key=lambda word: -chances[word])[:2] if draft.is_closed else [ANSWER]:
+        await _write_sentences(case, prompt, draft, opening, plugins)
+        if draft.text:
+            break
+        chances[opening] = 0.0
     if draft.text and draft.is_closed:
         draft.verdict = await verdict_on(prompt.question, draft.text, chances, case.encoders)
     if draft.verdict == DEPENDS:
         draft.question_back = await _question_back(case, prompt, f"{opening}: {draft.text}")
     return draft
+
+
+async def _write_sentences(case: Case, prompt: Prompt, draft: Draft, opening: str, plugins: PluginHooks) -> None:
+    async with aclosing(case.sentences(replace(prompt.generation(GROUNDED_TOKENS), begun=f"{opening}:"))) as written:
+        async for sentence in written:
+            if case.is_cut_short or not await _add(case, prompt, draft, sentence, opening, plugins):
+                break  # What follows may lean on that sentence, and others wait for the model.
+            if sum(not MARKER.match(text) for text in draft.sentences) == GROUNDED_SENTENCES:
+                break
 
 
 async def _add(case: Case, prompt: Prompt, draft: Draft, sentence: str, opening: str, plugins: PluginHooks) -> bool:
@@ -128,5 +137,5 @@ async def _question_back(case: Case, prompt: Prompt, reply: str) -> str:
     """The model's question for the fact that would decide, if it brings in no figure or name of its own."""
     written = await case.text(prompt.followed_by(reply, "missing_fact", _QUESTION_TOKENS))
     asked = next((sentence for sentence in sentences(as_statement(written)) if sentence.endswith("?")), "")
-    is_sound = asked and (await support_for(asked, prompt.question, prompt.lines, case.encoders)).has_right_facts
-    return asked if is_sound else wording.DOES_IT_APPLY
+    support = await support_for(asked, prompt.question, prompt.lines, case.encoders)
+    return asked if support.has_right_facts and support.coverage >= _ASKED_COVERED_FROM else wording.DOES_IT_APPLY
