@@ -118,14 +118,14 @@ async def signals_of(case: Case, evidence: Evidence, draft: Draft) -> Features:
     passages = runs_of([*lines, *(beside for line in lines[:2] for beside in line.passage.lines)])
     text = " ".join([lines[0].heading, *(line.text for run in passages for line in run)])
     # The extractor knows only English, and only questions whose answer can be marked in a text.
-    is_extractable = evidence.found.english and not draft.is_closed
+    is_extractable = evidence.found.english and not draft.is_yes_or_no
     answerable = await case.encoders.answerability(evidence.found.query, text) if is_extractable else 0.0
     return {
         "search": _log_odds(evidence.confidence),
         "willing": _log_odds(draft.willing or 0.0),
         "stated": 0.0 if draft.stated is None else _log_odds(draft.stated),
         "answerable": answerable / 5,
-        "is_closed": float(draft.is_closed),
+        "is_yes_or_no": float(draft.is_yes_or_no),
         "has_verdict": float(bool(draft.verdict)),
         "entailed": max((support.entails for support in draft.supports[:2]), default=0.0),
     }

@@ -10,6 +10,7 @@ from enum import StrEnum
 from deskmate.inference.classifier import classify
 from deskmate.inference.encoders import Encoders
 from deskmate.text import shorten
+from deskmate.text.coursework import GRADED_WORK
 
 
 class Intent(StrEnum):
@@ -34,9 +35,9 @@ GENERAL_INTENTS = (Intent.CONCEPT, Intent.CHAT, Intent.DRAFT)
 STUDY_INTENTS = (Intent.SUMMARY, Intent.QUIZ)
 _DISALLOWED = (Intent.CHEATING, Intent.HARM)
 COURSE_MATTER = re.compile(
-    r"(?i)\b(exams?|mid-?terms?|finals|quiz(zes)?|home ?works?|hw\d*|psets?|problem sets?|assignments?|deadlines?"
+    rf"(?i)\b(({GRADED_WORK}|mid-term|home work)s?|finals|quizzes|hw\d+|deadlines?"
     r"|due(?! to)|syllabus|office hours?|fees?|grad(es?|ed|ing)|attendance|extra credit|prerequisites?|textbooks?"
-    r"|late (work|days?|submissions?)|professor|prof|instructor|(?-i:TAs?)|lectures?|labs?|semester|plagiari\w+"
+    r"|late (work|days?|submissions?)|professor|prof|instructor|(?-i:TAs?)|lectures?|semester|plagiari\w+"
     r"|(this|our|my) (course|class)|in class|the (course|final(?! \w))|(final|term|group) (project|paper))\b"
 )
 # People do not always begin a sentence with a capital, and a colon parts a request from what was pasted after it.

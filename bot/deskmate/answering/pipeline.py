@@ -56,9 +56,9 @@ class Pipeline:
         with case.engine.giving_way():
             request, decision = await self.find_and_quote(case)
             is_refused = decision.outcome is Outcome.REFUSED or decision.intent is Intent.GRADED
-            is_open = not (is_refused or decision.ruling_id or decision.tool)
-            case.language = await language_of_asker(case) if is_open else None
-            is_unclear = is_open and needs_restating(case, request)
+            may_change = not (is_refused or decision.ruling_id or decision.tool)
+            case.language = await language_of_asker(case) if may_change else None
+            is_unclear = may_change and needs_restating(case, request)
         needs_model = decision.needs_model or is_unclear or bool(case.language)
         yield await self._checked_by_plugins(case, replace(decision, needs_model=needs_model))
 
@@ -143,8 +143,8 @@ class Pipeline:
 
     async def read(self, case: Case, request: Understanding, evidence: Evidence) -> Evidence:
         """Read, write, check and decide, for one part of a question."""
-        is_open = evidence.outcome is Outcome.ANSWERED or await case.engine.can_judge()
-        if not (is_open and is_worth_reading(evidence) and (prompt := await self.prompt(case, request, evidence))):
+        may_read = evidence.outcome is Outcome.ANSWERED or await case.engine.can_judge()
+        if not (may_read and is_worth_reading(evidence) and (prompt := await self.prompt(case, request, evidence))):
             return evidence
         case.adapter = case.tuning.adapter
         return await after_reading(case, evidence, await write(case, prompt, self._plugins))

@@ -30,7 +30,7 @@ _MOVING_TIME = re.compile(
 )
 _WEEKDAY = re.compile(rf"(?i){WEEKDAY_IN_PROSE}\b")
 _PRESENT = re.compile(r"(?i)\b(now|rn|atm|currently|yet|still)\b")
-# Of which a course has one after another.
+# "The homework" or "problem 2" without a number for the work means whichever one is current.
 _WHICHEVER_IS_ON = re.compile(
     r"(?i)\b(question|problem|exercise|part|q) ?#?\d|\bthe (deadline|due date)\W*$"
     rf"|\b(the|our|my) ({HOMEWORK}|quiz|lab( report)?|reading|worksheet|exam|test)\b"

@@ -14,10 +14,10 @@ from deskmate.text.facts import is_negative
 
 MISSING, ANSWER, YES, NO, DEPENDS = VERDICTS = ("Missing", "Answer", "Yes", "No", "Depends")
 """The words with which prompts/grounded.toml has a reply begin."""
-_CLOSED_FROM = 0.6  # The model's chance that the question wants a yes or a no.
+_YES_OR_NO_FROM = 0.6  # The model's chance that the question wants a yes or a no.
 _SETTLED_FROM = 0.5  # The entailment model's chance.
 _YES_FROM, _NO_UP_TO = 0.25, 0.5  # The language model's chance of "Yes".
-_OPEN_FROM = 0.55  # Its chance of "Missing" or "Depends".
+_UNDECIDED_FROM = 0.55  # Its chance of "Missing" or "Depends".
 _OPEN_QUESTION = re.compile(r"(?i)\W*(who|whom|whose|what|which|where|why|how|when(?![^,]*,))\b")
 _AUXILIARY = re.compile(
     r"(?i)(?:^\W*|[,;:] |\b(?:so|and|but) |(?<= )(?=(?-i:[A-Z])))"
@@ -28,9 +28,9 @@ _SECOND_PERSON = {"i": "you", "me": "you", "we": "you", "my": "your", "our": "yo
 _CONDITION = re.compile(r"(?i)\b(if|unless|only|provided|as long as|must|required?|eligible)\b")
 
 
-def is_closed(question: str, chances: Mapping[str, float]) -> bool:
+def is_yes_or_no(question: str, chances: Mapping[str, float]) -> bool:
     """Whether it wants a yes or a no. A statement or a "how" question never does, whatever the model thinks."""
-    model_says_so = chances[ANSWER] <= (1 - _CLOSED_FROM) * (1 - chances.get(MISSING, 0))
+    model_says_so = chances[ANSWER] <= (1 - _YES_OR_NO_FROM) * (1 - chances.get(MISSING, 0))
     asked = _asking_sentence(question)
     return model_says_so and bool("?" in asked or _AUXILIARY.search(asked)) and not _OPEN_QUESTION.match(asked)
 
@@ -51,13 +51,13 @@ async def verdict_on(question: str, reply: str, chances: Mapping[str, float], en
     if is_negative(re.split(r"[,;] ", _asking_sentence(question))[-1]):
         return ""  # After "Is it not allowed?", either word could mean either.
     inference = await _inference(question, reply, encoders)
-    is_open = bool(_CONDITION.search(reply)) and chances[MISSING] + chances[DEPENDS] >= _OPEN_FROM
+    is_conditional = bool(_CONDITION.search(reply)) and chances[MISSING] + chances[DEPENDS] >= _UNDECIDED_FROM
     if inference.entails >= _SETTLED_FROM:
         # The entailment model overlooks conditions, which the language model then doubts.
         return YES if chances[YES] >= _YES_FROM else DEPENDS if _CONDITION.search(reply) else ""
-    if inference.contradicts >= _SETTLED_FROM and not is_open:
+    if inference.contradicts >= _SETTLED_FROM and not is_conditional:
         return NO if chances[YES] <= _NO_UP_TO else ""
-    return DEPENDS if is_open else ""
+    return DEPENDS if is_conditional else ""
 
 
 async def _inference(question: str, reply: str, encoders: Encoders) -> Inference:

@@ -9,7 +9,7 @@ from deskmate.answering.case import Case
 from deskmate.answering.check import MARKER, Support, shorter_forms, support_for
 from deskmate.answering.plugin_hooks import PluginHooks, ToolResult
 from deskmate.answering.prompts import Prompt
-from deskmate.answering.verdict import ANSWER, DEPENDS, MISSING, NO, VERDICTS, YES, is_closed, verdict_on
+from deskmate.answering.verdict import ANSWER, DEPENDS, MISSING, NO, VERDICTS, YES, is_yes_or_no, verdict_on
 from deskmate.answering.work_out import worked_out
 from deskmate.documents.passages import Line
 from deskmate.text import keywords, sentences
@@ -28,8 +28,7 @@ class Draft:
 
     willing: float | None = None
     """The chance that the model begins an answer instead of saying "Missing". None if it is too small to judge."""
-    is_closed: bool = False
-    """The question wants a yes or a no."""
+    is_yes_or_no: bool = False
     stated: float | None = None
     """The model's chance that the passages state the answer, when it is asked just that.
 
@@ -68,17 +67,17 @@ async def write(case: Case, prompt: Prompt, plugins: PluginHooks) -> Draft:
         draft.willing = 1 - chances[MISSING]
         if draft.willing < _HOPELESS_BELOW:
             return draft
-        draft.is_closed = is_closed(prompt.question, chances)
-        if not draft.is_closed:
+        draft.is_yes_or_no = is_yes_or_no(prompt.question, chances)
+        if not draft.is_yes_or_no:
             asking = replace(prompt, question=prompt.template.asks["stated"].format(question=prompt.question))
             draft.stated = (await case.chances(asking.generation(1), ("Stated", MISSING)))["Stated"]
     # If the documents refute what the model writes after its favourite verdict, it gets a second try with the next one.
-    for opening in sorted((YES, NO, DEPENDS), key=lambda word: -chances[word])[:2] if draft.is_closed else [ANSWER]:
+    for opening in sorted((YES, NO, DEPENDS), key=lambda word: -chances[word])[:2] if draft.is_yes_or_no else [ANSWER]:
         await _write_sentences(case, prompt, draft, opening, plugins)
         if draft.text:
             break
         chances[opening] = 0.0
-    if draft.text and draft.is_closed:
+    if draft.text and draft.is_yes_or_no:
         draft.verdict = await verdict_on(prompt.question, draft.text, chances, case.encoders)
     if draft.verdict == DEPENDS:
         draft.question_back = await _question_back(case, prompt, f"{opening}: {draft.text}")

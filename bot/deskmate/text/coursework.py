@@ -15,7 +15,7 @@ Item = tuple[str, int]
 
 HOMEWORK = "homework|hw|assignment|problem set|pset"
 GRADED_WORK = f"{HOMEWORK}|quiz|exam|midterm|lab"
-"""The commonest nouns for graded work. Each user adds those that are unambiguous where it looks."""
+"""The nouns that always mean graded work. Add a new one here, and to `_KINDS` if it is numbered, as in "Lab 2"."""
 COURSEWORK = re.compile(
     rf"(?i)\b(?:{GRADED_WORK}|quizze|examination|mid-term|test|project|paper|essay|report|presentation|proposal|draft"
     r"|memo|poster|portfolio|reflection|response|worksheet|milestone|deliverable|thesis|exercise)s?(?![^\W\d])"
