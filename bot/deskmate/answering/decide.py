@@ -89,7 +89,9 @@ async def after_reading(case: Case, evidence: Evidence, draft: Draft) -> Evidenc
         confidence = probability("reply", case.signals)
     evidence = replace(evidence, confidence=confidence)
     is_backed = confidence >= ANSWERED_FROM or (draft.willing is None and evidence.outcome is Outcome.ANSWERED)
-    if not (is_backed and (draft.text or evidence.outcome is Outcome.ANSWERED)):
+    # A quote can stand alone as the answer, but not to a yes-or-no question that the model could not settle from it.
+    has_answer = draft.text or (evidence.outcome is Outcome.ANSWERED and not draft.is_yes_or_no)
+    if not (is_backed and has_answer):
         # A quote that has gone out as the answer stays, under another label.
         is_close = confidence >= UNSURE_FROM or evidence.outcome is Outcome.ANSWERED
         return replace(evidence, outcome=Outcome.UNSURE if is_close else Outcome.NOT_FOUND, text="")
