@@ -176,9 +176,10 @@ def _as_secret_as_before(blocks: Iterable[Block], old: Sequence[NewPassage]) -> 
 
 def _without_new_secrets(blocks: Iterable[Block], old: Sequence[NewPassage]) -> Iterator[Block]:
     """Staff who chose to show a document's staff-only parts have seen only those that were read at the time."""
-    known = _KnownText(old)
+    known, kinds = _KnownText(old), {passage.staff_only for passage in old}
     for block in blocks:
-        is_new = block.staff_only and known.share_of(block.text) < _MOSTLY
+        # A part of a new kind, such as a comment, may repeat a sentence of the page with only its date changed.
+        is_new = block.staff_only and known.share_of(block.text) < (_MOSTLY if block.staff_only in kinds else 1)
         yield Block("", block.location, staff_only=block.staff_only, left_out=block.staff_only) if is_new else block
 
 
