@@ -10,7 +10,7 @@ from deskmate.chat.posts.replies import answer_pieces
 from deskmate.chat.slack import blocks
 from deskmate.courses.rules import Rules
 from deskmate.delivery.cards import Card, Prose, Quoted, SmallPrint, Title
-from deskmate.messages import Answer, Outcome, Source
+from deskmate.messages import Answer, AnswerSource, Outcome
 from loopback_slack import refusal, text_of
 
 PINGS = "<!channel> <@U1> <@123456789012345678> <#C1> @everyone @here"
@@ -20,7 +20,7 @@ def answer(text, outcome=Outcome.GENERAL, quote="Quoted.", **fields):
     """As a card."""
     title = quote.partition("\n")[0][:90]
     part = 0 if outcome.shows_quote else None
-    source = Source(1, f"{title}.pdf", "page 1", f"On {title}", quote, cited=True, part=part, **fields)
+    source = AnswerSource(1, f"{title}.pdf", "page 1", f"On {title}", quote, cited=True, part=part, **fields)
     return Card(answer_pieces(Answer(1, 1, outcome, text, 0.9, (source,), finished=True), Rules()), has_thumbs=True)
 
 

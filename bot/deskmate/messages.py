@@ -64,7 +64,7 @@ class Question:
 
 
 @dataclass(frozen=True)
-class Source:
+class AnswerSource:
     passage_id: int
     document: str
     location: str
@@ -88,7 +88,7 @@ class Source:
     def citation(self) -> str:
         return f"{self.document}, {self.location}"
 
-    def followed_by(self, other: "Source") -> "Source | None":
+    def followed_by(self, other: "AnswerSource") -> "AnswerSource | None":
         """Both as one, if the other goes on where this one ends, on the same page."""
         count = self.text.count("\n") + 1
         if (other.citation, other.first_line) != (self.citation, self.first_line + count):
@@ -97,9 +97,9 @@ class Source:
         return replace(self, text=f"{self.text}\n{other.text}", code_lines=code_lines)
 
 
-def quotes_among(sources: Sequence[Source]) -> list[Source]:
+def quotes_among(sources: Sequence[AnswerSource]) -> list[AnswerSource]:
     """What the student is shown of the documents, in order."""
-    quotes: list[Source] = []
+    quotes: list[AnswerSource] = []
     for source in (source for source in sources if source.part is not None):
         joined = quotes[-1].followed_by(source) if quotes and quotes[-1].superseded == source.superseded else None
         quotes = [*quotes[:-1], joined] if joined else [*quotes, source]
@@ -123,7 +123,7 @@ class Answer:
     text: str
     """The model's checked sentences, or our own words when we decline. Empty if the quote stands alone."""
     confidence: float
-    sources: tuple[Source, ...]
+    sources: tuple[AnswerSource, ...]
     """Best first, whatever the outcome."""
     finished: bool
     timings: Timings = field(default_factory=Timings)
@@ -134,7 +134,7 @@ class Answer:
     """Staff have since corrected or retracted it."""
 
     @property
-    def quotes(self) -> list[Source]:
+    def quotes(self) -> list[AnswerSource]:
         return quotes_among(self.sources)
 
     @property
@@ -161,7 +161,7 @@ class Done:
     answer: Answer
 
 
-def source_json(source: Source) -> dict[str, Any]:
+def source_json(source: AnswerSource) -> dict[str, Any]:
     return {
         "document": source.document,
         "location": source.location,

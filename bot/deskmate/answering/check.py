@@ -38,6 +38,7 @@ _CODE = re.compile(r"`[^`]+`|\b\w{2,}\((?!e?s\))[^()]*\)")
 _CLAUSE_END = re.compile(r"\n|; |,? (?:and|but|while|whereas) |(?<=[\d%)]), (?!\d)")
 _AFTERTHOUGHT = re.compile(r",? because |, (?:as|since|so|which|who|and (?:he|she|it|they|you|the)|\w+ing) ")
 _CONDITION = re.compile(r"(?i)\b(if|unless|but|except|only|provided|when|until|as long|without|not)\b")
+_OWN_AMOUNT = re.compile(r", (?:and|but) you (?:are|have) (\w+)\.$")
 _MOST_CUTS = 2
 _CALENDAR = {"date", "numeric date", "calendar", "time"}
 
@@ -97,7 +98,7 @@ async def support_for(
     support = replace(support, coverage=coverage)
     if language != "english" or is_worked_out:  # The entailment model knows only English and no sums, so words decide.
         return replace(support, entails=float(coverage >= (_SUM_COVERED_FROM if is_worked_out else _COVERED_FROM)))
-    claim = with_dates_in_words(_without_frame(sentence, question))
+    claim = with_dates_in_words(_without_echo(sentence, question))
     inference = await encoders.infer(with_dates_in_words(premise), claim)
     if inference.entails < _ENTAILED_FROM and len(wider := _in_context(cited, lines)) > len(cited):
         second = await encoders.infer(with_dates_in_words(" ".join(_as_prose(wider))), claim)
@@ -105,11 +106,17 @@ async def support_for(
     return replace(support, entails=inference.entails, contradicts=inference.contradicts)
 
 
-def _without_frame(sentence: str, question: str) -> str:
-    """Drops an opening that only repeats the question, as in "To get full credit, a report needs…"."""
-    frame, comma, rest = sentence.partition(", ")
-    is_frame = comma and frame.startswith("To ") and keywords(frame) <= keywords(question)
-    return rest[:1].upper() + rest[1:] if is_frame else sentence
+def _without_echo(sentence: str, question: str) -> str:
+    """Drops a clause that only repeats the student's purpose or amount, since no line can entail that.
+
+    Examples are "To get full credit, …" and "…, and you are four".
+    """
+    opening, comma, rest = sentence.partition(", ")
+    if comma and opening.startswith("To ") and keywords(opening) <= keywords(question):
+        return rest[:1].upper() + rest[1:]
+    own = _OWN_AMOUNT.search(sentence)
+    is_echo = own and figures(own[1]) and figures(own[1]) <= figures_backed_by(question)
+    return f"{sentence[: own.start()]}." if own and is_echo else sentence
 
 
 def _in_context(cited: Sequence[Line], lines: Sequence[Line]) -> list[Line]:

@@ -9,7 +9,7 @@ from deskmate.answering.follow_up import has_subject
 from deskmate.documents.passages import Line
 from deskmate.documents.split import with_heading
 from deskmate.inference.calibration import Features, probability
-from deskmate.messages import Outcome, Source
+from deskmate.messages import AnswerSource, Outcome
 from deskmate.search.answer_types import focus_of, has_answer_type, lacks_exact_figure
 from deskmate.search.query_expansion import related_words
 from deskmate.search.rerank import RankedLine
@@ -71,7 +71,7 @@ def _rivalry(found: Found, ranked: Sequence[RankedLine]) -> float:
 
 
 def judge(
-    found: Found, leading: Sequence[Source], measured: Features, refitted: Features | None = None
+    found: Found, leading: Sequence[AnswerSource], measured: Features, refitted: Features | None = None
 ) -> tuple[Outcome, float]:
     """`leading` is the first excerpt of the quote. `refitted` holds a tuned retriever's weights."""
     query = found.query

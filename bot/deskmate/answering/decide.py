@@ -19,7 +19,7 @@ from deskmate.answering.write import Draft
 from deskmate.courses.rules import Rules
 from deskmate.documents.passages import Line, runs_of
 from deskmate.inference.calibration import Features, probability
-from deskmate.messages import Outcome, Source
+from deskmate.messages import AnswerSource, Outcome
 from deskmate.search.excerpts import QUOTE_CHARACTERS
 from deskmate.text import sentences
 from deskmate.text.coursework import ITEM, KIND, items, kinds_of_work
@@ -164,7 +164,7 @@ def _quoting(evidence: Evidence, cited: Sequence[Line]) -> Evidence:
     return replace(evidence.quoting(kept), others=[*evidence.quoted, *evidence.others])
 
 
-def _sources(parts: Sequence[Evidence], shown: dict[int, Evidence]) -> list[Source]:
+def _sources(parts: Sequence[Evidence], shown: dict[int, Evidence]) -> list[AnswerSource]:
     """The quotes, and then each part's other sources in turn."""
     quoted = [replace(source, part=number, cited=True) for number, part in shown.items() for source in part.quoted]
     rests = ([*(() if number in shown else part.quoted), *part.others] for number, part in enumerate(parts))

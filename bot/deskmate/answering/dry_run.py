@@ -20,7 +20,7 @@ from deskmate.answering.write import GROUNDED_TOKENS
 from deskmate.courses.rules import Rules, rules_of
 from deskmate.documents.passages import StoredPassage
 from deskmate.inference.registry import Tuning
-from deskmate.messages import Audience, Outcome, Sentence, Source, quotes_among
+from deskmate.messages import AnswerSource, Audience, Outcome, Sentence, quotes_among
 from deskmate.search.search import Found, Hit
 
 GENERAL_SENTENCES = 2  # Enough to tell a refusal from help.
@@ -37,7 +37,7 @@ class PreparedQuestion:
     decision: Decision
 
     @property
-    def quotes(self) -> list[Source]:
+    def quotes(self) -> list[AnswerSource]:
         return quotes_among(self.decision.sources)
 
     @property

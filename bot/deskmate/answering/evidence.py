@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from deskmate.documents.passages import Line, Pages, Place, sources_of
 from deskmate.inference.calibration import Features
-from deskmate.messages import Outcome, Source
+from deskmate.messages import AnswerSource, Outcome
 from deskmate.search.rerank import RankedLine
 from deskmate.search.search import Found
 
@@ -19,12 +19,12 @@ class Evidence:
     found: Found
     outcome: Outcome = Outcome.NOT_FOUND
     confidence: float = 0.0
-    quoted: Sequence[Source] = ()
+    quoted: Sequence[AnswerSource] = ()
     lines: Run = ()
     """The lines of the quote."""
     outdated: Set[Place] = frozenset()
     """Lines of the quote that a newer text has changed. The model does not read them."""
-    others: Sequence[Source] = ()
+    others: Sequence[AnswerSource] = ()
     """Further sources, which are listed and not quoted."""
     text: str = ""
     notes: Sequence[str] = ()

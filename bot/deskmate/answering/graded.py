@@ -10,7 +10,7 @@ from deskmate.answering.intent import COURSE_MATTER, Intent, chances_of, request
 from deskmate.answering.records import Decision
 from deskmate.courses.rules import GradedWork, Rules
 from deskmate.documents.split import LineKind
-from deskmate.messages import Outcome, Source
+from deskmate.messages import AnswerSource, Outcome
 from deskmate.search.assignments import NAMED_PROBLEM, AssignmentSheets, Problem, role_of
 from deskmate.search.search import Found
 from deskmate.text import shorten, words
@@ -74,7 +74,7 @@ def _runs(text: str) -> set[tuple[str, ...]]:
     return set(zip(found, found[1:], found[2:], strict=False))
 
 
-async def _hint(sheets: AssignmentSheets, problem: Problem) -> list[Source]:
+async def _hint(sheets: AssignmentSheets, problem: Problem) -> list[AnswerSource]:
     """The line of the course's other material that bears most on the problem, with those beside it."""
     query = shorten(problem.text, 400)
     passages = [hit.passage for hit in (await sheets.search.find(sheets.scope, query)).hits]

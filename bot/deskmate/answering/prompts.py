@@ -12,7 +12,7 @@ from deskmate.courses.rules import Rules
 from deskmate.documents.passages import Line, sources_of
 from deskmate.documents.split import with_heading
 from deskmate.inference.engine.protocol import Engine, Generation, Message
-from deskmate.messages import Source
+from deskmate.messages import AnswerSource
 from deskmate.text import shorten
 
 _CHARACTERS_PER_TOKEN_AT_MOST = 8
@@ -51,7 +51,7 @@ class Prompt:
     turns: Sequence[Turn] = ()
 
     @property
-    def sources(self) -> list[Source]:
+    def sources(self) -> list[AnswerSource]:
         return sources_of(self.lines)
 
     @property

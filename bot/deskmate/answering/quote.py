@@ -16,7 +16,7 @@ from deskmate.documents.passages import Pages
 from deskmate.documents.scope import Scope
 from deskmate.documents.split import LineKind
 from deskmate.inference.calibration import Features
-from deskmate.messages import Outcome, Source
+from deskmate.messages import AnswerSource, Outcome
 from deskmate.search.excerpts import Excerpt, excerpts, with_context, without_other_tasks
 from deskmate.search.rerank import RankedLine
 from deskmate.search.widen import pages_around, room_for_list, whole_code, whole_list
@@ -114,7 +114,7 @@ def disputed(evidence: Evidence, dispute: Disagreement) -> Evidence:
     return replace(evidence, outcome=Outcome.UNSURE, text=wording.UNSETTLED)
 
 
-def _unquoted(evidence: Evidence, runs: Sequence[Run], pages: Pages) -> list[Source]:
+def _unquoted(evidence: Evidence, runs: Sequence[Run], pages: Pages) -> list[AnswerSource]:
     """The other excerpts, and then a passage from each of the next documents."""
     shown = {(s.document, s.first_line + n) for s in evidence.quoted for n in range(len(s.lines))}
     sources = []

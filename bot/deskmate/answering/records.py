@@ -12,7 +12,7 @@ from deskmate.db.pool import Connection
 from deskmate.documents.scope import Scope
 from deskmate.errors import DeskmateError
 from deskmate.inference.encoders import EMBEDDER, Vector
-from deskmate.messages import Answer, Audience, Outcome, Question, Source, Timings
+from deskmate.messages import Answer, AnswerSource, Audience, Outcome, Question, Timings
 from deskmate.search.citations import load_citations, store_citations
 from deskmate.text import printable
 
@@ -58,7 +58,7 @@ class Decision:
     intent: Intent
     outcome: Outcome
     confidence: float
-    sources: Sequence[Source]
+    sources: Sequence[AnswerSource]
     text: str = ""
     notes: Sequence[str] = ()
     needs_model: bool = False
@@ -156,7 +156,7 @@ async def load_answer(connection: Connection, question: StoredQuestion) -> Answe
     row = await _answer_row(connection, question)
     cited = await load_citations(connection, "answer", row["id"], question.audience)
     tool = [*row["tool"], row["text"]] if row["tool"] else None
-    results = [Source(0, tool[0], tool[1], "", tool[2], cited=True)] if tool else []
+    results = [AnswerSource(0, tool[0], tool[1], "", tool[2], cited=True)] if tool else []
     # Until the model has had its turn, "not found" is not said.
     is_pending = row["total_s"] is None and not Outcome(row["outcome"]).shows_quote
     partly_read = (source for source in cited.sources if source.cited and source.left_out)

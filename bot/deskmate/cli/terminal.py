@@ -16,7 +16,7 @@ from deskmate.app import App
 from deskmate.courses.rules import Rules, rules_of
 from deskmate.delivery.cards import caption, notes_on
 from deskmate.errors import DeskmateError
-from deskmate.messages import Answer, Done, Identity, Outcome, Question, Quote, Rating, Sentence, Source
+from deskmate.messages import Answer, AnswerSource, Done, Identity, Outcome, Question, Quote, Rating, Sentence
 from deskmate.services.actor import Actor
 from deskmate.services.plugins import run_plugin_command
 from deskmate.services.ratings import rate_answer
@@ -25,7 +25,7 @@ PLATFORM = "terminal"
 console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
-def show_source(source: Source) -> None:
+def show_source(source: AnswerSource) -> None:
     for line in source.text.split("\n"):
         console.print(f"  │ {line}")
     console.print(f"  └ {caption(source).removeprefix('Source: ')}", style="cyan")

@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from deskmate.answering.wording import GENERAL_LABEL
 from deskmate.courses.rules import Rules
-from deskmate.messages import Answer, Outcome, Source
+from deskmate.messages import Answer, AnswerSource, Outcome
 
 
 class Action(StrEnum):
@@ -104,7 +104,7 @@ def trailer_of(answer: Answer, rules: Rules) -> list[str]:
     return [*(f"“{quote.text}”\n{caption(quote)}" for quote in answer.quotes), *notes_on(answer, rules)]
 
 
-def caption(quote: Source) -> str:
+def caption(quote: AnswerSource) -> str:
     """Names a quote's source, with its heading: "It is due on Friday" does not say what is due."""
     heading = quote.heading.rpartition(" › ")[2]
     is_repeated = heading in f"{quote.text} {quote.location}"
@@ -112,5 +112,5 @@ def caption(quote: Source) -> str:
     return f"{'Earlier text' if quote.superseded else 'Source'}: {place}"
 
 
-def cited(quotes: Sequence[Source]) -> list[Piece]:
+def cited(quotes: Sequence[AnswerSource]) -> list[Piece]:
     return [piece for quote in quotes for piece in (Quoted(quote.text, quote.code_lines), SmallPrint(caption(quote)))]

@@ -7,14 +7,14 @@ from deskmate.documents import sql
 from deskmate.documents.passages import Pages, StoredPassage
 from deskmate.documents.scope import Scope
 from deskmate.documents.split import LineKind
-from deskmate.messages import Source
+from deskmate.messages import AnswerSource
 
 PAGE_CHARACTERS = 3000
 _REACH = 60  # Lines to either side.
 _NEIGHBOURS = 4  # Lines that are shown whatever their location, since in a text file each paragraph has its own.
 
 
-async def pdf_to_show(connection: Connection, scope: Scope, quote: Source) -> bytes | None:
+async def pdf_to_show(connection: Connection, scope: Scope, quote: AnswerSource) -> bytes | None:
     """The quote's PDF, or None if any of it is hidden, since a picture of a page could show a hidden solution."""
     original: bytes | None = await sql.pdf_without_hidden_parts(connection, **vars(scope), passage_id=quote.passage_id)
     return original
@@ -26,7 +26,7 @@ async def lines_near(connection: Connection, scope: Scope, passage_id: int, line
     return Pages(map(StoredPassage.of, rows))
 
 
-async def surroundings(connection: Connection, scope: Scope, quote: Source) -> Source:
+async def surroundings(connection: Connection, scope: Scope, quote: AnswerSource) -> AnswerSource:
     pages = await lines_near(connection, scope, quote.passage_id, quote.first_line, _REACH)
     lines, room = [], PAGE_CHARACTERS
     for line in sorted(pages, key=lambda line: abs(line.place[1] - quote.first_line)):

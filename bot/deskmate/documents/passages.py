@@ -1,4 +1,4 @@
-"""Stored passages, their lines, and how consecutive lines become a Source that can be quoted."""
+"""Stored passages, their lines, and how consecutive lines become an AnswerSource that can be quoted."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
@@ -8,7 +8,7 @@ from itertools import groupby
 from typing import Any
 
 from deskmate.documents.split import LineKind, with_heading
-from deskmate.messages import Source
+from deskmate.messages import AnswerSource
 
 Place = tuple[int, int]
 """A version's id, and the number of a line in that version."""
@@ -51,10 +51,10 @@ class StoredPassage:
             lines.append(Line(self, offset, text, LineKind(kind), heading))
         return lines
 
-    def source(self, lines: range | None = None) -> Source:
+    def source(self, lines: range | None = None) -> AnswerSource:
         lines = lines or range(len(self.kinds))
         chosen = self.lines[lines.start : lines.stop]
-        return Source(
+        return AnswerSource(
             self.id,
             self.document,
             self.location,
@@ -115,7 +115,7 @@ class Pages:
             line = above
         return line
 
-    def sources(self, run: Sequence[Line]) -> list[Source]:
+    def sources(self, run: Sequence[Line]) -> list[AnswerSource]:
         """The sources for consecutive lines. A source lies within one passage, so a long run gives several."""
         sources = []
         while run:
@@ -133,6 +133,6 @@ def runs_of(lines: Iterable[Line]) -> list[list[Line]]:
     return [[line for _, line in run] for _, run in groups]
 
 
-def sources_of(lines: Sequence[Line]) -> list[Source]:
+def sources_of(lines: Sequence[Line]) -> list[AnswerSource]:
     pages = Pages({line.passage.id: line.passage for line in lines}.values())
     return [source for run in runs_of(lines) for source in pages.sources(run)]

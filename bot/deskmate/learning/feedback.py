@@ -10,7 +10,7 @@ from typing import Any
 from deskmate.answering.follow_up import leans_on_thread
 from deskmate.db.pool import Connection
 from deskmate.learning import sql
-from deskmate.messages import Audience, Outcome, Source, quotes_among
+from deskmate.messages import AnswerSource, Audience, Outcome, quotes_among
 from deskmate.search.citations import load_citations
 from deskmate.tickets.lesson_files import PLATFORMS
 from deskmate.tickets.personal import is_personal
@@ -140,7 +140,7 @@ async def _shown(connection: Connection, row: dict[str, Any]) -> Feedback | str:
     return _OUTDATED if cited.has_lost_quote else _feedback(row, row["answer"] or quote, quote)
 
 
-def _quote(sources: Sequence[Source]) -> str:
+def _quote(sources: Sequence[AnswerSource]) -> str:
     return "\n".join(quote.text for quote in quotes_among(sources) if not quote.superseded)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from deskmate.answering.write import as_statement
 from deskmate.learning.evaluation import means_no_answer
 from deskmate.learning.rated_questions import RatedAnswer
-from deskmate.messages import Source
+from deskmate.messages import AnswerSource
 from deskmate.text import keywords, words
 
 RIGHT_FROM = 0.5  # A quote with this much recall of staff's answer counts as right.
@@ -33,7 +33,7 @@ def agreement(reply: str, question: str, reference: RatedAnswer) -> float:
     return 2 * (given & wanted).total() / (given.total() + wanted.total() or 1)
 
 
-def quote_recall(sources: Sequence[Source], question: str, reference: RatedAnswer) -> float:
+def quote_recall(sources: Sequence[AnswerSource], question: str, reference: RatedAnswer) -> float:
     if means_no_answer(reference.text):
         return 0.0
     read = "\n".join(source.text for source in sources)[:_READ_CHARACTERS]

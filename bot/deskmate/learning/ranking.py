@@ -9,7 +9,7 @@ from deskmate.answering.write import as_statement
 from deskmate.documents.split import with_heading
 from deskmate.errors import DeskmateError
 from deskmate.inference.registry import Tuning
-from deskmate.messages import Rating, Source
+from deskmate.messages import AnswerSource, Rating
 from deskmate.tickets.lessons import Lesson, preferences_in
 
 MOST_DRAFTS = 8
@@ -17,7 +17,7 @@ MOST_DRAFTS = 8
 
 @dataclass(frozen=True)
 class Drafts:
-    quotes: Sequence[Source]
+    quotes: Sequence[AnswerSource]
     answers: Sequence[str]
     """As the model wrote them, without the checks that a student's answer goes through."""
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from deskmate.db.pool import Connection
 from deskmate.documents.passages import StoredPassage
-from deskmate.messages import Audience, Source
+from deskmate.messages import AnswerSource, Audience
 from deskmate.search import sql
 
 Owner = Literal["answer", "ruling"]
@@ -14,13 +14,13 @@ Owner = Literal["answer", "ruling"]
 
 @dataclass(frozen=True)
 class Citations:
-    sources: tuple[Source, ...]
+    sources: tuple[AnswerSource, ...]
     """The sources that are still in a readable document, in their order."""
     has_lost_any: bool
     has_lost_quote: bool
 
 
-async def store_citations(connection: Connection, owner: Owner, owner_id: int, sources: Sequence[Source]) -> None:
+async def store_citations(connection: Connection, owner: Owner, owner_id: int, sources: Sequence[AnswerSource]) -> None:
     insert = sql.insert_answer_sources if owner == "answer" else sql.insert_ruling_sources
     await insert(
         connection,

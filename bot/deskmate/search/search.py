@@ -15,7 +15,7 @@ from deskmate.documents.passages import Place, StoredPassage
 from deskmate.documents.scope import Scope
 from deskmate.documents.split import with_heading
 from deskmate.inference.encoders import EMBEDDER, Encoders
-from deskmate.messages import Source
+from deskmate.messages import AnswerSource
 from deskmate.search.abbreviations import with_course_names
 from deskmate.search.named_documents import lack_the_subject
 from deskmate.search.query_expansion import in_documents_words, without_filler
@@ -74,7 +74,7 @@ class Found:
         """The reranker's best logit."""
         return max((hit.relevance for hit in self.hits if hit.relevance is not None), default=-np.inf)
 
-    def listing(self) -> list[tuple[Source, float]]:
+    def listing(self) -> list[tuple[AnswerSource, float]]:
         """The passages with their scores. Passages overlap, so each omits the lines that a better one has."""
         listed = []
         given: set[Place] = set()

@@ -5,7 +5,7 @@ from deskmate.answering.records import check_question
 from deskmate.answering.trial import Trial, try_out
 from deskmate.app import App
 from deskmate.documents.scope import Scope
-from deskmate.messages import Source
+from deskmate.messages import AnswerSource
 from deskmate.services.actor import Actor
 from deskmate.text import printable
 
@@ -16,7 +16,7 @@ async def try_question(app: App, actor: Actor, course_id: int, question: str) ->
     return await try_out(app.conversation, course_id, question, tuning)
 
 
-async def search_documents(app: App, actor: Actor, scope: Scope, question: str) -> list[tuple[Source, float]]:
+async def search_documents(app: App, actor: Actor, scope: Scope, question: str) -> list[tuple[AnswerSource, float]]:
     """Returns the best passages with their scores, best first."""
     check_question(question)
     await app.pool.run(actor.require_staff, scope.course_id)

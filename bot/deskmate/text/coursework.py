@@ -5,7 +5,7 @@ from collections.abc import Set
 from functools import lru_cache
 from itertools import takewhile
 
-from deskmate.messages import Source
+from deskmate.messages import AnswerSource
 from deskmate.text import STOP_WORDS
 from deskmate.text.dates import MONTH_NAME
 from deskmate.text.numbers import ORDINAL_SUFFIX, ORDINALS, ROMAN, value_of
@@ -123,7 +123,7 @@ def _are_others(asked: Set[Item], offered: Set[Item]) -> bool:
     return not asked & offered and bool({kind for kind, _ in asked} & {kind for kind, _ in offered})
 
 
-def names_another_item(question: str, source: Source) -> bool:
+def names_another_item(question: str, source: AnswerSource) -> bool:
     """Whether the source speaks of HW4, and not of HW3, when HW3 was asked about."""
     asked = items(question)
     if names_another_code(question, _all_text(source)):
@@ -136,7 +136,7 @@ def names_another_item(question: str, source: Source) -> bool:
     return _are_others(asked, offered)
 
 
-def lacks_the_work(question: str, source: Source) -> bool:
+def lacks_the_work(question: str, source: AnswerSource) -> bool:
     """Whether the source is silent on the project, say, when the project was asked about."""
     if codes(question) & codes(source.text):
         return False
@@ -149,7 +149,7 @@ def kinds_of_work(text: str) -> set[str]:
     return {kind for kind, nouns in _KINDS.items() if re.search(rf"(?i)(?<![a-z])({nouns})s?(?![a-z])", text)}
 
 
-def _all_text(source: Source) -> str:
+def _all_text(source: AnswerSource) -> str:
     return f"{source.document}\n{source.heading}\n{source.text}"
 
 

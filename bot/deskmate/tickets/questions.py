@@ -9,7 +9,7 @@ from deskmate.answering.records import StoredQuestion
 from deskmate.db.pool import Connection
 from deskmate.delivery import inbox
 from deskmate.delivery.inbox import Received
-from deskmate.messages import Answer, Outcome, Source
+from deskmate.messages import Answer, AnswerSource, Outcome
 from deskmate.tickets.queue import Ticket, referrals_in
 from deskmate.tickets.rulings import Ruling, RulingKind
 
@@ -32,7 +32,7 @@ class Proposal:
     """What "Approve" would send."""
 
     text: str
-    sources: Sequence[Source]
+    sources: Sequence[AnswerSource]
     as_of: datetime
 
 

@@ -9,7 +9,7 @@ from datetime import datetime
 from enum import StrEnum
 
 from deskmate.db.pool import Connection
-from deskmate.messages import Audience, Source
+from deskmate.messages import AnswerSource, Audience
 from deskmate.search.citations import load_citations
 from deskmate.tickets import sql
 
@@ -37,7 +37,7 @@ class Ruling:
     as_of: datetime
     ruled_at: datetime
     is_overruled: bool
-    sources: Sequence[Source]
+    sources: Sequence[AnswerSource]
     """The passages that the ruling rests on. Those that it quotes have a `part`."""
     has_lapsed: bool
     """One of its sources has changed, or students may no longer read it."""

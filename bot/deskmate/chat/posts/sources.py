@@ -10,15 +10,15 @@ from deskmate.delivery.inbox import Received
 from deskmate.delivery.outbox import Outgoing
 from deskmate.documents.pages import pdf_to_show, surroundings
 from deskmate.errors import DeskmateError
-from deskmate.messages import Answer, Source
+from deskmate.messages import Answer, AnswerSource
 from deskmate.tickets.questions import question_of
 
 MAX_PAGES = 3
 
 
-def pages_of(answer: Answer) -> list[Source]:
+def pages_of(answer: Answer) -> list[AnswerSource]:
     """The first quote from each page that the answer cites."""
-    first: dict[str, Source] = {}
+    first: dict[str, AnswerSource] = {}
     for quote in () if answer.is_overruled else answer.quotes:
         first.setdefault(quote.citation, quote)
     return list(first.values())[:MAX_PAGES]
