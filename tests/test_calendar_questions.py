@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from deskmate.db.pool import fetch_all
 from deskmate.documents.library import Labels, Upload
 from deskmate.plugins.context import CourseContext
 from deskmate.testing import COURSE
@@ -37,7 +38,7 @@ def course(bot, monkeypatch):
 
 def post(bot, name, text, day, category=None):
     labels = Labels(category=category, date=datetime.fromisoformat(f"2027-{day}T12:00").replace(tzinfo=UTC))
-    bot._run(bot.app.library.add(COURSE, Upload(name, text.encode()), labels))
+    bot._loop.run(bot.app.library.add(COURSE, Upload(name, text.encode()), labels))
 
 
 def reply(bot, question):
@@ -127,8 +128,11 @@ def test_a_confirmed_date_outranks_older_text_and_is_shown_beside_newer(course):
 def test_a_date_that_was_confirmed_under_its_topic_alone_stays_confirmed(course):
     post(course, "labs.csv", "Lab,Topic,Due\nLab 1,Quartz,2027-03-19", "01-04")
     key = hashlib.sha256(b"quartz 2027-03-19 None").hexdigest()[:16]  # As release 0.3 stored it.
-    course._sql(f"""INSERT INTO plugin_data SELECT id, 'calendar', NULL, 'verdicts', '{{"{key}": true}}'
-                    FROM courses RETURNING key""")
+    course._transaction(
+        fetch_all,
+        f"""INSERT INTO plugin_data SELECT id, 'calendar', NULL, 'verdicts', '{{"{key}": true}}'
+                    FROM courses RETURNING key""",
+    )
     assert "Lab 1: Quartz is due on Friday, March 19, 2027. Staff have confirmed" in reply(course, "When is lab 1 due?")
 
 

@@ -72,6 +72,7 @@ async def test_the_cross_encoders_match(name):
     np.testing.assert_allclose(await encode(name, PAIRS), expected, atol=0.7)
 
 
+@pytest.mark.slow
 async def test_the_extractor_matches():
     tokenizer = transformers.AutoTokenizer.from_pretrained(hub.download("FacebookAI/roberta-base", ["*.json"]))
     model = transformers.AutoModelForQuestionAnswering.from_pretrained(weights(EXTRACTOR))
