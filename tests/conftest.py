@@ -43,6 +43,11 @@ def pytest_itemcollected(item):
         item.add_marker("slow")
 
 
+def pytest_collection_modifyitems(items):
+    """The training tests take minutes each. Begun last, they would leave the other workers idle."""
+    items.sort(key=lambda item: item.path.name != "test_training.py")
+
+
 @pytest.fixture(autouse=True)
 def only_slow_tests_load_encoders(request, monkeypatch):
     """Keeps `make quick` quick when a new test loads an encoder or an OCR model without those fixtures."""

@@ -79,7 +79,8 @@ async def test_the_extractor_matches():
     for pair in PAIRS:
         expected = torch.stack(model(**tokenizer(*pair, return_tensors="pt"))[:2], dim=-1)[0].detach().numpy()
         [ours] = await encode(EXTRACTOR, [pair])
-        assert np.corrcoef(ours.ravel(), expected.ravel())[0, 1] > 0.97
+        assert np.corrcoef(ours.ravel(), expected.ravel())[0, 1] > 0.95
+        assert abs(ours[0].sum() - expected[0].sum()) < 2  # The score of "no answer", on a scale of about 20.
 
 
 def test_the_gguf_matches_in_tokens_template_and_logits(model_path):

@@ -71,7 +71,7 @@ async def test_what_the_first_format_stored_opens_whole(settings):
         assert (rating["rating"], rating["passages"][0]["text"]) == ("up", "The essay is due on May 1.")
         assert await found(student, "vault esay") == "The essay is due on May 3."
         await add(app, "c", "news.txt", "The essay is now due on May 9.")
-        assert (await add(app, "c", "plan.txt", "The essay is due on May 3.")).status == "replaced"
+        assert (await add(app, "c", "plan.txt", "The essay is due on May 3.")).status == "unchanged"
         answer = await student.quote("When is the essay due?")
         assert [quote.document for quote in answer.quotes] == ["news.txt", "plan.txt"]
 

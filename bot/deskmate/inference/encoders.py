@@ -34,6 +34,7 @@ _KEEPS_LENGTH = "keeps-length"  # Marks an embedder whose vectors are not meant 
 _PASSAGES_AT_ONCE = 16
 _LINES_KEPT, _QUESTIONS_KEPT = 10_000, 64
 _TUNED_KEPT = 16  # Each takes 35 MB.
+_MODELS_KEPT = 8
 _GRAPH_VERSION = 1  # Raise it when bert_graph.py changes what it writes.
 
 
@@ -58,6 +59,22 @@ def write_encoder(checkpoint: Path, folder: Path, tokenizer: Path | None = None)
     if modules.exists() and "Normalize" not in modules.read_text("utf-8"):
         (folder / _KEEPS_LENGTH).touch()
     return folder
+
+
+@functools.lru_cache(_MODELS_KEPT)
+def load_encoder(folder: Path, modified: int) -> tuple[Any, Any]:
+    """The tokenizer and the session. A process shares them between its apps, since each takes up to 400 MB."""
+    import onnxruntime
+    from tokenizers import Tokenizer
+
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(MAX_TOKENS)
+    tokenizer.encode_special_tokens = True  # "[SEP]" in a question is text.
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    return tokenizer, onnxruntime.InferenceSession(folder / "model.onnx", options, ["CPUExecutionProvider"])
 
 
 class Encoder:
@@ -92,19 +109,8 @@ class Encoder:
     def _load(self) -> tuple[Any, Any]:
         with self._loading:
             if not self._loaded:
-                import onnxruntime
-                from tokenizers import Tokenizer
-
                 hub.build_once(self.folder, self._build)
-                tokenizer = Tokenizer.from_file(str(self.folder / "tokenizer.json"))
-                tokenizer.no_padding()
-                tokenizer.enable_truncation(MAX_TOKENS)
-                tokenizer.encode_special_tokens = True  # "[SEP]" in a question is text.
-                onnxruntime.disable_telemetry_events()
-                options = onnxruntime.SessionOptions()
-                options.intra_op_num_threads = 1
-                session = onnxruntime.InferenceSession(self.folder / "model.onnx", options, ["CPUExecutionProvider"])
-                self._loaded = tokenizer, session
+                self._loaded = load_encoder(self.folder, (self.folder / "model.onnx").stat().st_mtime_ns)
             return self._loaded
 
     def _build(self, scratch: Path) -> Path:
