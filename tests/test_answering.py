@@ -60,6 +60,12 @@ async def test_the_models_reading_settles_the_outcome(student, script, capsys):
     assert "16" not in answer.text and "cumulative" not in answer.text and "December 15" in answer.quote
 
 
+async def test_a_quote_is_no_answer_to_a_yes_or_no_question_that_it_does_not_settle(student, script):
+    script("Yes", "The final exam is on blue paper.", "The final exam is not on blue paper.")
+    answer = await student.ask("Is the final exam on blue paper?")
+    assert answer.outcome in (Outcome.UNSURE, Outcome.NOT_FOUND) and "blue" not in answer.text
+
+
 async def test_the_quote_stands_if_the_engine_fails(student, monkeypatch):
     async def failing(*_):
         raise EngineStopped
@@ -101,6 +107,16 @@ def test_a_question_becomes_a_claim(question, claim):
     assert as_claim(question) == claim
 
 
+async def test_only_the_words_that_describe_a_work_say_which_one_is_meant(student, script):
+    await add(
+        student.app, "weather", "labs.md", "Lab 1 is on sockets.\n\nLab 2 is on caching. If you skip Lab 2, you fail."
+    )
+    for question, added in (("When do we do the caching lab?", " (Lab 2)"), ("What if I skip a lab?", "")):
+        script("Missing")
+        await student.ask(question, question)
+        assert script.prompts[0].endswith(question + added)
+
+
 async def test_a_reason_that_the_model_adds_is_cut_off_but_a_condition_never_is(student, script):
     script("Answer", "The final exam is on December 15, because the dean prefers snow.")
     assert (await student.ask(FINAL, "reason")).text == "The final exam is on December 15."
@@ -116,6 +132,10 @@ async def test_it_asks_back_for_the_fact_that_decides(student, script):
     script("Yes", rule)
     assert (await student.ask("yes I have", "loan")).text == f"Yes. {rule}"
     assert script.prompts[0].endswith("Have you passed the safety quiz? yes I have. Can I borrow a barometer?")
+
+    script("Depends", rule)
+    answer = await student.ask("Are barometers lent to students?", "in general")
+    assert (answer.outcome, answer.text) == (Outcome.ANSWERED, rule)
 
     script("Answer", "Homework 3 is due on October 29.")
     answer = await student.ask("When is the homework due?", "which")

@@ -1,7 +1,7 @@
 """Chooses the lines that the model reads: the quote and the best passages, as many as the engine has time for."""
 
 from collections.abc import Iterable
-from itertools import groupby
+from itertools import groupby, takewhile
 
 from deskmate.answering.evidence import Evidence
 from deskmate.documents.passages import Line, Pages
@@ -55,8 +55,8 @@ def with_work_meant(question: str, evidence: Evidence) -> str:
     near = {
         stem(word)
         for place, noun in enumerate(asked)
-        for word in asked[max(place - 2, 0) : place]
-        if kinds_of_work(noun) and word not in STOP_WORDS and not kinds_of_work(word)
+        for word in takewhile(lambda word: word not in STOP_WORDS, reversed(asked[max(place - 2, 0) : place]))
+        if kinds_of_work(noun) and not kinds_of_work(word)
     }
     rows = (entry.line.text for entry in evidence.ranked if near and near <= keywords(entry.line.text))
     named = {item for row in rows if len(items(row)) == 1 for item in items(row) if item[0] in kinds}

@@ -25,6 +25,7 @@ _AUXILIARY = re.compile(
 )
 _PRONOUNS = {"i", "we", "you", "he", "she", "it", "they", "there", "this", "that"}
 _SECOND_PERSON = {"i": "you", "me": "you", "we": "you", "my": "your", "our": "your", "am": "are", "i'm": "you're"}
+_OWN_CASE = re.compile(r"(?i)\b(I|my|me)\b")
 _CONDITION = re.compile(r"(?i)\b(if|unless|only|provided|as long as|must|required?|eligible)\b")
 
 
@@ -51,10 +52,12 @@ async def verdict_on(question: str, reply: str, chances: Mapping[str, float], en
     if is_negative(re.split(r"[,;] ", _asking_sentence(question))[-1]):
         return ""  # After "Is it not allowed?", either word could mean either.
     inference = await _inference(question, reply, encoders)
-    is_conditional = bool(_CONDITION.search(reply)) and chances[MISSING] + chances[DEPENDS] >= _UNDECIDED_FROM
+    # A question on the rule in general is answered by the rule. Only one on the student's own case can need a fact.
+    may_depend = bool(_CONDITION.search(reply) and _OWN_CASE.search(question))
+    is_conditional = may_depend and chances[MISSING] + chances[DEPENDS] >= _UNDECIDED_FROM
     if inference.entails >= _SETTLED_FROM:
         # The entailment model overlooks conditions, which the language model then doubts.
-        return YES if chances[YES] >= _YES_FROM else DEPENDS if _CONDITION.search(reply) else ""
+        return YES if chances[YES] >= _YES_FROM else DEPENDS if may_depend else ""
     if inference.contradicts >= _SETTLED_FROM and not is_conditional:
         return NO if chances[YES] <= _NO_UP_TO else ""
     return DEPENDS if is_conditional else ""
