@@ -39,6 +39,7 @@ _CLAUSE_END = re.compile(r"\n|; |,? (?:and|but|while|whereas) |(?<=[\d%)]), (?!\
 _AFTERTHOUGHT = re.compile(r",? because |, (?:as|since|so|which|who|and (?:he|she|it|they|you|the)|\w+ing) ")
 _CONDITION = re.compile(r"(?i)\b(if|unless|but|except|only|provided|when|until|as long|without|not)\b")
 _OWN_AMOUNT = re.compile(r", (?:and|but) you (?:are|have) (\w+)\.$")
+_EXCLUSIVE = re.compile(r"(?i)\b(only|must|optional)\b")  # Such a line rules out what it does not mention.
 _MOST_CUTS = 2
 _CALENDAR = {"date", "numeric date", "calendar", "time"}
 
@@ -187,6 +188,10 @@ def _is_distorted(
     text = "\n".join(line.text for line in cited)
     everything = "\n".join(f"{line.passage.document} {line.in_context}" for line in lines)
     if not names(sentence) <= keywords(f"{question} {everything}"):
+        return True
+    # The entailment model accepts "It is not graded on a curve" from lines that never mention a curve.
+    unmentioned = keywords(without_figures(question)) & keywords(sentence) - keywords(everything)
+    if unmentioned and is_negative(sentence) and not (is_negative(text) or _EXCLUSIVE.search(text)):
         return True
     if distorts(sentence, text, "\n".join(line.text for line in lines)):
         return True
