@@ -25,7 +25,7 @@ _AUXILIARY = re.compile(
 )
 _PRONOUNS = {"i", "we", "you", "he", "she", "it", "they", "there", "this", "that"}
 _SECOND_PERSON = {"i": "you", "me": "you", "we": "you", "my": "your", "our": "your", "am": "are", "i'm": "you're"}
-_OWN_CASE = re.compile(r"(?i)\b(I|my|me)\b")
+_OWN_CASE = re.compile(r"(?i)\b(I|my|me|our|(?-i:us))\b")
 _CONDITION = re.compile(r"(?i)\b(if|unless|only|provided|as long as|must|required?|eligible)\b")
 
 
