@@ -31,7 +31,7 @@ _CONDITION = re.compile(r"(?i)\b(if|unless|only|provided|as long as|must|require
 
 def is_yes_or_no(question: str, chances: Mapping[str, float]) -> bool:
     """Whether it wants a yes or a no. A statement or a "how" question never does, whatever the model thinks."""
-    model_says_so = chances[ANSWER] <= (1 - _YES_OR_NO_FROM) * (1 - chances.get(MISSING, 0))
+    model_says_so = chances[ANSWER] <= (1 - _YES_OR_NO_FROM) * (1 - chances[MISSING])
     asked = _asking_sentence(question)
     return model_says_so and bool("?" in asked or _AUXILIARY.search(asked)) and not _OPEN_QUESTION.match(asked)
 
@@ -66,11 +66,10 @@ async def verdict_on(question: str, reply: str, chances: Mapping[str, float], en
 async def _inference(question: str, reply: str, encoders: Encoders) -> Inference:
     """What the student says of themselves may complete the rule, but may not settle the claim by itself."""
     claim, asked = as_claim(question), _asking_sentence(question)
-    alone = await encoders.infer(reply, claim)
     circumstances = _to_asker(" ".join(sentence for sentence in sentences(question) if sentence != asked))
     if circumstances and (await encoders.infer(circumstances, claim)).leaves_open >= _SETTLED_FROM:
         return await encoders.infer(f"{reply} {circumstances}", claim)
-    return alone
+    return await encoders.infer(reply, claim)
 
 
 def _asking_sentence(question: str) -> str:

@@ -124,9 +124,10 @@ async def _add(case: Case, prompt: Prompt, draft: Draft, sentence: str, opening:
 
 async def _add_shortened(case: Case, prompt: Prompt, draft: Draft, rejected: str) -> None:
     """Adds the start of a rejected sentence, if the lines entail it and it says more than the question did."""
-    for shorter in shorter_forms(rejected):
+    asked = keywords(prompt.question)
+    for shorter in (form for form in shorter_forms(rejected) if keywords(form) - asked):
         support = await support_for(shorter, prompt.question, prompt.lines, case.encoders)
-        if support.is_entailed and keywords(shorter) - keywords(prompt.question):
+        if support.is_entailed:
             draft.sentences.append(shorter)
             draft.supports.append(support)
             return
