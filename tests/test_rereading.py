@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 
@@ -100,7 +101,7 @@ async def test_files_are_read_again_and_keep_their_labels_dates_and_citations(se
         async with app.pool.connection() as connection:
             ruling = await load_ruling(connection, ruling["id"])
             await redact_posts(app.outbox, connection)
-        assert not ruling.has_lapsed and "50 µL" in ruling.sources[0].text
+        assert ruling.has_lapsed and "50 µL" in ruling.sources[0].text
         await chat.idle()
         assert "May 3" in chat.replies(asked)[0].text
 
@@ -108,6 +109,45 @@ async def test_files_are_read_again_and_keep_their_labels_dates_and_citations(se
         await add_as_once_read(chat, "exam 2.md", exam, old_exam)
         again = await add(app, "weather", "exam 2.md", exam)
         assert (again.status, again.audience) == ("replaced", "students")
+
+
+async def test_an_approved_answer_is_not_reused_once_a_correction_beside_it_is_read(settings):
+    async with console(settings.model_copy(update={"max_wait_seconds": 0})) as chat:
+        await chat.enlist("weather")
+        await chat.command("prof", "staff", "bind weather staff")
+        await chat.command("prof", "qa", "mode drafts")
+        syllabus = (Path(__file__).parent / "ordinary_files/pdf-typed-on/syllabus.pdf").read_bytes()
+        printed = [block for block in read(".pdf", syllabus) if "March 16" not in block.text]
+        await add_as_once_read(chat, "syllabus.pdf", syllabus, printed)
+        await add_as_once_read(chat, "lab.md", "1. Lockers cost $5 at the café.", ["Lockers cost $5 at the caf´ e."])
+        questions = ["When is the midterm exam?", "How much do lockers cost?"]
+        for question in questions:
+            await chat.say("bo", "qa", question, mention=True)
+            await chat.click("prof", chat.tickets()[-1], "Approve")
+        student = await enrol(chat.app, "weather")
+        before = [await student.quote(question, f"before {question}") for question in questions]
+        assert all(answer.ruling_id for answer in before) and "March 16" not in before[0].quote
+
+        assert all([one.has_changed async for one in reindex(chat.app)])
+        exam, lockers = [await student.quote(question, f"after {question}") for question in questions]
+        assert not exam.ruling_id and "March 16" in exam.quote
+        assert lockers.ruling_id and "café" in lockers.quote
+
+
+@pytest.mark.parametrize(
+    ("first_page", "second_page", "has_news"),
+    [
+        (["The exam is on Monday.", "Moved to Friday!"], [], True),
+        (["The exam is on Tuesday."], [], True),
+        (["☐ The exam is on Monday."], [], True),
+        (["The exam is on Monday."], ["The exam is cancelled."], True),
+        (["3. The exam is", "on Monday."], ["Lockers are free."], False),
+    ],
+)
+def test_newly_read_text_is_news_only_where_it_may_bear_on_a_quote(first_page, second_page, has_news):
+    new = [Block(text, "page 1") for text in first_page] + [Block(text, "page 2") for text in second_page]
+    alignment = Alignment(split([Block("The exam is on Monday.", "page 1")]), split(new))
+    assert alignment.has_news_on(range(1)) == has_news
 
 
 FILLER = [f"Sentence {word} only fills this page with some ordinary words." for word in "abcdefghij"]

@@ -1,15 +1,19 @@
 """Matches the lines of two readings of one file, so that dates and citations can move from the old to the new."""
 
+import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
 from deskmate.documents.split import NewPassage
-from deskmate.text import words
+from deskmate.text import keywords, words
 
 _KEPT_FROM = 0.5  # The share of a quote's words that the new reading must still have.
 _MOST_WORDS = 20_000  # A longer stretch that differs throughout is not compared word by word, which takes minutes.
+
+_LIST_LABEL = re.compile(r"^\(?(?:\d{1,2}|[a-zA-Z])[.)] ")
 
 Words = tuple[str, ...]
 
@@ -29,6 +33,28 @@ class Alignment:
         for match in _matches(self._old, self._new):
             self._from_old[match.old_line].append(match)
             self._from_new[match.new_line].append(match)
+        self._old_texts = {number: text for number, text, _ in _lines(old)}
+        self._places = {number: passage.location for number, _, passage in _lines(new)}
+        self._news = {
+            number: text
+            for number, text, passage in _lines(new)
+            if not passage.staff_only and self._is_new(number, text)
+        }
+
+    def _is_new(self, new_line: int, text: str) -> bool:
+        """Whether a line says more than before. Mended accents, other spacing and a list's number say nothing new."""
+        before = "".join(self._old_texts[line] for line in sorted(self.origins(new_line)))
+        return _signs(_LIST_LABEL.sub("", text)) not in _signs(before)
+
+    def has_news_on(self, old_lines: range) -> bool:
+        """Whether students can now read text that may overturn those lines.
+
+        That is any new text on their page or in their section, and any elsewhere that shares a keyword with them.
+        """
+        places = {self._places[match.new_line] for line in old_lines for match in self._from_old.get(line, ())}
+        subject = keywords(" ".join(self._old_texts.get(line, "") for line in old_lines))
+        subject = {word for word in subject if not word.isdigit()}
+        return any(self._places[line] in places or subject & keywords(text) for line, text in self._news.items())
 
     def origins(self, new_line: int) -> set[int]:
         """The old lines whose words this line has. Empty if it is new text."""
@@ -55,12 +81,20 @@ class Alignment:
         return places
 
 
+def _lines(passages: Iterable[NewPassage]) -> Iterator[tuple[int, str, NewPassage]]:
+    for passage in passages:
+        for number, text in enumerate(passage.text.split("\n"), passage.first_line):
+            yield number, text, passage
+
+
+def _signs(text: str) -> str:
+    """The letters, digits and symbols of a text, such as a check box, without accents, spaces or punctuation."""
+    plain = unicodedata.normalize("NFKD", text.casefold())
+    return "".join(sign for sign in plain if sign.isalnum() or unicodedata.category(sign) in ("Sc", "Sm", "So"))
+
+
 def _words_by_line(passages: Iterable[NewPassage]) -> list[Words]:
-    lines = {
-        number: tuple(words(line)) or (line,)
-        for passage in passages
-        for number, line in enumerate(passage.text.split("\n"), passage.first_line)
-    }
+    lines = {number: tuple(words(text)) or (text,) for number, text, _ in _lines(passages)}
     return [lines.get(number, ()) for number in range(max(lines, default=-1) + 1)]
 
 

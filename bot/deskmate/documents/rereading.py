@@ -198,12 +198,17 @@ def _line_dates(
 
 
 async def _replace_version(connection: Connection, row: dict[str, Any], version: Version, alignment: Alignment) -> None:
-    """Stores the new reading, and points the answers and rulings that cite the old one at the same words in it."""
+    """Stores the new reading, and points the answers and rulings that cite the old one at the same words in it.
+
+    A ruling lapses if the new reading says more on its matter, such as a correction that was typed beside its line.
+    """
     cited = await sql.cited_lines(connection, document_id=row["id"], audience=Audience.STAFF)
     version_id = await store_version(connection, row["course_id"], row["id"], version)
     await sql.keep_time_of_adding(connection, version_id=version_id, added_at=row["added_at"])
     await sql.unindex_version(connection, version_id=row["version_id"])
     ids = [one["id"] for one in await sql.passages_of_version(connection, version_id=version_id)]
+    doubtful = [one for one in cited if alignment.has_news_on(range(one["start"], one["stop"]))]
+    await sql.outdate_rulings(connection, moves=Jsonb(doubtful))
     moves = [
         {**one, "piece": piece, "new_id": ids[index], "new_lines": f"[{lines.start},{lines.stop})"}
         for one in cited

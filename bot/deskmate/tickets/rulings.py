@@ -40,7 +40,7 @@ class Ruling:
     sources: Sequence[AnswerSource]
     """The passages that the ruling rests on. Those that it quotes have a `part`."""
     has_lapsed: bool
-    """One of its sources has changed, or students may no longer read it."""
+    """One of its sources has changed or was only partly read at the time, or students may no longer read it."""
     has_lost_quote: bool
 
 
@@ -48,7 +48,8 @@ async def load_ruling(connection: Connection, ruling_id: int | None) -> Ruling |
     if not (row := await sql.ruling(connection, id=ruling_id)):
         return None
     cited = await load_citations(connection, "ruling", row["id"], Audience.STUDENTS)
-    return Ruling(**row, sources=cited.sources, has_lapsed=cited.has_lost_any, has_lost_quote=cited.has_lost_quote)
+    has_lapsed = row.pop("is_outdated") or cited.has_lost_any
+    return Ruling(**row, sources=cited.sources, has_lapsed=has_lapsed, has_lost_quote=cited.has_lost_quote)
 
 
 async def ruling_on(connection: Connection, ticket_id: int) -> Ruling | None:

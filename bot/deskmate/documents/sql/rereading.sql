@@ -43,6 +43,10 @@ SELECT * FROM jsonb_to_recordset(:moves)
     AS _ (passage_id bigint, lines int4range, piece integer, new_id bigint, new_lines int4range)
 {% endset %}
 
+-- name: outdate_rulings!
+UPDATE rulings SET is_outdated = true
+WHERE id IN (SELECT ruling_id FROM ruling_sources JOIN ({{ moves }}) moves USING (passage_id, lines));
+
 {% for owner, columns in [("answer", "prompted, cited"), ("ruling", "cited")] %}
 -- name: move_{{ owner }}_sources!
 -- A source may now lie in two passages, so all the sources of its {{ owner }} are numbered afresh.
