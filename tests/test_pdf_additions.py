@@ -43,6 +43,10 @@ def shown(name):
         ("latex.pdf", "Week: 5 | Topic: Rivers and their many deltas | Reading: Chapter 13"),
         ("latex-bitmap-fonts.pdf", "The ﬁnal is diﬃcult."),
         ("latex-bitmap-fonts.pdf", "Week: 6 | Topic: Ice | Reading: Chapter 14"),
+        ("latex-bitmap-fonts.pdf", "être à Dvořák."),
+        ("latex-bitmap-ot1.pdf", "The ﬁnal is diﬃcult, and the “ﬁrst” oﬃce hours are 3–5 pm—come early. Dvořák, Gauß"),
+        ("latex-bitmap-ot1.pdf", "Use 50 µL at 20°C for €5."),
+        ("latex-bitmap-ot1.pdf", "The quiz counts 0.5 points"),
         # Chromium.
         ("browser.pdf", "☐ Calculators\n☒ One sheet of notes"),
         ("browser.pdf", "The density is ρ = m/(V + 1) for a solid."),
@@ -51,6 +55,11 @@ def shown(name):
 )
 def test_a_page_reads_as_it_looks(name, text):
     assert text in shown(name)
+
+
+def test_a_formula_in_bitmap_fonts_is_reported():
+    unread = [(block.location, block.left_out) for block in blocks("latex-bitmap-ot1.pdf") if block.left_out]
+    assert unread == [("page 2", "some symbols")]
 
 
 def test_a_reviewers_comments_are_for_staff():

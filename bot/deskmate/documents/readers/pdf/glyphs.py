@@ -19,8 +19,6 @@ from deskmate.documents.readers.symbols import ORNAMENT_FONT, in_unicode
 _BOLD = re.compile(r"(?i)bold|black|heavy|demi|cmbx|cmb\d|sfbx|-medi\b|-mediital")
 _ITALIC = re.compile(r"(?i)ital|obli|cmti|cmsl|sfti|-it\b")
 _MONOSPACE = re.compile(r"(?i)mono(?!type)|courier|consol|menlo|monaco|typewriter|cmtt|sftt|code|nimbusmon|cousine")
-# TeX's bitmap fonts have no name, and keep these characters where others have control codes.
-_TEX_CODES = dict(zip(b"\x10\x11\x15\x16\x19\x1b\x1c\x1d\x1e\x1f", "“”–—ıﬀﬁﬂﬃﬄ", strict=True))
 _FORCED_BOLD = (pdfium.FPDF_TEXTRENDERMODE_FILL_STROKE, pdfium.FPDF_TEXTRENDERMODE_FILL_STROKE_CLIP)
 _LINE_END_HYPHENS = (0x2, 0xFFFE)  # PDFium's stand-ins.
 _SAMPLED_GLYPHS = 60
@@ -52,6 +50,8 @@ class Glyph:
     underlined: bool = False
     dropped: bool = False
     link: str = ""
+    bitmap_font: int = 0
+    """If this is not 0, it identifies a font that does not say what it draws, and `text` is only a code in it."""
 
     @property
     def middle(self) -> float:
@@ -81,7 +81,7 @@ def read_glyphs(page: pypdfium2.PdfPage, text: pypdfium2.PdfTextPage) -> Iterato
     for index in range(text.count_chars()):
         code = pdfium.FPDFText_GetUnicode(raw, index)
         character = "-" if code in _LINE_END_HYPHENS else chr(code) if 0 < code < 0x110000 else "\ufffd"
-        if character.isspace() and code not in _TEX_CODES:
+        if character.isspace() and (code == 0x20 or not pdfium.FPDFText_HasUnicodeMapError(raw, index)):
             # PDFium also breaks the line at each superscript, so the places decide where lines end.
             after_space |= character not in "\r\n" or not pdfium.FPDFText_IsGenerated(raw, index)
             continue
@@ -101,12 +101,12 @@ def read_glyphs(page: pypdfium2.PdfPage, text: pypdfium2.PdfTextPage) -> Iterato
             baseline = b * x.value + d * y.value + f
         if pen.is_ornament or code > 0xF000:  # PDFium has translated the other characters of the Symbol font.
             character = in_unicode(character, pen.font)
-        elif code < 0x20 and not pen.font:
-            character = _TEX_CODES.get(code, character)
-        if character.isspace():
+        is_code = not pen.font and pdfium.FPDFText_HasUnicodeMapError(raw, index)
+        font = ctypes.addressof(pdfium.FPDFTextObj_GetFont(shape).contents) if is_code else 0
+        if character.isspace() and not is_code:
             after_space = True
             continue
-        yield Glyph(character, left, right, baseline, pen, after_space)
+        yield Glyph(character, left, right, baseline, pen, after_space, bitmap_font=font)
         after_space = False
 
 

@@ -13,6 +13,7 @@ from deskmate.documents.readers.pdf.drawing import Drawing, read_drawing
 from deskmate.documents.readers.pdf.formulas import with_accents, with_fractions
 from deskmate.documents.readers.pdf.glyphs import Glyph, read_glyphs, turn_upright
 from deskmate.documents.readers.pdf.page import Page, Word
+from deskmate.documents.readers.pdf.tex_fonts import decode_tex_fonts
 from deskmate.documents.readers.pdf.visibility import mark_glyphs
 
 _RAISED = str.maketrans("0123456789+-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻")
@@ -23,14 +24,15 @@ def read_text_layer(page: pypdfium2.PdfPage) -> tuple[Page, Drawing]:
     text = page.get_textpage()
     if turn_upright(page, text):
         text = page.get_textpage()
-    glyphs, drawing, marks = with_accents(list(read_glyphs(page, text))), read_drawing(page), read_annotations(page)
+    unread = decode_tex_fonts(glyphs := list(read_glyphs(page, text)))
+    glyphs, drawing, marks = with_accents(glyphs), read_drawing(page), read_annotations(page)
     width, height = page.get_size()
     additions = mark_glyphs(page, glyphs, drawing, marks, is_scan=pictured_share(drawing, width, height) > 0.5)
     glyphs = with_additions(with_fractions(glyphs, drawing.bars, _spell), additions + marks.typed)
     words = [_word(letters, order) for order, letters in enumerate(_unspaced(_spellings(glyphs)))]
     _keep_useful_links(words)
     rules = drawing.horizontals, drawing.verticals
-    return Page(width, height, words, *rules, comments=marks.comments, left_out=marks.left_out), drawing
+    return Page(width, height, words, *rules, comments=marks.comments, left_out=marks.left_out + unread), drawing
 
 
 def pictured_share(drawing: Drawing, width: float, height: float) -> float:
