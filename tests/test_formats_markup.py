@@ -196,11 +196,12 @@ def test_an_exam_does_not_give_its_answers_away():
     [
         (".html", "<div>" * 5000, "nest more than 200"),
         (".md", ">" * 500 + " a", "nest more than 60"),
-        (".tex", r"\textbf" + r"\sol{" * 500, "pandoc could not read"),
+        (".tex", r"\textbf" + r"\sol{" * 500, "still open at its end"),
         (".tex", r"\def\a{\b\b}\def\b{\a\a}\a", "Loop encountered"),
-        (".tex", r"\section{Open", "Error at .line 2"),
+        (".tex", r"\section{Open", "still open at its end; close it, or add its PDF"),
+        (".tex", "\\def\\item{\n}Hello.\nBring a pen}.\nBye.", "at “Bring a pen}.”; correct that line"),
     ],
-    ids=["html", "markdown", "braces", "recursion", "unclosed"],
+    ids=["html", "markdown", "braces", "recursion", "unclosed", "stray"],
 )
 def test_markup_past_a_limit_is_refused(suffix, text, cause):
     with pytest.raises(DeskmateError, match=cause):
@@ -319,3 +320,20 @@ def test_commands_straight_after_an_unknown_one_keep_their_meaning():
         \centering\latetrue
         \mine{}\section{Essay}\mine{}\sout{May 2} \iflate\due\fi"""
     assert kinds(".tex", text) == [(1, "Essay"), ("text", "May 3")]
+
+
+def test_latex_keeps_the_code_and_the_notes_in_a_documents_own_environments():
+    text = r"""\lstnewenvironment{python}{}{}\newtheorem{note}{Note}
+\begin{python}
+rate = {1: "5%"
+\end{python}
+\DefineVerbatimEnvironment{solutioncode}{Verbatim}{}\begin{solutioncode}
+rate = 7
+\end{solutioncode}
+\begin{note}Bring a pen.\end{note}
+\begin{mystery} a } b \end{mystery}
+\input\chosen"""
+    assert shown(".tex", text) == ['rate = {1: "5%"', "Note.", "Bring a pen."]
+    assert withheld(".tex", text) == {"solutions": ["rate = 7"]}
+    unread = [block.left_out for block in read(".tex", text) if block.left_out]
+    assert unread == ["the file chosen.tex, which was not added with it", "the environment mystery"]

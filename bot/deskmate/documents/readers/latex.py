@@ -4,13 +4,14 @@ import html
 import json
 import re
 from collections.abc import Iterator
+from typing import Any
 
 from deskmate.documents.readers import latex_source as marks
 from deskmate.documents.readers.html import LEFT_OUT_ATTRIBUTE, html_blocks
 from deskmate.documents.readers.html_marks import STAFF_ATTRIBUTE
 from deskmate.documents.readers.solutions import hide_solutions
 from deskmate.plugin import Block, DeskmateError, decode, run_pandoc
-from deskmate.text import printable
+from deskmate.text import printable, shorten
 from deskmate.text.maths import readable_formula, tex_symbol
 from deskmate.text.numbers import counter
 
@@ -24,6 +25,7 @@ _LAYOUT = re.compile(
     r"|end\w*head|ragged\w+|\w+(?:true|false|family|series|shape)|(?:new|clear)page|multi(?:row|column)|graphicspath"
     r"|geometry|index|pause|relax|par|tiny|small|[lL]arge|LARGE|[hH]uge|begin|end|documentclass|centering|vfill|rule"
     r"|pagenumbering|bibliographystyle|tableofcontents|selectfont|makeemptybox|newcounter|newlength|verbatiminput"
+    r"|\w+VerbatimEnvironment|newtc\w+|newcolumntype"
 )
 """Commands that print nothing, whatever their arguments are."""
 _KNOWN = re.compile(
@@ -31,21 +33,24 @@ _KNOWN = re.compile(
     r"|(?:sub)*(?:section|paragraph|file)|part|chapter|frame(?:sub)?title|in(?:put|clude)|lstinputlisting|centerline"
 )
 """Commands that pandoc follows, but also logs as skipped when they come straight after one that it does not know."""
+_DROPPED = re.compile(r"(?s)\\begin\{(?!comment|tikzpicture|picture|filecontents)(\w+)\*?\}.+\\end\{\1")
+"""How pandoc logs an environment whose content it could not parse."""
 _FORMULA = re.compile(r'(?s)<span\s+class="math \w+">\\[(\[](.*?)\\[)\]]</span>')
 _PIECE = re.compile(f"({marks.ITEM}+|<[^<>]*>|{marks.LIST}.\\d+{marks.LIST}|[{marks.EVERYONE}-{marks.LIST}])")
 
 
 def read_latex(data: bytes) -> list[Block]:
-    page, missing = _converted(marks.for_pandoc(printable(decode(data))))
+    page, unread = _converted(marks.for_pandoc(printable(decode(data))))
     page = _FORMULA.sub(lambda formula: html.escape(readable_formula(html.unescape(formula[1]))), page)
     page = re.sub(r"</?(?:span|em|strong|u|mark)\b[^<>]*>", "", re.sub("<(?:img|embed) [^<>]*>", marks.UNREAD, page))
     page = re.sub(r"(?:<t[dh][^<>]*></t[dh]>\s*)++(?=</tr>)", "", page)  # Each table was given spare columns.
-    unread = [Block("", left_out=f"the file {name}, which was not added with it") for name in missing]
-    return hide_solutions(unread + html_blocks("".join(_unmarked(page)), has_maths=False))
+    return hide_solutions(
+        [Block("", left_out=what) for what in unread] + html_blocks("".join(_unmarked(page)), has_maths=False)
+    )
 
 
 def _converted(source: str) -> tuple[str, list[str]]:
-    """The source as HTML, and the files that it includes but lacks.
+    """The source as HTML, and what is left out of it, such as a file that it includes but lacks.
 
     pandoc drops a command that it does not know together with its arguments. Such commands are therefore defined, so
     that their arguments print, and pandoc is run again.
@@ -53,8 +58,7 @@ def _converted(source: str) -> tuple[str, list[str]]:
     defined: dict[str, str] = {}
     for _ in range(_MOST_RUNS):
         prelude = "".join(rf"\newcommand\{name}[1][]{{{text}}}" for name, text in defined.items())
-        result = run_pandoc((prelude + source).encode(), "latex", "html", *_OPTIONS)
-        page, log = result.stdout.decode(), json.loads(result.stderr)
+        page, log = _run(prelude + marks.PRELUDE.replace("\n", ""), source)
         missing = [entry["path"] for entry in log if entry["type"] == "CouldNotLoadIncludeFile"]
         missing = [name for name in missing if not name.endswith(".sty")]
         skipped = (_COMMAND.match(entry["contents"]) for entry in log if entry["type"] == "SkippedContent")
@@ -69,7 +73,26 @@ def _converted(source: str) -> tuple[str, list[str]]:
         if not unknown:
             break
         defined |= unknown
-    return page, list(dict.fromkeys(missing))
+    unread = [f"the file {name}, which was not added with it" for name in missing]
+    dropped = (_DROPPED.match(entry["contents"]) for entry in log if entry["type"] == "SkippedContent")
+    return page, list(dict.fromkeys(unread + [f"the environment {found[1]}" for found in dropped if found]))
+
+
+def _run(prelude: str, source: str) -> tuple[str, Any]:
+    """pandoc's HTML and its log. A fault is named by its text, since rewriting has renumbered the lines."""
+    try:
+        result = run_pandoc((prelude + source).encode(), "latex", "html", *_OPTIONS)
+    except DeskmateError as error:
+        if not (place := re.search(r"\(line (\d+), column", str(error))):
+            raise
+        lines = re.sub(f"[{marks.EVERYONE}-{marks.LIST}]", "", source).split("\n")
+        line = "".join(lines[int(place[1]) - 1 : int(place[1])]).strip()
+        if not line or line.startswith(("%", r"\end{document}")):
+            cause = r"a {, $, \if or \begin in it is still open at its end; close it"
+        else:
+            cause = f"its LaTeX cannot be followed at “{shorten(line, 80)}”; correct that line or what it closes"
+        raise DeskmateError(f"{cause}, or add its PDF instead") from error
+    return result.stdout.decode(), json.loads(result.stderr)
 
 
 def _unmarked(page: str) -> Iterator[str]:

@@ -33,7 +33,7 @@ _CONSTRUCT = re.compile(
     rf"|\\(?:ifthenelse|iftoggle|ifbool|ifdef|ifdefempty|ifstrempty|IfFileExists)\s*(?P<test>{BRACED})"
     r"|(?P<dropped>\\cmidrule(?:\[\w+\])?(?:\(\w*\))?\{[^{}]*\}|\\let\s*\\if\w+\s*=?\s*\\if\w+)"
     r"|(?P<repeated_head>\\endfirsthead(?s:.{0,2000}?)\\endhead)"
-    r"|\\input +(?P<file>[\w./-]+)"
+    r"|\\input(?: +|\s*\\)(?P<file>[\w./-]+)"
     r"|\\newif\s*\\(?P<switch>\w+)|\\(?P<probe>ifdefined|ifx|ifnum)\s*\\(?P<probed>\w+)(?:\s*\\undefined)?"
     r"|\\(?P<command>[a-zA-Z@]+)(?:<[\d+,-]{1,20}>)?(?=(?P<braced>\s*[{\[])?)"
 )
@@ -47,13 +47,14 @@ _HIDING = re.compile(
     rf"\\excludecomment\{{(\w+)|\\NewEnviron\{{(\w+)\}}(?:\[\d\])?(?={BRACED})(?!.*\\BODY)"
     r"|newenvironment\{(\w+)\}\s*\{[^{}]*\\(?:comment|setbox)"
 )
+_OWN_LISTING = re.compile(r"\\(?:lstnewenvironment|(?:Define|Custom)VerbatimEnvironment|newtcblisting)\s*\{(\w+)")
 _STRUCTURE = re.compile(r"(?:sub)*section|chapter|paragraph|item|maketitle|title|author|date")
 _LISTS = dict.fromkeys(("itemize", "description", "checkboxes", "compactitem"), "-") | {"questions": "Q"}
 _LISTS |= dict.fromkeys(("parts", "subparts", "choices", "oneparchoices"), "a") | {"enumerate": "1"}
 _TABLES = {"tabular": 1, "longtable": 1, "tblr": 1, "tabular*": 2, "tabularx": 2, "tabulary": 2}
 _TASKS = ("exercise", "problem", "question", "example", "task")
 _APART = "{} "  # pandoc drops a definition that comes straight after a command which it does not know.
-_PRELUDE = rf"""
+PRELUDE = rf"""
 \def\thetitle{{}}\def\theauthor{{}}\def\thedate{{}}\def\thesubtitle{{}}\def\today{{}}\def\and{{\par}}
 \def\maketitle{{\part{{\thetitle}}\thesubtitle\par\theauthor\par\thedate\par}}\def\titlepage{{\maketitle}}
 \newcommand\frame[2][]{{\par #2\par}}
@@ -71,10 +72,16 @@ _PRELUDE = rf"""
 
 def for_pandoc(source: str) -> str:
     source = re.sub(f"[{EVERYONE}-{LIST}]", "", source)
+    # pandoc would parse the code in a listing of the document's own as LaTeX.
+    for name in set(_OWN_LISTING.findall(source)) - {"".join(names) for names in _HIDING.findall(source)}:
+        is_secret = re.search("(?i)^sol|solution|answer", name) or _SECRET_NAME.fullmatch(name)
+        start, end = (SOLUTION, END) if is_secret else ("", "")
+        source = source.replace(rf"\begin{{{name}}}", rf"{start}\begin{{lstlisting}}")
+        source = source.replace(rf"\end{{{name}}}", rf"\end{{lstlisting}}{end}")
     if "{questions}" in source:  # In an exam, \part is an item and an option gives its points.
         source = re.sub(r"(\\(?:question|part|subpart))\s*\[([^\]]{1,20})\]", r"\1 (\2 points) ", source)
         source = re.sub(r"\\part(?![a-zA-Z])", r"\\subpart", source)
-    return _PRELUDE.replace("\n", "") + _Rewriter(source).rewrite(source)
+    return _Rewriter(source).rewrite(source)
 
 
 class _Rewriter:
@@ -176,7 +183,7 @@ class _Rewriter:
                 else name.rstrip("*").title() + f" ({option[1:-1]})" * bool(option)
             )
             return rf"\paragraph{{{title}}}{rest}" if begins else f"{BREAK}{rest}"
-        if name in ("theorem", "lemma", "definition"):
+        if name in ("theorem", "lemma", "definition", "note"):
             return f"{BREAK}{name.title()}{f' ({option[1:-1]})' * bool(option)}. {rest}" if begins else BREAK + rest
         drawing = UNREAD * (begins and name in ("tikzpicture", "picture"))
         return rf"{drawing}\{found['edge']}{{{name}}}{option}{rest}"
