@@ -31,12 +31,29 @@ def test_a_handbook_reads_as_it_prints(suffix):
         "Use a 10 kΩ resistor.",
         "☐ Phones",
         *("Week 3: Acids", "Week 4: Bases", "Tasks follow.", "1. Weigh it", "2. Heat it", "a) Gently", "b) Fully"),
-        f"The density is {'[…]' if suffix == '.rtf' else '(m+1)/(r^3)'} here.",
+        "The density is (m+1)/(r^3) here.",
         "Part: a | Points: 5",
         *("Lab practical: October 21", "Poster day: November 18"),
         *("Page header and footer", "Lab manager: vesk@example.edu"),
     ]
-    assert [block.left_out for block in blocks if block.left_out] == ["an equation or object"] * (suffix == ".rtf")
+    assert not any(block.left_out for block in blocks)
+
+
+def test_odt_numbers_its_headings_and_reports_a_linked_picture():
+    """The labels are those that LibreOffice prints for this file."""
+    blocks = read(".odt", (FOLDER / "outline.odt").read_bytes())
+    assert [block.text or block.left_out for block in blocks] == [
+        *("Week 3: Acids", "3.a Reading", "Lab I. Titrate", "3.b Quiz", "See the map.", "a picture"),
+        *("Break", "Week 4: Bases", "4.a Reading", "Lab II. Dilute"),
+    ]
+
+
+def test_rtf_in_the_notation_of_word_keeps_its_equations_and_reports_a_metafile():
+    text = r"""{\rtf1\ansi Use {\mmath{\*\moMath{\rtlch\i {\mrad{\mradPr{\mdegHide on}{\mctrlPr\f34 }}{\mdeg}
+{\me{\i {\mr\mscr0\msty2 2\u960\'3f}}}}}}{\mmathPict{\pict\wmetafile8 0100}}} here.\par
+See {\pict\picw9\wmetafile8 0100}\par}"""
+    blocks = [block.text or block.left_out for block in read(".rtf", text)]
+    assert blocks == ["Use √(2π) here.", "See […]", "an equation or object"]
 
 
 async def test_coloured_answers_are_held_in_every_format(app):

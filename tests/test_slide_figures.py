@@ -6,9 +6,12 @@ from pathlib import Path
 
 import pytest
 from PIL import Image
+from pptx.chart.data import CategoryChartData
+from pptx.enum.chart import XL_CHART_TYPE
 from pptx.util import Inches
 
 from deskmate.errors import DeskmateError
+from deskmate.plugin import run_libreoffice
 from samples import deck, read
 from test_ocr import notice
 
@@ -40,9 +43,32 @@ def test_a_deck_reads_as_it_looks():
 @pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("soffice"), reason="LibreOffice is not installed")
 def test_an_opendocument_deck_is_read_through_libreoffice():
-    # LibreOffice does not keep the format of a chart's numbers.
+    # This chart had its percentages only in its workbook, which LibreOffice does not keep.
     chart = [("", "Labs | Undergraduates: 0.4 | Graduates: 0.25"), ("", "Exam | Undergraduates: 0.6 | Graduates: 0.75")]
-    assert slides(".odp")[1:] == [*AFTER_THE_EQUATION[:3], *chart, *AFTER_THE_EQUATION[5:]]
+    doubt = ("", "whether a chart's numbers are percentages")
+    assert slides(".odp")[1:] == [*AFTER_THE_EQUATION[:3], doubt, *chart, *AFTER_THE_EQUATION[5:]]
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("soffice"), reason="LibreOffice is not installed")
+def test_a_chart_has_the_percentages_of_its_axis_or_labels():
+    def write(presentation):
+        for kind, weights in [("CLUSTERED", (0.125, 0.875)), ("STACKED_100", (3, 7)), ("STACKED", (0.4, 0.6))]:
+            data = CategoryChartData()
+            data.categories = ["Labs", "Exam"]
+            data.add_series("Weight", weights)
+            shapes = presentation.slides.add_slide(presentation.slide_layouts[6]).shapes
+            chart = shapes.add_chart(XL_CHART_TYPE[f"COLUMN_{kind}"], 0, 0, Inches(5), Inches(4), data).chart
+            numbers = chart.value_axis.tick_labels
+            if kind == "STACKED":
+                chart.plots[0].has_data_labels = True
+                numbers = chart.plots[0].data_labels
+                numbers.show_value = True
+            numbers.number_format, numbers.number_format_is_linked = "0%", False
+
+    for suffix, data in [(".pptx", pptx := deck(write)), (".ppt", run_libreoffice(pptx, ".pptx", ".ppt"))]:
+        values = [block.text.split()[-1] for block in read(suffix, data) if block.kind == "row"]
+        assert values == ["12.5%", "87.5%", "3", "7", "40%", "60%"]
 
 
 @pytest.mark.parametrize("suffix", [".odp", ".ppt"])

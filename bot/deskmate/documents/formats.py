@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import PurePath
 
 from deskmate.documents.readers.captions import transcript_blocks
-from deskmate.documents.readers.pandoc import as_word
+from deskmate.documents.readers.converted import CONVERTED, converted
 from deskmate.documents.readers.solutions import hide_solutions
 from deskmate.errors import DeskmateError
 from deskmate.plugin import Block, Reader, read_as
@@ -17,9 +17,6 @@ _BUILT_IN = {
     "pdf.reader.read_pdf": ".pdf",
     "images.read_image": ".png .jpg .jpeg .tif .tiff .webp .bmp .gif",
     "slides.read_slides": ".pptx",
-    "slides.read_odp": ".odp",
-    "slides.read_ppt": ".ppt",
-    "workbook.read_other_workbook": ".xls .ods",
     "workbook.read_workbook": ".xlsx .xlsm",
     "delimited.read_delimited": ".csv .tsv",
     "epub.read_epub": ".epub",
@@ -38,7 +35,7 @@ _BUILT_IN = {
 @cache
 def readers_by_suffix() -> dict[str, Reader]:
     readers = [Reader(tuple(suffixes.split()), partial(_read, name)) for name, suffixes in _BUILT_IN.items()]
-    readers += [Reader((suffix,), partial(_read_as_word, suffix)) for suffix in (".odt", ".rtf", ".doc")]
+    readers += [Reader((suffix,), partial(_read_converted, suffix)) for suffix in CONVERTED]
     readers += [
         Reader(reader.suffixes, partial(_read_by_plugin, reader), reader.takes_zone)
         for plugin in installed_plugins()
@@ -54,8 +51,8 @@ def _read(name: str, data: bytes) -> Iterable[Block]:
     return blocks
 
 
-def _read_as_word(suffix: str, data: bytes) -> Iterable[Block]:
-    return read_as(".docx", as_word(suffix, data))
+def _read_converted(suffix: str, data: bytes) -> Iterable[Block]:
+    return read_as(CONVERTED[suffix], converted(suffix, data))
 
 
 def _read_by_plugin(reader: Reader, *arguments: object) -> Iterable[Block]:

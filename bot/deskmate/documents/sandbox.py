@@ -22,7 +22,7 @@ from deskmate.plugin import Block
 MAX_CHARACTERS = 10_000_000
 MAX_MEMORY_BYTES = 4 * 2**30
 DEADLINE_SECONDS = 300
-READER_VERSION = 4
+READER_VERSION = 5
 """Raise it when readers change what they make of a file, so that stored files are read again (see rereading.py)."""
 _IDLE_SECONDS = 30
 _PICTURE_PIXELS = 1400

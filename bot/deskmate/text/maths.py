@@ -16,6 +16,7 @@ FORMULA = re.compile(
 _MOST_CHARACTERS = 5000
 _SIGNS = {"ne": "≠", "implies": "⟹", "iff": "⟺", "lVert": "‖", "rVert": "‖", "|": "‖", "lt": "<", "gt": ">"}
 _SIGNS |= {"bmod": " mod ", "pmod": " mod ", "Box": "☐", "square": "☐", "neg": "¬", "land": "∧", "lor": "∨"}
+_SIGNS |= {"lbrack": "[", "rbrack": "]"}
 _LAYOUT = re.compile(
     r"\\(?:left|right|middle|[bB]igg?[lr]?|(?:display|text|script)style|(?:no)?limits|nonumber|notag|hline|rm|bf|it"
     r"|boldsymbol|bm|boxed|operatorname\*?|math(?:op|bin|rel|bf|it|sf|tt)|mbox|ensuremath|underbrace|overbrace)(?![a-zA-Z])\.?"

@@ -9,7 +9,10 @@ from functools import partial
 from itertools import groupby, islice
 from typing import Any, NamedTuple
 
-from deskmate.documents.readers.pandoc import as_word, odt_parts, odt_texts
+from lxml import etree
+
+from deskmate.documents.readers.converted import CONVERTED, converted
+from deskmate.documents.readers.odt import attributes, odt_parts, odt_texts
 from deskmate.plugin import decode, office_file
 
 _MOST_LINES, _MOST_PAGES = 400, 8
@@ -37,6 +40,8 @@ class ColouredLine(NamedTuple):
 
 def coloured_lines(suffix: str, data: bytes) -> list[ColouredLine]:
     """The first lines of the file. There are none for a format without colour."""
+    if suffix in CONVERTED and suffix not in _READERS:
+        suffix, data = CONVERTED[suffix], converted(suffix, data)
     lines = (_line(list(runs)) for runs in _READERS[suffix](data)) if suffix in _READERS else ()
     return list(islice((line for line in lines if line.text), _MOST_LINES))
 
@@ -58,15 +63,13 @@ def _is_colour(value: str) -> bool:
 
 
 def _xml_parts(data: bytes, pattern: str) -> Iterator[Any]:
-    from lxml import etree
-
     with office_file(data, "Office") as file, zipfile.ZipFile(file) as archive:
         for name in sorted(filter(re.compile(pattern).fullmatch, archive.namelist()), key=lambda n: (len(n), n)):
             yield etree.fromstring(archive.read(name), etree.XMLParser(resolve_entities=False))
 
 
 def _value(element: Any, name: str = "val") -> str:
-    return next((str(value) for key, value in element.items() if key.rpartition("}")[2] == name), "")
+    return attributes(element).get(name, "")
 
 
 def _odt(data: bytes) -> Iterator[list[Run]]:
@@ -84,7 +87,7 @@ def _odt(data: bytes) -> Iterator[list[Run]]:
 def _rtf_or_doc(suffix: str, data: bytes) -> Iterator[list[Run]]:
     """pandoc drops the colours of RTF, so the coloured text, and no other, is underlined first."""
     if not (table := re.search(rb"\\colortbl([^{}]*)", data)):
-        return _word(as_word(suffix, data))
+        return _word(converted(suffix, data))
     colours = [b",".join(re.findall(rb"\\(?:red|green|blue)(\d+)", entry)).decode() for entry in table[1].split(b";")]
     painted = {index for index, colour in enumerate(colours) if colour and _is_colour(f"rgb({colour})")}
     data = re.sub(
@@ -92,7 +95,7 @@ def _rtf_or_doc(suffix: str, data: bytes) -> Iterator[list[Run]]:
         lambda code: rb"\ul" if int(code[2]) in painted else rb"\ulnone" if code[1] == b"cf" else code[0],
         re.sub(rb"\\ul(?:none|\d)?\b", rb"\\nosupersub", data),
     )
-    return _word(as_word(suffix, data), counts_underline=True)
+    return _word(converted(suffix, data), counts_underline=True)
 
 
 def _word(data: bytes, *, counts_underline: bool = False) -> Iterator[list[Run]]:
@@ -133,12 +136,6 @@ def _slides(data: bytes) -> Iterator[list[Run]]:
             ]
 
 
-def _other_slides(suffix: str, data: bytes) -> Iterator[list[Run]]:
-    from deskmate.documents.readers.slides import as_pptx
-
-    return _slides(as_pptx(suffix, data))
-
-
 def _workbook(data: bytes) -> Iterator[list[Run]]:
     import openpyxl
 
@@ -154,12 +151,6 @@ def _workbook(data: bytes) -> Iterator[list[Run]]:
                 for cell in row
                 if cell.value is not None
             ]
-
-
-def _other_workbook(data: bytes) -> Iterator[list[Run]]:
-    from deskmate.documents.readers.other_workbooks import as_xlsx
-
-    return _workbook(as_xlsx(data))
 
 
 def _pdf(data: bytes) -> Iterator[list[Run]]:
@@ -190,8 +181,6 @@ def _pdf(data: bytes) -> Iterator[list[Run]]:
 
 
 def _markup(text: str) -> Iterator[list[Run]]:
-    from lxml import etree
-
     root = etree.fromstring(text.encode(), etree.HTMLParser(encoding="utf-8", remove_comments=True))
     if root is None:
         return
@@ -273,12 +262,10 @@ _READERS: dict[str, Callable[[bytes], Iterable[Iterable[Run]]]] = {
     ".odt": _odt,
     ".epub": _epub,
     ".pptx": _slides,
-    **{suffix: partial(_other_slides, suffix) for suffix in (".odp", ".ppt")},
     ".pdf": _pdf,
     ".ipynb": _notebook,
     ".tex": _latex,
     **dict.fromkeys((".xlsx", ".xlsm"), _workbook),
-    **dict.fromkeys((".xls", ".ods"), _other_workbook),
     **dict.fromkeys((".html", ".htm"), lambda data: _markup(decode(data))),
     **dict.fromkeys((".md", ".markdown", ".qmd", ".rmd"), lambda data: _markdown(decode(data))),
 }

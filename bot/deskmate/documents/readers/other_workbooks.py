@@ -5,7 +5,6 @@ import struct
 import zipfile
 from collections.abc import Iterator
 from datetime import datetime
-from functools import lru_cache
 from itertools import product
 from typing import Any
 
@@ -18,6 +17,7 @@ from openpyxl.styles import Font, PatternFill
 from openpyxl.utils import get_column_letter
 from openpyxl.utils.datetime import MAC_EPOCH
 
+from deskmate.documents.readers.odt import attributes
 from deskmate.plugin import DeskmateError, office_file
 from deskmate.plugin.tables import check_size
 
@@ -25,7 +25,6 @@ _LOCKED = "it is protected by a password; save a copy without one"
 _DATE_FORMATS = {"year": "yyyy", "month": "m", "day": "d", "day-of-week": "ddd", "hours": "h", "am-pm": "AM/PM"}
 
 
-@lru_cache(maxsize=1)  # The file is opened again to look at its colours.
 def as_xlsx(data: bytes) -> bytes:
     """Goes by the content, since programs save any of the three formats under the name .xls."""
     book = openpyxl.Workbook()
@@ -111,32 +110,28 @@ def _copy_xls(data: bytes, book: Any) -> None:
             sheet.column_dimensions[get_column_letter(column + 1)].hidden = bool(info.hidden or not info.width)
 
 
-def _attributes(element: Any) -> dict[str, str]:
-    return {name.rpartition("}")[2]: value for name, value in element.items()}
-
-
 def _numbered(elements: Iterator[Any], repeats: str) -> Iterator[tuple[range, Any, dict[str, str]]]:
     """OpenDocument writes equal rows, columns or cells once, with their number."""
     start = 1
     for element in elements:
-        settings = _attributes(element)
+        settings = attributes(element)
         yield range(start, start := start + int(settings.get(repeats, 1))), element, settings
 
 
 def _is_hidden(element: Any) -> bool:
-    is_folded = any(_attributes(group).get("display") == "false" for group in element.iterancestors())
-    return is_folded or _attributes(element).get("visibility", "visible") != "visible"
+    is_folded = any(attributes(group).get("display") == "false" for group in element.iterancestors())
+    return is_folded or attributes(element).get("visibility", "visible") != "visible"
 
 
 def _copy_ods(parts: list[Any], book: Any) -> None:
     styles: dict[str | None, dict[str, str]] = {}
     for style in (style for part in parts for style in part.iter("{*}style", "{*}date-style")):
-        own = {name: value for child in style.iter() for name, value in _attributes(child).items()}
+        own = {name: value for child in style.iter() for name, value in attributes(child).items()}
         own["format"] = " ".join(_DATE_FORMATS.get(etree.QName(child).localname, "") for child in style)
-        styles[_attributes(style).get("name")] = styles.get(own.get("parent-style-name", ""), {}) | own
+        styles[attributes(style).get("name")] = styles.get(own.get("parent-style-name", ""), {}) | own
     count = 0
     for table in parts[-1].iterfind("{*}body/*/{*}table"):
-        settings = _attributes(table)
+        settings = attributes(table)
         is_hidden = "false" in (settings.get("display"), styles.get(settings.get("style-name"), {}).get("display"))
         sheet = _new_sheet(book, settings.get("name", ""), is_hidden=is_hidden)
         defaults: dict[int, str | None] = {}
@@ -157,7 +152,7 @@ def _copy_ods(parts: list[Any], book: Any) -> None:
 
 def _copy_ods_cell(element: Any, style: dict[str, str], styles: Any, sheet: Any, row: int, column: int) -> None:
     def text(node: Any, is_struck: bool) -> str:
-        own = _attributes(node)
+        own = attributes(node)
         through = styles.get(own.get("style-name"), {}).get("text-line-through-style")
         is_struck = through != "none" if through else is_struck
         pieces = [node.text or ("" if len(node) else " ")] * (not is_struck)
@@ -166,7 +161,7 @@ def _copy_ods_cell(element: Any, style: dict[str, str], styles: Any, sheet: Any,
         shown, address = "".join(pieces), own.get("href", "").removeprefix("mailto:")
         return shown if address.rstrip("/") in shown or is_struck else f"{shown} ({address})"
 
-    settings, is_struck = _attributes(element), style.get("text-line-through-style", "none") != "none"
+    settings, is_struck = attributes(element), style.get("text-line-through-style", "none") != "none"
     value: Any = " ".join(text(paragraph, is_struck) for paragraph in element.iterfind("{*}p"))
     if "date-value" in settings and value.strip():  # As it is displayed, 03/04/27 could be in March or April.
         value = datetime.fromisoformat(settings["date-value"]).replace(tzinfo=None)

@@ -1,6 +1,7 @@
 """Reads the charts and the pasted pictures on slides."""
 
 import io
+import re
 from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
@@ -30,7 +31,7 @@ def chart_blocks(part: Any) -> list[Block]:
     all_series = chart.findall(".//{*}plotArea/*/{*}ser")
     names = [" ".join(_points(series, "tx").values()) for series in all_series]
     for number, series in enumerate(all_series):
-        labels, values = _points(series, "cat", "xVal"), _points(series, "val", "yVal")
+        labels, values = _points(series, "cat", "xVal"), _points(series, "val", "yVal", shown_as=_shown_format(series))
         shows_shares = series.getparent().find(".//{*}dLbls/{*}showPercent[@val='1']") is not None
         if shows_shares and (total := sum(amounts := [float(v.text) for v in series.iterfind("{*}val//{*}v")])):
             values = {index: f"{amount / total:.0%}" for index, amount in zip(values, amounts, strict=True)}
@@ -39,14 +40,29 @@ def chart_blocks(part: Any) -> list[Block]:
     if not rows or len(rows) > _MAX_POINTS:
         return [*blocks, Block("", left_out="a chart")]
     grid = [[label, *(values.get(n, "") for n in range(len(names)))] for (_, label), values in rows.items()]
+    # LibreOffice drops a chart's workbook, and with it a format that only the workbook's cells had.
+    if chart.find("{*}externalData") is None and all(re.fullmatch(r"0(\.\d+)?|1|", v) for _, *row in grid for v in row):
+        blocks.append(Block("", left_out="whether a chart's numbers are percentages"))
     return blocks + table_rows([["", *names], *grid], has_heads=True)
 
 
-def _points(series: Any, *tags: str) -> dict[int, str]:
+def _shown_format(series: Any) -> str:
+    """The format of a series' labels, or percentages if its axis has them. It is empty if its cells' format holds."""
+    plot, own = series.getparent(), "{*}numFmt[@sourceLinked='0']"
+    for label in (*series.iterfind(f"{{*}}dLbls/{own}"), *plot.iterfind(f"{{*}}dLbls/{own}")):
+        if label.get("formatCode") != "General":
+            return str(label.get("formatCode"))
+    # An axis from 0% to 100% says nothing of the values that are stacked on it.
+    ids = [] if plot.find("{*}grouping[@val='percentStacked']") is not None else plot.findall("{*}axId")[1:2]
+    axes = (plot.getparent().find(f"{{*}}valAx/{{*}}axId[@val='{int(one.get('val'))}']/../{own}") for one in ids)
+    return "0.##%" if any(axis is not None and "%" in axis.get("formatCode") for axis in axes) else ""
+
+
+def _points(series: Any, *tags: str, shown_as: str = "") -> dict[int, str]:
     points: dict[int, str] = {}
     for value in (value for tag in tags for value in series.iterfind(f"{{*}}{tag}//{{*}}v")):
         point, text = value.getparent(), value.text or ""
-        if code := point.get("formatCode") or point.getparent().findtext("{*}formatCode"):
+        if code := shown_as or point.get("formatCode") or point.getparent().findtext("{*}formatCode"):
             with suppress(ValueError, OverflowError):
                 text = formatted(from_excel(float(text)) if is_date_format(code) else float(text), code)
         index = int(point.get("idx", 0))

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import lru_cache
 from typing import Any
 
 import pptx
@@ -13,7 +12,7 @@ from pptx.shapes.group import GroupShape
 from deskmate.documents.readers.slide_figures import PictureReader, chart_blocks
 from deskmate.documents.readers.solutions import hide_solutions
 from deskmate.documents.readers.symbols import in_unicode
-from deskmate.plugin import Block, DeskmateError, office_file, readable_equations, run_libreoffice, table_rows
+from deskmate.plugin import Block, DeskmateError, office_file, readable_equations, table_rows
 
 MAX_SLIDES = 3000
 _MONOSPACE = re.compile(r"(?i)courier|consol|menlo|monaco|\bmono\b|\bcode\b|typewriter")
@@ -44,19 +43,6 @@ def read_slides(data: bytes) -> list[Block]:
             notes = (block for shape in _in_order(slide.notes_slide.shapes) for block in _shape(shape))
             blocks += [replace(block, location=f"slide {number}", staff_only="speaker notes") for block in notes]
     return hide_solutions(blocks)
-
-
-def read_odp(data: bytes) -> list[Block]:
-    return read_slides(as_pptx(".odp", data))
-
-
-def read_ppt(data: bytes) -> list[Block]:
-    return read_slides(as_pptx(".ppt", data))
-
-
-@lru_cache(maxsize=1)  # The file is opened again to look at its colours.
-def as_pptx(suffix: str, data: bytes) -> bytes:
-    return run_libreoffice(data, suffix, ".pptx")
 
 
 def _spell_equations(slides: list[Any]) -> None:

@@ -13,7 +13,6 @@ from lxml import etree
 from openpyxl.utils import get_column_letter, range_boundaries
 
 from deskmate.documents.readers.cell_values import displayed
-from deskmate.documents.readers.other_workbooks import as_xlsx
 from deskmate.documents.readers.sheets import Sheet, sheet_blocks
 from deskmate.plugin import Block, office_file
 from deskmate.plugin.table_marks import is_staff_title
@@ -46,10 +45,6 @@ def read_workbook(data: bytes) -> Iterator[Block]:
         yield from _reports(unsaved, place)
         if sheet._images and sheet.sheet_state == "visible":
             yield Block("", f"sheet {sheet.title}", left_out="a picture")
-
-
-def read_other_workbook(data: bytes) -> Iterator[Block]:
-    return read_workbook(as_xlsx(data))
 
 
 def _survey(file: io.BytesIO) -> bool:
