@@ -1,29 +1,43 @@
 """Real Postgres, real encoders and the real 135M model. Each test gets a database of its own."""
 
 import asyncio
+import gzip
 import json
+import multiprocessing
 import os
 import subprocess
 import sys
 import uuid
+from contextlib import closing
+from importlib.metadata import entry_points
 from importlib.resources import files
+from pathlib import Path
+from types import SimpleNamespace
 
 import onnxruntime
 import psycopg
 import pytest
 from psycopg.conninfo import make_conninfo
 
+from command_server import COMMAND_SECONDS, CommandServer
 from deskmate.app import open_app
 from deskmate.courses.catalog import find_course
 from deskmate.db.embedded import EmbeddedPostgres
+from deskmate.db.pool import open_pool
+from deskmate.documents import sandbox
 from deskmate.documents.library import Labels, Upload
 from deskmate.documents.scope import Scope
 from deskmate.inference.chat_model import ChatModel
 from deskmate.messages import Audience, Identity, Question
 from deskmate.settings import Settings
+from encoder_outputs import remember_outputs
 
 TEST_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 SYLLABUS = files("deskmate.example").joinpath("syllabus.md").read_bytes()
+READER_MODULES = [
+    *(f"deskmate.documents.{name}" for name in ("sandbox", "readers.markdown", "readers.html", "readers.pdf.reader")),
+    *(plugin.module for plugin in entry_points(group="deskmate")),
+]
 
 # Whoever runs the tests may have a real bot set up. None of that may be reached.
 for variable in list(os.environ):
@@ -31,6 +45,9 @@ for variable in list(os.environ):
         del os.environ[variable]
 # Tests run side by side, and llama.cpp's threads spin while they wait for each other.
 os.environ |= {"DESKMATE_THREADS": "1", "OMP_NUM_THREADS": "1", "DESKMATE_CACHE_MB": "50", "DESKMATE_PORT": "0"}
+# Hundreds of child processes would each compile the source again, and load their models a small page at a time.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+os.environ.setdefault("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")
 
 
 def pytest_configure(config):
@@ -64,7 +81,17 @@ def model_path():
 @pytest.fixture(scope="session")
 def postgres(tmp_path_factory):
     server = EmbeddedPostgres(tmp_path_factory.mktemp("server"), Settings().cache)
-    yield server.conninfo()
+    with psycopg.connect(address := server.conninfo(), autocommit=True) as connection:
+        connection.execute("ALTER SYSTEM SET fsync = off")
+        connection.execute("SELECT pg_reload_conf()")
+        connection.execute("CREATE DATABASE migrated")
+
+    async def migrate():
+        async with open_pool(Settings(database_url=make_conninfo(address, dbname="migrated"))):
+            pass
+
+    asyncio.run(migrate())
+    yield address
     server.release()
 
 
@@ -72,14 +99,43 @@ def postgres(tmp_path_factory):
 def database_url(postgres):
     name = f"test_{uuid.uuid4().hex}"
     with psycopg.connect(postgres, autocommit=True) as connection:
-        connection.execute(f"CREATE DATABASE {name}")
+        connection.execute(f"CREATE DATABASE {name} TEMPLATE migrated STRATEGY file_copy")
         yield make_conninfo(postgres, dbname=name)
         connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
 
+def load_stored(settings, name):
+    """Replaces the test's database with what an earlier release stored."""
+    with psycopg.connect(settings.database_url.get_secret_value()) as connection:
+        connection.execute("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+        connection.execute(gzip.decompress((Path(__file__).parent / f"stored/{name}.sql.gz").read_bytes()))
+
+
+@pytest.fixture(scope="session")
+def outputs_folder(tmp_path_factory):
+    """Each xdist worker has a temporary folder of its own, inside the one of the run."""
+    own = tmp_path_factory.getbasetemp()
+    return (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "encoder-outputs"
+
+
+@pytest.fixture(autouse=True)
+def forked_readers(monkeypatch):
+    """Forks file readers from a process that has done their imports. A command's readers are still spawned."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(READER_MODULES)
+    monkeypatch.setattr(sandbox, "multiprocessing", SimpleNamespace(get_context=lambda _: context))
+
+
 @pytest.fixture
-def settings(tmp_path, database_url, model_path):
-    return Settings(home=tmp_path / "home", database_url=database_url, model=TEST_MODEL)
+def context_tokens():
+    """A test can parametrize this to get a smaller window."""
+    return Settings().context_tokens
+
+
+@pytest.fixture
+def settings(tmp_path, database_url, model_path, context_tokens, outputs_folder, monkeypatch):
+    remember_outputs(monkeypatch, outputs_folder)
+    return Settings(home=tmp_path / "home", database_url=database_url, model=TEST_MODEL, context_tokens=context_tokens)
 
 
 @pytest.fixture
@@ -135,10 +191,10 @@ async def student(app):
 
 
 class Command:
-    """Runs `deskmate` as a user would."""
+    """Runs `deskmate` as a user would. With a server, a command that runs to its end is forked from that."""
 
-    def __init__(self, folder, **variables):
-        self.folder = folder
+    def __init__(self, folder, server=None, **variables):
+        self.folder, self.server = folder, server
         self.variables = {"DESKMATE_HOME": str(folder / "home"), "DESKMATE_MODEL": TEST_MODEL, **variables}
 
     def start(self, *words, **variables):
@@ -153,9 +209,13 @@ class Command:
         )
 
     def run(self, *words, typed="", **variables):
+        variables = self.variables | variables
+        # Python reads its own variables only when it starts.
+        if self.server and not any(name.startswith("PYTHON") for name in variables):
+            return self.server.run([*map(str, words)], typed, os.environ | variables, self.folder)
         with self.start(*words, **variables) as process:
             try:
-                output, errors = process.communicate(typed, timeout=600)
+                output, errors = process.communicate(typed, timeout=COMMAND_SECONDS)
             finally:
                 process.kill()
         return subprocess.CompletedProcess(words, process.returncode, output, errors)
@@ -191,9 +251,15 @@ class Command:
         self.variables["PYTHONPATH"] = str(self.folder / "site")
 
 
+@pytest.fixture(scope="session")
+def command_server(outputs_folder):
+    with closing(CommandServer(outputs_folder)) as server:
+        yield server
+
+
 @pytest.fixture
-def deskmate(tmp_path, database_url, model_path):
-    return Command(tmp_path, DESKMATE_DATABASE_URL=database_url)
+def deskmate(tmp_path, database_url, model_path, command_server):
+    return Command(tmp_path, command_server, DESKMATE_DATABASE_URL=database_url)
 
 
 async def eventually(probe, seconds=90):

@@ -10,6 +10,9 @@ from deskmate.db.pool import fetch_value
 from deskmate.errors import DeskmateError
 from deskmate.messages import Audience, Done, Outcome, Quote, Sentence
 
+# These tests fill the model's window whatever its size, and the default one takes half a minute to read.
+SMALL_WINDOW = pytest.mark.parametrize("context_tokens", [768])
+
 
 async def prompted_turns(app, answer):
     async with app.pool.connection() as connection:
@@ -119,6 +122,7 @@ def test_what_a_follow_up_is_searched_as(thread, searched):
     assert standalone(thread[-1], thread[:-1]) == searched
 
 
+@SMALL_WINDOW
 async def test_after_200_turns_a_dropped_one_comes_back_when_it_is_referred_to(student):
     fact = await student.ask("Please remember that my parrot is called Admiral.")
     name = await student.quote("Hi, I'm Priya.")
@@ -132,6 +136,7 @@ async def test_after_200_turns_a_dropped_one_comes_back_when_it_is_referred_to(s
 
 
 @pytest.mark.parametrize("filler", ["I was thinking about the sky today. ", "雲", "9"])
+@SMALL_WINDOW
 async def test_a_question_of_50000_characters_gets_a_reply(student, filler):
     padding = (filler * 50_000)[:50_000]
     course = await student.ask(f"{padding}. When is the final exam?", thread="course")

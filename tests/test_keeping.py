@@ -1,7 +1,6 @@
 """Backups, upgrades, the next term, and the floor of free disk."""
 
 import asyncio
-import gzip
 import json
 import zipfile
 from pathlib import Path
@@ -10,18 +9,13 @@ import psycopg
 import pytest
 
 from chats import slack_chat
-from conftest import SYLLABUS, Command, add
+from conftest import SYLLABUS, Command, add, load_stored
 from deskmate.app import open_app
 from deskmate.db.backup import MANIFEST
 from deskmate.errors import DeskmateError
 from loopback_slack import text_of
 
 MIDTERM = "When is the first midterm?"
-
-
-def load(settings, name):
-    with psycopg.connect(settings.database_url.get_secret_value()) as connection:
-        connection.execute(gzip.decompress((Path(__file__).parent / f"stored/{name}.sql.gz").read_bytes()))
 
 
 def state_of(deskmate):
@@ -50,7 +44,7 @@ def test_a_backup_gives_the_same_answers_and_ratings_on_another_postgres_and_bac
     assert first.stat().st_mode & 0o777 == 0o600
 
     (tmp_path / "other").mkdir()
-    embedded = Command(tmp_path / "other")
+    embedded = Command(tmp_path / "other", deskmate.server)
     embedded("restore", first)
     assert state_of(embedded) == before
     assert (tmp_path / "other/home/models/1/adapter.gguf").read_text() == "weights"
@@ -86,7 +80,7 @@ async def test_a_restore_says_nothing_again_and_waits_for_the_bot_to_stop(settin
 
 
 async def test_what_the_second_release_stored_opens_whole_after_a_backup_but_not_under_its_bot(settings, deskmate):
-    load(settings, "format-4")
+    load_stored(settings, "format-4")
     with psycopg.connect(settings.database_url.get_secret_value(), autocommit=True) as connection:
         connection.execute("INSERT INTO procrastinate_workers DEFAULT VALUES")
         with pytest.raises(DeskmateError, match="has to be upgraded, and a `deskmate up` is running"):

@@ -1,15 +1,13 @@
 import asyncio
-import gzip
 import os
 import signal
 import stat
-from pathlib import Path
 
 import psycopg
 import pytest
 
 from chats import slack_chat
-from conftest import Command, add, enrol, found
+from conftest import Command, add, enrol, found, load_stored
 from deskmate.app import open_app
 from deskmate.db.pool import fetch_value, open_pool
 from deskmate.errors import DeskmateError
@@ -58,8 +56,7 @@ async def test_a_server_that_dies_is_started_again_with_its_data(tmp_path):
 
 
 async def test_what_the_first_format_stored_opens_whole(settings):
-    with psycopg.connect(settings.database_url.get_secret_value()) as connection:
-        connection.execute(gzip.decompress((Path(__file__).parent / "stored/format-2.sql.gz").read_bytes()))
+    load_stored(settings, "format-2")
     async with open_app(settings) as app:
         assert [(row.document, row.audience) for row in await app.library.documents()] == [
             ("key.txt", "staff"),
@@ -77,8 +74,8 @@ async def test_what_the_first_format_stored_opens_whole(settings):
 
 
 async def test_a_chat_of_the_first_format_goes_on_where_it_stood(settings):
+    load_stored(settings, "format-2")
     with psycopg.connect(settings.database_url.get_secret_value()) as connection:
-        connection.execute(gzip.decompress((Path(__file__).parent / "stored/format-2.sql.gz").read_bytes()))
         connection.execute(
             """SET search_path = public;
                INSERT INTO identities VALUES ('slack', 'U1', 1);

@@ -1,11 +1,11 @@
 """What the release with format 8 stored: documents, a correction, an open ticket, ratings and a course's settings."""
 
 from chats import slack_chat
-from test_keeping import load
+from conftest import load_stored
 
 
 async def test_it_opens_whole_and_the_course_goes_on(settings):
-    load(settings, "format-8")
+    load_stored(settings, "format-8")
     async with slack_chat(settings) as chat:
         documents = await chat.app.library.documents()
         assert [(row.document, row.audience) for row in documents] == [("key.txt", "staff"), ("plan.txt", "students")]
