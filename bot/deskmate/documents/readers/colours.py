@@ -160,6 +160,7 @@ def _pdf(data: bytes) -> Iterator[list[Run]]:
     from deskmate.documents.readers.pdf.additions import with_additions
     from deskmate.documents.readers.pdf.annotations import read_annotations
     from deskmate.documents.readers.pdf.glyphs import Glyph, read_glyphs
+    from deskmate.documents.readers.pdf.tex_fonts import decode_tex_fonts
 
     def run(glyph: Glyph, saturated: Any) -> Run:
         top, bottom = glyph.baseline - 0.6 * glyph.pen.style.size, glyph.baseline
@@ -173,8 +174,9 @@ def _pdf(data: bytes) -> Iterator[list[Run]]:
         for page in islice(document, _MOST_PAGES):
             pixels = page.render(may_draw_forms=False).to_numpy()[:, :, :3]
             saturated = pixels.max(2) - pixels.min(2) > _SATURATED_FROM
+            decode_tex_fonts(glyphs := list(read_glyphs(page, page.get_textpage())))
             # Answers that were typed onto a finished sheet come last in the file, so the lines are sorted.
-            glyphs = with_additions(list(read_glyphs(page, page.get_textpage())), read_annotations(page).typed)
+            glyphs = with_additions(glyphs, read_annotations(page).typed)
             glyphs.sort(key=lambda glyph: round(glyph.baseline))
             for _, line in groupby(glyphs, lambda glyph: round(glyph.baseline)):
                 yield [run(glyph, saturated) for glyph in line]

@@ -32,7 +32,7 @@ def decode_tex_fonts(glyphs: list[Glyph]) -> list[str]:
     for glyph in (glyph for glyph in glyphs if glyph.bitmap_font):
         table = tables[glyph.bitmap_font]
         has_doubt |= glyph.text not in table and not (glyph.text.isascii() and glyph.text.isalnum())
-        glyph.text = table.get(glyph.text, glyph.text)
+        glyph.text = table.get(glyph.text, glyph.text if glyph.text.isprintable() else "\ufffd")
     return [UNREAD_SYMBOLS] * has_doubt
 
 
