@@ -11,6 +11,7 @@ from deskmate.documents.split import with_heading
 from deskmate.inference.calibration import Features, probability
 from deskmate.messages import AnswerSource, Outcome
 from deskmate.search.answer_types import focus_of, has_answer_type, lacks_exact_figure
+from deskmate.search.other_items import with_problem_named
 from deskmate.search.query_expansion import related_words
 from deskmate.search.rerank import RankedLine
 from deskmate.search.search import Found
@@ -40,7 +41,7 @@ _PRICE_WORDS = keywords("cost price pay expensive buy purchase need required cou
 def features(found: Found, ranked: Sequence[RankedLine], quoted: Sequence[Sequence[Line]]) -> Features:
     lines = [line for run in quoted for line in run]
     places = {line.place for line in lines}
-    text = "\n".join(line.in_context for line in lines)
+    text = "\n".join(with_problem_named(found.query, line.passage, line.in_context) for line in lines)
     language = lines[0].passage.language
     stems = stems_of(text, language)
     missing = {term for term in found.rarity if term not in stems and related_words(term).isdisjoint(stems)}

@@ -6,14 +6,29 @@ The reranker can hardly tell such lines apart, and each has a date or a figure t
 import re
 from collections.abc import Mapping, Set
 
-from deskmate.documents.passages import Line, Pages, Place
+from deskmate.documents.passages import Line, Pages, Place, StoredPassage
 from deskmate.documents.split import LineKind
-from deskmate.text.coursework import codes, items, names_another_code
+from deskmate.text.coursework import codes, is_about_other_work, items, names_another_code
 from deskmate.text.dates import dates_in, weeks_in
 
 _PROBLEM = r"(?:problem|question|exercise|task|step|item) ?#?(\d\d?)\b"
 ASKED_PROBLEM = re.compile(rf"(?i)\b{_PROBLEM}")
 _PROBLEM_LABEL = re.compile(rf"(?i){_PROBLEM}|\(?(\d\d?)[.)](?!\d)")
+_SHEET = re.compile(r"(?i)sheet|\b(?:exercises|problems|tasks)\b")
+
+
+def with_problem_named(question: str, passage: StoredPassage, text: str) -> str:
+    """A text from the passage, with "2." written as "exercise 2:" if the passage is of a sheet and that is asked about.
+
+    A sheet seldom says what it calls its items, and the reranker does not connect a bare number with the question.
+    """
+    title = f"{passage.document}\n{passage.heading}"
+    if not (items(title) or _SHEET.search(title)):
+        return text
+    for asked in ASKED_PROBLEM.finditer(question):
+        if not is_about_other_work(question, title):
+            text = re.sub(rf"(?m)^\(?{asked[1]}[.)] ", f"{asked[0]}: ", text)
+    return text
 
 
 def of_other_items(question: str, pages: Pages) -> set[Place]:

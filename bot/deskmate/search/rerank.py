@@ -13,7 +13,7 @@ from deskmate.documents.split import LineKind
 from deskmate.inference.calibration import Features, logit, softmax
 from deskmate.inference.encoders import Encoders
 from deskmate.search.answer_types import has_answer_type
-from deskmate.search.other_items import of_other_items
+from deskmate.search.other_items import of_other_items, with_problem_named
 from deskmate.search.query_expansion import related_words
 from deskmate.search.search import Found, Hit
 from deskmate.text import STOP_WORDS, stems_of
@@ -50,7 +50,8 @@ async def rank_lines(found: Found, encoders: Encoders) -> list[RankedLine]:
     if not lines:
         return []
     leaders = lines[:RERANKED_LINES]
-    scores = await encoders.relevance(found.meaning, [line.in_context for line in leaders], english=found.english)
+    texts = [with_problem_named(found.query, line.passage, line.in_context) for line in leaders]
+    scores = await encoders.relevance(found.meaning, texts, english=found.english)
     best = max(scores)
     relevance = {line.place: max(score - best, _FAR_BELOW) for line, score in zip(leaders, scores, strict=True)}
     covered = {line.place: coverage(found, line.text, line.passage.language) for line in lines}

@@ -18,6 +18,7 @@ from deskmate.inference.encoders import EMBEDDER, Encoders
 from deskmate.messages import AnswerSource
 from deskmate.search.abbreviations import with_course_names
 from deskmate.search.named_documents import lack_the_subject
+from deskmate.search.other_items import with_problem_named
 from deskmate.search.query_expansion import in_documents_words, without_filler
 from deskmate.search.retrieval import Retriever, Shortlist
 from deskmate.search.spelling import Speller
@@ -114,7 +115,8 @@ class Search:
             return found
         fused, near_copies = _without_copies(_fused(shortlist, query, language))
         leaders, others = fused[:RERANKED], fused[RERANKED:]
-        texts = [with_heading(hit.passage.heading, hit.passage.text) for hit in leaders]
+        passages = [hit.passage for hit in leaders]
+        texts = [with_heading(one.heading, with_problem_named(query, one, one.text)) for one in passages]
         relevances = await self._encoders.relevance(found.meaning, texts, english=found.english)
         hits = [
             replace(hit, relevance=relevance, score=hit.score + _RERANKER_WEIGHT * relevance)
