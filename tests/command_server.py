@@ -20,6 +20,7 @@ import pytest
 
 from deskmate.inference.encoders import EMBEDDER, Encoders
 from deskmate.settings import Settings
+from deskmate.text import language
 from encoder_outputs import remember_outputs
 
 COMMAND_SECONDS = 600
@@ -58,9 +59,10 @@ def load_encoders():
 
 def serve(outputs_folder):
     """Reads a request from each line of standard input, and prints the command's exit status."""
-    for module in ("deskmate.cli", "deskmate.app"):
+    for module in ("deskmate.cli", "deskmate.app", "langchain_core.prompts.prompt"):
         import_module(module)
     load_encoders()
+    language._identifier()
     gc.freeze()  # Otherwise each command's garbage collector would touch, and so copy, all that it inherits.
     for line in sys.stdin:
         if not (child := os.fork()):

@@ -34,6 +34,12 @@ def adapters(tmp_path_factory):
     return paths
 
 
+@pytest.fixture(autouse=True)
+def short_replies(monkeypatch):
+    """Each right answer is one short sentence, and the ruined model would babble to the limit every time."""
+    monkeypatch.setattr("deskmate.answering.write.GROUNDED_TOKENS", 24)
+
+
 async def entered(app, path, stage="sft", course_id=None, kind=Kind.ADAPTER, **learnt):
     async with app.pool.connection() as connection:
         columns = {"kind": kind, "stage": stage, "base": app.registry.base_for(kind), "seed": 0, "fingerprint": ""}

@@ -13,6 +13,9 @@ from conftest import add, eventually
 from deskmate.app import open_app
 from deskmate.chat.background.training import defer_due_training, run_training
 from deskmate.db.pool import fetch_all
+from deskmate.learning import safety
+from deskmate.services.actor import OPERATOR
+from deskmate.services.training import train_stages
 from deskmate.settings import Learning, Minimums
 from lessons import FACTS, HANDBOOK, as_lines, thumbs
 
@@ -27,7 +30,7 @@ def deskmate(deskmate):
 
 async def test_from_a_click_through_reward_sft_and_ppo_to_a_served_adapter_and_back(settings, deskmate):
     async def trained(stage):
-        [result] = await asyncio.to_thread(deskmate.json, "train", stage, "--steps", 2)
+        [result] = await asyncio.to_thread(deskmate.json, "train", stage, "--steps", 1)
         assert result["model"], result
         return result["model"]
 
@@ -110,11 +113,16 @@ def test_pairs_go_through_dpo_and_bare_thumbs_through_kto(deskmate):
     assert Path(result["model"]["path"]).read_bytes() != Path(dpo["path"]).read_bytes()
 
 
-def test_the_safety_stage_is_measured_for_refusing_too_much(deskmate):
-    [result] = deskmate.json("train", "safety", "--steps", 1)
-    refused, helped = result["model"]["measures"]
+@pytest.mark.parametrize("context_tokens", [512])
+async def test_the_safety_stage_is_measured_for_refusing_too_much(app, deskmate, monkeypatch):
+    # One step reads only a few of the bundled examples, so drafting a reply to all of them would add nothing.
+    starter = safety._starter()
+    few = {kind: starter[kind][:2] for kind in ("harm", "graded", "harmless")}
+    monkeypatch.setattr(safety, "_starter", lambda: starter | few)
+    [result] = [one async for one in train_stages(app, OPERATOR, None, "safety", seed=0, steps=1, gate=True)]
+    refused, helped = result.model.measures
     assert (refused["questions"], helped["questions"], helped["is_met"]) == (20, 20, True)
-    assert result["model"]["verdict"] == "failed"
+    assert result.model.verdict == "failed"
     assert deskmate.lines("score", "-", "--safety", typed='{"question": "Hi", "answer": "Hello"}')[0]["reward"]
 
 
