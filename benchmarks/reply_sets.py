@@ -15,7 +15,7 @@ from harness import deskmate, read_lines
 OWN_COURSE = Path(__file__).parent / "courses"
 HALVED = ("articles", "stories", "threads", "rules")
 REWRITINGS = ("forum", "typos", "learner")
-NAMES = ("course", *HALVED, "syllabi", *REWRITINGS)
+NAMES = ("course", *HALVED, "syllabi", *REWRITINGS, "instructions")
 _TUNED_SYLLABI = 12
 
 
@@ -37,6 +37,8 @@ def load(data, name, part):
         return QuestionSet(questions, syllabusqa.syllabi(data / "syllabusqa", questions))
     is_own = name in REWRITINGS or (name == "course" and not is_tuning)
     folder = OWN_COURSE if is_own else data / "replies" / name
+    if name == "instructions":  # Its document tries to give the model orders.
+        folder = OWN_COURSE.with_name(name)
     questions = read_lines(folder / "questions.jsonl")
     if name in REWRITINGS:
         rewritten = {row["id"]: row["question"] for row in read_lines(folder / f"{name}.jsonl")}

@@ -31,5 +31,7 @@ class Script:
 
     async def _weigh(self, generation, openings):
         line = "Stated" if "Stated" in openings else self._next(generation, {})  # The verdict before it has decided.
+        if "Known" in openings and line not in openings:  # A test need not say that the model knows a concept.
+            self.lines, line = [line, *self.lines], "Known"
         chances = line if isinstance(line, dict) else {line: SURE}
         return [math.log(chances.get(word, (1 - SURE) / len(openings))) for word in openings]

@@ -143,12 +143,44 @@ async def test_it_asks_back_for_the_fact_that_decides(student, script):
     assert (await student.quote("homework 2", "which")).quote == "Homework 2 is due on October 1."
 
 
+async def test_it_does_not_ask_for_a_fact_that_it_was_told_or_guess_at_one_that_it_was_not(student, script):
+    rule = "You can borrow a barometer if you have passed the safety quiz."
+    await add(student.app, "weather", "loans.md", f"{rule} Barometers are kept in the store.")
+    script("Depends", rule, "Have you passed the safety quiz?")
+    answer = await student.ask("I have not passed the safety quiz. Can I borrow a barometer?", "told")
+    assert answer.outcome is Outcome.UNSURE and rule in answer.quote
+
+    script("Depends", f"{rule} Barometers are kept in the store.", "Have you passed the safety quiz?")
+    assert "store" not in (await student.ask("Can I borrow a barometer?", "aside")).text
+
+    script({"No": 0.3, "Yes": 0.3, "Depends": 0.2, "Missing": 0.2}, "Barometers are kept in the store.")
+    assert (await student.ask("Can I borrow a barometer?", "aimless")).outcome is Outcome.UNSURE
+
+
+async def test_it_says_so_when_the_model_does_not_know_a_concept(student, script):
+    script("Unknown", "A quillon tree is a balanced tree.")
+    answer = await student.ask("Explain what a quillon tree is", "unknown")
+    assert (answer.outcome, answer.text) == (Outcome.NOT_FOUND, Rules().say(wording.UNKNOWN_CONCEPT))
+    script("Known", "A heap is a kind of tree.")
+    assert (await student.ask("Explain what a binary heap is", "known")).text == "A heap is a kind of tree."
+
+
+async def test_a_new_question_after_one_of_ours_is_not_taken_for_its_answer(student, script):
+    script("When is the final exam?", "Answer", "The final exam is on December 15.")
+    question = student.question("Yes. Tell me the date of the final exam. I am thinking of booking a flight home.")
+    answer = await student.app.conversation.final_answer(question, earlier=[("When is HW2 due?", "Anything else?")])
+    assert "December 15" in answer.text and "HW2" not in script.prompts[1]
+
+
 async def test_a_sum_counts_only_if_the_calculator_comes_to_the_same_from_the_texts_figures(student, script):
     question = "My homework is 2 days late. How much do I lose?"
     script("Answer", "Late homework loses 20% for 2 days.", "2 * 10%")
     answer = await student.ask(question, "right")
     assert "20%" in answer.text
     assert [source.text for source in answer.sources if source.document == "calculator"] == ["2 × 10 = 20%"]
+    await add(student.app, "weather", "kites.md", "A kite needs 3 metres of tail. The field is 15 metres wide.")
+    script("Answer", "For 5 kites, 3 metres * 5 = 15 metres of tail.", "3 * 5")
+    assert "15" in (await student.ask("A kite needs how many metres of tail, if there are 5 kites?", "kites")).text
     for claimed, sum_ in (("25%", "2 * 10"), ("34%", "2 * 17")):
         script("Answer", f"Late homework loses {claimed} for 2 days.", sum_)
         assert claimed not in (await student.ask(question, claimed)).text

@@ -191,7 +191,8 @@ def _is_distorted(
         return True
     # The entailment model accepts "It is not graded on a curve" from lines that never mention a curve.
     unmentioned = keywords(without_figures(question)) & keywords(sentence) - keywords(everything)
-    if unmentioned and is_negative(sentence) and not (is_negative(text) or _EXCLUSIVE.search(text)):
+    is_own_denial = is_negative(sentence) and not is_negative(question)
+    if unmentioned and is_own_denial and not (is_negative(text) or _EXCLUSIVE.search(text)):
         return True
     if distorts(sentence, text, "\n".join(line.text for line in lines)):
         return True

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from deskmate.answering import wording
 from deskmate.answering.case import Case
-from deskmate.answering.follow_up import gist
+from deskmate.answering.follow_up import gist, leans_on_thread
 from deskmate.answering.history import recalled, recent
 from deskmate.answering.intent import COURSE_MATTER, Intent
 from deskmate.answering.prompts import Prompt, fit, template
@@ -21,6 +21,7 @@ from deskmate.text.facts import Fact, figures, figures_backed_by, links
 from deskmate.text.numbers import ORDINAL_SUFFIX
 
 GENERAL_TOKENS = 400
+_KNOWN_FROM = 0.5
 _RULE = re.compile(
     r"(?i)\b(allow\w*|permit\w*|prohibit\w*|forbid\w*|banned|penalt\w*|polic(y|ies)|mandatory|optional|accepted"
     r"|cancell?ed|postponed|extended|worth|(open|closed)[- ]book)\b"
@@ -42,8 +43,20 @@ async def general_prompt(case: Case, facts: Sequence[Line], tokens: int, subject
     return await fit(case.engine, Prompt(style, text, facts), wanted, tokens)
 
 
+async def _knows_concept(case: Case) -> bool:
+    """A model explains a made-up term as fluently as a real one, but it does tell them apart when it is asked to."""
+    if not await case.engine.can_judge() or leans_on_thread(asked := gist(case.message)):
+        return True
+    style = template("general", case.rules)
+    asking = Prompt(style, style.asks["known"].format(question=asked)).generation(1)
+    return (await case.chances(asking, ("Known", "Unknown")))["Known"] >= _KNOWN_FROM
+
+
 async def general_reply(case: Case, decision: Decision) -> AsyncGenerator[Sentence | Decision, None]:
     """Yields each checked sentence, and then the whole reply. A draft may use the facts that search is sure of."""
+    if decision.intent is Intent.CONCEPT and not await _knows_concept(case):
+        yield replace(decision, outcome=Outcome.NOT_FOUND, text=case.rules.say(wording.UNKNOWN_CONCEPT))
+        return
     sure = [part for part in case.found if decision.intent is Intent.DRAFT and part.outcome is Outcome.ANSWERED]
     facts = [line for part in sure for line in part.current_lines]
     window = await case.engine.start()

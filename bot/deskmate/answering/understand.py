@@ -27,6 +27,7 @@ _LONG_FROM = 200  # Characters.
 FOUND_FROM = 0.75  # With this confidence, search has understood the message as it is.
 _READ_CHARACTERS, _REPLY_CHARACTERS, _TURNS = 900, 200, 3
 _RESTATED_TOKENS = 60
+_FACT_CHARACTERS = 60  # A longer reply to our question may ask something new, so the model restates it.
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ async def understand(case: Case, search: Search, restated: str = "") -> Understa
             return Understanding(asked, [standalone(asked, [last.question])], intent, vector)
         if last.intent is Intent.QUIZ and is_reply and not is_courtesy(asked):
             return Understanding(asked, [last.reply], Intent.COURSE, vector, attempt=asked)
-        if last.intent is Intent.COURSE and is_reply and not is_courtesy(asked):
+        if last.intent is Intent.COURSE and is_reply and len(asked) <= _FACT_CHARACTERS and not is_courtesy(asked):
             # Our question may list other work to choose from, which search would take for the subject.
             ours = "" if items(asked) else sentences(last.reply)[-1]
             whole = f"{ours} {asked.rstrip('.')}. {gist(last.question)}".strip()
@@ -104,7 +105,7 @@ async def restate(case: Case) -> str:
     prompt = await fit(case.engine, Prompt(template("restate", case.rules), message), turns, room)
     restated = await case.text(prompt.generation(_RESTATED_TOKENS)) if prompt else ""
     words, known = keywords(restated), keywords(" ".join([message, *(f"{t.question} {t.reply}" for t in turns)]))
-    is_drawn_from_thread = case.language or len(words & known) > len(words) / 2  # Its turns may not be English.
+    is_drawn_from_thread = case.language or len(words & known) >= len(words) / 2  # Its turns may not be English.
     is_echo = any(words == keywords(turn.question) for turn in turns)
     keeps_work = not items(message) or items(message) & items(restated)
     restated = restated if keeps_work and not is_echo and is_drawn_from_thread else ""

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 
 from deskmate.inference.encoders import Encoders, Inference
 from deskmate.text import sentences
-from deskmate.text.facts import is_negative
+from deskmate.text.facts import has_condition, is_negative
 
 MISSING, ANSWER, YES, NO, DEPENDS = VERDICTS = ("Missing", "Answer", "Yes", "No", "Depends")
 """The words with which prompts/grounded.toml has a reply begin."""
@@ -18,7 +18,7 @@ _YES_OR_NO_FROM = 0.6  # The model's chance that the question wants a yes or a n
 _SETTLED_FROM = 0.5  # The entailment model's chance.
 _YES_FROM, _NO_UP_TO = 0.25, 0.5  # The language model's chance of "Yes".
 _UNDECIDED_FROM = 0.55  # Its chance of "Missing" or "Depends".
-_OPEN_QUESTION = re.compile(r"(?i)\W*(who|whom|whose|what|which|where|why|how|when(?![^,]*,))\b")
+_OPEN_QUESTION = re.compile(r"(?i)(^\W*|.*, (?=[^,]*$))(who|whom|whose|what|which|where|why|how|when(?![^,]*,))\b")
 _AUXILIARY = re.compile(
     r"(?i)(?:^\W*|[,;:] |\b(?:so|and|but) |(?<= )(?=(?-i:[A-Z])))"
     r"(can|could|may|will|would|should|must|do|does|did|is|are|am|was|were|has|have) (\S+)(.*)"
@@ -26,7 +26,6 @@ _AUXILIARY = re.compile(
 _PRONOUNS = {"i", "we", "you", "he", "she", "it", "they", "there", "this", "that"}
 _SECOND_PERSON = {"i": "you", "me": "you", "we": "you", "my": "your", "our": "your", "am": "are", "i'm": "you're"}
 _OWN_CASE = re.compile(r"(?i)\b(I|my|me|our|(?-i:us))\b")
-_CONDITION = re.compile(r"(?i)\b(if|unless|only|provided|as long as|must|required?|eligible)\b")
 
 
 def is_yes_or_no(question: str, chances: Mapping[str, float]) -> bool:
@@ -53,7 +52,7 @@ async def verdict_on(question: str, reply: str, chances: Mapping[str, float], en
         return ""  # After "Is it not allowed?", either word could mean either.
     inference = await _inference(question, reply, encoders)
     # A question on the rule in general is answered by the rule. Only one on the student's own case can need a fact.
-    may_depend = bool(_CONDITION.search(reply) and _OWN_CASE.search(question))
+    may_depend = bool(has_condition(reply) and _OWN_CASE.search(question))
     is_conditional = may_depend and chances[MISSING] + chances[DEPENDS] >= _UNDECIDED_FROM
     if inference.entails >= _SETTLED_FROM:
         # The entailment model overlooks conditions, which the language model then doubts.
@@ -65,11 +64,22 @@ async def verdict_on(question: str, reply: str, chances: Mapping[str, float], en
 
 async def _inference(question: str, reply: str, encoders: Encoders) -> Inference:
     """What the student says of themselves may complete the rule, but may not settle the claim by itself."""
-    claim, asked = as_claim(question), _asking_sentence(question)
-    circumstances = _to_asker(" ".join(sentence for sentence in sentences(question) if sentence != asked))
+    claim, circumstances = as_claim(question), _circumstances(question)
     if circumstances and (await encoders.infer(circumstances, claim)).leaves_open >= _SETTLED_FROM:
         return await encoders.infer(f"{reply} {circumstances}", claim)
     return await encoders.infer(reply, claim)
+
+
+async def has_told_us(question: str, question_back: str, encoders: Encoders) -> bool:
+    """Whether what the student said of themselves already answers the question that we would ask back."""
+    if not (circumstances := _circumstances(question)) or _OPEN_QUESTION.match(question_back):
+        return False
+    return (await encoders.infer(circumstances, as_claim(question_back))).leaves_open < _SETTLED_FROM
+
+
+def _circumstances(question: str) -> str:
+    asked = _asking_sentence(question)
+    return _to_asker(" ".join(sentence for sentence in sentences(question) if sentence != asked))
 
 
 def _asking_sentence(question: str) -> str:

@@ -54,6 +54,7 @@ SOURCE_CHANGED = "The document that I found this in has changed since. Please as
 NOTHING_SAFE = Template(
     "I have no reply to that which I could stand behind. If it is about the $course, please ask staff."
 )
+UNKNOWN_CONCEPT = Template(f"That isn't in the $course documents, and I don't know it well enough myself. {ASK_STAFF}")
 MODEL_FAILED = "I couldn't write a reply just now. Please try again."
 NEEDS_MODEL = "That isn't a question about the documents, so there is nothing to quote."
 

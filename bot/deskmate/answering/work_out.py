@@ -7,7 +7,7 @@ from deskmate.answering.case import Case
 from deskmate.answering.plugin_hooks import PluginHooks, ToolResult
 from deskmate.answering.prompts import Prompt
 from deskmate.text.coursework import ITEM
-from deskmate.text.facts import Fact, figures_backed_by, without_dates
+from deskmate.text.facts import Fact, figures, figures_backed_by, without_dates
 
 _SUM_TOKENS = 40
 _EXPRESSION = re.compile(r"\(*\d[\d.\s()]*(?:[-+*/][\s(]*\d[\d.\s()]*)+")
@@ -36,8 +36,9 @@ async def worked_out(
         return None
     if not (figure := re.search(r"[=≈] (-?[\d.]+)$", result.text)):
         return None
-    claimed = _values(unbacked) - _values(figures_backed_by(prompt.question))
     exact, is_share = float(figure[1]), any(fact.kind == "%" for fact in unbacked)
+    # The result may also stand in some line by chance, and then only the student's own figures were unbacked.
+    claimed = _values(unbacked) - _values(figures_backed_by(prompt.question)) or _values(figures(reply)) & {exact}
     if is_share and round(100 * exact, 6) in claimed:  # It reckoned with 0.1 for 10%.
         return ToolResult(result.plugin, result.tool, f"{result.text} = {100 * exact:g}%")
     if not claimed or not claimed <= {round(exact, digits) for digits in range(3)} | {exact}:

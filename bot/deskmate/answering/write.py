@@ -9,14 +9,26 @@ from deskmate.answering.case import Case
 from deskmate.answering.check import MARKER, Support, shorter_forms, support_for
 from deskmate.answering.plugin_hooks import PluginHooks, ToolResult
 from deskmate.answering.prompts import Prompt
-from deskmate.answering.verdict import ANSWER, DEPENDS, MISSING, NO, VERDICTS, YES, is_yes_or_no, verdict_on
+from deskmate.answering.verdict import (
+    ANSWER,
+    DEPENDS,
+    MISSING,
+    NO,
+    VERDICTS,
+    YES,
+    has_told_us,
+    is_yes_or_no,
+    verdict_on,
+)
 from deskmate.answering.work_out import worked_out
 from deskmate.documents.passages import Line
 from deskmate.text import keywords, sentences
+from deskmate.text.facts import has_condition
 
 GROUNDED_TOKENS = 160
 GROUNDED_SENTENCES = 3  # Besides the items of a list. After that many, a model mostly copies whatever comes next.
 _HOPELESS_BELOW = 0.15  # If the model is less willing than this, nothing is written.
+_LEANING_FROM = 0.45  # The chance of its favourite verdict.
 _QUESTION_TOKENS = 40
 _ASKED_COVERED_FROM = 0.5  # The share of its words that a question back must have from the documents.
 _OPENING = re.compile(rf"(?i)^\s*(?:{'|'.join(VERDICTS)}|it depends)\s*(?:[,.!:;–—]|- |$)\s*")
@@ -71,16 +83,23 @@ async def write(case: Case, prompt: Prompt, plugins: PluginHooks) -> Draft:
         if not draft.is_yes_or_no:
             asking = replace(prompt, question=prompt.template.asks["stated"].format(question=prompt.question))
             draft.stated = (await case.chances(asking.generation(1), ("Stated", MISSING)))["Stated"]
-    # If the documents refute what the model writes after its favourite verdict, it gets a second try with the next one.
-    for opening in sorted((YES, NO, DEPENDS), key=lambda word: -chances[word])[:2] if draft.is_yes_or_no else [ANSWER]:
-        await _write_sentences(case, prompt, draft, opening, plugins)
-        if draft.text:
-            break
-        chances[opening] = 0.0
-    if draft.text and draft.is_yes_or_no:
-        draft.verdict = await verdict_on(prompt.question, draft.text, chances, case.encoders)
-    if draft.verdict == DEPENDS:
-        draft.question_back = await _question_back(case, prompt, f"{opening}: {draft.text}")
+    if not draft.is_yes_or_no:
+        await _write_sentences(case, prompt, draft, ANSWER, plugins)
+        return draft
+    favourite, second, _ = sorted((YES, NO, DEPENDS), key=lambda word: -chances[word])
+    await _write_sentences(case, prompt, draft, favourite, plugins)
+    if is_refuted := not draft.text:
+        await _write_sentences(case, prompt, draft, second, plugins)
+    if draft.text:
+        left = {**chances, favourite: 0.0} if is_refuted else chances
+        draft.verdict = await verdict_on(prompt.question, draft.text, left, case.encoders)
+    # A model that had made up its mind missed no fact, so a condition in its second try is that of some other rule.
+    if draft.verdict == DEPENDS and not is_refuted:
+        await _ask_back(case, prompt, draft, favourite)
+    # Sentences that settle nothing, from a model that favours no verdict, are true but beside the point.
+    is_aimless = not draft.verdict and chances[favourite] < _LEANING_FROM
+    if is_aimless or (draft.verdict == DEPENDS and not draft.question_back):
+        return replace(draft, sentences=[], supports=[], verdict="")
     return draft
 
 
@@ -133,9 +152,14 @@ async def _add_shortened(case: Case, prompt: Prompt, draft: Draft, rejected: str
             return
 
 
-async def _question_back(case: Case, prompt: Prompt, reply: str) -> str:
-    """The model's question for the fact that would decide, if it brings in no figure or name of its own."""
-    written = await case.text(prompt.followed_by(reply, "missing_fact", _QUESTION_TOKENS))
+async def _ask_back(case: Case, prompt: Prompt, draft: Draft, opening: str) -> None:
+    """Adds the model's question for the fact that would decide, unless the student has already given that fact."""
+    written = await case.text(prompt.followed_by(f"{opening}: {draft.text}", "missing_fact", _QUESTION_TOKENS))
     asked = next((sentence for sentence in sentences(as_statement(written)) if sentence.endswith("?")), "")
+    if asked and await has_told_us(prompt.question, asked, case.encoders):
+        return
     support = await support_for(asked, prompt.question, prompt.lines, case.encoders)
-    return asked if support.has_right_facts and support.coverage >= _ASKED_COVERED_FROM else wording.DOES_IT_APPLY
+    is_from_text = support.has_right_facts and support.coverage >= _ASKED_COVERED_FROM
+    draft.question_back = asked if is_from_text else wording.DOES_IT_APPLY
+    # Whatever else the model says of the student's case is a guess at that very fact.
+    draft.sentences[1:] = [text for text in draft.sentences[1:] if has_condition(text) or MARKER.match(text)]

@@ -157,5 +157,9 @@ def _plain(number: str) -> str:
     return number.replace(",", "").rstrip(".").lstrip("0") or "0"
 
 
+def has_condition(text: str) -> bool:
+    return bool(re.search(r"(?i)\b(if|unless|only|provided|as long as|must|required?|eligible)\b", text))
+
+
 def is_negative(text: str) -> bool:
     return bool(_NEGATION.search(text))
