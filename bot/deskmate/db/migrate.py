@@ -7,6 +7,7 @@ from importlib.resources import files
 from pathlib import Path
 
 import psycopg
+from psycopg.sql import SQL, Identifier
 
 from deskmate.db import sql
 from deskmate.db.backup import write_backup
@@ -37,6 +38,8 @@ async def migrate(connection: psycopg.AsyncConnection, settings: Settings) -> No
                 copy = await safety_copy(connection, settings, f"format-{FORMAT}")
                 log.info("Upgrading the database, after a backup to %s", copy)
             await apply_steps(connection, present, FORMAT)
+            if present:
+                await analyze_all(connection)
     except (psycopg.ProgrammingError, psycopg.NotSupportedError, psycopg.errors.UndefinedFile) as error:
         raise DeskmateError(
             f"Could not set up the database: {first_line(error)}. "
@@ -63,6 +66,12 @@ async def apply_steps(connection: psycopg.AsyncConnection, present: int, wanted:
         raise DeskmateError(
             f"pgvector {version} is too old. Install 0.8 or newer, and run ALTER EXTENSION vector UPDATE."
         )
+
+
+async def analyze_all(connection: psycopg.AsyncConnection) -> None:
+    """Gathers the planner's statistics, which tables lack after they were rebuilt or filled from a backup."""
+    for table, _ in await sql.tables_to_back_up(connection):
+        await connection.execute(SQL("ANALYZE {}").format(Identifier(table)))
 
 
 async def refuse_if_running(connection: psycopg.AsyncConnection, why: str) -> None:

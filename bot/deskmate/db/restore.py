@@ -8,7 +8,7 @@ import psycopg
 
 from deskmate import machine
 from deskmate.db import backup, sql
-from deskmate.db.migrate import FORMAT, apply_steps, locked_format, refuse_if_running, safety_copy
+from deskmate.db.migrate import FORMAT, analyze_all, apply_steps, locked_format, refuse_if_running, safety_copy
 from deskmate.errors import DeskmateError
 from deskmate.settings import Settings
 
@@ -45,6 +45,7 @@ async def restore(
                 await apply_steps(connection, archive.format, FORMAT)
                 await sql.clear_pending_work(connection)
                 await then(archive)
+                await analyze_all(connection)
         shutil.rmtree(models, ignore_errors=True)
         (unpacked / "models").replace(models)
     finally:

@@ -10,6 +10,7 @@ from deskmate.db.pool import Connection, Pool
 from deskmate.documents import sql
 from deskmate.documents.revisions import fingerprint
 from deskmate.documents.split import NewPassage, with_heading
+from deskmate.documents.statistics import refresh_statistics
 from deskmate.inference.encoders import Encoders, Vector
 from deskmate.plugin import Metric
 from deskmate.settings import Settings
@@ -84,6 +85,7 @@ class Collections:
                 await lock_course(connection, collection.course_id)
                 if not (rows := await sql.passages_to_embed(connection, **target, after=after, most=_BATCH)):
                     await sql.switch_embedder(connection, **target)
+                    await refresh_statistics(connection, collection.course_id, embedder)
                     return
             texts = [with_heading(row["heading"], row["text"]) for row in rows]
             vectors = await self._encoders.embedder(embedder).passages(texts)

@@ -21,6 +21,7 @@ from deskmate.documents.records import StoredDocument
 from deskmate.documents.rereading import Rereader
 from deskmate.documents.sandbox import READER_VERSION, ReaderProcess
 from deskmate.documents.split import Omission
+from deskmate.documents.statistics import refresh_statistics
 from deskmate.documents.versions import STORED_TIMES, Version, store_version
 from deskmate.messages import Audience
 from deskmate.plugin import Block
@@ -173,6 +174,7 @@ class Library:
                 )
                 await store_version(connection, course_id, document["id"], version)
                 await sql.unindex_version(connection, version_id=document["version_id"])
+                await refresh_statistics(connection, course_id, embedder)
                 return await _added(
                     connection, document["id"], "replaced" if document["version_id"] else "added", labels
                 )

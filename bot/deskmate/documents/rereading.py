@@ -22,6 +22,7 @@ from deskmate.documents.prepare import SOLUTION_PARTS, Prepared, prepare, shown_
 from deskmate.documents.readers.colours import ColouredLine
 from deskmate.documents.sandbox import READER_VERSION, ReaderProcess
 from deskmate.documents.split import NewPassage
+from deskmate.documents.statistics import refresh_statistics
 from deskmate.documents.versions import STORED_TIMES, Version, as_json, store_version
 from deskmate.errors import DeskmateError
 from deskmate.messages import Audience
@@ -127,6 +128,7 @@ class Rereader:
             await _replace_version(connection, row, version, alignment)
             if hold and not row["hold"]:
                 await records.set_visibility(connection, row["id"], DocumentVisibility(Audience.STAFF, hold))
+            await refresh_statistics(connection, row["course_id"], embedder)
         return replace(result, hold=hold if row["audience"] == Audience.STUDENTS else None)
 
     async def _hold_for_new_text(

@@ -47,6 +47,8 @@ async def store_version(connection: Connection, course_id: int, document_id: int
         connection, **vars(version), document_id=document_id, reading=READER_VERSION, words=words, omissions=omissions
     )
     shared = {**vars(version), "course_id": course_id, "version_id": version_id}
+    # Postgres plans the check of a foreign key once. If `passages` was small then, each posting would scan all of it.
+    await sql.allow_table_scans(connection, allowed=False)
     await sql.insert_passages(
         connection,
         (
@@ -62,5 +64,6 @@ async def store_version(connection: Connection, course_id: int, document_id: int
             for passage, dates, vector in zip(version.passages, version.line_dates, version.vectors, strict=True)
         ),
     )
+    await sql.allow_table_scans(connection, allowed=True)
     await sql.make_version_current(connection, version_id=version_id, document_id=document_id)
     return version_id

@@ -92,9 +92,6 @@ class Indexes:
             metric = None if kind == "exact" else self._metric
             has_removed = counts["indexed"] > counts["size"] - counts["unindexed"]
             is_stale = has_removed or counts["unindexed"] > _STALE_FROM * counts["size"]
-            if counts["size"] > max(2 * counts["estimated"], 1000):
-                # An embedded server may stop before autovacuum has seen a large upload.
-                await sql.analyze_tables(connection)
             if (kind, metric) != (collection.index_kind, collection.index_metric) or is_stale:
                 built: dict[str, Any] = dict.fromkeys(("id", "up_to", "passages", "data"))
                 if kind != "exact":

@@ -8,12 +8,8 @@ WHERE embeddings.course_id = :course_id AND embedder = :embedder
 -- name: index_counts^
 SELECT count(*) AS size, count(*) FILTER (WHERE id > :indexed_up_to) AS unindexed, max(id) AS newest,
        (SELECT coalesce(length(indexed_passages) / 8, 0) FROM shelves
-        WHERE course_id = :course_id AND english = :english) AS indexed,
-       (SELECT reltuples FROM pg_class WHERE oid = 'passages'::regclass) AS estimated
+        WHERE course_id = :course_id AND english = :english) AS indexed
 FROM {{ vectors }};
-
--- name: analyze_tables#
-ANALYZE documents, versions, passages, postings, embeddings;
 
 -- name: dimensions$
 SELECT vector_dims(embedding) FROM {{ vectors }} LIMIT 1;
