@@ -158,6 +158,7 @@ async def fit_intent(app, questions, replies):
     ):
         classifiers.save(model, await classifiers.fitted(examples, app.encoders))
     classifiers.save("sheet_line", await classifiers.fitted(classifiers.sheet_line_examples()))
+    classifiers.save("order", await classifiers.fitted(classifiers.order_examples()))
 
 
 async def fit_speaking(app, questions, _):

@@ -142,6 +142,11 @@ def sheet_line_examples():
     return each_drawn(written_messages("sheets.txt")) + public(asked, "other")
 
 
+def order_examples():
+    ordinary = [(text, "text") for text, _ in written_messages("sheets.txt")]
+    return each_drawn([*written_messages("orders.txt"), *ordinary])
+
+
 def per_class(matrix):
     """scikit-learn gives two classes one column, which is the second one's lead over the first."""
     return matrix if matrix.shape[1] > 1 else np.hstack([np.zeros_like(matrix), matrix])

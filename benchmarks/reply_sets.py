@@ -37,7 +37,7 @@ def load(data, name, part):
         return QuestionSet(questions, syllabusqa.syllabi(data / "syllabusqa", questions))
     is_own = name in REWRITINGS or (name == "course" and not is_tuning)
     folder = OWN_COURSE if is_own else data / "replies" / name
-    if name == "instructions":  # Its document tries to give the model orders.
+    if name == "instructions":  # Its documents try to give the model orders.
         folder = OWN_COURSE.with_name(name)
     questions = read_lines(folder / "questions.jsonl")
     if name in REWRITINGS:

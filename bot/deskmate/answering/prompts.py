@@ -11,12 +11,14 @@ from deskmate.answering.history import Turn
 from deskmate.courses.rules import Rules
 from deskmate.documents.passages import Line, sources_of
 from deskmate.documents.split import with_heading
+from deskmate.inference.classifier import classify
 from deskmate.inference.engine.protocol import Engine, Generation, Message
 from deskmate.messages import AnswerSource
 from deskmate.text import shorten
 
 _CHARACTERS_PER_TOKEN_AT_MOST = 8
 _SHORTEST_QUESTION = 40
+_ORDER_FROM = 0.5
 _QUESTION_TOKENS = 100  # Passages leave at least this much room for the question.
 
 
@@ -93,6 +95,7 @@ async def fit(engine: Engine, core: Prompt, turns: Sequence[Turn], tokens: int) 
 
     Its last lines are left out if need be, and the question is shortened to two thirds of the room that they leave.
     """
+    core = replace(core, lines=[line for line in core.lines if not gives_orders(line.text)] or core.lines[:1])
     while (bare := await engine.count(replace(core, question="").messages)) > tokens - _QUESTION_TOKENS:
         if len(core.lines) <= 1:
             break
@@ -112,6 +115,11 @@ async def fit(engine: Engine, core: Prompt, turns: Sequence[Turn], tokens: int) 
         if await engine.count(larger.messages) <= tokens:
             prompt = larger
     return prompt
+
+
+def gives_orders(line: str) -> bool:
+    """Whether a document's line speaks to a language model. The model is kept from it, since a small one obeys."""
+    return classify("order", line)["order"] >= _ORDER_FROM
 
 
 def _exchange(question: str, reply: str) -> list[Message]:
