@@ -11,6 +11,9 @@ x-deskmate: &deskmate
   depends_on:
     postgres:
       condition: service_healthy
+  # DESKMATE_ENGINE_URL can then name a model server on the host, which localhost would not reach.
+  extra_hosts:
+    - host.docker.internal:host-gateway
   init: true
   stop_grace_period: 30s
 
@@ -36,7 +39,7 @@ services:
       target: cuda
     command: [up, --role, answers]
     restart: unless-stopped
-    deploy:
+    deploy: &one-gpu
       resources:
         reservations:
           devices:
@@ -50,6 +53,15 @@ services:
     build:
       context: .
       target: trainer
+
+  # A service of its own, since a reservation stops a container from starting where there is no GPU.
+  gpu-trainer:
+    <<: *deskmate
+    profiles: [gpu-trainer]
+    build:
+      context: .
+      target: trainer
+    deploy: *one-gpu
 
   postgres:
     image: pgvector/pgvector:pg18
