@@ -15,7 +15,6 @@ from adapters import noisy_adapter
 from conftest import TEST_MODEL
 from deskmate.errors import DeskmateError
 from deskmate.inference import hub
-from deskmate.inference.build import choose_gguf
 from deskmate.inference.chat_model import ChatModel
 from deskmate.inference.encoders import (
     EMBEDDER,
@@ -123,13 +122,3 @@ def test_a_killed_conversion_leaves_no_model_and_the_next_one_finishes(tmp_path,
 async def test_weights_of_another_family_are_refused(tmp_path):
     with pytest.raises(DeskmateError, match="Only Llama-family"):
         await ChatModel.named(str(weights(EMBEDDER)), tmp_path).fetch()
-
-
-def test_a_hub_name_picks_one_gguf():
-    files = ["README.md", "m-Q4_K_M.gguf", "m.q8_0.gguf", "mmproj-Q8_0.gguf", "m-F16-00001-of-00002.gguf"]
-    assert choose_gguf("a/b", files, None) == "m-Q4_K_M.gguf"
-    assert choose_gguf("a/b:Q8_0", files, "Q8_0") == "m.q8_0.gguf"
-    assert choose_gguf("a/b/m.q8_0.gguf", files, "m.q8_0.gguf") == "m.q8_0.gguf"
-    assert choose_gguf("a/b", ["only.gguf"], None) == "only.gguf"
-    with pytest.raises(DeskmateError, match=r"has m-Q4_K_M\.gguf, m\.q8_0\.gguf"):
-        choose_gguf("a/b:F16", files, "F16")

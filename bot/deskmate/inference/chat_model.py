@@ -16,9 +16,17 @@ PRESETS = {
     "phi-3-mini": "microsoft/Phi-3-mini-4k-instruct-gguf/Phi-3-mini-4k-instruct-q4.gguf",
     "qwen3": "Qwen/Qwen3-4B-GGUF",
 }
+# Repositories with ready GGUFs of a preset's weights. The weights are converted only if none of them can be had.
+READY_GGUFS = {
+    "HuggingFaceTB/SmolLM3-3B": ["ggml-org/SmolLM3-3B-GGUF", "bartowski/HuggingFaceTB_SmolLM3-3B-GGUF"],
+    "HuggingFaceTB/SmolLM2-1.7B-Instruct": ["HuggingFaceTB/SmolLM2-1.7B-Instruct-GGUF"],
+}
+# The weights on which adapters are trained, for the presets that name a GGUF.
+ORIGINAL_WEIGHTS = {PRESETS["phi-3-mini"]: "microsoft/Phi-3-mini-4k-instruct", PRESETS["qwen3"]: "Qwen/Qwen3-4B"}
 # A smaller model is not asked for verdicts, and is not quantized to four bits, which would save little and cost much.
 SMALL_MODEL_PARAMETERS = 10**9
 HUB_NAME = re.compile(r"(?P<repository>\w[\w.-]*/\w[\w.-]*)(?:/(?P<file>.+\.gguf)|:(?P<quantization>\w+))?")
+SPLIT_SUFFIX = re.compile(r"-\d{5}-of-(?P<count>\d{5})(?=\.gguf$)")
 
 
 @dataclass(frozen=True)
@@ -67,4 +75,6 @@ class ChatModel:
                     complaint.decode().strip()
                     or f"Preparing {self.name} stopped early. Check the free memory and disk space, and try again."
                 )
-        return self.path
+        # llama.cpp finds the other parts of a split model by the name and the folder of the first.
+        is_split = self.path.is_symlink() and SPLIT_SUFFIX.search(self.path.readlink().name)
+        return self.path.parent / self.path.readlink() if is_split else self.path

@@ -1,4 +1,4 @@
-"""Converts Llama-family checkpoints and their LoRA adapters to the GGUF files that llama.cpp loads."""
+"""Converts checkpoints and LoRA adapters to the GGUF files that llama.cpp loads."""
 
 import json
 import math
@@ -22,23 +22,55 @@ from deskmate.progress import progress_bar
 _PRE_TOKENIZERS = {("llama", "Digits", "ByteLevel"): "smollm", ("smollm3", "Split", "ByteLevel"): "smaug-bpe"}
 # SmolLM3 has Llama's tensors. llama.cpp knows by its name that every fourth layer has no rotary embedding.
 _ARCHITECTURES = ("llama", "smollm3")
+# The families whose adapters can be converted, by the name that both transformers and llama.cpp give them.
+_TUNABLE = {
+    "llama": gguf.MODEL_ARCH.LLAMA,
+    "smollm3": gguf.MODEL_ARCH.SMOLLM3,
+    "qwen2": gguf.MODEL_ARCH.QWEN2,
+    "qwen3": gguf.MODEL_ARCH.QWEN3,
+    "phi3": gguf.MODEL_ARCH.PHI3,
+}
 _LORA_TENSOR = re.compile(r"base_model\.model\.(?P<layer>.+)\.lora_(?P<half>[AB])\.weight")
 _USE_A_GGUF = "Set DESKMATE_MODEL to a GGUF build of it instead."
 
 
-def llama_config(checkpoint: Path) -> dict[str, Any]:
-    config: dict[str, Any] = json.loads((checkpoint / "config.json").read_bytes())
+def check_convertible(checkpoint: Path) -> None:
+    """Raises DeskmateError if `write_gguf` would refuse the model. The folder need not hold the weights yet."""
+    _llama_config(checkpoint)
+    _tokenizer(checkpoint)
+
+
+def tunable_config(checkpoint: Path) -> dict[str, Any]:
+    """Raises DeskmateError if the model's adapters cannot be converted. The folder need not hold the weights yet."""
+    config = _config(checkpoint)
+    if (family := config.get("model_type")) not in _TUNABLE:
+        raise DeskmateError(
+            f"Adapters can be trained for Llama, SmolLM3, Qwen 2, Qwen 3 and Phi-3 models, but this one is {family}. "
+            "Set DESKMATE_MODEL to one of those, or train only the retriever."
+        )
+    return config
+
+
+def _config(checkpoint: Path) -> dict[str, Any]:
+    try:
+        config: dict[str, Any] = json.loads((checkpoint / "config.json").read_bytes())
+    except ValueError as error:
+        raise DeskmateError(f"{checkpoint / 'config.json'} is not JSON. Download the model again.") from error
+    return {"num_key_value_heads": config.get("num_attention_heads")} | config
+
+
+def _llama_config(checkpoint: Path) -> dict[str, Any]:
+    config = _config(checkpoint)
     rope = config.get("rope_scaling") or config.get("rope_parameters") or {}
     is_scaled = rope.get("rope_type", rope.get("type", "default")) != "default"
     if config.get("model_type") not in _ARCHITECTURES or is_scaled:
         raise DeskmateError(f"Only Llama-family weights without RoPE scaling can be converted. {_USE_A_GGUF}")
-    defaults = {"num_key_value_heads": config["num_attention_heads"], "rope_theta": 10_000.0}
-    return defaults | config | rope
+    return {"rope_theta": 10_000.0} | config | rope
 
 
 def write_gguf(checkpoint: Path, target: Path) -> int:
     """Writes a 16-bit GGUF, with one tensor in memory at a time. Returns the number of parameters."""
-    config = llama_config(checkpoint)
+    config = _llama_config(checkpoint)
     heads, key_heads = config["num_attention_heads"], config["num_key_value_heads"]
 
     writer = gguf.GGUFWriter(target, config["model_type"])
@@ -83,9 +115,11 @@ def write_gguf(checkpoint: Path, target: Path) -> int:
 
 def write_adapter(adapter: Path, checkpoint: Path, target: Path) -> None:
     """Converts an adapter as peft saves it. `checkpoint` holds the weights that it was trained on."""
-    config = llama_config(checkpoint)
+    config = tunable_config(checkpoint)
     heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
-    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    if config["model_type"] not in _ARCHITECTURES:
+        heads = {}  # For Qwen and Phi-3, llama.cpp keeps the rows in the order that transformers has.
+    names = gguf.get_tensor_name_map(_TUNABLE[config["model_type"]], config["num_hidden_layers"])
     writer = gguf.GGUFWriter(target, config["model_type"])
     writer.add_type(gguf.GGUFType.ADAPTER)
     writer.add_string(gguf.Keys.Adapter.TYPE, "lora")
@@ -112,12 +146,19 @@ def _interleave_rotary(tensor: NDArray[Any], heads: int) -> NDArray[Any]:
     return tensor[rows.ravel()]
 
 
-def add_vocabulary(writer: gguf.GGUFWriter, checkpoint: Path, size: int) -> None:
-    tokenizer = json.loads((checkpoint / "tokenizer.json").read_bytes())
-    family = llama_config(checkpoint)["model_type"]
-    steps = (family, *(step["type"] for step in (tokenizer["pre_tokenizer"] or {}).get("pretokenizers", [])))
+def _tokenizer(checkpoint: Path) -> tuple[dict[str, Any], str]:
+    """The tokenizer's description, and llama.cpp's name for its pre-tokenizer."""
+    file = checkpoint / "tokenizer.json"
+    tokenizer = json.loads(file.read_bytes()) if file.exists() else {}
+    family = _config(checkpoint)["model_type"]
+    steps = (family, *(step["type"] for step in (tokenizer.get("pre_tokenizer") or {}).get("pretokenizers", [])))
     if steps not in _PRE_TOKENIZERS:
         raise DeskmateError(f"Only weights with SmolLM's kind of tokenizer can be converted. {_USE_A_GGUF}")
+    return tokenizer, _PRE_TOKENIZERS[steps]
+
+
+def add_vocabulary(writer: gguf.GGUFWriter, checkpoint: Path, size: int) -> None:
+    tokenizer, pre_tokenizer = _tokenizer(checkpoint)
     tokens = [(f"[PAD{number}]", gguf.TokenType.UNUSED) for number in range(size)]
     for text, number in tokenizer["model"]["vocab"].items():
         tokens[number] = text, gguf.TokenType.NORMAL
@@ -125,7 +166,7 @@ def add_vocabulary(writer: gguf.GGUFWriter, checkpoint: Path, size: int) -> None
         kind = gguf.TokenType.CONTROL if added["special"] else gguf.TokenType.USER_DEFINED
         tokens[added["id"]] = added["content"], kind
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre(_PRE_TOKENIZERS[steps])
+    writer.add_tokenizer_pre(pre_tokenizer)
     writer.add_token_list([text for text, _ in tokens])
     writer.add_token_types([kind for _, kind in tokens])
     gguf.SpecialVocab(checkpoint, load_merges=True).add_to_gguf(writer, quiet=True)

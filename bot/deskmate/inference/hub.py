@@ -9,9 +9,11 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from deskmate import machine
 from deskmate.errors import DeskmateError, first_line
 
-WEIGHT_FILES = ["config.json", "tokenizer.json", "tokenizer_config.json", "*.jinja", "model*.safetensors"]
+DESCRIPTION_FILES = ["config.json", "tokenizer.json", "tokenizer_config.json", "*.jinja"]
+WEIGHT_FILES = [*DESCRIPTION_FILES, "model*.safetensors"]
 
 
 def cache_name(name: str) -> str:
@@ -57,6 +59,36 @@ def download(repository: str, patterns: list[str]) -> Path:
 
     with _explained(repository):
         return Path(snapshot_download(repository, allow_patterns=patterns))
+
+
+def download_start(repository: str, file: str, length: int, target: Path) -> None:
+    """Writes a sparse file of the same size as the hub's, in which only the first `length` bytes are filled in."""
+    from huggingface_hub import get_hf_file_metadata, get_session, hf_hub_url
+    from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
+
+    url, headers = hf_hub_url(repository, file), build_hf_headers() | {"Range": f"bytes=0-{length - 1}"}
+    with _explained(repository), target.open("wb") as written:
+        size = get_hf_file_metadata(url).size
+        with get_session().stream("GET", url, headers=headers, follow_redirects=True, timeout=60) as response:
+            for block in response.raise_for_status().iter_bytes():
+                written.write(block)
+                if written.tell() >= length:  # A mirror may ignore the range.
+                    break
+        written.truncate(size)
+
+
+def check_room(repository: str, patterns: list[str]) -> None:
+    """Raises DeskmateError if the matching files that are not in the hub's cache yet would not fit there."""
+    from huggingface_hub import constants, snapshot_download
+
+    with _explained(repository):
+        files = snapshot_download(repository, allow_patterns=patterns, dry_run=True)
+    needed = sum(file.file_size or 0 for file in files if file.will_download)
+    if needed > (free := machine.free_bytes(Path(constants.HF_HUB_CACHE))):
+        raise DeskmateError(
+            f"{repository} needs {needed / 1e9:,.1f} GB, but {constants.HF_HUB_CACHE} has {free / 1e9:,.1f} GB free. "
+            "Free some space, set HF_HOME to a folder on another disk, or choose a smaller model."
+        )
 
 
 @contextmanager

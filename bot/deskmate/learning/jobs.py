@@ -18,8 +18,8 @@ from deskmate import machine
 from deskmate.db.pool import Pool
 from deskmate.errors import DeskmateError
 from deskmate.inference import hub
-from deskmate.inference.chat_model import HUB_NAME, ChatModel
-from deskmate.inference.convert import llama_config, write_adapter
+from deskmate.inference.base_weights import base_weights
+from deskmate.inference.convert import write_adapter
 from deskmate.inference.encoders import EMBEDDER, RERANKER, encoder_folder, write_encoder
 from deskmate.inference.engine.protocol import Engine
 from deskmate.inference.registry import Kind, Model, Registry
@@ -132,17 +132,7 @@ class JobRunner:
             return encoder_folder(EMBEDDER, self.settings.cache)
         if not kind.is_adapter:
             return hub.download(RERANKER, hub.WEIGHT_FILES)
-        source = self.settings.learning.weights or ChatModel.named(self.settings.model, self.settings.cache).source
-        folder, name = Path(source).expanduser().absolute(), HUB_NAME.fullmatch(source)
-        if not folder.exists() and name and not name["file"]:
-            folder = hub.download(name["repository"], hub.WEIGHT_FILES)
-        if not (folder.is_dir() and any(folder.glob("*.safetensors"))):
-            raise DeskmateError(
-                f"{source} has no weights that can be trained. Set learning.weights to the hub name or the folder of "
-                "the safetensors that your GGUF was made from."
-            )
-        llama_config(folder)  # Refuses a family whose adapters we could not convert, before hours are spent.
-        return folder
+        return base_weights(self.settings)
 
 
 def check_installed() -> None:
