@@ -80,8 +80,9 @@ def download_start(repository: str, file: str, length: int, target: Path) -> Non
 def check_room(repository: str, patterns: list[str]) -> None:
     """Raises DeskmateError if the matching files that are not in the hub's cache yet would not fit there."""
     from huggingface_hub import constants, snapshot_download
+    from huggingface_hub.utils.tqdm import disable_progress_bars
 
-    with _explained(repository):
+    with _explained(repository), disable_progress_bars():
         files = snapshot_download(repository, allow_patterns=patterns, dry_run=True)
     needed = sum(file.file_size or 0 for file in files if file.will_download)
     if needed > (free := machine.free_bytes(Path(constants.HF_HUB_CACHE))):
