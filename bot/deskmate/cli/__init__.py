@@ -3,6 +3,8 @@
 A command imports what it needs inside its function, because importing the App takes seconds and --help should not.
 """
 
+import atexit
+import gc
 import io
 import logging
 import os
@@ -25,6 +27,9 @@ for module in _MODULES.split():  # In the order of --help.
 
 
 def main() -> None:
+    # Imports make many objects and no garbage. Looking for it, as they load and again at exit, slows each command.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     # sudo keeps the caller's working folder, which may be closed to the new user. Child processes could not enter it.
     if not os.access(".", os.X_OK):
         os.chdir("/")

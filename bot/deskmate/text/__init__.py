@@ -8,9 +8,6 @@ import re
 import unicodedata
 from functools import lru_cache
 
-import chardet
-import snowballstemmer
-
 from deskmate.errors import DeskmateError
 from deskmate.text.dates import ABBREVIATIONS
 
@@ -33,6 +30,8 @@ STOP_WORDS = frozenset(_FUNCTION_WORDS.split())
 
 
 def decode(data: bytes) -> str:
+    import chardet  # Every command imports this file, and few need chardet or the stemmers.
+
     data = _TERMINAL_CODE.sub(b"", data)  # With them, chardet takes a terminal's output for a binary file.
     era = chardet.EncodingEra.MODERN_WEB
     encoding = chardet.detect(data, encoding_era=era, max_bytes=len(data) + 1, prefer_superset=True)["encoding"]
@@ -71,6 +70,8 @@ def words(text: str) -> list[str]:
 @lru_cache(maxsize=100_000)
 def stem(word: str, language: str = "english") -> str:
     """A word's stem, from the same Snowball stemmer that Postgres uses for the keyword index."""
+    import snowballstemmer
+
     return word if language == "simple" else str(snowballstemmer.stemmer(language).stemWord(word[:40]))
 
 
