@@ -7,8 +7,11 @@ from conftest import add, enrol, found
 from deskmate.db.pool import fetch_value
 from deskmate.documents.holding.wording import hold_by_wording
 from deskmate.documents.scope import Scope
+from deskmate.documents.split import split
 from deskmate.errors import DeskmateError
+from deskmate.inference.encoders import Encoder
 from deskmate.messages import Audience, Outcome
+from deskmate.plugin import Block
 from deskmate.services.actor import OPERATOR
 from deskmate.services.documents import Documents
 from samples import pdf
@@ -109,3 +112,21 @@ async def test_the_file_or_heading_says_which_homework_it_is(app):
     assert "March 17" in (await student.quote("When is Homework 4 due?")).quote
     assert "April 2" in (await student.quote("What is the deadline for lab 2?")).quote
     assert (await student.quote("When is HW6 due?")).quote == ""
+
+
+async def test_a_passage_that_another_course_has_is_not_embedded_again_unless_its_words_are_in_another_order(
+    app, monkeypatch
+):
+    await add(app, "old", "a.md", "# Dogs\nThe dog chases the cat.\n# Fog\nFog is a low cloud.")
+    embedded, run = [], Encoder._run
+    monkeypatch.setattr(Encoder, "_run", lambda encoder, text: embedded.append(text) or run(encoder, text))
+    passages = split(
+        [
+            Block("Dogs", heading_level=1),
+            Block("The cat chases the dog."),
+            Block("Fog", heading_level=1),
+            Block("Fog is a low cloud."),
+        ]
+    )
+    _, vectors = await app.reindexer.collections.embed("new", True, passages)
+    assert (len(vectors), embedded) == (2, ["passage: Dogs\nThe cat chases the dog."])

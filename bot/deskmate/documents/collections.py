@@ -56,7 +56,12 @@ class Collections:
             embedder = await sql.collection_embedder(connection, course_id=course_id, english=english)
             embedder = embedder or self._configured[english]
             rows = await sql.known_embeddings(
-                connection, fingerprints=fingerprints, course_id=course_id, embedder=embedder
+                connection,
+                fingerprints=fingerprints,
+                headings=[passage.heading for passage in passages],
+                texts=[passage.text for passage in passages],
+                course_id=course_id,
+                embedder=embedder,
             )
         vectors = {row["fingerprint"]: row["embedding"] for row in rows}
         new = {key: passage for key, passage in zip(fingerprints, passages, strict=True) if key not in vectors}

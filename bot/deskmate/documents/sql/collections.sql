@@ -14,8 +14,13 @@ SELECT embedder FROM shelves WHERE course_id = :course_id AND english = :english
 INSERT INTO shelves (course_id, english, embedder) VALUES (:course_id, :english, :embedder) ON CONFLICT DO NOTHING;
 
 -- name: known_embeddings
-SELECT fingerprint, embedding FROM passages JOIN embeddings ON passage_id = id
-WHERE fingerprint = ANY(:fingerprints) AND course_id = :course_id AND embedder = :embedder;
+-- The course's own vector for the same words, or else another course's for exactly the same passage.
+SELECT new.fingerprint, embedding
+FROM unnest(:fingerprints::bytea[], :headings::text[], :texts::text[]) new (fingerprint, heading, text), LATERAL (
+    SELECT embedding FROM passages JOIN embeddings ON passage_id = id
+    WHERE fingerprint = new.fingerprint AND embedder = :embedder
+      AND (course_id = :course_id OR (heading, text) = (new.heading, new.text))
+    ORDER BY course_id = :course_id DESC LIMIT 1) known;
 
 -- name: passages_to_embed
 SELECT id, heading, text FROM ({{ all_passages() }}) passages
