@@ -46,7 +46,9 @@ class CachedEngine:
 
     async def _key(self, generation, openings=()):
         await self._engine.start()
-        asked = [self._engine.model_name, asdict(replace(generation, seed=0)), openings]
+        fields = asdict(replace(generation, seed=0))
+        del fields["made_from"]  # It has no bearing on what the model writes.
+        asked = [self._engine.model_name, fields, openings]
         return hashlib.sha256(json.dumps(asked).encode()).hexdigest()
 
     def _get(self, key):

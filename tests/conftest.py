@@ -45,6 +45,7 @@ for variable in list(os.environ):
         del os.environ[variable]
 # Tests run side by side, and llama.cpp's threads spin while they wait for each other.
 os.environ |= {"DESKMATE_THREADS": "1", "OMP_NUM_THREADS": "1", "DESKMATE_CACHE_MB": "50", "DESKMATE_PORT": "0"}
+os.environ["DESKMATE_DISK_CACHE_MB"] = "0"  # Some tests run an engine without a home of their own.
 # Hundreds of child processes would each compile the source again, and load their models a small page at a time.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 os.environ.setdefault("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")

@@ -143,3 +143,50 @@ def test_peoples_words_are_not_kept_beyond_a_thread_and_its_time():
     assert kept() == {888}
     machine.prefixes.expire(THREAD_SECONDS)
     assert not kept()
+
+
+def test_a_warming_that_gave_way_does_not_start_over():
+    machine, warming = Machine(), request(1, (), 0)
+    machine.scheduler.add(warming)
+    read = sum(len(machine.step()[0].tokens) for _ in range(8))
+    machine.finish(request(2))
+    assert warming.reused == read > len(SYSTEM)
+
+
+@pytest.mark.parametrize("can_cut", [True, False])
+@pytest.mark.parametrize("cache_mb", [200, 1800])
+def test_thirty_questions_read_their_passages_once_for_verdict_and_reply(cache_mb, can_cut):
+    """The sizes are those of the default model, with the smallest and the largest default cache."""
+    machine = Machine(8, 200, 4096 + min(cache_mb * 10**6 // (72 * 1024), 16_384), 128, can_cut)
+    fixed, length = list(range(1, 501)), 400
+
+    def requests_for(number):
+        asked = [*fixed, *range(1000 * number, 1000 * number + length + 20)]
+        for ending, tokens in (([600], 1), (range(601, 626), 1), ([600, 630, 631], 160)):
+            yield Request(number, [*asked, *ending], tokens, prefix_lengths=[500, 500 + length], is_thread=True)
+
+    questions = {number: requests_for(number) for number in range(1, 31)}
+    current, read = {}, 0
+    while questions:
+        for number in [number for number in questions if number not in current or current[number].is_done]:
+            if following := next(questions[number], None):
+                current[number] = following
+                machine.scheduler.add(following)
+            else:
+                del questions[number]
+        read += sum(
+            500 <= position < 500 + length
+            for entry in machine.step()
+            for position in range(entry.position, entry.position + len(entry.tokens))
+        )
+    assert read == 30 * length
+
+
+def test_requests_with_little_to_read_do_not_starve_a_long_one():
+    machine, long = Machine(slots=1), request(2, range(50))
+    machine.finish(request(1))
+    machine.scheduler.add(long)
+    for _ in range(60):
+        machine.scheduler.add(request(1, max_tokens=1))
+        machine.step()
+    assert long.is_done

@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack, aclosing, asynccontextmanager, closing
 from dataclasses import dataclass, field
 
 from deskmate.answering.conversation import Conversation
+from deskmate.answering.kept_states import sweep_states
 from deskmate.courses.channels import Channels
 from deskmate.db.pool import Pool, open_pool
 from deskmate.delivery.jobs import Jobs
@@ -108,3 +109,4 @@ async def open_app(settings: Settings) -> AsyncIterator[App]:
                     Channels(settings.channels),
                     stack.enter_context(closing(ReaderProcess(QUICK_READING_SECONDS, settings.cache))),
                 )
+            await sweep_states(pool, settings)  # The command may have hidden a document while no bot is running.

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
 
+from deskmate.answering.kept_states import keep_sweeping
 from deskmate.answering.prefetch import keep_warm
 from deskmate.app import App
 from deskmate.chat.background.catch_up import keep_caught_up
@@ -107,6 +108,7 @@ async def serve(app: App, roles: Set[Role] = _ALL) -> None:
                 if Role.ANSWERS in roles:
                     await app.conversation.warm_up()
                     group.create_task(keep_running("Warming", partial(keep_warm, app.conversation, app.registry)))
+                    group.create_task(keep_running("Sweeping states", partial(keep_sweeping, app.pool, app.settings)))
                 if Role.BACKGROUND in roles:
                     group.create_task(keep_reindexing(app))
                 group.create_task(bot.work())

@@ -88,6 +88,8 @@ class Settings(BaseSettings):
     """How many answers are written at once."""
     cache_mb: int = Field(default_factory=_default_cache_mb, ge=0)
     """Memory for the prompts that the model has already read, up to 16,384 tokens and 200 prompts."""
+    disk_cache_mb: int = Field(default=2000, ge=0)
+    """Disk space in which the model keeps what it has read across restarts. 0 keeps nothing."""
     engine_url: str = Field(default="", pattern=r"^(https?://\S+)?$")
     """An OpenAI-compatible server that writes answers in place of the local model."""
     engine_key: SecretStr | None = None
@@ -138,6 +140,11 @@ class Settings(BaseSettings):
     @classmethod
     def _absolute(cls, folder: Path) -> Path:
         return folder.expanduser().resolve()
+
+    @property
+    def states(self) -> Path:
+        """The folder for `disk_cache_mb`. It holds courses' text, so it is not in `cache`, which may be shared."""
+        return self.home / "states"
 
     def sign_in_link(self, token: str) -> str:
         return f"{self.public_url.rstrip('/') or f'http://localhost:{self.port}'}/sign-in?token={token}"

@@ -8,6 +8,7 @@ from functools import lru_cache
 from importlib.resources import files
 
 from deskmate.answering.history import Turn
+from deskmate.answering.kept_states import mark_of
 from deskmate.courses.rules import Rules
 from deskmate.documents.passages import Line, sources_of
 from deskmate.documents.split import with_heading
@@ -31,6 +32,7 @@ class Template:
         source = rules.say(files("deskmate.prompts").joinpath(f"{name}.toml").read_text("utf-8"))
         parts = tomllib.loads(source)
         self.version = f"{name}-{hashlib.sha256((source + rules.prompt).encode()).hexdigest()[:8]}"
+        self.made_from = [mark_of(rules.prompt)] if rules.prompt else []
         self.question = PromptTemplate.from_template(parts["question"])
         self.turn = PromptTemplate.from_template(parts["turn"]) if "turn" in parts else None
         self.asks = {key: PromptTemplate.from_template(text) for key, text in parts.get("asks", {}).items()}
@@ -79,9 +81,8 @@ class Prompt:
     def generation(self, max_tokens: int) -> Generation:
         start = self.template.question.format(passages=self.passages, history="\0", question="").find("\0")
         shared = start if self.lines and start > 0 else None
-        return Generation(
-            self.messages, max_tokens, len(self.template.fixed), shared_characters=shared, is_continued=True
-        )
+        generation = Generation(self.messages, max_tokens, len(self.template.fixed), shared_characters=shared)
+        return replace(generation, is_continued=True, made_from=self.template.made_from)
 
     def followed_by(self, reply: str, ask: str, max_tokens: int, **slots: str) -> Generation:
         """One of the template's further requests, after the model's reply. Only that request has to be read."""

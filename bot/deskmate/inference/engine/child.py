@@ -19,6 +19,7 @@ from deskmate.inference.engine.context import EngineConfig
 from deskmate.inference.engine.devices import processor_features
 from deskmate.inference.engine.protocol import Generation
 from deskmate.inference.engine.runner import ModelRunner
+from deskmate.inference.engine.state_files import StateFiles
 
 _NICENESS = 5  # A lower priority than search has, and a higher one than training.
 _HELD_SECONDS = 3  # The longest pause for searches between two steps, so that they cannot stop all answers.
@@ -41,7 +42,8 @@ class EngineWorker:
         self._take(self._requests.get())
         while hasattr(self, "_runner"):
             with suppress(queue.Empty):
-                self._take(self._requests.get(block=not self._runner.is_busy, timeout=_IDLE_SECONDS))
+                rest = self._runner.seconds_to_rest if self._runner.is_busy else _IDLE_SECONDS
+                self._take(self._requests.get(timeout=rest))
                 continue
             self._reply(*self._runner.step(), {})
             self._may_go_on.wait(_HELD_SECONDS)
@@ -59,6 +61,8 @@ class EngineWorker:
                         (self._may_go_on.clear if is_held else self._may_go_on.set)()
                     case _:
                         self._requests.put(request)
+            if hasattr(self, "_runner") and self._runner.disk:
+                self._runner.disk.flush()
         finally:
             os._exit(0)  # The parent is gone, and nobody is waiting for the rest.
 
@@ -66,7 +70,9 @@ class EngineWorker:
         try:
             match request:
                 case {"load": options}:
-                    self._runner = ModelRunner(Path(options.pop("path")), EngineConfig(**options))
+                    folder, budget_mb, min_free_mb = request["states"]
+                    files = StateFiles(Path(folder), budget_mb, min_free_mb) if budget_mb else None
+                    self._runner = ModelRunner(Path(options.pop("path")), EngineConfig(**options), files)
                     shown = ("window", "layers", "gpu_layers", "gpus", "state_bytes", "parameters")
                     loaded = {name: getattr(self._runner.context, name) for name in shown}
                     self._reply({"id": request["id"], "result": loaded | {"features": processor_features()}})

@@ -44,15 +44,16 @@ class LlamaContext:
         llama_cpp.llama_log_set(_keep_first_error, ctypes.c_void_p(0))
         found, self._config = devices(), config
         self.model = _load(path, 0)
-        self.can_cut = not (
-            llama_cpp.llama_model_is_recurrent(self.model) or llama_cpp.llama_model_is_hybrid(self.model)
-        )
+        is_recurrent = llama_cpp.llama_model_is_recurrent(self.model) or llama_cpp.llama_model_is_hybrid(self.model)
+        token_bytes, sequence_bytes, allows_cut = self._probe()
+        # llama.cpp overwrites the cells that have left a sequence's sliding window. Such a sequence can be continued
+        # from its end, but a shorter prefix of it may have holes, and no error would say so.
+        self.can_cut = allows_cut and not (is_recurrent or llama_cpp.llama_model_n_swa(self.model))
         self.window = min(config.context_tokens, llama_cpp.llama_model_n_ctx_train(self.model) or config.context_tokens)
-        token_bytes, sequence_bytes = self._state_bytes()
-        cache_bytes = config.cache_mb * 10**6 // (2 if token_bytes and not self.can_cut else 1)
+        cache_bytes = config.cache_mb * 10**6 // (2 if token_bytes and is_recurrent else 1)
         self.cells = self.window + min(cache_bytes // max(token_bytes, 1), _MOST_CACHE_CELLS)
         self.sequences = config.slots + SPARE_SEQUENCES + min(cache_bytes // max(sequence_bytes, 1), _MOST_CACHED)
-        self.state_bytes = self.cells * token_bytes + self.sequences * sequence_bytes
+        self.state_bytes = self.cells * token_bytes + (self.sequences + 1) * sequence_bytes
         self.parameters = llama_cpp.llama_model_n_params(self.model)
         self.layers = llama_cpp.llama_model_n_layer(self.model) + 1  # The output counts as one.
         fitting = layers_that_fit(found, llama_cpp.llama_model_size(self.model) + self.state_bytes, self.layers)
@@ -61,16 +62,36 @@ class LlamaContext:
         if self.gpu_layers:
             llama_cpp.llama_model_free(self.model)
             self.model = _load(path, self.gpu_layers)
-        self.pointer = self._open(self.cells, self.sequences)
+        self._scratch = self.sequences  # One more sequence, through which states pass to and from the disk.
+        self.pointer = self._open(self.cells, self.sequences + 1)
+        # Some models scale their positions by the number of cells.
+        self.state_format = f"{llama_cpp.__version__} {config.state_type} {self.cells} {self.gpu_layers} {self.gpus}"
         self._memory = llama_cpp.llama_get_memory(self.pointer)
         self._batch = llama_cpp.llama_batch_init(max(config.batch_tokens, 2 * config.slots), 0, 1)
 
-    def change(self, changes: Sequence[Copy | Cut]) -> None:
+    def change(self, changes: list[Copy | Cut]) -> None:
         for change in changes:
             if isinstance(change, Copy):
                 llama_cpp.llama_memory_seq_cp(self._memory, change.source, change.target, 0, change.length)
             elif not llama_cpp.llama_memory_seq_rm(self._memory, change.sequence, change.length, -1):
                 raise RuntimeError("the model's state cannot be cut back")
+        changes.clear()
+
+    def state_of(self, sequence: int, start: int, end: int) -> bytes:
+        """The state of those positions of a sequence. Without `can_cut`, they must be the whole of it."""
+        llama_cpp.llama_memory_seq_cp(self._memory, sequence, self._scratch, start, end)
+        buffer = (ctypes.c_uint8 * llama_cpp.llama_state_seq_get_size(self.pointer, self._scratch))()
+        llama_cpp.llama_state_seq_get_data(self.pointer, buffer, len(buffer), self._scratch)
+        llama_cpp.llama_memory_seq_rm(self._memory, self._scratch, -1, -1)
+        return bytes(buffer)
+
+    def append_state(self, sequence: int, state: bytes) -> bool:
+        """Adds what `state_of` gave to a sequence that ends where that began. False if llama.cpp refuses it."""
+        source: Any = ctypes.cast(ctypes.c_char_p(state), ctypes.POINTER(ctypes.c_uint8))
+        if is_read := bool(llama_cpp.llama_state_seq_set_data(self.pointer, source, len(state), self._scratch)):
+            llama_cpp.llama_memory_seq_cp(self._memory, self._scratch, sequence, -1, -1)
+        llama_cpp.llama_memory_seq_rm(self._memory, self._scratch, -1, -1)
+        return is_read
 
     def decode(self, entries: Sequence[BatchEntry]) -> list[int]:
         """Runs the model on a batch. Returns, for each entry, the row of its first output."""
@@ -82,21 +103,22 @@ class LlamaContext:
                 batch.n_seq_id[row], batch.seq_id[row][0] = 1, entry.sequence
                 row += 1
         batch.n_tokens = row
-        if status := llama_cpp.llama_decode(self.pointer, batch):
+        if row and (status := llama_cpp.llama_decode(self.pointer, batch)):
             raise RuntimeError(f"llama_decode returned {status}")
         return firsts
 
     def logits(self, row: int) -> Any:
         return llama_cpp.llama_get_logits_ith(self.pointer, row)
 
-    def _state_bytes(self) -> tuple[int, int]:
-        """Measures the cache's bytes for each token and for each sequence, which depend on the architecture."""
+    def _probe(self) -> tuple[int, int, bool]:
+        """Measures the cache's bytes for each token and for each sequence, and tries whether a sequence can be cut."""
         probe, sizes = self._open(256, 1), []
         for _ in range(2):
             llama_cpp.llama_decode(probe, llama_cpp.llama_batch_get_one((llama_cpp.llama_token * 1)(0), 1))
             sizes.append(llama_cpp.llama_state_seq_get_size(probe, 0))
+        allows_cut = llama_cpp.llama_memory_seq_rm(llama_cpp.llama_get_memory(probe), 0, 1, -1)
         llama_cpp.llama_free(probe)
-        return sizes[1] - sizes[0], max(2 * sizes[0] - sizes[1], 0)
+        return sizes[1] - sizes[0], max(2 * sizes[0] - sizes[1], 0), allows_cut
 
     def _open(self, cells: int, sequences: int) -> Any:
         options = llama_cpp.llama_context_default_params()

@@ -45,13 +45,13 @@ def common_length(left: Sequence[int], right: Sequence[int]) -> int:
 
 class PrefixCache:
     def __init__(self, sequences: int, cells: int, *, can_cut: bool) -> None:
-        """`can_cut` is false for a recurrent model. Its state cannot be truncated, so a prefix must match in full."""
+        """`can_cut` is false where a state cannot be truncated, so that a prefix must match in full."""
         self.cells, self.can_cut = cells, can_cut
         self.cached: list[KVSequence] = []
         """The least recently used first."""
         self.running: list[KVSequence] = []
         self.changes: list[Copy | Cut] = []
-        """The runner applies these to llama.cpp's memory before it decodes, and then clears the list."""
+        """What has yet to be done to llama.cpp's memory. `LlamaContext.change` does it, and empties the list."""
         self._free = list(reversed(range(sequences)))
         self._holders = Counter[int]()
         self._numbers = count()

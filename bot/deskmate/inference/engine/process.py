@@ -23,6 +23,7 @@ SILENCE_SECONDS = 300  # After this long without a step, the process counts as h
 ATTEMPTS = 3
 _READING_TOKENS_A_THREAD = 200  # One thread reads that many tokens of the default model in 5 to 15 seconds.
 _LINE_BYTES = 2**24
+_CLOSING_SECONDS = 3
 
 
 class _ChildConnection:
@@ -68,8 +69,14 @@ class _ChildConnection:
         return reply["result"]
 
     async def aclose(self) -> None:
-        with suppress(ProcessLookupError):
-            self.process.kill()
+        """The child ends when its input does, as soon as the states that it is writing are on disk."""
+        try:
+            if self.process.stdin:
+                self.process.stdin.close()
+            await asyncio.wait([self._listening], timeout=_CLOSING_SECONDS)
+        finally:
+            with suppress(ProcessLookupError):
+                self.process.kill()
         await asyncio.shield(self._listening)
 
     async def _listen(self) -> None:
@@ -194,7 +201,8 @@ class LocalEngine:
         )
         child = _ChildConnection(process)
         try:
-            child.loaded = await child.result({"load": options})
+            states = str(self._settings.states), self._settings.disk_cache_mb, self._settings.min_free_mb
+            child.loaded = await child.result({"load": options, "states": states})
         except EngineStopped as error:
             raise DeskmateError(
                 f"llama.cpp crashed while loading {model.path}. Check the file and the free memory."

@@ -29,6 +29,11 @@ class Generation:
     """The start of the reply, which the model is to continue."""
     is_continued: bool = False
     """Another request will begin with this whole prompt, so it is cached for a while."""
+    made_from: Sequence[str] | None = None
+    """Lets the engine keep the fixed messages on disk, or the passages if the request only warms the cache.
+
+    It lists marks for the staff's texts in them. The state is deleted when one of those texts is withdrawn.
+    """
 
 
 class EngineStopped(Exception):

@@ -14,10 +14,14 @@ import numpy as np
 from deskmate.errors import DeskmateError
 from deskmate.inference.engine.adapters import Adapters
 from deskmate.inference.engine.context import EngineConfig, LlamaContext
+from deskmate.inference.engine.disk_cache import DiskCache
 from deskmate.inference.engine.prefix_cache import PrefixCache, common_length
 from deskmate.inference.engine.protocol import Generation, Message
 from deskmate.inference.engine.scheduler import Request, Scheduler
+from deskmate.inference.engine.state_files import StateFiles, StateHeader
 from deskmate.inference.engine.vocabulary import Vocabulary
+
+_QUIET_SECONDS = 3  # Warming resumes this long after a student's request, since the next usually follows sooner.
 
 
 @dataclass
@@ -26,22 +30,33 @@ class _ActiveRequest:
     sampler: Any
     openings: list[list[int]]
     """For a request that only weighs some words, the possible first tokens of each word."""
+    unsaved: StateHeader | None = None
+    """The prefix that goes to disk as soon as it has been read."""
     weights: list[float] = field(default_factory=list)
     decoder: codecs.IncrementalDecoder = field(default_factory=lambda: codecs.getincrementaldecoder("utf-8")("ignore"))
 
 
 class ModelRunner:
-    def __init__(self, path: Path, config: EngineConfig) -> None:
+    def __init__(self, path: Path, config: EngineConfig, files: StateFiles | None = None) -> None:
         self.context = context = LlamaContext(path, config)
         self.vocabulary = Vocabulary(context.model)
         self._prefixes = PrefixCache(context.sequences, context.cells, can_cut=context.can_cut)
-        self._scheduler = Scheduler(self._prefixes, config.slots, config.batch_tokens, drafts=config.drafts)
+        self.disk = DiskCache(files, path, context, self._prefixes) if files else None
+        load = self.disk.load if self.disk else None
+        self._scheduler = Scheduler(self._prefixes, config.slots, config.batch_tokens, drafts=config.drafts, load=load)
+        self._quiet_until = 0.0
         self._adapters = Adapters(context.model, context.pointer)
         self._active: dict[int, _ActiveRequest] = {}
 
     @property
     def is_busy(self) -> bool:
         return bool(self._active)
+
+    @property
+    def seconds_to_rest(self) -> float:
+        """How long the next step should wait, which it does only if it would just warm the cache."""
+        is_wanted = any(active.request.max_tokens for active in self._active.values())
+        return 0 if is_wanted else max(self._quiet_until - time.monotonic(), 0)
 
     def add(self, request_id: int, generation: Generation, openings: Sequence[str] = ()) -> None:
         prompt = self.vocabulary.prompt(generation.messages) + self.vocabulary.tokens(generation.begun, is_plain=True)
@@ -60,20 +75,25 @@ class ModelRunner:
         request.is_thread = generation.shared_characters is None or generation.is_continued
         request.copies_from = prefix_lengths[0]
         firsts = [[*{self.vocabulary.tokens(spelt)[0] for spelt in (word, word.lower())}] for word in openings]
-        self._active[request_id] = _ActiveRequest(request, self._sampler(generation), firsts)
+        self._active[request_id] = active = _ActiveRequest(request, self._sampler(generation), firsts)
+        if self.disk and generation.made_from is not None:
+            # Both kinds of prefix end before the history and the question, so no student's words are in them.
+            lengths = prefix_lengths[:1] if generation.max_tokens else prefix_lengths
+            active.unsaved = self.disk.header_for(request.adapter, prompt, lengths, generation.made_from)
         self._scheduler.add(request)
 
     def cancel(self, request_id: int) -> None:
         if active := self._active.pop(request_id, None):
             self._scheduler.end(active.request, time.monotonic())
             llama_cpp.llama_sampler_free(active.sampler)
+            if active.request.max_tokens:
+                self._quiet_until = time.monotonic() + _QUIET_SECONDS
 
     def step(self) -> Iterator[dict[str, Any]]:
         """Runs one batch, and yields the messages for the parent process."""
         self._prefixes.expire(now := time.monotonic())
         entries = self._scheduler.plan()
         self.context.change(self._prefixes.changes)
-        self._prefixes.changes.clear()
         if not entries:
             return
         try:
@@ -87,6 +107,8 @@ class ModelRunner:
             request, active = entry.request, self._active[entry.request.id]
             before = len(request.written)
             self._scheduler.accept(entry, partial(self._choose, active, row), now)
+            if self.disk and active.unsaved and self.disk.save(request.adapter, active.unsaved):
+                active.unsaved = None
             for token in request.written[before:]:
                 yield {"id": request.id, "piece": active.decoder.decode(self.vocabulary.piece(token))}
             if request.is_done:

@@ -10,8 +10,10 @@ from deskmate.inference.engine.prefix_cache import KVSequence, PrefixCache, comm
 
 THREAD_SECONDS = 600  # People's own words stay in memory no longer than this.
 SPARE_SEQUENCES = 2  # One for a prefix that is being cached, and one for its source.
-_WARMING_TOKENS = 32  # A step that only warms the cache is short, since a student may have to wait for it.
+_WARMING_TOKENS = 8  # A step that only warms the cache is short, since a student may have to wait for it.
 _WORTH_WAITING = 16  # A request waits for another's prefill if that saves it more tokens than this.
+_LITTLE_TO_READ = 64  # A request with no more unread tokens than this goes ahead of those with more.
+_MOST_OVERTAKEN = 16  # The first of those others lets no more than this many pass.
 _TILE = 4  # The processor's kernels take four tokens at a time, and any that are left over one by one.
 _DRAFT_BY_MATCH = (0, 3, 5, 7, 11)  # How many tokens are guessed, by the length of the match with the passage.
 _LONGEST_MATCH = len(_DRAFT_BY_MATCH) - 1
@@ -34,6 +36,8 @@ class Request:
     written: list[int] = field(default_factory=list)
     reused: int = 0
     is_done: bool = False
+    goes_first: bool = False
+    overtaken: int = 0
 
 
 @dataclass(frozen=True)
@@ -49,19 +53,38 @@ class BatchEntry:
 
 
 class Scheduler:
-    def __init__(self, prefixes: PrefixCache, slots: int, batch_tokens: int, *, drafts: bool = True) -> None:
+    def __init__(
+        self,
+        prefixes: PrefixCache,
+        slots: int,
+        batch_tokens: int,
+        *,
+        drafts: bool = True,
+        load: Callable[[str | None, list[int], int], None] | None = None,
+    ) -> None:
+        """`load` is `DiskCache.load`. It is called just before a request starts, so that nothing evicts its work."""
+        self._load = load
         self.prefixes, self._slots, self._batch_tokens = prefixes, slots, max(batch_tokens, 2 * slots)
         self._drafts = drafts and prefixes.can_cut
         self.waiting: list[Request] = []
         self.running: dict[Request, KVSequence] = {}
 
     def add(self, request: Request) -> None:
-        self.waiting.append(request)
+        """A question's later requests go ahead of new questions, whose passages would otherwise evict its own."""
         if request.max_tokens:
             for warming in [other for other in self.running if not other.max_tokens]:
-                self.prefixes.drop(self.running.pop(warming))
+                if (sequence := self.running.pop(warming)).tokens:
+                    self.prefixes.keep(sequence, len(sequence.tokens))
+                self.prefixes.drop(sequence)
                 self.waiting.append(warming)
-        self.waiting.sort(key=lambda request: not request.max_tokens)
+            _, cached = self.prefixes.longest(request.adapter, request.prompt)
+            request.goes_first = len(request.prompt) - cached <= _LITTLE_TO_READ
+        passed = next((other for other in self.waiting if not other.goes_first), None)
+        if request.goes_first and passed:
+            passed.overtaken += 1
+            passed.goes_first = passed.overtaken > _MOST_OVERTAKEN
+        self.waiting.append(request)
+        self.waiting.sort(key=lambda request: (not request.max_tokens, not request.goes_first))
 
     def end(self, request: Request, now: float) -> None:
         """Ends a finished or cancelled request, which frees its slot for the next step."""
@@ -118,13 +141,13 @@ class Scheduler:
         return BatchEntry(request, sequence.id, len(sequence.tokens), tokens, int(outputs))
 
     def _admit(self) -> None:
-        """Starts waiting requests in the order of arrival, so that no adapter and no long prompt starves."""
+        """Starts waiting requests in their order and skips none, so that no adapter and no long prompt starves."""
         while self.waiting and len(self.running) < self._slots:
             request = self.waiting[0]
             if any(other.adapter != request.adapter or not request.max_tokens for other in self.running):
                 return
-            # The last token is always read again, for its logits.
-            known = request.prompt[:-1]
+            # The last token is read again if its logits are needed.
+            known = request.prompt[:-1] if request.max_tokens else request.prompt
             _, length = self.prefixes.longest(request.adapter, known)
             prefilling = [other for other in self.running if not other.written]
             if sum(len(other.prompt) - len(self.running[other].tokens) for other in prefilling) >= self._batch_tokens:
@@ -132,6 +155,8 @@ class Scheduler:
             if any(common_length(other.prompt, known) > length + _WORTH_WAITING for other in prefilling):
                 return
             owed = sum(len(other.prompt) + other.max_tokens - len(its.tokens) for other, its in self.running.items())
+            if self._load:
+                self._load(request.adapter, known, owed)
             room = owed + len(request.prompt) + request.max_tokens
             if not (sequence := self.prefixes.begin(request.adapter, known, room)):
                 return
