@@ -1,4 +1,7 @@
-"""Our engine against llama-server with 4 slots and a prompt cache of the same size, on our own prompts."""
+"""Our engine against llama-server with 4 slots and a prompt cache of the same size, on the same tokens.
+
+For each question, both are asked for the verdict, whether the answer is stated, and the reply.
+"""
 
 import asyncio
 import json
@@ -17,40 +20,37 @@ from deskmate.app import open_app
 from deskmate.inference.chat_model import ChatModel
 from deskmate.settings import Settings
 from harness import ask, read_lines
-from prompts import generations, reply, seconds_for, unrepeated
+from prompts import answer, judging, prompts_for, requests_for, seconds_for, unrepeated
 
-UNREPEATED, AT_ONCE = 30, 30
+AT_ONCE, SLOTS, SLOT_TOKENS = 30, 4, 2048
 
 
 @asynccontextmanager
 async def llama_server(program, settings):
+    """Yields a function that makes one question's requests, each as its text and the most tokens to write."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    options = [
-        "--model",
-        await ChatModel.named(settings.model, settings.cache).fetch(),
-        "--port",
-        port,
-        "--parallel",
-        4,
-    ]
-    options += [
-        "--threads",
-        settings.threads,
-        "--ctx-size",
-        4 * 1024,
-        "--cache-ram",
-        settings.cache_mb * 10**6 // 2**20,
-    ]
-    with subprocess.Popen(
-        [program, *map(str, options)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    ) as server:
-        async with aiohttp.ClientSession(f"http://127.0.0.1:{port}", raise_for_status=True) as session:
+    options = {"model": await ChatModel.named(settings.model, settings.cache).fetch(), "port": port}
+    options |= {"parallel": SLOTS, "ctx-size": SLOTS * SLOT_TOKENS, "threads": settings.threads}
+    options["cache-ram"] = settings.cache_mb * 10**6 // 2**20
+    words = [word for name, value in options.items() for word in (f"--{name}", str(value))]
+    client = {"raise_for_status": True, "timeout": aiohttp.ClientTimeout(total=None)}
+    with subprocess.Popen([program, *words], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
+        # The server closes connections that have been idle, so none is used twice.
+        connector = aiohttp.TCPConnector(force_close=True)
+        async with aiohttp.ClientSession(f"http://127.0.0.1:{port}", connector=connector, **client) as session:
 
-            async def write(generation):
-                request = {"messages": generation.messages, "max_tokens": generation.max_tokens, "temperature": 0}
-                async with session.post("/v1/chat/completions", json=request) as response:
-                    return (await response.json())["choices"][0]["message"]["content"]
+            async def post(path, **request):
+                async with session.post(path, json=request) as response:
+                    return await response.json()
+
+            async def work(requests):
+                read = 0
+                for text, most in requests:
+                    tokens = (await post("/tokenize", content=text))["tokens"]
+                    result = await post("/completion", prompt=tokens, n_predict=most, temperature=0)
+                    read += result["timings"]["prompt_n"]
+                return read, result["content"]
 
             try:
                 while server.poll() is None:
@@ -58,51 +58,73 @@ async def llama_server(program, settings):
                         await session.get("/health")
                         break
                     await asyncio.sleep(0.2)
-                yield write
+                else:
+                    raise SystemExit(f"The server did not start. See why with: {program} {' '.join(words)}")
+                yield work
             finally:
                 server.kill()
 
 
+async def as_texts(engine, prompt):
+    return [
+        (await engine.render(request.messages) + request.begun, request.max_tokens if request.begun else 1)
+        for request in requests_for(prompt)
+    ]
+
+
 async def compare(app, program, earlier, timed, *, warms):
     """Both start empty, and are given the earlier prompts."""
-    await app.engine.aclose()
-    await seconds_for(partial(reply, app.engine), earlier, AT_ONCE)
+    engine = app.engine
+    await engine.aclose()
+    await seconds_for(partial(answer, engine), earlier, AT_ONCE)
     if warms:
         await warm(app.conversation, app.registry)
-    app.engine.totals.clear()
-    ours, our_replies = await seconds_for(partial(reply, app.engine), timed, AT_ONCE)
-    async with llama_server(program, app.settings) as write:
-        await seconds_for(write, earlier, AT_ONCE)
-        theirs, their_replies = await seconds_for(write, timed, AT_ONCE)
-    sides = {"deskmate": (ours, our_replies), "llama-server": (theirs, their_replies)}
-    figures = {name: {"s": round(s, 1), "characters": sum(map(len, replies))} for name, (s, replies) in sides.items()}
-    return {"prompts": len(timed), **figures, "times_the_throughput": round(theirs / ours, 2), **app.engine.totals}
+    engine.totals.clear()
+    ours, our_results = await seconds_for(partial(answer, engine), timed, AT_ONCE)
+    our_read = engine.totals["prompt_tokens"] - engine.totals["reused_tokens"]
+    earlier, timed = [[await as_texts(engine, prompt) for prompt in prompts] for prompts in (earlier, timed)]
+    await engine.aclose()
+    async with llama_server(program, app.settings) as work:
+        await seconds_for(work, earlier, AT_ONCE)
+        theirs, their_results = await seconds_for(work, timed, AT_ONCE)
+    sides = {
+        "deskmate": (ours, our_read, our_results),
+        "llama-server": (theirs, sum(read for read, _ in their_results), their_results),
+    }
+    figures = {
+        name: {"s": round(seconds, 1), "read": read, "characters": sum(len(reply) for _, reply in results)}
+        for name, (seconds, read, results) in sides.items()
+    }
+    return {"questions": len(timed), **figures, "times_the_throughput": round(theirs / ours, 2)}
 
 
 async def main(options, home):
     val = read_lines(options.data / "val.jsonl")
-    await asyncio.to_thread(syllabusqa.add_syllabi, options.data, options.home, val)
     if "unrepeated" in options.only:
-        async with open_app(Settings(home=options.home)) as app:
-            first, *prompts = await unrepeated(app, val, 1 + UNREPEATED)
-            print(
-                json.dumps({"unrepeated": await compare(app, options.server, [first], prompts, warms=False)}),
-                flush=True,
-            )
+        some = val[: 10 * options.questions]
+        await asyncio.to_thread(syllabusqa.add_syllabi, options.data, options.home, some)
+        async with open_app(Settings(home=options.home, disk_cache_mb=0)) as app:
+            with judging(app):
+                first, *prompts = await unrepeated(app, some, 1 + options.questions)
+            figures = await compare(app, options.server, [first], prompts, warms=False)
+        print(json.dumps({"unrepeated": figures}), flush=True)
     if "course" in options.only:
-        # Warming knows only of the course's first half, which llama-server has seen too.
-        own = syllabusqa.first_course(val)
+        # Warming knows only of the first half, which llama-server has seen too.
+        own = syllabusqa.first_course(val)[: 2 * options.questions]
         halves = own[: len(own) // 2], own[len(own) // 2 :]
         syllabusqa.add_syllabi(options.data, home, own)
         ask(home, halves[0], "--quote-only")
-        async with open_app(Settings(home=home)) as app:
-            earlier, timed = [[generation async for generation in generations(app, half)] for half in halves]
-            print(json.dumps({"course": await compare(app, options.server, earlier, timed, warms=True)}), flush=True)
+        async with open_app(Settings(home=home, disk_cache_mb=0)) as app:
+            with judging(app):
+                earlier, timed = [[prompt async for prompt in prompts_for(app, half)] for half in halves]
+                figures = await compare(app, options.server, earlier, timed, warms=True)
+        print(json.dumps({"course": figures}), flush=True)
 
 
 if __name__ == "__main__":
     parser = syllabusqa.arguments(__doc__)
-    parser.add_argument("--server", required=True, help="llama-server, built from the binding's source")
-    parser.add_argument("--only", nargs="+", default=["unrepeated", "course"])
+    parser.add_argument("--server", required=True, help="the program llama-server")
+    parser.add_argument("--questions", type=int, default=30, help="how many are timed in each part, at most")
+    parser.add_argument("--only", nargs="+", choices=["unrepeated", "course"], default=["unrepeated", "course"])
     with tempfile.TemporaryDirectory() as folder:
         asyncio.run(main(parser.parse_args(), Path(folder)))

@@ -1,45 +1,68 @@
-"""Our own prompts for SyllabusQA's questions, and the time that an engine takes for a rush of them."""
+"""The requests that answering makes of the model for SyllabusQA's questions, and the time that they take."""
 
 import asyncio
 import time
+from contextlib import aclosing
+from dataclasses import replace
+from unittest.mock import AsyncMock, patch
 
 from deskmate.answering.dry_run import DryRun
+from deskmate.answering.verdict import ANSWER, MISSING, VERDICTS
 from deskmate.answering.write import GROUNDED_TOKENS
 from deskmate.courses.catalog import real_courses
 from deskmate.inference.registry import Tuning
 
 
-async def generations(app, questions):
+def judging(app):
+    """Gives even a small model the prompts of the default one, so that a benchmark can be tried quickly."""
+    return patch.object(app.engine, "can_judge", AsyncMock(return_value=True))
+
+
+async def prompts_for(app, questions):
     """Of those for which the model runs."""
     dry_run = DryRun(app.conversation)
-    async with app.pool.connection() as connection:
-        courses = await real_courses(connection)
+    courses = await app.pool.run(real_courses)
     for row in questions:
         prepared = await dry_run.prepare(courses[row["course"]], row["question"], Tuning())
         if prepared.quotes and prepared.decision.needs_model and (prompt := await dry_run.prompt(prepared)):
-            yield prompt.generation(GROUNDED_TOKENS)
+            yield prompt
 
 
 async def unrepeated(app, questions, count):
     """No two begin with the same line."""
     found = {}
-    async for generation in generations(app, questions):
-        found.setdefault(generation.messages[-1]["content"][:40], generation)
-        if len(found) == count:
-            break
+    async with aclosing(prompts_for(app, questions)) as prompts:
+        async for prompt in prompts:
+            found.setdefault(prompt.passages[:40], prompt)
+            if len(found) == count:
+                break
     return list(found.values())
 
 
-async def reply(engine, generation):
-    return "".join([piece async for piece in engine.generate(generation)])
+def requests_for(prompt):
+    """The verdict, whether the answer is stated, and the reply, as answering/write.py asks for them.
+
+    That skips the last two for some verdicts. Here all three are always made, so that every engine has the same work.
+    """
+    stated = replace(prompt, question=prompt.template.asks["stated"].format(question=prompt.question))
+    verdict = prompt.generation(GROUNDED_TOKENS)
+    return verdict, stated.generation(1), replace(verdict, begun=f"{ANSWER}:")
 
 
-async def seconds_for(write, prompts, at_once):
+async def answer(engine, prompt):
+    """The favourite verdict, and the reply."""
+    verdict, stated, reply = requests_for(prompt)
+    weights = await engine.weigh(verdict, VERDICTS)
+    await engine.weigh(stated, ("Stated", MISSING))
+    return VERDICTS[weights.index(max(weights))], "".join([piece async for piece in engine.generate(reply)])
+
+
+async def seconds_for(work, prompts, at_once):
     free, start = asyncio.Semaphore(at_once), time.perf_counter()
 
-    async def one(generation):
+    async def one(prompt):
         async with free:
-            return await write(generation)
+            return await work(prompt)
 
-    replies = await asyncio.gather(*map(one, prompts))
-    return time.perf_counter() - start, replies
+    results = await asyncio.gather(*map(one, prompts))
+    return time.perf_counter() - start, results

@@ -1,6 +1,7 @@
-"""One val course's questions in file order, one at a time and thirty at once, beside the stock recipe.
+"""One val course's questions in file order, one at a time and all at once, beside the stock recipe.
 
 The rush goes to a new `deskmate up` with an empty cache, through the tests' loopback Slack, with shedding off.
+Its memory is sampled once a second.
 """
 
 import asyncio
@@ -8,11 +9,17 @@ import json
 import os
 import statistics
 import tempfile
+import time
+import uuid
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
+import psutil
+
 import syllabusqa
 from delivery import Bot, LoopbackSlack
+from deskmate.answering.prefetch import warm
 from deskmate.app import open_app
 from deskmate.courses.catalog import find_course
 from deskmate.db.pool import fetch_one, open_pool
@@ -22,26 +29,63 @@ from deskmate.settings import Settings
 from harness import read_lines
 from stock import Stock
 
-RUSH = 30
+AROUND_RESTART = 5
 
 
-async def one_at_a_time(home, questions):
-    """Until the model has run for thirty. Gives those with their timings, and their share of all that were asked."""
-    generated = []
+async def generated(app, questions, count):
+    """Asks until the model has run for `count`. Gives those, their timings, and how many were asked."""
+    course_id = await app.pool.run(find_course, questions[0]["course"])
+    found = []
+    for asked, row in enumerate(questions, 1):
+        question = Question(row["question"], Identity("terminal", "student"), course_id, uuid.uuid4().hex)
+        if (timings := (await app.conversation.final_answer(question)).timings).first_token_s:
+            found.append((row, vars(timings)))
+        if len(found) == count or asked == len(questions):
+            return *zip(*found, strict=True), asked
+
+
+async def one_at_a_time(home, questions, count):
+    """Gives the questions for which the model ran with their timings, and prints the figures of a restart.
+
+    After those questions the bot reads ahead, as it does when idle. The next few are then asked before a restart and
+    again after it. They leave no passages on disk, so the second time gains nothing from the first.
+    """
     async with open_app(Settings(home=home)) as app:
-        await app.conversation.warm_up()
-        async with app.pool.connection() as connection:
-            course_id = await find_course(connection, questions[0]["course"])
-        for asked, row in enumerate(questions, 1):
-            question = Question(row["question"], Identity("terminal", "student"), course_id, row["id"])
-            if (timings := (await app.conversation.final_answer(question)).timings).first_token_s:
-                generated.append((row, vars(timings)))
-            if len(generated) == RUSH or asked == len(questions):
-                return *zip(*generated, strict=True), len(generated) / asked
+        first_start = await seconds_to_start(app)
+        rows, timings, asked = await generated(app, questions[:-AROUND_RESTART], count)
+        await warm(app.conversation, app.registry)
+        later, before, _ = await generated(app, questions[asked:], min(count, AROUND_RESTART))
+    async with open_app(Settings(home=home)) as app:
+        restart = await seconds_to_start(app)
+        _, after, _ = await generated(app, later, len(later))
+    before, after = ([round(row["total_s"], 2) for row in side] for side in (before, after))
+    figures = {"first_start_s": first_start, "restart_s": restart, "before_s": before, "after_s": after}
+    figures["times_as_long"] = round(sum(after) / sum(before), 2)
+    figures["states_mb"] = sum(file.stat().st_size for file in app.settings.states.glob("*.state")) // 10**6
+    print(json.dumps({"generated_share": round(len(rows) / asked, 2), "restart": figures}), flush=True)
+    return rows, timings
+
+
+async def seconds_to_start(app):
+    start = time.perf_counter()
+    await app.conversation.warm_up()
+    return round(time.perf_counter() - start, 1)
+
+
+def memory_mb(home, bot):
+    """Of the bot, its children and Postgres. On Linux, a page that several of them share is counted once."""
+    pids = [bot.process.pid, *(int(file.read_text().split()[0]) for file in home.rglob("postmaster.pid"))]
+    total = 0
+    for process in {one for pid in pids for one in (psutil.Process(pid), *psutil.Process(pid).children(True))}:
+        with suppress(psutil.NoSuchProcess):
+            memory = process.memory_full_info()
+            total += getattr(memory, "pss", memory.rss)
+    return total // 10**6
 
 
 async def all_at_once(home, questions):
     os.environ["DESKMATE_MAX_WAIT_SECONDS"] = "9999"
+    memory = []
     async with LoopbackSlack() as slack, open_pool(Settings(home=home)) as pool:
 
         async def after(count):
@@ -50,6 +94,9 @@ async def all_at_once(home, questions):
                               (SELECT max(created_at) FROM outbox) AS last_quote
                        FROM answers JOIN questions ON questions.id = question_id"""
             while True:
+                if bot.process.poll() is not None:
+                    raise SystemExit("The bot stopped before it had answered.")
+                memory.append(memory_mb(home, bot))
                 async with pool.connection() as connection:
                     if (state := await fetch_one(connection, query))["answered"] == count:
                         return state
@@ -68,26 +115,21 @@ async def all_at_once(home, questions):
         finally:
             bot.process.terminate()
             await asyncio.to_thread(bot.process.wait)
-    return {name: (state[name] - start).total_seconds() for name in ("last_quote", "last_answer")}, state[
-        "generated"
-    ] - 1
+    print(json.dumps({"generated_in_rush": state["generated"] - 1, "peak_memory_mb": max(memory)}), flush=True)
+    return {name: (state[name] - start).total_seconds() for name in ("last_quote", "last_answer")}
 
 
 def main(options, homes):
     questions = syllabusqa.first_course(read_lines(options.data / "val.jsonl"))
     for home in homes:
         syllabusqa.add_syllabi(options.data, home, questions)
-    questions, ours, share = asyncio.run(one_at_a_time(homes[0], questions))
-    rush, generated = asyncio.run(all_at_once(homes[1], questions))
+    questions, ours = asyncio.run(one_at_a_time(homes[0], questions, options.questions))
+    rush = asyncio.run(all_at_once(homes[1], questions))
     medians = {key: statistics.median(row[key] for row in ours) for key in ("first_token_s", "total_s")}
-    print(
-        json.dumps({"generated_share": round(share, 2), "generated_in_rush": generated, **medians, **rush}), flush=True
-    )
+    print(json.dumps({"questions": len(questions), **medians, **rush}), flush=True)
 
-    stock, gguf = (
-        Stock().add_pdfs(syllabusqa.syllabi(options.data, questions)),
-        ChatModel.named(Settings().model, Settings().cache).path,
-    )
+    stock = Stock().add_pdfs(syllabusqa.syllabi(options.data, questions))
+    gguf = asyncio.run(ChatModel.named(Settings().model, Settings().cache).fetch())
     theirs = [stock.answer(question, gguf)["timings"] for question in questions]
     baseline = {key: statistics.median(row[key] for row in theirs) for key in medians}
     baseline |= dict.fromkeys(rush, sum(row["total_s"] for row in theirs))
@@ -97,5 +139,7 @@ def main(options, homes):
 
 
 if __name__ == "__main__":
+    parser = syllabusqa.arguments(__doc__)
+    parser.add_argument("--questions", type=int, default=30, help="for how many the model is to run")
     with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as second:
-        main(syllabusqa.arguments(__doc__).parse_args(), [Path(first), Path(second)])
+        main(parser.parse_args(), [Path(first), Path(second)])
