@@ -54,13 +54,17 @@ async def one_at_a_time(home, questions, count):
         first_start = await seconds_to_start(app)
         rows, timings, asked = await generated(app, questions[:-AROUND_RESTART], count)
         await warm(app.conversation, app.registry)
+        app.engine.totals.clear()
         later, before, _ = await generated(app, questions[asked:], min(count, AROUND_RESTART))
+        read = [app.engine.totals["prompt_tokens"] - app.engine.totals["reused_tokens"]]
     async with open_app(Settings(home=home)) as app:
         restart = await seconds_to_start(app)
+        app.engine.totals.clear()
         _, after, _ = await generated(app, later, len(later))
+        read.append(app.engine.totals["prompt_tokens"] - app.engine.totals["reused_tokens"])
     before, after = ([round(row["total_s"], 2) for row in side] for side in (before, after))
     figures = {"first_start_s": first_start, "restart_s": restart, "before_s": before, "after_s": after}
-    figures["times_as_long"] = round(sum(after) / sum(before), 2)
+    figures |= {"times_as_long": round(sum(after) / sum(before), 2), "tokens_read_before_and_after": read}
     figures["states_mb"] = sum(file.stat().st_size for file in app.settings.states.glob("*.state")) // 10**6
     print(json.dumps({"generated_share": round(len(rows) / asked, 2), "restart": figures}), flush=True)
     return rows, timings
