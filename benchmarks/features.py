@@ -17,6 +17,7 @@ import time
 from collections import defaultdict
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
+from uuid import uuid4
 
 import httpx
 from aiohttp import web
@@ -63,7 +64,9 @@ async def until(probe):
 
 
 async def ask_in_process(app, course_id, text):
-    await app.conversation.final_answer(Question(text, Identity("terminal", "s"), course_id, text), quote_only=True)
+    await app.conversation.final_answer(
+        Question(text, Identity("terminal", "s"), course_id, uuid4().hex), quote_only=True
+    )
 
 
 async def add_and_ask(home, courses, handouts):
