@@ -10,19 +10,12 @@ from typing import Any
 import llama_cpp
 
 from deskmate.errors import DeskmateError
+from deskmate.inference.engine import llama_log
 from deskmate.inference.engine.devices import devices, layers_that_fit
 from deskmate.inference.engine.prefix_cache import Copy, Cut
 from deskmate.inference.engine.scheduler import SPARE_SEQUENCES, BatchEntry
 
 _MOST_CACHED, _MOST_CACHE_CELLS = 200, 16_384  # llama.cpp takes 256 sequences.
-_ERROR_LEVEL = 4  # GGML_LOG_LEVEL_ERROR
-_errors: list[str] = []
-
-
-@llama_cpp.llama_log_callback  # type: ignore[untyped-decorator]
-def _keep_first_error(level: int, text: bytes, user_data: object) -> None:
-    if level == _ERROR_LEVEL and not _errors:
-        _errors.append(text.decode(errors="replace").strip())
 
 
 @dataclass(frozen=True)
@@ -41,7 +34,7 @@ class EngineConfig:
 
 class LlamaContext:
     def __init__(self, path: Path, config: EngineConfig) -> None:
-        llama_cpp.llama_log_set(_keep_first_error, ctypes.c_void_p(0))
+        llama_log.listen()
         found, self._config = devices(), config
         self.model = _load(path, 0)
         is_recurrent = llama_cpp.llama_model_is_recurrent(self.model) or llama_cpp.llama_model_is_hybrid(self.model)
@@ -129,7 +122,7 @@ class LlamaContext:
         options.type_k = options.type_v = getattr(llama_cpp, f"GGML_TYPE_{self._config.state_type}")
         if not (pointer := llama_cpp.llama_init_from_model(self.model, options)):
             raise DeskmateError(
-                f"The model does not fit in memory ({''.join(_errors)}). "
+                f"The model does not fit in memory ({llama_log.first_error()}). "
                 "Lower DESKMATE_CACHE_MB, DESKMATE_CONTEXT_TOKENS or DESKMATE_GPU_LAYERS."
             )
         return pointer
@@ -142,7 +135,7 @@ def _load(path: Path, gpu_layers: int) -> Any:
     options.load_mode = llama_cpp.LLAMA_LOAD_MODE_NONE
     if not (model := llama_cpp.llama_model_load_from_file(os.fsencode(path), options)):
         raise DeskmateError(
-            f"llama.cpp cannot load {path} ({''.join(_errors)}). Set DESKMATE_MODEL to a whole GGUF file"
+            f"llama.cpp cannot load {path} ({llama_log.first_error()}). Set DESKMATE_MODEL to a whole GGUF file"
             + (", or lower DESKMATE_GPU_LAYERS." if gpu_layers else ".")
         )
     return model
