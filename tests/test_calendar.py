@@ -69,6 +69,8 @@ def found(suffix, text, **settings):
         (".md", "The thesis is due on September 1.", ["Thesis 2027-09-01"]),
         (".md", "# Art 1, Fall 2025\n\nThe essay is due on October 3.", ["Essay 2025-10-03"]),
         (".md", "Hi all, the deadline for lab 2 has moved from Feb 12 to March 1.", ["Lab 2 2027-03-01"]),
+        (".md", "Lab 2 is for that reason now due Feb 15, instead of Feb 12.", ["Lab 2 2027-02-15"]),
+        (".md", "The essay on what is fair is due Feb 15.", ["Essay on what is fair 2027-02-15"]),
         (".md", "Reminder: Lab 2, originally due Feb 12, is now due Feb 15.", ["Lab 2 2027-02-15"]),
         (".md", "Week 1 begins on January 11.\n\nThe map is due on Monday of week 3.", ["Map 2027-01-25"]),
         (".ics", ICS, ["Essay 2027-03-15 23:59", "Quiz 2027-03-05 09:00", "Quiz 2027-03-19 09:00"]),

@@ -136,6 +136,13 @@ def test_a_date_that_was_confirmed_under_its_topic_alone_stays_confirmed(course)
     assert "Lab 1: Quartz is due on Friday, March 19, 2027. Staff have confirmed" in reply(course, "When is lab 1 due?")
 
 
+def test_a_heading_that_announces_a_new_date_is_no_rival_to_that_date(course):
+    news = "# A new date for HW 4\n\nThe lab is shut. HW 4 is therefore now due on April 2, instead of March 26."
+    post(course, "news.md", news, "02-08", "announcements")
+    text = reply(course, "What's due in April?")
+    assert "April 2" in text and "is therefore on" not in text and "says “A new date" not in text
+
+
 def test_an_announcement_in_january_follows_the_autumns_schedule(bot):
     bot.switch_on("calendar", year=2026)
     post(bot, "news.md", "The resit essay is due on January 20.", "01-05", "announcements")

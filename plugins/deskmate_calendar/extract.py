@@ -65,6 +65,7 @@ _AFTER_THE_TITLE = re.compile(
     r"(?i)(?:\W+(?:is|are|was|now|will|be|been|has|due|deadline|on|by|at|to|until|before|held|date|takes?|place|extended"
     r"|moved|postponed|(?:re)?scheduled|pushed|back|changed|have|in|during|for|must|submitted|given))*\W*$"
 )
+_VERB_AFTER_WORK = re.compile(r"(?: ?#?\d+[a-z]?)?( (?:is|are|was|were|will|has|have|must) )")
 _LINES_UNDER_A_DATE = 8
 
 
@@ -163,12 +164,19 @@ def read(document: Document, blocks: Sequence[Block]) -> DocumentDates:
                 # In "It has been postponed", the work is named by what came before.
                 lacks_a_name = not found and not COURSEWORK.search(text) and _REFERS_BACK.search(text)
                 reading.notices.append(replace(line, text=f"{previous} {text}".strip()) if lacks_a_name else line)
+                if found and _work_in(heading) <= _work_in(text):  # It gives the date that its heading announced.
+                    reading.notices = [notice for notice in reading.notices if notice.text != heading]
             previous = text
         heading = block.text if block.heading_level else heading
     if term := _TERM.search(" ".join(block.text[:200] for block in blocks[:8])):
         years, month = divmod(_MONTH_BEFORE_THE_TERM[term[1].lower()] - 1, 12)
         reading.term = date(int(term[2]) + years, month + 1, 1)
     return reading
+
+
+def _work_in(text: str) -> set[str]:
+    """The kinds of work that a text names, and its numbers."""
+    return {*(work[0].lower() for work in COURSEWORK.finditer(text)), *re.findall(r"\d+", text)}
 
 
 def moments_in(text: str) -> list[WrittenDate]:
@@ -381,7 +389,9 @@ def _title(words: str) -> str:
     if opening and not COURSEWORK.search(opening[0]) and COURSEWORK.search(plain):  # As in "Reminder: Lab 2 is due".
         return _title(plain[opening.end() :])
     plain = re.sub(r"(?i)^\W*(?:(?:please|submit|hand in|turn in|your|the|due|deadline|for|and)\b\W*)*", "", plain)
-    plain = _AFTER_THE_TITLE.sub("", plain)
+    # Where a verb follows the work's name, as in "Lab 2 is therefore now due", the name ends there.
+    verbs = [verb for work in COURSEWORK.finditer(plain) if (verb := _VERB_AFTER_WORK.match(plain, work.end()))]
+    plain = _AFTER_THE_TITLE.sub("", plain[: verbs[-1].start(1)] if verbs else plain)
     plain += ")" * (plain.count("(") > plain.count(")"))
     return (
         ""
