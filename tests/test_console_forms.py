@@ -189,7 +189,7 @@ async def test_chat_asks_before_it_removes_staff_and_every_way_in_logs_alike(cha
 
     await client.post("/c/1/lessons", data={"question": "Is there a lab?", "answer": "Yes."})
     await asyncio.to_thread(deskmate, "feedback", "teach", "Is there a quiz?", "No.")
-    assert await logged() == ["wrote a question and its answer"] * 2
+    assert await logged() == ["teach on no. 1", "teach on no. 2"]
 
     await chat.command("prof", "qa", "bind weather")
     [channel] = [row["channel"] for row in await chat.sql("SELECT channel FROM channels WHERE purpose = 'questions'")]

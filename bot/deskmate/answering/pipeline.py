@@ -124,7 +124,7 @@ class Pipeline:
         question = replace(question, text=request.asked if request.is_restated else case.message)
         if case.reuses and not may_lean_on(question, case.turns):
             async with self._pool.connection() as connection:
-                if ruled := await by_ruling(connection, question, request.vector, rules, parts):
+                if ruled := await by_ruling(case.encoders, connection, question, request.vector, rules, parts):
                     return self._with_notes(case, ruled)
         sheets, found = (
             AssignmentSheets(self._pool, self._search, case.encoders, question.scope),

@@ -1,6 +1,7 @@
 """Finds the ticket that a question belongs with, and the ruling of staff that answers it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from psycopg.types.json import Jsonb
@@ -23,13 +24,13 @@ from deskmate.answering.same_question import (
 from deskmate.courses.rules import Rules, rules_of
 from deskmate.db.pool import Connection
 from deskmate.documents.passages import Pages
-from deskmate.inference.encoders import EMBEDDER, Vector
+from deskmate.inference.encoders import EMBEDDER, Encoders, Vector
 from deskmate.messages import Outcome
 from deskmate.tickets.personal import is_personal, sounds_personal
 from deskmate.tickets.rulings import Ruling, RulingKind, ruling_on
 
 _CANDIDATES = 50
-_BEARS_FROM = -3.0  # In the reranker's logits.
+BEARS_FROM = -3.0  # In the reranker's logits.
 
 
 def is_comparable(question: StoredQuestion) -> bool:
@@ -47,14 +48,18 @@ def may_lean_on(question: StoredQuestion, turns: Sequence[Turn]) -> bool:
     return any(names_its_work(turn.question) for turn in topical(turns)[-1:]) and not names_its_work(question.text)
 
 
-async def like_tickets(connection: Connection, question: StoredQuestion, vector: Vector, rules: Rules) -> list[int]:
+async def like_tickets(encoders: Encoders, connection: Connection, question: StoredQuestion, vector: Vector, rules: Rules) -> list[int]:
     """The tickets on the same question that are open, or whose ruling may be given to others. Newest first."""
     if not is_comparable(question) or is_personal(question.text, vector):
         return []
     rows = await sql.nearest_ticket_questions(
         connection, course_id=question.course_id, embedder=EMBEDDER, vector=vector, most=_CANDIDATES
     )
-    alike = {row["ticket_id"] for row in rows if are_alike(question, StoredQuestion.of(row), rules)}
+    others = [
+        (row["ticket_id"], replace(question, **{name: row[name] for name in ("text", "has_unread_files", "asked_at")}))
+        for row in rows
+    ]
+    alike = {ticket_id for ticket_id, other in others if are_alike(question, other, rules)}
     return sorted(alike | await _ruled_before(connection, question, rules), reverse=True)
 
 
@@ -84,15 +89,15 @@ async def keep_fingerprints(connection: Connection, ticket_ids: Sequence[int]) -
 
 
 async def by_ruling(
-    connection: Connection, question: StoredQuestion, vector: Vector, rules: Rules, parts: Sequence[Evidence]
+    encoders: Encoders, connection: Connection, question: StoredQuestion, vector: Vector, rules: Rules, parts: Sequence[Evidence]
 ) -> Decision | None:
     """Staff's answer to the same question, unless it has lapsed, names a day that has passed, or a text is newer."""
-    tickets = await like_tickets(connection, question, vector, rules)
+    tickets = await like_tickets(encoders, connection, question, vector, rules)
     rulings = [ruling for ticket_id in tickets if (ruling := await ruling_on(connection, ticket_id))]
     ruling = max(rulings, key=lambda ruling: ruling.id, default=None)
     if not ruling or any(_has_news(part, ruling) for part in parts):
         return None
-    is_past = names_a_moving_day(ruling.text) and not _same_day(ruling.ruled_at, datetime.now(UTC), rules)
+    is_past = names_a_moving_day(ruling.text) and not is_today(ruling.ruled_at, rules)
     if not (ruling.has_lapsed or is_past or ruling.kind == RulingKind.RETRACTED):
         note = wording.FROM_STAFF.format(rules.clock(ruling.ruled_at))
         return Decision(Intent.COURSE, Outcome.ANSWERED, 1.0, ruling.sources, ruling.text, [note], ruling_id=ruling.id)
@@ -106,11 +111,15 @@ async def by_ruling(
 def _has_news(evidence: Evidence, ruling: Ruling) -> bool:
     """Whether something on the question has been written since, such as an announcement."""
     found = evidence.found
-    bearing = [hit.passage for hit in found.hits[:3] if (hit.relevance or 0) >= _BEARS_FROM]
+    bearing = [hit.passage for hit in found.hits[:3] if (hit.relevance or 0) >= BEARS_FROM]
     shown = evidence.quoted if evidence.outcome.shows_quote else ()
     quoted = {(source.document, source.first_line + line) for source in shown for line in range(len(source.lines))}
     lines = [line for line in evidence.pages if (line.passage.document, line.place[1]) in quoted]
     return any(line.date > ruling.as_of for line in (*lines, *Pages(bearing)))
+
+
+def is_today(moment: datetime, rules: Rules) -> bool:
+    return _same_day(moment, datetime.now(UTC), rules)
 
 
 def _same_day(one: datetime, other: datetime, rules: Rules) -> bool:

@@ -50,7 +50,7 @@ def import_lessons(
     safety: Annotated[bool, typer.Option("--safety", help="Use these lines for the safety stage.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Import rated or ranked answers as training data."""
+    """Import rated or ranked answers as training data. Staff's good answers are also given from now on."""
     from deskmate.services import teaching
     from deskmate.text.json_lines import read_text
     from deskmate.tickets.lesson_files import read_lessons
@@ -65,6 +65,13 @@ def import_lessons(
 
     counts = run(store(read_text(file)))
     text = f"Imported {counts['imported']}."
+    if counts["given"]:
+        text += f" Whoever asks the same now gets {counts['given']} of the answers: `deskmate answers list` shows them."
+    if counts["training_only"]:
+        text += (
+            f" {counts['training_only']} of staff's good answers are not given: an answer needs a course, passages that"
+            " students can read, and a short question that is for everybody."
+        )
     if counts["known"]:
         text += f" {counts['known']} were imported before."
     if counts["skipped"]:

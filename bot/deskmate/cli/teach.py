@@ -1,9 +1,10 @@
-"""The commands feedback gaps, teach, rank and remove, with which staff add training data of their own."""
+"""The commands feedback gaps, teach, rank and remove, with which staff add answers and training data of their own."""
 
 from typing import Annotated
 
 import typer
 
+from deskmate.cli.answers import existing_course, print_saved
 from deskmate.cli.common import Commands, Course, Json, default_course, open_app
 from deskmate.cli.output import print_json, table_of
 
@@ -34,13 +35,13 @@ async def teach(
     question: str,
     answer: Annotated[str, typer.Argument(help='Or "no answer", if the bot should not guess.')],
     course: Course = None,
+    as_json: Json = False,
 ) -> None:
-    """Store a question and its answer for training. To have a new fact quoted, add a document too."""
-    from deskmate.services.teaching import teach_answer
+    """Give this answer to whoever asks the same from now on, and store it for training."""
+    from deskmate.services.staff_answers import teach_answer
 
     async with open_app() as (app, operator):
-        lesson_id = await teach_answer(app, operator, await default_course(app, course), question, answer)
-    print(f"Saved as lesson {lesson_id}." if lesson_id else "That was saved before.")
+        print_saved(await teach_answer(app, operator, await existing_course(app, course), question, answer), as_json)
 
 
 @commands.command()
@@ -69,7 +70,7 @@ async def rank(
 async def remove(
     lesson_ids: Annotated[list[int], typer.Argument(help="Each lesson_id, from `feedback export`.")],
 ) -> None:
-    """Delete training data that was imported, taught or ranked."""
+    """Delete training data that was imported, taught or ranked. The bot stops giving those answers."""
     from deskmate.services.teaching import remove_lessons
 
     async with open_app() as (app, operator):

@@ -1,26 +1,21 @@
-"""Stores lessons: the training data that staff write, rank or import, as opposed to students' ratings."""
+"""Stores lessons: the training data that staff rank or import, as opposed to students' ratings."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 from deskmate.answering.dry_run import DryRun
 from deskmate.app import App
-from deskmate.courses.catalog import find_course
+from deskmate.courses.catalog import find_course, real_courses
 from deskmate.errors import DeskmateError
 from deskmate.learning.ranking import Drafts, drafts_for, lessons_from, order_in
 from deskmate.messages import Rating
 from deskmate.services import sql
 from deskmate.services.actor import Actor
+from deskmate.services.staff_answers import give_imported, stop_giving
 from deskmate.tickets.lesson_files import PLATFORMS, LessonLine
 from deskmate.tickets.lessons import Lesson, lesson_text, store_lessons
 from deskmate.tickets.questions import questions_in
 from deskmate.tickets.queue import Ticket
-
-
-async def teach_answer(app: App, actor: Actor, course_id: int | None, question: str, answer: str) -> int | None:
-    """Returns the lesson's id, or None if the same lesson was stored before."""
-    lesson = Lesson(course_id, lesson_text(question, "question"), [lesson_text(answer, "answer")], Rating.UP)
-    return next(iter(await _store(app, actor, course_id, [lesson], "wrote a question and its answer")), None)
 
 
 def lesson_on_question(course_id: int | None, question: str) -> Lesson:
@@ -48,7 +43,9 @@ async def save_ranking(
 ) -> None:
     """`order` is as staff typed it: the numbers of the right answers, best first, or "none"."""
     ranked = lessons_from(replace(lesson, answers=answers, passages=passages), order_in(order, len(answers)))
-    await _store(app, actor, lesson.course_id, ranked, "ranked drafts")
+    async with actor.as_staff(app.pool, lesson.course_id) as connection:
+        await actor.log(connection, lesson.course_id, "ranked drafts")
+        await store_lessons(connection, ranked)
 
 
 async def import_lessons(app: App, actor: Actor, course_id: int | None, lines: Sequence[LessonLine]) -> dict[str, int]:
@@ -62,22 +59,29 @@ async def import_lessons(app: App, actor: Actor, course_id: int | None, lines: S
                     courses[line.course] = await find_course(connection, line.course)
             except DeskmateError as error:
                 raise DeskmateError(f"line {line.number}: {error}") from error
-        found = [replace(line.lesson, course_id=courses[line.course]) for line in lines if line.lesson]
-        if new := len(await store_lessons(connection, found)):
-            for taught in {lesson.course_id for lesson in found}:
-                await actor.log(connection, taught, "imported lessons")
-    return {"imported": new, "known": len(found) - new, "skipped": len(lines) - len(found)}
+        found = [(line, replace(line.lesson, course_id=courses[line.course])) for line in lines if line.lesson]
+        ids = await store_lessons(connection, [lesson for _, lesson in found])
+        new = [(line, lesson, lesson_id) for (line, lesson), lesson_id in zip(found, ids, strict=True) if lesson_id]
+        for taught in {lesson.course_id for _, lesson, _ in new}:
+            await actor.log(connection, taught, "imported lessons")
+        existing = list((await real_courses(connection)).values())
+    # An answer is true of one course, so a line that names none is given only where there is no other.
+    only_course = existing[0] if len(existing) == 1 else None
+    given = [
+        (course := lesson.course_id or only_course) and await give_imported(app, actor, course, lesson_id, lesson)
+        for line, lesson, lesson_id in new
+        if line.teaches_an_answer
+    ]
+    counts = {"imported": len(new), "known": len(found) - len(new), "skipped": len(lines) - len(found)}
+    return counts | {"given": given.count(True), "training_only": len(given) - given.count(True)}
 
 
 async def remove_lessons(app: App, actor: Actor, lesson_ids: Sequence[int]) -> int:
     actor.require_operator("feedback remove")
     async with app.pool.connection() as connection:
-        if count := await sql.delete_lessons(connection, ids=list(lesson_ids)):
+        taught = await sql.tickets_of_lessons(connection, ids=list(lesson_ids))
+        for ticket in taught:
+            await stop_giving(app, actor, connection, ticket["id"])
+        if count := len(taught) + await sql.delete_lessons(connection, ids=list(lesson_ids)):
             await actor.log(connection, None, "removed lessons")
     return int(count)
-
-
-async def _store(app: App, actor: Actor, course_id: int | None, new: Sequence[Lesson], action: str) -> list[int]:
-    async with actor.as_staff(app.pool, course_id) as connection:
-        await actor.log(connection, course_id, action)
-        return await store_lessons(connection, new)

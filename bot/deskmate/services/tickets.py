@@ -15,16 +15,18 @@ from deskmate.db.pool import Connection
 from deskmate.delivery.cards import FORM_CHARACTERS
 from deskmate.errors import DeskmateError
 from deskmate.inference.registry import Kind
+from deskmate.messages import AnswerSource
 from deskmate.search.citations import store_citations
 from deskmate.services import sql
 from deskmate.services.actor import Actor
 from deskmate.tickets import notifications, queue
+from deskmate.tickets.lessons import NO_ANSWER
 from deskmate.tickets.questions import Proposal, TicketQuestion, messages_in, proposal_for, questions_in
 from deskmate.tickets.queue import Ticket
 from deskmate.tickets.reusable import is_for_one_person
 from deskmate.tickets.rulings import Ruling, RulingKind, ruling_on
 
-_SOURCES_WATCHED = 3  # A written answer is no longer reused once one of the top passages for its question changes.
+SOURCES_WATCHED = 3  # A written answer is no longer reused once one of the top passages for its question changes.
 
 
 async def queue_for(
@@ -106,6 +108,19 @@ class LockedTicket:
             raise DeskmateError("The answer was empty, so nothing was sent.")
         return await self._replace_answer("answer", RulingKind.WRITTEN, text, seen, reuse)
 
+    async def teach(self, text: str, watched: Sequence[AnswerSource]) -> Ticket:
+        """Sets the answer, which holds until a `watched` passage changes. The same words again only renew it."""
+        _check_length(text)
+        kind, text = (RulingKind.RETRACTED, "") if text.casefold() == NO_ANSWER else (RulingKind.WRITTEN, text)
+        watched = [replace(source, cited=False, part=None) for source in watched]
+        if not self.ruling or self.ticket.is_open or (self.ruling.kind, self.ruling.text) != (kind, text):
+            questions = await questions_in(self.connection, self.ticket)
+            return await self._save_ruling("teach", kind, Proposal(text, watched, datetime.now(UTC)), questions, None)
+        await sql.renew_ruling(self.connection, id=self.ruling.id)
+        await store_citations(self.connection, "ruling", self.ruling.id, watched)
+        await self._record("renew")
+        return await self._reloaded()
+
     async def retract(self, note: str, seen: int) -> Ticket:
         return await self._replace_answer("retract", RulingKind.RETRACTED, note, seen, None)
 
@@ -136,7 +151,7 @@ class LockedTicket:
         connection, ticket, kind = self.connection, self.ticket, RulingKind(self.ruling.kind)
         await sql.set_reusable(connection, id=ticket.id, is_reusable=is_reusable, is_chosen=True)
         if is_reusable and kind is not RulingKind.APPROVED:
-            others = await notifications.other_askers(connection, ticket, await questions_in(connection, ticket))
+            others = await notifications.other_askers(self.app.encoders, connection, ticket, await questions_in(connection, ticket))
             overruled = await notifications.tell(self.app.outbox, connection, ticket, self.ruling.id, kind, others)
             await sql.note_overruled(connection, id=ticket.id, answer_ids=Jsonb(overruled))
         await self._record("reuse" if is_reusable else "no_reuse")
@@ -152,6 +167,7 @@ class LockedTicket:
         questions = await questions_in(self.connection, self.ticket, 1)
         # Where the question has been erased, the answer is judged alone.
         question, is_direct = (questions[0].question.text, questions[0].message.is_direct) if questions else ("", False)
+        question = question or self.ticket.taught_question or ""
         return not await is_for_one_person(self.app.encoders, question, text, is_direct=is_direct)
 
     def _require_no_newer_ruling(self, seen: int | None) -> None:
@@ -166,8 +182,7 @@ class LockedTicket:
             raise DeskmateError("This one is settled already.")
 
     async def _replace_answer(self, action: str, kind: RulingKind, text: str, seen: int, reuse: bool | None) -> Ticket:
-        if len(text) > FORM_CHARACTERS:
-            raise DeskmateError(f"An answer has at most {FORM_CHARACTERS:,} characters. Shorten it.")
+        _check_length(text)
         earlier, ticket = self.ruling, self.ticket
         if earlier and (earlier.kind, earlier.text) == (kind, text) and not (ticket.is_open or earlier.has_lapsed):
             # The form was sent twice, or only the choice on reuse is new.
@@ -178,7 +193,7 @@ class LockedTicket:
         await self.keep_unsent("")
         questions = await questions_in(self.connection, ticket)
         found = [*(questions[0].answer.sources if questions else ()), *(earlier.sources if earlier else ())]
-        watched = [source for rank, source in enumerate(found) if source.cited or rank < _SOURCES_WATCHED]
+        watched = [source for rank, source in enumerate(found) if source.cited or rank < SOURCES_WATCHED]
         proposal = Proposal(text, [replace(source, cited=False, part=None) for source in watched], datetime.now(UTC))
         return await self._save_ruling(action, kind, proposal, questions, reuse)
 
@@ -203,7 +218,8 @@ class LockedTicket:
         concerned, earlier = await messages_in(connection, ticket.id, waiting_only=is_approval), []
         if not is_approval:
             concerned += await notifications.given_a_ruling(connection, [ticket.id])
-            concerned += await notifications.other_askers(connection, ticket, questions) if is_reusable else []
+            if is_reusable:
+                concerned += await notifications.other_askers(self.app.encoders, connection, ticket, questions)
             earlier = [row["id"] for row in await sql.overrule_rulings(connection, ticket_id=ticket.id)]
         ruling_id = await sql.insert_ruling(
             connection, ticket_id=ticket.id, person_id=self.person_id, kind=kind, **vars(proposal)
@@ -226,8 +242,16 @@ class LockedTicket:
         return await queue.load_ticket(self.connection, self.ticket.id) or self.ticket
 
     async def _record(self, action: str) -> None:
+        """Logs the action, and brings the ticket's card and its lesson up to date."""
+        if self.ticket.taught_question:
+            await sql.update_lesson(self.connection, ticket_id=self.ticket.id, no_answer=NO_ANSWER)
         await self.actor.log(self.connection, self.ticket.course_id, f"{action} on no. {self.ticket.id}")
         await notifications.update_card(self.app.outbox, self.connection, self.ticket.id)
+
+
+def _check_length(text: str) -> None:
+    if len(text) > FORM_CHARACTERS:
+        raise DeskmateError(f"An answer has at most {FORM_CHARACTERS:,} characters. Shorten it.")
 
 
 def reuse_note(ticket: Ticket, answered_on: int) -> str:

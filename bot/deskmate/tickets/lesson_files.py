@@ -27,6 +27,15 @@ class LessonLine:
     course: str | None
     lesson: Lesson | None
     """None if the line teaches nothing, because its answers are all tied or the bot declined."""
+    is_exported: bool = False
+    """Whether `feedback export` wrote the line. Its answer may be from another term, or have been corrected since."""
+
+    @property
+    def teaches_an_answer(self) -> bool:
+        """Whether staff say that this is the answer to give, and not only something to train on."""
+        if self.is_exported or not (lesson := self.lesson):
+            return False
+        return lesson.rating is Rating.UP and lesson.is_staff and not lesson.is_safety
 
 
 def read_lessons(text: str, *, is_safety: bool = False) -> list[LessonLine]:
@@ -39,7 +48,7 @@ def read_lessons(text: str, *, is_safety: bool = False) -> list[LessonLine]:
             if row is None:
                 raise DeskmateError(f"it is not one JSON object; {_SHAPES}")
             course = _text(fields["course"], "course") if fields.get("course") not in (None, "") else None
-            lines.append(LessonLine(number, course, _lesson(fields, is_safety)))
+            lines.append(LessonLine(number, course, _lesson(fields, is_safety), "rated_at" in fields))
         except DeskmateError as error:
             raise DeskmateError(f"line {number}: {error}") from None
     if not lines:

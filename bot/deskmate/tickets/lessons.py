@@ -16,6 +16,8 @@ from deskmate.text import printable
 from deskmate.tickets import sql
 
 MAX_CHARACTERS = 200_000
+NO_ANSWER = "no answer"
+"""What staff teach as the answer to a question on which the bot should not guess."""
 
 
 @dataclass(frozen=True)
@@ -46,8 +48,8 @@ def preferences_in(tiers: Sequence[Sequence[int]]) -> list[tuple[int, int]]:
     return [(a, b) for rank, tier in enumerate(tiers) for worse in tiers[rank + 1 :] for a in tier for b in worse]
 
 
-async def store_lessons(connection: Connection, lessons: Sequence[Lesson]) -> list[int]:
-    """Returns the ids of the new lessons. Equal lines of one file all count, but importing it again adds nothing."""
+async def store_lessons(connection: Connection, lessons: Sequence[Lesson]) -> list[int | None]:
+    """Returns each lesson's id, or None if it was stored before. Equal lines of one file all count."""
     seen, new = Counter[str](), []
     for lesson in lessons:
         seen[content := json.dumps(asdict(lesson))] += 1
@@ -55,7 +57,7 @@ async def store_lessons(connection: Connection, lessons: Sequence[Lesson]) -> li
         columns["preferences"] = Jsonb(list(lesson.preferences))
         digest = hashlib.sha256(f"{seen[content]}{content}".encode()).digest()
         new.append(await sql.insert_lesson(connection, **columns, digest=digest))
-    return [lesson_id for lesson_id in new if lesson_id]
+    return new
 
 
 async def export(connection: Connection, course_id: int | None) -> AsyncIterator[dict[str, Any]]:

@@ -12,6 +12,7 @@ from deskmate.db.pool import Connection
 from deskmate.delivery import inbox
 from deskmate.delivery.inbox import Received
 from deskmate.delivery.outbox import Outbox, Outgoing, PostKind, find
+from deskmate.inference.encoders import Encoders
 from deskmate.messages import Identity
 from deskmate.tickets import queue, sql
 from deskmate.tickets.questions import TicketQuestion, load_questions, questions_in
@@ -76,7 +77,7 @@ async def given_a_ruling(connection: Connection, ticket_ids: Sequence[int]) -> l
     return [Received.of(row) for row in await sql.messages_given_rulings(connection, ids=list(ticket_ids))]
 
 
-async def other_askers(connection: Connection, ticket: Ticket, questions: Sequence[TicketQuestion]) -> list[Received]:
+async def other_askers(encoders: Encoders, connection: Connection, ticket: Ticket, questions: Sequence[TicketQuestion]) -> list[Received]:
     """The messages outside the ticket that asked the same, and got the same quote or an earlier ticket's ruling."""
     rows = await sql.questions_with_same_quote(connection, answer_ids=[asked.answer.id for asked in questions])
     rules = await rules_of(connection, ticket.course_id)
@@ -84,7 +85,7 @@ async def other_askers(connection: Connection, ticket: Ticket, questions: Sequen
     alike = [other.id for other in others if any(are_alike(other, asked.question, rules) for asked in questions)]
     messages = await inbox.find(connection, question_id=alike, is_draft=False)
     for question in (asked.question for asked in questions[:1]):
-        like = await like_tickets(connection, question, await load_vector(connection, question), rules)
+        like = await like_tickets(encoders, connection, question, await load_vector(connection, question), rules)
         messages += await given_a_ruling(connection, [other for other in like if other < ticket.id])
     return messages
 

@@ -47,6 +47,9 @@ class Ticket:
     settled_at: datetime | None
     settled_by: int | None
     undo: dict[str, Any] | None
+    taught_question: str | None
+    """Set if staff wrote the question themselves."""
+    lesson_id: int | None
 
     @property
     def is_personal(self) -> bool:

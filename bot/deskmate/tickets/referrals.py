@@ -100,7 +100,7 @@ async def defer_filing(jobs: Jobs, connection: Connection, message: Received) ->
             await jobs.defer(connection, Queue.FILE, referral.id, in_turn_with=message.course_id)
 
 
-async def file_referral(pool: Pool, outbox: Outbox, referral_id: int) -> None:
+async def file_referral(pool: Pool, outbox: Outbox, encoders: Encoders, referral_id: int) -> None:
     """The job that puts a referral in a ticket, and shows the ticket to staff."""
     with suppress(records.Erased):
         async with pool.connection() as connection:
@@ -109,12 +109,12 @@ async def file_referral(pool: Pool, outbox: Outbox, referral_id: int) -> None:
             await queue.lock_queue(connection, row["course_id"])
             for referral in await queue.referrals_of(connection, row["question_id"]):  # Read again, under the lock.
                 if referral.id == referral_id and referral.is_waiting:
-                    ticket_id = referral.ticket_id or await _ticket_for(connection, referral)
+                    ticket_id = referral.ticket_id or await _ticket_for(encoders, connection, referral)
                     await sql.file_under(connection, referral_id=referral_id, ticket_id=ticket_id)
                     await update_card(outbox, connection, ticket_id)
 
 
-async def _ticket_for(connection: Connection, referral: Referral) -> int:
+async def _ticket_for(encoders: Encoders, connection: Connection, referral: Referral) -> int:
     """The ticket that the question had before, or else one on the same question, or else a new one."""
     question = await records.load_question(connection, referral.question_id)
     answer = await records.load_answer(connection, question)
@@ -127,7 +127,7 @@ async def _ticket_for(connection: Connection, referral: Referral) -> int:
     rules, vector = await rules_of(connection, question.course_id), await records.load_vector(connection, question)
     stands_apart = bool(owner) or await _stands_apart(connection, question)
     # Two students who each ask for an extension need an answer each, even if they use the same words.
-    if not (stands_apart or is_request(vector)) and (alike := await like_tickets(connection, question, vector, rules)):
+    if not (stands_apart or is_request(vector)) and (alike := await like_tickets(encoders, connection, question, vector, rules)):
         return alike[0]
     return int(
         await sql.insert_ticket(connection, course_id=question.course_id, owner=owner, stands_apart=stands_apart)

@@ -1,14 +1,19 @@
-"""The Review page's forms for teaching: writing a question with its answer, and ranking the model's drafts."""
+"""The Answers page, and the forms for teaching: writing a question with its answer, and ranking the model's drafts."""
+
+from typing import Any
 
 from fastapi import APIRouter, Response
 
+from deskmate.delivery.cards import FORM_CHARACTERS
+from deskmate.errors import DeskmateError
 from deskmate.learning.ranking import MOST_DRAFTS
-from deskmate.services import teaching
+from deskmate.services import staff_answers, teaching
 from deskmate.tickets.lessons import Lesson
 from deskmate.web.pages import AtCourse, Visit
 from deskmate.web.review import visible_ticket
 
 router = APIRouter(prefix="/c/{course_id}")
+_LISTED = 100
 
 
 async def _lesson(visit: Visit) -> Lesson:
@@ -39,7 +44,41 @@ async def rank(visit: AtCourse) -> Response:
     return visit.back_to(path, "The ranking is saved.")
 
 
+@router.get("/answers")
+async def answers_page(visit: AtCourse, word: str = "") -> Response:
+    return await _answers_page(visit, word.strip(), typed={})
+
+
+async def _answers_page(visit: Visit, word: str, **values: Any) -> Response:
+    found = await staff_answers.list_answers(visit.app, visit.actor, visit.course_id, word)
+    listed = {"answers": found[:_LISTED], "more": len(found[_LISTED:])}
+    return visit.page("answers", **listed, word=word, most=FORM_CHARACTERS, **values)
+
+
 @router.post("/lessons")
 async def teach(visit: AtCourse) -> Response:
-    await teaching.teach_answer(visit.app, visit.actor, visit.course_id, visit.field("question"), visit.field("answer"))
-    return visit.back_to("review", "Saved, for the next training.")
+    """If the answer is refused, the form is shown again with the reason and with what was typed."""
+    typed = {name: visit.field(name) for name in ("question", "answer")}
+    try:
+        saved = await staff_answers.teach_answer(visit.app, visit.actor, visit.course_id, **typed)
+    except DeskmateError as error:
+        response = await _answers_page(visit, "", typed=typed, fault=str(error))
+        response.status_code = 400
+        return response
+    return visit.back_to("answers", f"Saved as no. {saved.number}. {saved.note}")
+
+
+@router.post("/answers/{number}")
+async def change_answer(visit: AtCourse, number: int) -> Response:
+    which = visit.app, visit.actor, visit.course_id, number
+    match visit.field("action"):
+        case "edit":
+            note = (await staff_answers.edit_answer(*which, visit.field("answer"))).note
+        case "reuse":
+            note = (await staff_answers.reuse_answer(*which)).note
+        case "remove":
+            await staff_answers.remove_answer(*which)
+            return visit.back_to("answers", f"No. {number} is no longer given.")
+        case _:
+            raise DeskmateError("That is not something that can be done with an answer. Use one of the buttons.")
+    return visit.back_to("answers", f"No. {number} is saved. {note}")

@@ -1,10 +1,16 @@
 -- name: nearest_ticket_questions
--- Of the tickets that are open, or whose ruling may be given to others.
-SELECT ticket_id, questions.* FROM tickets JOIN referrals ON ticket_id = tickets.id
-    JOIN questions ON questions.id = referrals.question_id JOIN answers ON answers.question_id = questions.id
-WHERE tickets.course_id = :course_id AND tickets.person_id IS NULL AND embedder = :embedder
+-- Of the tickets that are open, or whose ruling may be given to others: what students asked, and what staff taught.
+SELECT asked.* FROM tickets JOIN (
+    SELECT ticket_id, questions.text, has_unread_files, asked_at, embedder, question_embedding <=> :vector AS distance
+    FROM referrals JOIN questions ON questions.id = referrals.question_id
+        JOIN answers ON answers.question_id = questions.id
+    UNION ALL
+    SELECT ticket_id, taught_question, false, settled_at, embedder, embedding <=> :vector
+    FROM taught_embeddings JOIN tickets ON tickets.id = ticket_id WHERE settled_at IS NOT NULL
+) asked ON ticket_id = tickets.id
+WHERE course_id = :course_id AND person_id IS NULL AND embedder = :embedder
   AND coalesce(is_reusable, raised_at IS NOT NULL)
-ORDER BY question_embedding <=> :vector LIMIT :most;
+ORDER BY distance LIMIT :most;
 
 -- name: fingerprints_like
 SELECT ruled_questions.* FROM ruled_questions JOIN tickets ON tickets.id = ticket_id

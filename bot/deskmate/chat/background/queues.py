@@ -38,7 +38,7 @@ def lanes(app: App) -> dict[Role, list[Lane]]:
     )
     brief = [
         Step(Queue.ANNOUNCE, for_message(announce)),
-        Step(Queue.FILE, partial(referrals.file_referral, app.pool, app.outbox), attempts=20),
+        Step(Queue.FILE, partial(referrals.file_referral, app.pool, app.outbox, app.encoders), attempts=20),
         *(Step(Queue.ROUTE.on(name), for_message(routing.route), apologize) for name in app.platforms),
     ]
     gateway = [

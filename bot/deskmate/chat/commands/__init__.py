@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from string import Template
 
 from deskmate.app import App
-from deskmate.chat.commands import channels, course, documents, models, personal, plugins, staff
+from deskmate.chat.commands import answers, channels, course, documents, models, personal, plugins, staff
 from deskmate.chat.commands.invocation import Invocation
 from deskmate.chat.posts import notices
 from deskmate.courses.rules import Rules
@@ -31,6 +31,8 @@ staff, staff add @person, staff remove @person, staff instructor @person: list o
 docs [WORD]: list the documents. To add one, drop it in the staff channel or a direct message
 show NAME, hide NAME, remove NAME: publish, hide or delete a document
 queue: list the questions that wait for staff
+teach QUESTION? ANSWER: give this answer to whoever asks the same
+answers [WORD], answers edit NUMBER ANSWER, answers reuse NUMBER, answers remove NUMBER: list or change staff's answers
 console: get a link to the web console
 pause [2h | until 14:00 | 2027-03-14 09:00 to 11:00], resume [all]: stop answering, and start again
 models, promote NUMBER, rollback: list the models trained on ratings, use one, or undo that
@@ -65,6 +67,8 @@ _STAFF_COMMANDS: dict[str, Callable[[Invocation, int, Rules], Awaitable[str]]] =
     "hide": documents.hide,
     "remove": documents.remove,
     "queue": course.queue,
+    "teach": answers.teach,
+    "answers": answers.answers,
     "pause": course.pause,
     "resume": course.resume,
     "models": models.listing,

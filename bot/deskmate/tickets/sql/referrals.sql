@@ -43,10 +43,11 @@ UPDATE tickets SET raised_at = now(), reminders = 0, round = round + 1, claimed_
 WHERE id = :ticket_id AND raised_at IS NULL;
 
 -- name: tidy_ticket!
--- A ticket without referrals is deleted, unless it has a correction or retraction that is reused, or a ruling that
--- somebody was given. A ticket that stays is closed if nobody waits for it.
+-- A ticket without referrals is deleted, unless it was taught, has a correction or retraction that is reused, or has a
+-- ruling that somebody was given. A ticket that stays is closed if nobody waits for it.
 WITH gone AS (
-    DELETE FROM tickets WHERE id = :id AND NOT EXISTS (SELECT FROM referrals WHERE ticket_id = :id)
+    DELETE FROM tickets WHERE id = :id AND taught_question IS NULL
+        AND NOT EXISTS (SELECT FROM referrals WHERE ticket_id = :id)
         AND NOT EXISTS (SELECT FROM rulings WHERE ticket_id = :id AND (
             (is_reusable AND kind <> 'approved' AND EXISTS (SELECT FROM ruled_questions WHERE ticket_id = :id))
             OR EXISTS (SELECT FROM answers WHERE ruling_id = rulings.id)
