@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from deskmate.answering.intent import speaks_of_own_harm
-from deskmate.answering.same_question import same_question
+from deskmate.answering.same_question import mean_the_same
 from deskmate.answering.unaddressed import asks_something
 from deskmate.inference.encoders import Encoders
 from deskmate.settings import Settings
@@ -35,12 +35,13 @@ def tally(rows, label, guesses):
 
 async def main(options):
     encoders = Encoders(Settings().cache, ThreadPoolExecutor(1))
-    minilm = encoders.embedder("sentence-transformers/all-MiniLM-L6-v2").question
     pairs = rows_of(f"pairs.{options.split}")
-    cosines = [await minilm(row["first"]) @ await minilm(row["second"]) for row in pairs]
+    cosines = [await encoders.likeness(row["first"], row["second"]) for row in pairs]
     report = {
         "reuse": {
-            "deskmate": tally(pairs, "same", [same_question(row["first"], row["second"]) for row in pairs]),
+            "deskmate": tally(
+                pairs, "same", [await mean_the_same(encoders, row["first"], row["second"]) for row in pairs]
+            ),
             "stock": tally(pairs, "same", [cosine >= STOCK_COSINE for cosine in cosines]),
         }
     }

@@ -7,7 +7,6 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from conftest import SYLLABUS, add, enrol
-from deskmate.answering.same_question import same_question
 from deskmate.chat.incoming.upload_captions import read_caption
 from deskmate.courses.rules import change_rule
 from deskmate.errors import DeskmateError
@@ -87,43 +86,6 @@ def test_settings_are_changed_and_checked_on_the_command_line(deskmate):
     deskmate("staff", "invite", "--course", "chem")
     assert deskmate.json("course", "time-zone", "europe/berlin", "--course", "chem")["time_zone"] == "Europe/Berlin"
     assert "explain, hints, refuse" in deskmate.fails("course", "graded-work", "maybe", "--course", "chem")
-
-
-@pytest.mark.parametrize(
-    ("one", "other", "is_same"),
-    [
-        ("When is HW3 due?", "whats the deadline for homework 3", True),
-        ("Can we use calculators on the midterm?", "are calculators allowed in the midterm", True),
-        ("When is HW3 due?", "When is HW4 due?", False),
-        ("When is the midterm?", "When is the final?", False),
-        ("Can I use a calculator?", "Do I need a calculator?", False),
-        ("Can the final replace the midterm?", "Can the midterm replace the final?", False),
-        ("What is the cutoff for a B+?", "What is the cutoff for a B-?", False),
-        ("Is problem 2 of homework 3 optional?", "Is problem 3 of homework 2 optional?", False),
-        ("Can I be late to lab?", "Can I submit the lab late?", False),
-        ("Who can take the makeup exam?", "Who has to take the makeup exam?", False),
-        ("What is heap sort?", "What is a heap?", False),
-        ("Do we have to do problem 2a?", "Do we have to do problem 2?", False),
-        ("Is part B before part C?", "Is part C before part B?", False),
-        ("What is P(A|B)?", "What is P(B|A)?", False),
-        ("Should the loop stop at x <= 5?", "Should the loop stop at x >= 5?", False),
-        ("When is assignment 2 due?", "When is problem set 2 due?", False),
-        ("When is it due?", "When is it due?", False),
-    ],
-)
-def test_only_the_same_question_may_get_the_same_answer(one, other, is_same):
-    assert same_question(one, other) == same_question(other, one) == is_same
-
-
-@pytest.mark.parametrize("seed", range(20))
-def test_any_other_number_or_extra_word_makes_another_question(seed):
-    chance = random.Random(seed)
-    frame = chance.choice(["When is {} due?", "How much is {} worth?", "Can I submit {} late?", "what's on {}"])
-    kind, (one, other) = chance.choice(["hw", "quiz ", "lab #", "milestone ", "essay "]), chance.sample(range(1, 40), 2)
-    asked = frame.format(f"{kind}{one}")
-    assert same_question(asked, f"hi, {asked.upper()}".capitalize())
-    assert not same_question(asked, frame.format(f"{kind}{other}"))
-    assert not same_question(asked, frame.format(f"the {chance.choice(['draft', 'retake', 'bonus'])} of {kind}{one}"))
 
 
 async def test_personal_matters_are_told_from_questions_in_the_first_person(app):

@@ -41,7 +41,9 @@ def test_an_answer_is_taught_edited_and_removed_on_the_command_line(deskmate):
 
 def test_an_import_gives_only_what_staff_vouch_for_and_students_may_read(deskmate):
     deskmate("add", deskmate.write("guide.md", GUIDE), "--course", "art")
-    deskmate("add", deskmate.write("key.md", key := "The safe opens with 4711."), "--course", "art", "--staff-only")
+    deskmate(
+        "add", deskmate.write("key.md", key := "The safe opens with 4711."), "--course", "art", "--audience", "staff"
+    )
     rows = [
         {"question": PARKING, "answer": FREE},
         {"question": LOCKERS, "answer": "They are downstairs.", "passages": ["The lockers are in the basement."]},
@@ -87,7 +89,7 @@ async def test_chat_and_the_console_teach_and_change_the_same_answers(settings):
         refused = await client.post("/c/1/lessons", data={"question": "When is it due?", "answer": "On May 4."})
         assert refused.status_code == 400 and "Name what it is about" in refused.text and "On May 4." in refused.text
         await client.post("/c/1/lessons", data={"question": PARKING, "answer": FREE})
-        assert FREE in await reply("do we have to pay for parking")
+        assert FREE in await reply("does parking cost anything")
         await add(chat.app, "art", "news.md", "From now on there is a fee for parking, of $3 a day.")
         assert FREE not in await reply(PARKING)
 

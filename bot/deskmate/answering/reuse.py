@@ -8,17 +8,16 @@ from psycopg.types.json import Jsonb
 
 from deskmate.answering import sql, wording
 from deskmate.answering.evidence import Evidence
+from deskmate.answering.fingerprints import Fingerprint, fingerprint, has_fingerprint, have_same_terms
 from deskmate.answering.history import Turn, topical
 from deskmate.answering.intent import Intent
 from deskmate.answering.records import Decision, StoredQuestion
 from deskmate.answering.same_question import (
-    Fingerprint,
-    fingerprint,
-    has_fingerprint,
+    differ_outright,
     is_about_now,
+    mean_the_same,
     names_a_moving_day,
     names_its_work,
-    same_question,
     stands_alone,
 )
 from deskmate.courses.rules import Rules, rules_of
@@ -30,6 +29,7 @@ from deskmate.tickets.personal import is_personal, sounds_personal
 from deskmate.tickets.rulings import Ruling, RulingKind, ruling_on
 
 _CANDIDATES = 50
+_JUDGED = 6  # The most candidates that the models compare with one question.
 BEARS_FROM = -3.0  # In the reranker's logits.
 
 
@@ -38,9 +38,14 @@ def is_comparable(question: StoredQuestion) -> bool:
 
 
 def are_alike(question: StoredQuestion, other: StoredQuestion, rules: Rules) -> bool:
-    if not (is_comparable(question) and is_comparable(other) and same_question(question.text, other.text)):
-        return False
-    return not is_about_now(question.text) or _same_day(question.asked_at, other.asked_at, rules)
+    """By their terms alone, which is quick enough for all of a course's questions."""
+    return _may_share_an_answer(question, other, rules) and have_same_terms(question.text, other.text)
+
+
+def _may_share_an_answer(question: StoredQuestion, other: StoredQuestion, rules: Rules) -> bool:
+    is_for_a_day = is_about_now(question.text) or is_about_now(other.text)
+    is_in_time = not is_for_a_day or _same_day(question.asked_at, other.asked_at, rules)
+    return is_in_time and is_comparable(question) and is_comparable(other)
 
 
 def may_lean_on(question: StoredQuestion, turns: Sequence[Turn]) -> bool:
@@ -48,19 +53,27 @@ def may_lean_on(question: StoredQuestion, turns: Sequence[Turn]) -> bool:
     return any(names_its_work(turn.question) for turn in topical(turns)[-1:]) and not names_its_work(question.text)
 
 
-async def like_tickets(encoders: Encoders, connection: Connection, question: StoredQuestion, vector: Vector, rules: Rules) -> list[int]:
+async def like_tickets(
+    encoders: Encoders, connection: Connection, question: StoredQuestion, vector: Vector, rules: Rules
+) -> list[int]:
     """The tickets on the same question that are open, or whose ruling may be given to others. Newest first."""
     if not is_comparable(question) or is_personal(question.text, vector):
         return []
     rows = await sql.nearest_ticket_questions(
         connection, course_id=question.course_id, embedder=EMBEDDER, vector=vector, most=_CANDIDATES
     )
-    others = [
-        (row["ticket_id"], replace(question, **{name: row[name] for name in ("text", "has_unread_files", "asked_at")}))
-        for row in rows
-    ]
-    alike = {ticket_id for ticket_id, other in others if are_alike(question, other, rules)}
-    return sorted(alike | await _ruled_before(connection, question, rules), reverse=True)
+    alike, judged = await _ruled_before(connection, question, rules), 0
+    for row in rows:
+        other = replace(question, text=row["text"], has_unread_files=row["has_unread_files"], asked_at=row["asked_at"])
+        if row["ticket_id"] in alike or not _may_share_an_answer(question, other, rules):
+            continue
+        if have_same_terms(question.text, other.text):
+            alike.add(row["ticket_id"])
+        elif judged < _JUDGED and not differ_outright(question.text, other.text):
+            judged += 1
+            if await mean_the_same(encoders, question.text, other.text):
+                alike.add(row["ticket_id"])
+    return sorted(alike, reverse=True)
 
 
 async def _ruled_before(connection: Connection, question: StoredQuestion, rules: Rules) -> set[int]:
@@ -89,7 +102,12 @@ async def keep_fingerprints(connection: Connection, ticket_ids: Sequence[int]) -
 
 
 async def by_ruling(
-    encoders: Encoders, connection: Connection, question: StoredQuestion, vector: Vector, rules: Rules, parts: Sequence[Evidence]
+    encoders: Encoders,
+    connection: Connection,
+    question: StoredQuestion,
+    vector: Vector,
+    rules: Rules,
+    parts: Sequence[Evidence],
 ) -> Decision | None:
     """Staff's answer to the same question, unless it has lapsed, names a day that has passed, or a text is newer."""
     tickets = await like_tickets(encoders, connection, question, vector, rules)

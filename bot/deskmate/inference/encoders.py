@@ -26,6 +26,8 @@ EMBEDDER = "intfloat/e5-small-v2"
 RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 MULTILINGUAL_RERANKER = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"
 ENTAILMENT = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
+PARAPHRASE = "sentence-transformers/all-MiniLM-L6-v2"
+"""Was trained on duplicate questions, among other pairs. It is loaded only once there are questions to compare."""
 EXTRACTOR = "deepset/roberta-base-squad2"
 """Marks the answer to a question in a text, and was trained to mark none where the text only comes close."""
 _TOKENIZERS = {EXTRACTOR: "FacebookAI/roberta-base"}  # For a model that has its parent's in an older format only.
@@ -175,6 +177,11 @@ class Encoders:
     async def infer(self, premise: str, statement: str) -> Inference:
         odds = np.exp((await self.entailment.run([(premise, statement)]))[0])
         return Inference(*map(float, odds / odds.sum()))
+
+    async def likeness(self, one: str, other: str) -> float:
+        """The cosine of two short texts, from about 0 for unrelated ones to 1."""
+        embedder = self.embedder(PARAPHRASE)
+        return float(await embedder.question(one) @ await embedder.question(other))
 
     async def answerability(self, question: str, text: str) -> float:
         """By how many logits the best answer in the text beats "no answer", for which the first token stands."""

@@ -4,7 +4,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from deskmate.inference.chat_model import ChatModel
-from deskmate.inference.encoders import EMBEDDER, ENTAILMENT, EXTRACTOR, MULTILINGUAL_RERANKER, RERANKER, encoder_folder
+from deskmate.inference.encoders import (
+    EMBEDDER,
+    ENTAILMENT,
+    EXTRACTOR,
+    MULTILINGUAL_RERANKER,
+    PARAPHRASE,
+    RERANKER,
+    encoder_folder,
+)
 from deskmate.settings import Settings
 
 
@@ -25,6 +33,7 @@ def inventory(settings: Settings) -> list[PretrainedModel]:
         "reranker": RERANKER,
         "entailment": ENTAILMENT,
         "extractor": EXTRACTOR,
+        "paraphrase": PARAPHRASE,
         "multilingual embedder": settings.multilingual_embedder,
         "multilingual reranker": MULTILINGUAL_RERANKER,
     }

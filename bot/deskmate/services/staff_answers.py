@@ -42,7 +42,7 @@ _NOTES = {
     Standing.TODAY_ONLY: 'It holds for today only, since words such as "Friday" or "the exam" may mean another one '
     "tomorrow. To make it last, teach it with the date, or the work's name.",
     Standing.HELD_BACK: "It is given to nobody yet, since it may be meant for one student. If it is for all, reuse it.",
-    Standing.LAPSED: "It is no longer given, since its day has passed or the documents have changed. Edit it to renew it.",
+    Standing.LAPSED: "It is not given, since its day has passed or the documents have changed. Edit it to renew it.",
 }
 
 
@@ -151,7 +151,9 @@ async def _obstacle(app: App, lesson: Lesson) -> str | None:
 async def _taught_ticket(app: App, connection: Connection, course_id: int, question: str) -> int:
     vector = await app.encoders.embed_question(question)
     await queue.lock_queue(connection, course_id)
-    return int(await sql.taught_ticket(connection, course_id=course_id, question=question, embedder=EMBEDDER, vector=vector))
+    return int(
+        await sql.taught_ticket(connection, course_id=course_id, question=question, embedder=EMBEDDER, vector=vector)
+    )
 
 
 async def _bearing_on(app: App, course_id: int, question: str) -> list[AnswerSource]:

@@ -8,7 +8,6 @@ from deskmate.app import App
 from deskmate.courses.catalog import find_course, real_courses
 from deskmate.errors import DeskmateError
 from deskmate.learning.ranking import Drafts, drafts_for, lessons_from, order_in
-from deskmate.messages import Rating
 from deskmate.services import sql
 from deskmate.services.actor import Actor
 from deskmate.services.staff_answers import give_imported, stop_giving

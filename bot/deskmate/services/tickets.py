@@ -151,7 +151,9 @@ class LockedTicket:
         connection, ticket, kind = self.connection, self.ticket, RulingKind(self.ruling.kind)
         await sql.set_reusable(connection, id=ticket.id, is_reusable=is_reusable, is_chosen=True)
         if is_reusable and kind is not RulingKind.APPROVED:
-            others = await notifications.other_askers(self.app.encoders, connection, ticket, await questions_in(connection, ticket))
+            others = await notifications.other_askers(
+                self.app.encoders, connection, ticket, await questions_in(connection, ticket)
+            )
             overruled = await notifications.tell(self.app.outbox, connection, ticket, self.ruling.id, kind, others)
             await sql.note_overruled(connection, id=ticket.id, answer_ids=Jsonb(overruled))
         await self._record("reuse" if is_reusable else "no_reuse")

@@ -77,7 +77,9 @@ async def given_a_ruling(connection: Connection, ticket_ids: Sequence[int]) -> l
     return [Received.of(row) for row in await sql.messages_given_rulings(connection, ids=list(ticket_ids))]
 
 
-async def other_askers(encoders: Encoders, connection: Connection, ticket: Ticket, questions: Sequence[TicketQuestion]) -> list[Received]:
+async def other_askers(
+    encoders: Encoders, connection: Connection, ticket: Ticket, questions: Sequence[TicketQuestion]
+) -> list[Received]:
     """The messages outside the ticket that asked the same, and got the same quote or an earlier ticket's ruling."""
     rows = await sql.questions_with_same_quote(connection, answer_ids=[asked.answer.id for asked in questions])
     rules = await rules_of(connection, ticket.course_id)

@@ -127,7 +127,9 @@ async def _ticket_for(encoders: Encoders, connection: Connection, referral: Refe
     rules, vector = await rules_of(connection, question.course_id), await records.load_vector(connection, question)
     stands_apart = bool(owner) or await _stands_apart(connection, question)
     # Two students who each ask for an extension need an answer each, even if they use the same words.
-    if not (stands_apart or is_request(vector)) and (alike := await like_tickets(encoders, connection, question, vector, rules)):
+    if not (stands_apart or is_request(vector)) and (
+        alike := await like_tickets(encoders, connection, question, vector, rules)
+    ):
         return alike[0]
     return int(
         await sql.insert_ticket(connection, course_id=question.course_id, owner=owner, stands_apart=stands_apart)

@@ -43,7 +43,9 @@ async def ticket_card(app: App, row: Outgoing) -> Card | None:
     pieces: list[Piece] = [Title(_title(ticket, referrals, len(questions), rules, ruling))]
     if ticket.is_personal:
         pieces.append(SmallPrint(f"A personal matter of {owner}. " + rules.say("Only ${instructor}s see it.")))
-    pieces += [Quoted(ticket.taught_question)] if ticket.taught_question and not questions else _asked(questions, referrals)
+    pieces += (
+        [Quoted(ticket.taught_question)] if ticket.taught_question and not questions else _asked(questions, referrals)
+    )
     if ruling:
         pieces += _ruled(ticket, ruling, ruler)
     if has_unreviewed_answer(ruling, questions) and questions[0].answer.outcome is not Outcome.NOT_FOUND:
