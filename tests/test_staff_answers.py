@@ -72,7 +72,7 @@ async def test_chat_and_the_console_teach_and_change_the_same_answers(settings):
         client = await signed_in(chat, "prof")
 
         async def reply(question):
-            return (await chat.ask("bo", None, question))[0].text
+            return (await chat.ask("bo", "qa", question))[0].text
 
         for words in (f"teach {LOCKERS} {CAFE}", "answers", "answers remove 1"):
             assert "Only staff" in await chat.command("ann", None, words)
