@@ -1,5 +1,7 @@
 """What staff teach, import, correct or approve is given at once, and can be listed, edited and removed."""
 
+from itertools import count
+
 import pytest
 
 from conftest import add
@@ -69,10 +71,11 @@ async def test_chat_and_the_console_teach_and_change_the_same_answers(settings):
         await add(chat.app, "art", "guide.md", GUIDE)
         await chat.enlist("art")
         await chat.command("prof", "staff", "bind staff")
-        client = await signed_in(chat, "prof")
+        client, askers = await signed_in(chat, "prof"), (f"asker{number}" for number in count())
 
         async def reply(question):
-            return (await chat.ask("bo", "qa", question))[0].text
+            # Each has an asker of its own, since a question may otherwise be taken for a follow-up.
+            return (await chat.ask(next(askers), None, question))[0].text
 
         for words in (f"teach {LOCKERS} {CAFE}", "answers", "answers remove 1"):
             assert "Only staff" in await chat.command("ann", None, words)
