@@ -6,6 +6,7 @@ import pytest
 
 from conftest import add
 from consoles import console, signed_in
+from deskmate.answering import wording
 from lessons import as_lines
 
 pytestmark = pytest.mark.slow
@@ -39,6 +40,18 @@ def test_an_answer_is_taught_edited_and_removed_on_the_command_line(deskmate):
     assert replies(deskmate, LOCKERS) != [roof]
     assert deskmate.json("answers", "list") == deskmate.lines("feedback", "export") == []
     assert "no answer no. 1" in deskmate.fails("answers", "edit", 1, CAFE)
+
+
+def test_a_loose_paraphrase_does_not_get_a_deadline_that_staff_have_moved(deskmate):
+    dates = "# Homework 3\n\nHomework 3 is due on October 29.\n\n# Homework 4\n\nHomework 4 is due on December 3."
+    deskmate("add", deskmate.write("dates.md", dates), "--course", "art")
+    deskmate("feedback", "teach", "When is HW3 due?", "HW3 has moved from October 29 to November 5.")
+    deskmate("feedback", "teach", "When will HW4 be graded?", "HW4 is graded by December 10.")
+    asked = ("what day do we have to hand in homework 3", "what day do we have to hand in homework 4")
+    batch = as_lines({"question": question} for question in asked)
+    moved, other = deskmate.lines("ask", "--batch", "-", "--quote-only", typed=batch)
+    assert (moved["outcome"], moved["answer"]) == ("unsure", wording.REDATED)
+    assert other["answer"] != wording.REDATED and "December 3" in other["quote"]
 
 
 def test_an_import_gives_only_what_staff_vouch_for_and_students_may_read(deskmate):

@@ -18,7 +18,7 @@ from deskmate.answering.plugin_hooks import PluginHooks
 from deskmate.answering.prompts import Prompt, fit, template
 from deskmate.answering.reading import lines_to_read, outline, with_work_meant
 from deskmate.answering.records import Decision
-from deskmate.answering.reuse import by_ruling, may_lean_on
+from deskmate.answering.reuse import by_ruling, is_redated_by_staff, may_lean_on
 from deskmate.answering.translate import into_english, into_language
 from deskmate.answering.understand import (
     FOUND_FROM,
@@ -126,6 +126,10 @@ class Pipeline:
             async with self._pool.connection() as connection:
                 if ruled := await by_ruling(case.encoders, connection, question, request.vector, rules, parts):
                     return self._with_notes(case, ruled)
+                if decision.outcome.shows_quote and await is_redated_by_staff(
+                    connection, question, request.vector, parts[0]
+                ):
+                    return replace(decision, outcome=Outcome.UNSURE, text=wording.REDATED, needs_model=False)
         sheets, found = (
             AssignmentSheets(self._pool, self._search, case.encoders, question.scope),
             [part.found for part in parts],

@@ -8,7 +8,7 @@ from psycopg.types.json import Jsonb
 
 from deskmate.answering import sql, wording
 from deskmate.answering.evidence import Evidence
-from deskmate.answering.fingerprints import Fingerprint, fingerprint, has_fingerprint, have_same_terms
+from deskmate.answering.fingerprints import Fingerprint, essential_terms, fingerprint, has_fingerprint, have_same_terms
 from deskmate.answering.history import Turn, topical
 from deskmate.answering.intent import Intent
 from deskmate.answering.records import Decision, StoredQuestion
@@ -25,6 +25,7 @@ from deskmate.db.pool import Connection
 from deskmate.documents.passages import Pages
 from deskmate.inference.encoders import EMBEDDER, Encoders, Vector
 from deskmate.messages import Outcome
+from deskmate.text.facts import figures_by_sort, without_replaced
 from deskmate.tickets.personal import is_personal, sounds_personal
 from deskmate.tickets.rulings import Ruling, RulingKind, ruling_on
 
@@ -124,6 +125,32 @@ async def by_ruling(
     if is_barred or await sql.was_overruled(connection, ticket_id=ruling.ticket_id, quoted=quoted):
         return Decision(Intent.COURSE, Outcome.NOT_FOUND, 0.0, (), wording.OVERRULED_BEFORE, ruling_id=ruling.id)
     return None
+
+
+async def is_redated_by_staff(
+    connection: Connection, question: StoredQuestion, vector: Vector, evidence: Evidence
+) -> bool:
+    """Whether staff have given another date than the quote does, to a question on that work which may be this one.
+
+    A paraphrase that is too loose to get their answer must not get the old deadline either.
+    """
+    quote = " ".join(line.text for line in evidence.current_lines[:2])
+    if not (names_its_work(question.text) and (quoted := figures_by_sort(quote).get("date"))):
+        return False
+    rows = await sql.nearest_ticket_questions(
+        connection, course_id=question.course_id, embedder=EMBEDDER, vector=vector, most=_JUDGED
+    )
+    known = essential_terms(question.text).keys() | essential_terms(quote).keys()
+    for row in rows:
+        # "When is HW3 graded?" has a word that is in neither the question nor the quote, so its date is another one.
+        is_near = names_its_work(row["text"]) and essential_terms(row["text"]).keys() <= known
+        is_near = is_near and not differ_outright(question.text, row["text"])
+        if is_near and (ruling := await ruling_on(connection, row["ticket_id"])):
+            stands = not (ruling.has_lapsed or ruling.kind == RulingKind.RETRACTED or _has_news(evidence, ruling))
+            given = figures_by_sort(without_replaced(ruling.text)).get("date", quoted)
+            if stands and quoted.isdisjoint(given):
+                return True
+    return False
 
 
 def _has_news(evidence: Evidence, ruling: Ruling) -> bool:

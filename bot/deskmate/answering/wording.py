@@ -48,6 +48,7 @@ EXPLAIN_THIS = "Explain this."  # To the model.
 DEPENDS = "It depends."
 FROM_STAFF = "Staff gave this answer to the same question on {}."
 OVERRULED_BEFORE = f"Staff found my answer to this question wrong, so I won't give it again. {ASK_STAFF}"
+REDATED = "Staff have since given another date for this work, so this may be out of date. Please ask staff. It says:"
 CHANGED = "The documents differ on this. The newer text comes first."
 UNSETTLED = "The documents disagree on this, and I can't tell which is newer. Please ask staff. They say:"
 SOURCE_CHANGED = "The document that I found this in has changed since. Please ask again."
