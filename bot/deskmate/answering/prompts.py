@@ -19,7 +19,7 @@ from deskmate.text import shorten
 
 _CHARACTERS_PER_TOKEN_AT_MOST = 8
 _SHORTEST_QUESTION = 40
-_ORDER_FROM = 0.5
+_ORDER_FROM = 0.4  # It is low, because a line that is wrongly kept from the model can still be quoted.
 _QUESTION_TOKENS = 100  # Passages leave at least this much room for the question.
 
 
