@@ -23,6 +23,7 @@ from deskmate.app import open_app
 from deskmate.courses.catalog import find_course
 from deskmate.documents.scope import Scope
 from deskmate.inference import calibration
+from deskmate.inference.registry import Tuning
 from deskmate.search.rerank import rank_lines
 from deskmate.settings import Settings
 from deskmate.tickets.personal import personal_features, sounds_personal
@@ -115,7 +116,7 @@ async def fit_confidence(app, questions, holds_span):
     finder = Finder(app.pool, app.search, app.encoders)
 
     async def step(scope, question):
-        evidence = await finder.evidence(scope, question["question"])
+        evidence = await finder.evidence(scope, question["question"], Tuning())
         return evidence.features, holds_span(
             "\n".join(quote.text for quote in evidence.quoted)[:500], question["spans"]
         )

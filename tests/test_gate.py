@@ -4,19 +4,14 @@ import random
 import shutil
 from datetime import UTC, datetime
 
-import numpy as np
 import pytest
-from safetensors.numpy import save_file
 
 from adapters import noisy_adapter
 from chats import slack_chat
 from conftest import add, eventually
-from deskmate.answering.confidence import judge
 from deskmate.answering.dry_run import DryRun
 from deskmate.errors import DeskmateError
-from deskmate.inference.calibration import logit
-from deskmate.inference.registry import Kind, Tuning
-from deskmate.learning.confidence import refit
+from deskmate.inference.registry import Kind
 from deskmate.learning.corpus import load_corpus
 from deskmate.learning.examples import ExampleBuilder
 from deskmate.learning.gate import Gate
@@ -102,12 +97,14 @@ async def test_not_even_a_better_model_passes_on_ratings_that_prove_nothing(app,
     assert (await judged(app, await entered(app, adapters["sound"]), rows)).verdict == verdict
 
 
-async def test_a_retriever_that_doubts_every_quote_falls_short(app, tmp_path):
+async def test_a_reward_model_that_doubts_every_quote_falls_short(app, tmp_path, monkeypatch):
+    async def doubts(encoders, model, question, answer):
+        return -9.0 if model else 0.0
+
+    monkeypatch.setattr("deskmate.answering.find.reward_shift", doubts)
     await add(app, "art", "handbook.md", HANDBOOK)
-    layer = {"weight": np.zeros((384, 384)), "question_mean": np.zeros(384), "line_mean": np.zeros(384)}
-    save_file(layer, tmp_path / "layer")
-    doubting = await entered(app, tmp_path / "layer", "retriever", 1, Kind.RETRIEVER, confidence={"bias": -9})
-    model = await judged(app, doubting, thumbs())
+    (tmp_path / "weights").touch()
+    model = await judged(app, await entered(app, tmp_path / "weights", "reward", 1, Kind.REWARD), thumbs())
     [right] = [one for one in model.measures if one["name"] == "right quotes are given as the answer"]
     assert right["current"] > 0.5 and right["candidate"] == 0 and not right["is_met"]
 
@@ -126,11 +123,3 @@ def test_noise_is_seldom_taken_for_a_gain_and_paraphrases_count_once():
     one_lost = [PairedScore(str(n), 1, n > 0) for n in range(30)]
     assert [measure("", demand, one_lost).is_met for demand in (Demand.NO_WORSE, Demand.NO_LOSS)] == [True, False]
     assert not measure("", Demand.NO_WORSE, [PairedScore(str(n), 1, n > 2) for n in range(30)]).is_met
-
-
-async def test_a_refitted_confidence_learns_care_but_never_boldness(app, student):
-    evidence = await DryRun(app.conversation).evidence(student.course_id, "Is there a fee for the lab?", Tuning())
-    refits = [refit([evidence.features] * 100, [is_right] * 100) for is_right in (True, False)]
-    bolder, warier = (judge(evidence.found, evidence.quoted, evidence.features, weights)[1] for weights in refits)
-    assert logit(refits[0], evidence.features) > 1
-    assert warier < bolder == evidence.confidence

@@ -30,7 +30,7 @@ def deskmate(deskmate):
 
 async def test_from_a_click_through_reward_sft_and_ppo_to_a_served_adapter_and_back(settings, deskmate):
     async def trained(stage):
-        [result] = await asyncio.to_thread(deskmate.json, "train", stage, "--steps", 1)
+        [result] = await asyncio.to_thread(deskmate.json, "train", stage, "--steps", 1, "--no-gate")
         assert result["model"], result
         return result["model"]
 
@@ -53,7 +53,7 @@ async def test_from_a_click_through_reward_sft_and_ppo_to_a_served_adapter_and_b
         assert "most doubtful answers first" in await chat.command("prof", None, "queue")
 
         assert "Only staff" in await chat.command("ann", None, f"promote {ppo['id']}")
-        assert "waiting for 20 held-out questions" in await chat.command("prof", None, f"promote {ppo['id']}")
+        assert "has not passed the gate" in await chat.command("prof", None, f"promote {ppo['id']}")
         untuned = await model_that_answers()
         await asyncio.to_thread(deskmate, "models", "promote", "--force")
         assert await model_that_answers() == f"{untuned} with adapter {ppo['id']}"
@@ -119,7 +119,7 @@ async def test_the_safety_stage_is_measured_for_refusing_too_much(app, deskmate,
     starter = safety._starter()
     few = {kind: starter[kind][:2] for kind in ("harm", "graded", "harmless")}
     monkeypatch.setattr(safety, "_starter", lambda: starter | few)
-    [result] = [one async for one in train_stages(app, OPERATOR, None, "safety", seed=0, steps=1, gate=True)]
+    _, result = [one async for one in train_stages(app, OPERATOR, None, "safety", steps=1)]
     refused, helped = result.model.measures
     assert (refused["questions"], helped["questions"], helped["is_met"]) == (20, 20, True)
     assert result.model.verdict == "failed"
@@ -138,7 +138,7 @@ def test_a_tuned_retriever_serves_its_own_course_alone(deskmate):
 
     before = orders()
     assert "it has 0" in deskmate("train", "retriever", "--course", "other")
-    assert "Gate: waiting" in deskmate("train", "retriever", "--course", "art", "--steps", 2)
+    deskmate("train", "retriever", "--course", "art", "--steps", 2, "--no-gate")
     deskmate("models", "promote", "--force")
     assert [now == then for now, then in zip(orders(), before, strict=True)] == [False, True]
 

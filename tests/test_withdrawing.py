@@ -82,7 +82,7 @@ async def test_forgetting_a_person_withdraws_what_learnt_from_them_and_all_built
             model.folder.mkdir(parents=True)
             model.path.touch()
             model = await registry.update(connection, model, finished_at=datetime.now(UTC))
-            if kind.is_served:
+            if kind.is_adapter:
                 await registry.promote(connection, model, force=True)
         return model
 

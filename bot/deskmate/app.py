@@ -90,7 +90,8 @@ async def open_app(settings: Settings) -> AsyncIterator[App]:
             library = Library(pool, collections, reader, Judge(encoders, settings), settings)
             reindexer = Reindexer(collections, indexes)
             outbox = Outbox(pool, jobs := Jobs())
-            plugins = PluginRunner(settings, AppParts(pool, search, engine, library, outbox), encoders)
+            parts = AppParts(pool, search, engine, library, outbox, settings.learning.origins)
+            plugins = PluginRunner(settings, parts, encoders)
             conversation = Conversation(pool, search, encoders, engine, registry, plugins)
             async with jobs.app.open_async(pool):
                 yield App(

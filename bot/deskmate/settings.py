@@ -41,9 +41,9 @@ class Minimums(BaseModel, frozen=True, extra="forbid"):
     preference: int = Field(default=50, ge=1)
     """Ratings needed for `preference`."""
     retriever: int = Field(default=50, ge=1)
-    """Ratings that point to a line, needed for `retriever`."""
+    """Ratings that point to a line, below which `retriever` has the model write questions."""
     gate: int = Field(default=20, ge=1)
-    """Held-out questions with an answer from staff, needed for the gate."""
+    """Unseen questions with an answer from staff, needed for the gate."""
 
 
 class Learning(BaseModel, frozen=True, extra="forbid"):
@@ -52,7 +52,7 @@ class Learning(BaseModel, frozen=True, extra="forbid"):
     asked: tuple[str, ...] = ()
     """The platforms for which `connect` has already asked about that permission."""
     schedule: str = Field(default="", pattern=r"(?i)^(((mon|tue|wed|thu|fri|sat|sun) )?([01]?\d|2[0-3]):[0-5]\d)?$")
-    """When `up` runs `train all` for each course, by the server's clock: `03:00` or `sun 03:00`."""
+    """When `up` runs `train all --generator` for each course, by the server's clock: `03:00` or `sun 03:00`."""
     promotion: Literal["confirm", "automatic"] = "confirm"
     """Whether a model shared by all courses waits for `models promote` after passing the gate."""
     weights: str = ""

@@ -15,6 +15,7 @@ def digest(context: Context, words: str = "") -> str:
         _listed("Asked about most:", list(week.topics.items())),
         _listed("Not in the documents, by how many people asked:", week.gaps),
         _listed("Rated down:", week.rated_down),
+        *week.training_notes,
     ]
     return "\n\n".join(filter(None, sections))
 

@@ -72,15 +72,12 @@ def _rivalry(found: Found, ranked: Sequence[RankedLine]) -> float:
 
 
 def judge(
-    found: Found, leading: Sequence[AnswerSource], measured: Features, refitted: Features | None = None
+    found: Found, leading: Sequence[AnswerSource], measured: Features, shift: float = 0.0
 ) -> tuple[Outcome, float]:
-    """`leading` is the first excerpt of the quote. `refitted` holds a tuned retriever's weights."""
+    """`leading` is the first excerpt of the quote. `shift` is what trained models add to its log odds."""
     query = found.query
     best = replace(leading[0], text="\n".join(source.text for source in leading))
-    confidence = probability("confidence" if found.is_calibrated else "confidence_without_cosine", measured)
-    if refitted and found.is_calibrated:
-        # Rated questions are mostly those that have an answer, so their weights may only lower the confidence.
-        confidence = min(confidence, probability(refitted, measured))
+    confidence = probability("confidence" if found.is_calibrated else "confidence_without_cosine", measured, shift)
     # A near miss is harmless when it is prose. Another item's date or another thing's price is read as the answer.
     passage = with_heading(best.heading, best.text)
     is_other_figure = _ASKS_FIGURE.search(query) and (measured["lacks_work"] or is_other_exam(found.meaning, passage))

@@ -14,8 +14,8 @@ from deskmate.answering.follow_up import has_subject
 from deskmate.answering.intent import GENERAL_INTENTS, STUDY_INTENTS, Intent
 from deskmate.answering.quote import dispute_over, disputed
 from deskmate.answering.records import Decision
-from deskmate.answering.verdict import DEPENDS
-from deskmate.answering.write import Draft
+from deskmate.answering.reward import reward_shift
+from deskmate.answering.write import Draft, as_shown
 from deskmate.courses.rules import Rules
 from deskmate.documents.passages import Line, runs_of
 from deskmate.inference.calibration import Features, probability
@@ -86,7 +86,10 @@ async def after_reading(case: Case, evidence: Evidence, draft: Draft) -> Evidenc
     confidence = evidence.confidence
     if draft.willing is not None:
         case.signals = await signals_of(case, evidence, draft)
-        confidence = probability("reply", case.signals)
+        # The gate tries a reward model on quotes alone, so its opinion of a written reply may only add doubt.
+        judge = case.tuning.reward if draft.text and evidence.found.english else None
+        shift = await reward_shift(case.encoders, judge, evidence.found.query, as_shown(draft.verdict, draft.text))
+        confidence = probability("reply", case.signals, min(shift, 0.0))
     evidence = replace(evidence, confidence=confidence)
     is_backed = confidence >= ANSWERED_FROM or (draft.willing is None and evidence.outcome is Outcome.ANSWERED)
     # A quote can stand alone as the answer, but not to a yes-or-no question that the model could not settle from it.
@@ -99,12 +102,11 @@ async def after_reading(case: Case, evidence: Evidence, draft: Draft) -> Evidenc
         return evidence
     if choices := _choices_left_open(evidence, draft.text):
         return replace(evidence, outcome=Outcome.CLARIFY, text=wording.WHICH_ONE.format(", ".join(choices)))
-    opening = wording.DEPENDS if draft.verdict == DEPENDS else f"{draft.verdict}." * bool(draft.verdict)
     sum_ = draft.calculation
     return replace(
         evidence if evidence.outdated else _quoting(evidence, cited),
         outcome=Outcome.CLARIFY if draft.question_back else Outcome.ANSWERED,
-        text=" ".join(filter(None, [opening, draft.text, draft.question_back])),
+        text=" ".join(filter(None, [as_shown(draft.verdict, draft.text), draft.question_back])),
         notes=[
             *evidence.notes,
             *filter(None, [evidence.text]),

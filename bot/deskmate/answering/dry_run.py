@@ -19,6 +19,7 @@ from deskmate.answering.verdict import ANSWER
 from deskmate.answering.write import GROUNDED_TOKENS
 from deskmate.courses.rules import Rules, rules_of
 from deskmate.documents.passages import StoredPassage
+from deskmate.inference.engine.protocol import Generation
 from deskmate.inference.registry import Tuning
 from deskmate.messages import AnswerSource, Audience, Outcome, Sentence, quotes_among
 from deskmate.search.search import Found, Hit
@@ -83,7 +84,7 @@ class DryRun:
 
     async def evidence(self, course_id: int | None, text: str, tuning: Tuning) -> Evidence:
         scope = (await self.case(course_id, text, tuning)).question.scope
-        return await self._conversation.finder.evidence(scope, gist(text), retriever=tuning.retriever)
+        return await self._conversation.finder.evidence(scope, gist(text), tuning)
 
     async def reply(self, prepared: PreparedQuestion, tuning: Tuning) -> WrittenReply:
         case = self._case_of(prepared, tuning)
@@ -111,6 +112,9 @@ class DryRun:
         generation = replace(prompt.generation(tokens), temperature=float(seed > 0), seed=seed)
         generation = replace(generation, adapter=str(adapter.path) if adapter else None)
         generation = replace(generation, begun=f"{ANSWER}:" if prompt.lines else "")
+        return await self.complete(generation)
+
+    async def complete(self, generation: Generation) -> str:
         return "".join([piece async for piece in self.engine.generate(generation)]).strip()
 
     def _case_of(self, prepared: PreparedQuestion, tuning: Tuning) -> Case:

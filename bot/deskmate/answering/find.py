@@ -3,17 +3,18 @@
 from dataclasses import replace
 
 from deskmate.answering.confidence import ANSWERED_FROM
-from deskmate.answering.evidence import Evidence
+from deskmate.answering.evidence import Evidence, Run
 from deskmate.answering.quote import choose_quote
+from deskmate.answering.reward import reward_shift
 from deskmate.db.pool import Pool
 from deskmate.documents.scope import Scope
 from deskmate.inference.encoders import EMBEDDER, Encoders
-from deskmate.inference.registry import Model
+from deskmate.inference.registry import Tuning
 from deskmate.messages import Outcome
 from deskmate.search.named_documents import documents_named, whole_document
 from deskmate.search.rerank import rank_lines
 from deskmate.search.search import Found, Search
-from deskmate.search.tuned_rerank import retuned
+from deskmate.search.tuned_rerank import Retuned, retuned
 from deskmate.text.coursework import ITEM, names_another_item
 
 _BEATS_NAMED_BY = 3.0  # In the reranker's logits.
@@ -25,18 +26,22 @@ class Finder:
         self._search = search
         self._encoders = encoders
 
-    async def evidence(
-        self, scope: Scope, question: str, *, is_concept: bool = False, retriever: Model | None = None
-    ) -> Evidence:
+    async def evidence(self, scope: Scope, question: str, tuning: Tuning, *, is_concept: bool = False) -> Evidence:
         found = await self._find(scope, question)
         if not (untuned := await rank_lines(found, self._encoders)):
             return Evidence(found)
-        ranked, weights = untuned, None
-        if retriever and found.english:  # Only the English embedder is ever tuned.
-            ranked = await retuned(found.meaning, untuned, self._encoders.embedder(EMBEDDER), retriever.path)
-            weights = retriever.confidence
-        evidence = Evidence(found, ranked=ranked)
-        return await choose_quote(self._pool, scope, evidence, untuned, weights, is_concept=is_concept)
+        tuning = tuning if found.english else Tuning()  # Only the English encoders are ever tuned.
+        tuned = Retuned(untuned)
+        if tuning.retriever:
+            embedder = self._encoders.embedder(EMBEDDER)
+            tuned = await retuned(scope.course_id, found.meaning, untuned, embedder, tuning.retriever.path)
+
+        async def shift_for(quote: Run) -> float:
+            text = "\n".join(line.text for line in quote)
+            return tuned.shift_for(quote) + await reward_shift(self._encoders, tuning.reward, question, text)
+
+        evidence = Evidence(found, ranked=tuned.ranked)
+        return await choose_quote(self._pool, scope, evidence, untuned, shift_for, is_concept=is_concept)
 
     async def opening(self, scope: Scope, question: str, evidence: Evidence) -> Evidence:
         """To be summarized, a document need only be named. Its opening is the quote, if search found no better."""

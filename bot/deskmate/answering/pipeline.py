@@ -102,7 +102,7 @@ class Pipeline:
             self._finder.evidence,
             case.question.scope,
             is_concept=request.intent in (Intent.CONCEPT, *STUDY_INTENTS),
-            retriever=case.tuning.retriever,
+            tuning=case.tuning,
         )
         evidence = await search(query)
         if request.intent is Intent.SUMMARY:

@@ -3,7 +3,7 @@
 search/rerank.py has scored each line, and search/excerpts.py joins lines into excerpts that can be read alone.
 """
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from itertools import groupby
 
@@ -15,7 +15,6 @@ from deskmate.db.pool import Pool
 from deskmate.documents.passages import Pages
 from deskmate.documents.scope import Scope
 from deskmate.documents.split import LineKind
-from deskmate.inference.calibration import Features
 from deskmate.messages import AnswerSource, Outcome
 from deskmate.search.excerpts import Excerpt, excerpts, with_context, without_other_tasks
 from deskmate.search.rerank import RankedLine
@@ -32,20 +31,22 @@ async def choose_quote(
     scope: Scope,
     evidence: Evidence,
     untuned: Sequence[RankedLine],
-    weights: Features | None,
+    shift_for: Callable[[Run], Awaitable[float]],
     *,
     is_concept: bool,
 ) -> Evidence:
     """Adds the quote and its confidence to evidence whose lines are ranked.
 
     The confidence is computed from the `untuned` ranking, because a tuned retriever is sure of something even where the
-    documents have nothing. `weights` are those that were fitted for such a retriever.
+    documents have nothing. `shift_for` gives what the course's trained models add to the log odds of a quote.
     """
     found, pages, best = evidence.found, evidence.pages, evidence.ranked[0].line
     runs = excerpts(evidence.ranked, pages)
     quoted = [without_other_tasks(found.query, run.lines) for run in _worth_quoting(found.query, runs, pages)]
     measured = features(found, untuned, quoted)
-    outcome, confidence = judge(found, pages.sources(quoted[0]), measured, weights)
+    outcome, confidence = judge(
+        found, pages.sources(quoted[0]), measured, await shift_for([line for run in quoted for line in run])
+    )
     evidence = replace(evidence, outcome=outcome, confidence=confidence, features=measured).quoting(quoted)
     # The best line may be a heading, so each line beside it is tried too.
     if dispute := dispute_over([best, *with_context(best, pages)], found.query, pages):

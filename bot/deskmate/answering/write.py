@@ -9,6 +9,7 @@ from deskmate.answering.case import Case
 from deskmate.answering.check import MARKER, Support, shorter_forms, support_for
 from deskmate.answering.plugin_hooks import PluginHooks, ToolResult
 from deskmate.answering.prompts import Prompt
+from deskmate.answering.reward import rewards
 from deskmate.answering.verdict import (
     ANSWER,
     DEPENDS,
@@ -30,6 +31,7 @@ GROUNDED_SENTENCES = 3  # Besides the items of a list. After that many, a model 
 _HOPELESS_BELOW = 0.15  # If the model is less willing than this, nothing is written.
 _LEANING_FROM = 0.45  # The chance of its favourite verdict.
 _QUESTION_TOKENS = 40
+_DRAFTS, _DRAFT_TEMPERATURE = 3, 0.7
 _ASKED_COVERED_FROM = 0.5  # The share of its words that a question back must have from the documents.
 _OPENING = re.compile(rf"(?i)^\s*(?:{'|'.join(VERDICTS)}|it depends)\s*(?:[,.!:;–—]|- |$)\s*")
 
@@ -71,6 +73,12 @@ def as_statement(sentence: str) -> str:
     return bare[:1].upper() + bare[1:] if is_plain_word or len(bare.partition(" ")[0]) == 1 else bare
 
 
+def as_shown(verdict: str, text: str) -> str:
+    """The reply as a student reads it, led by its verdict if that is a yes, a no or "it depends"."""
+    opening = {YES: f"{YES}.", NO: f"{NO}.", DEPENDS: wording.DEPENDS}.get(verdict, "")
+    return f"{opening} {text}".strip()
+
+
 async def write(case: Case, prompt: Prompt, plugins: PluginHooks) -> Draft:
     case.prompts.append(prompt)
     draft, chances = Draft(), dict[str, float]()
@@ -84,8 +92,7 @@ async def write(case: Case, prompt: Prompt, plugins: PluginHooks) -> Draft:
             asking = replace(prompt, question=prompt.template.asks["stated"].format(question=prompt.question))
             draft.stated = (await case.chances(asking.generation(1), ("Stated", MISSING)))["Stated"]
     if not draft.is_yes_or_no:
-        await _write_sentences(case, prompt, draft, ANSWER, plugins)
-        return draft
+        return await _best_answer(case, prompt, draft, plugins)
     favourite, second, _ = sorted((YES, NO, DEPENDS), key=lambda word: -chances[word])
     await _write_sentences(case, prompt, draft, favourite, plugins)
     if is_refuted := not draft.text:
@@ -103,8 +110,27 @@ async def write(case: Case, prompt: Prompt, plugins: PluginHooks) -> Draft:
     return draft
 
 
-async def _write_sentences(case: Case, prompt: Prompt, draft: Draft, opening: str, plugins: PluginHooks) -> None:
-    async with aclosing(case.sentences(replace(prompt.generation(GROUNDED_TOKENS), begun=f"{opening}:"))) as written:
+async def _best_answer(case: Case, prompt: Prompt, blank: Draft, plugins: PluginHooks) -> Draft:
+    """Writes the likeliest reply. With a reward model and time to spare, it writes several and takes the best."""
+    reward, drafts = case.tuning.reward, []
+    # Only a GPU, a server or a great many cores can read a whole context window without keeping a student waiting.
+    has_time = reward and await case.engine.reading_tokens() >= await case.engine.start()
+    for seed in range(_DRAFTS if has_time else 1):
+        drafts.append(replace(blank, sentences=[], supports=[]))
+        await _write_sentences(case, prompt, drafts[-1], ANSWER, plugins, seed)
+    if not reward or len(written := [draft for draft in drafts if draft.text]) < 2 or not drafts[0].text:
+        return drafts[0]  # If the likeliest reply fails its check, one that passes by luck is not to be trusted.
+    scores = await rewards(case.encoders, reward, prompt.question, [draft.text for draft in written])
+    return written[scores.index(max(scores))]
+
+
+async def _write_sentences(
+    case: Case, prompt: Prompt, draft: Draft, opening: str, plugins: PluginHooks, seed: int = 0
+) -> None:
+    """Seed 0 gives the likeliest reply, and any other a sampled one."""
+    generation = replace(prompt.generation(GROUNDED_TOKENS), begun=f"{opening}:")
+    generation = replace(generation, temperature=_DRAFT_TEMPERATURE, seed=seed) if seed else generation
+    async with aclosing(case.sentences(generation)) as written:
         async for sentence in written:
             if case.is_cut_short or not await _add(case, prompt, draft, sentence, opening, plugins):
                 break  # What follows may lean on that sentence, and others wait for the model.

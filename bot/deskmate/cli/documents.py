@@ -1,4 +1,4 @@
-"""The commands docs, publish, hide, remove, search and reindex."""
+"""The commands docs, publish, hide, no-training, remove, search and reindex."""
 
 import sys
 from dataclasses import asdict
@@ -48,6 +48,7 @@ def _row(document: "StoredDocument", rules: "Rules") -> list[object]:
         (when := release_period(document, rules)) and f"released{when}",
         document.hold and f"held: {document.hold}",
         document.staff_only and f"staff only: {', '.join(document.staff_only)}",
+        not document.is_for_training and "not for training",
         document.author and f"by {document.author}",
         document.category and f"in {document.category}",
         document.language not in ("english", "simple") and document.language.title(),
@@ -89,6 +90,17 @@ async def hide(
     print(f"Staff-only now: {', '.join(names + copies * with_copies)}.")
     if copies and not with_copies:
         print(copies_warning(copies), "To hide them all, run this again with --with-copies.")
+
+
+@commands.command("no-training")
+async def no_training(
+    names: Names,
+    course: Course = None,
+    undo: Annotated[bool, typer.Option("--undo", help="Allow training on them again.")] = False,
+) -> None:
+    """Keep documents' text out of training, as for a publisher's textbook. Answers still quote them."""
+    async with open_app() as (app, _):
+        print(await (await _documents(app, course)).set_for_training(names, is_for_training=undo))
 
 
 @commands.command()

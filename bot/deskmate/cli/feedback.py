@@ -32,15 +32,18 @@ async def rate(
     answer_id: int,
     rating: Annotated[Rating, typer.Argument(case_sensitive=False)],
     user: User = DEFAULT_USER,
+    staff: Annotated[bool, typer.Option("--staff", help="Count it as staff's rating in training.")] = False,
     as_json: Json = False,
 ) -> None:
     """Rate an answer. Rating it again changes your rating."""
     from deskmate.cli.terminal import PLATFORM
-    from deskmate.services.ratings import rate_answer
+    from deskmate.services.ratings import rate_answer, rate_as_staff
 
-    async with open_app() as (app, _):
-        await app.pool.run(rate_answer, answer_id, Identity(PLATFORM, user), rating)
-    print_result(as_json, {"answer_id": answer_id, "rating": rating}, f"Rated answer {answer_id} {rating}.")
+    async with open_app() as (app, operator):
+        given = answer_id, Identity(PLATFORM, user), rating
+        await (rate_as_staff(app, operator, *given) if staff else app.pool.run(rate_answer, *given))
+    text = f"Rated answer {answer_id} {rating}{', as staff' * staff}."
+    print_result(as_json, {"answer_id": answer_id, "rating": rating}, text)
 
 
 @feedback.command("import")

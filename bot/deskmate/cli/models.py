@@ -22,7 +22,7 @@ models = commands.group("models", "Work with models.")
 
 
 def model_json(model: "Model") -> dict[str, Any]:
-    shown = {name: value for name, value in vars(model).items() if name not in ("folder", "fingerprint", "confidence")}
+    shown = {name: value for name, value in vars(model).items() if name not in ("folder", "fingerprint")}
     return {**shown, "name": model.name, "path": str(model.path), "report": str(model.report)}
 
 

@@ -21,6 +21,7 @@ class Queue(StrEnum):
     DELIVER = "deliver"
     REVISE = "revise"
     TRAIN = "train"
+    TRAIN_COURSE = "train-course"
     PLUGIN = "plugin"
 
     def on(self, platform: str) -> str:

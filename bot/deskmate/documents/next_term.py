@@ -8,6 +8,7 @@ from deskmate.courses.rules import SETTINGS
 from deskmate.db.pool import Pool, fetch_value
 from deskmate.documents import sql
 from deskmate.documents.library import Added, Labels, Library, Upload
+from deskmate.documents.records import set_for_training
 from deskmate.errors import DeskmateError
 from deskmate.messages import Audience
 from deskmate.text.dates import MONTH_START, SHORT_WEEKDAYS
@@ -48,4 +49,6 @@ async def copy_course(pool: Pool, library: Library, source_id: int, name: str) -
         labels = Labels(Audience.STAFF if is_held else None, author=document["author"], category=document["category"])
         # A document that is merely out of date can be published in bulk later. A held one stays held.
         upload = Upload(document["name"], data, is_alone=bool(document["hold"]), bundle=document["bundle"] or "")
-        yield await library.add(name, upload, labels)
+        added = await library.add(name, upload, labels)
+        await pool.run(set_for_training, new_id, added.document, document["is_for_training"])
+        yield added

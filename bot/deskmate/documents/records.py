@@ -34,6 +34,7 @@ class StoredDocument:
     hold: Hold | None
     closes_at: datetime | None
     left_out: Sequence[Omission]
+    is_for_training: bool
 
     @property
     def revision(self) -> str:
@@ -77,6 +78,10 @@ async def named_document(connection: Connection, course_id: int | None, name: st
 async def set_visibility(connection: Connection, document_id: int, visibility: DocumentVisibility) -> None:
     hold = visibility.hold and visibility.hold.value
     await sql.set_visibility(connection, id=document_id, audience=visibility.audience, hold=hold)
+
+
+async def set_for_training(connection: Connection, course_id: int | None, name: str, is_for_training: bool) -> None:
+    await sql.set_for_training(connection, course_id=course_id, name=name, is_for_training=is_for_training)
 
 
 async def open_copies(connection: Connection, document: StoredDocument) -> list[str]:

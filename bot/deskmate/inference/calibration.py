@@ -24,8 +24,9 @@ def logit(model: str | Features, features: Features) -> float:
     return float(sum(weight * (1 if name == "bias" else features[name]) for name, weight in named.items()))
 
 
-def probability(model: str | Features, features: Features) -> float:
-    return float(1 / (1 + np.exp(-logit(model, features))))
+def probability(model: str | Features, features: Features, shift: float = 0.0) -> float:
+    """`shift` is added to the log odds. It is the opinion of a model that was trained on the course's ratings."""
+    return float(1 / (1 + np.exp(-logit(model, features) - shift)))
 
 
 def probabilities(model: str, features: ArrayLike) -> dict[str, float]:

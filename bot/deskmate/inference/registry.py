@@ -34,7 +34,7 @@ class Kind(StrEnum):
     @property
     def is_served(self) -> bool:
         """Whether a model of this kind shapes students' answers, and so has to be promoted before it is used."""
-        return self not in (Kind.REWARD, Kind.SAFETY_REWARD)
+        return self is not Kind.SAFETY_REWARD
 
     @property
     def is_adapter(self) -> bool:
@@ -60,7 +60,6 @@ class Model:
     data: Mapping[str, Any]
     needs_retraining: bool
     scores: Mapping[str, Any]
-    confidence: Mapping[str, float] | None
     verdict: str | None
     reason: str
     measures: Sequence[Mapping[str, Any]]
@@ -78,6 +77,10 @@ class Model:
         """The weights in the form that is served: a GGUF adapter, a layer for the embedder, or an encoder's folder."""
         other = "layer.safetensors" if self.kind is Kind.RETRIEVER else "encoder"
         return self.folder / ("adapter.gguf" if self.kind.is_adapter else other)
+
+    def without_fold(self, fold: int) -> "Model":
+        """A retriever's twin that has not seen one fold of the questions, so that the gate can try it on those."""
+        return replace(self, folder=self.folder / "weights" / f"without-{fold}")
 
     @property
     def report(self) -> Path:
@@ -99,6 +102,7 @@ class Tuning:
     adapter: Model | None = None
     safety_adapter: Model | None = None
     retriever: Model | None = None
+    reward: Model | None = None
 
     def of_kind(self, kind: Kind) -> Model | None:
         model: Model | None = getattr(self, kind.name.lower())
@@ -155,7 +159,7 @@ class Registry:
         return tuning
 
     async def in_use(self, connection: Connection) -> set[int]:
-        """For each course and kind, the id of the model that was promoted last, or of the newest reward model."""
+        """For each course and kind, the id of the model that was promoted last, or of the newest safety reward."""
         rewards = [model for model in await self.usable(connection) if not model.kind.is_served]
         oldest_first = *await self._promoted(connection), *reversed(rewards)
         return {*{(model.course_id, model.kind): model.id for model in oldest_first}.values()}
@@ -220,7 +224,7 @@ class Registry:
         return await self.get(connection, await sql.insert_model(connection, **columns))
 
     async def update(self, connection: Connection, /, model: Model, **columns: Any) -> Model:
-        values = [Jsonb(v) if name in ("scores", "confidence", "measures") else v for name, v in columns.items()]
+        values = [Jsonb(v) if name in ("scores", "measures") else v for name, v in columns.items()]
         assignments = ", ".join(f"{name} = %s" for name in columns)
         await connection.execute(f"UPDATE models SET {assignments} WHERE id = %s", [*values, model.id])
         return await self.get(connection, model.id)

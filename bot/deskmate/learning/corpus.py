@@ -15,7 +15,7 @@ from deskmate.learning.leak_check import find_leaks, public_text
 from deskmate.learning.rated_questions import RatedQuestion, group_by_question
 from deskmate.learning.scrub import Scrubber
 
-HELD_OUT_ONE_IN = 5
+FOLDS = 5  # The first is held out. The retriever is quick to train, so its gate holds out each in turn.
 PARAPHRASE_FROM = 0.93  # The cosine of two questions' e5 vectors.
 _CHARACTERS = 3000  # Answers and passages are cut to this, since no model here reads more.
 
@@ -50,22 +50,27 @@ async def load_corpus(
     left_out += Counter({STAFF_ONLY: len(records) - len(clean)})
     questions = group_by_question(clean)
     embedder = encoders.embedder(EMBEDDER)
-    vectors = np.array(await asyncio.gather(*(embedder.question(question.text) for question in questions)))
+    # One at a time, since the console loads the corpus too, and a student's question must not queue behind it.
+    vectors = np.array([await embedder.question(question.text) for question in questions])
     found = families([question.digest for question in questions], vectors)
-    left_out += Counter({"are close to both a held-out question and one for training": found.count(None)})
+    left_out += Counter({"questions are close to two others that the gate must keep apart": found.count(None)})
     placed = [replace(question, family=family) for question, family in zip(questions, found, strict=True) if family]
     return Corpus(course_id, placed, left_out)
 
 
+def fold_of(family: str) -> int:
+    return int(family, 16) % FOLDS
+
+
 def is_held_out(family: str) -> bool:
-    return int(family, 16) % HELD_OUT_ONE_IN == 0
+    return fold_of(family) == 0
 
 
 def families(digests: Sequence[str], vectors: Vector) -> list[str | None]:
     """Gives each question the family of its closest earlier paraphrase, or else a new one, named by its digest.
 
     Only earlier questions count, so new ratings never move an old question across the split. A question that is close
-    to both a held-out and a training question gets None, and is not used.
+    to questions of two folds gets None, and is not used.
     """
     found: list[str | None] = []
     is_used = np.zeros(len(digests), bool)
@@ -73,7 +78,7 @@ def families(digests: Sequence[str], vectors: Vector) -> list[str | None]:
         cosines = vectors[:index] @ vectors[index]
         close = np.flatnonzero((cosines >= PARAPHRASE_FROM) & is_used[:index])
         related = [family for other in close[np.argsort(-cosines[close], kind="stable")] if (family := found[other])]
-        found.append(None if len(set(map(is_held_out, related))) > 1 else next(iter(related), digest))
+        found.append(None if len(set(map(fold_of, related))) > 1 else next(iter(related), digest))
         is_used[index] = found[-1] is not None
     return found
 

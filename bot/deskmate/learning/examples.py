@@ -11,19 +11,20 @@ from deskmate.answering.check import support_for
 from deskmate.answering.dry_run import DryRun, PreparedQuestion
 from deskmate.answering.intent import Intent
 from deskmate.answering.prompts import Prompt
-from deskmate.answering.verdict import ANSWER, MISSING, NO, YES
+from deskmate.answering.verdict import ANSWER, DEPENDS, MISSING, NO, YES
 from deskmate.answering.write import GROUNDED_SENTENCES, as_statement
 from deskmate.db.pool import Pool
 from deskmate.documents.split import with_heading
 from deskmate.inference.registry import Tuning
 from deskmate.learning import sql
+from deskmate.learning.corpus import fold_of
 from deskmate.learning.evaluation import means_no_answer
 from deskmate.learning.job_folder import Row
 from deskmate.learning.metrics import keyword_recall
 from deskmate.learning.rated_questions import RatedAnswer, RatedQuestion
 from deskmate.learning.scrub import PLACEHOLDERS
 from deskmate.progress import progress_bar
-from deskmate.search.tuned_rerank import CONTENDERS, contenders
+from deskmate.search.tuned_rerank import CONTENDERS, contenders, no_answer_in
 from deskmate.text import keywords, sentences, words
 from deskmate.text.facts import figures, figures_backed_by, is_negative
 
@@ -47,10 +48,14 @@ class Example:
 
 
 def reward_examples(questions: Sequence[RatedQuestion]) -> list[Example]:
+    """Thumbs up and down get the same weight in total, so that a score of 0 says nothing about an answer."""
+    weights = [answer.weight for question in questions for answer in question.answers]
+    totals = {is_up: sum(abs(weight) for weight in weights if (weight > 0) == is_up) for is_up in (True, False)}
+    # A thumb gets half the weight of a pair, since people differ in what they find good enough.
+    scales = {is_up: min(sum(totals.values()) / 4 / (total or 1), 2) for is_up, total in totals.items()}
     examples = []
     for question in questions:
-        # A thumb gets half the weight of a pair, since people differ in what they find good enough.
-        thumbs = [(n, answer.weight > 0, abs(answer.weight) / 2) for n, answer in enumerate(question.answers)]
+        thumbs = [(n, a.weight > 0, abs(a.weight) * scales[a.weight > 0]) for n, a in enumerate(question.answers)]
         texts = [answer.text for answer in question.answers]
         fields = {"question": question.text, "answers": texts, "pairs": question.pairs}
         examples.append(Example(question, 1, fields | {"thumbs": [thumb for thumb in thumbs if thumb[2]]}))
@@ -101,7 +106,8 @@ class ExampleBuilder:
     async def prepare(self, question: RatedQuestion, tuning: Tuning) -> PreparedQuestion:
         """Runs the pipeline up to the prompt, on the question's own passages if it has any. The result is cached."""
         course_id, passages = question.course_id, question.passages
-        key = course_id, question.text, *passages, tuning.retriever and not passages and tuning.retriever.id
+        searching = () if passages else [model.path for model in (tuning.retriever, tuning.reward) if model]
+        key = course_id, question.text, *passages, *searching
         if key not in self._prepared:
             self._prepared[key] = await (
                 self.dry_run.prepare_with(course_id, question.text, passages)
@@ -110,15 +116,23 @@ class ExampleBuilder:
             )
         return self._prepared[key]
 
+    async def barred_in(self, course_id: int | None) -> list[str]:
+        """The names of the documents that are not for training. Search finds them, but no example may hold them."""
+        return list(await self._pool.run(sql.documents_not_for_training, course_id=course_id))
+
     async def _prompted(self, questions: Sequence[RatedQuestion], tuning: Tuning) -> list[Prompted]:
         """Keeps the single questions on course matter. The prompt is None where search finds nothing to quote."""
 
-        async def step(question: RatedQuestion) -> Prompted:
-            prepared = await self.prepare(question, tuning)
-            return question, prepared, await self.dry_run.prompt(prepared) if prepared.quotes else None
+        async def step(question: RatedQuestion) -> Prompted | None:
+            prepared, barred = await self.prepare(question, tuning), await self.barred_in(question.course_id)
+            if any(quote.document in barred for quote in prepared.quotes):
+                return None
+            if prompt := await self.dry_run.prompt(prepared) if prepared.quotes else None:
+                prompt = replace(prompt, lines=[line for line in prompt.lines if line.passage.document not in barred])
+            return question, prepared, prompt
 
         found = await self.each("Finding passages", [q for q in questions if q.course_id or q.passages], step)
-        return [row for row in found if row[1].decision.intent is Intent.COURSE and len(row[1].parts) == 1]
+        return [row for row in found if row and row[1].decision.intent is Intent.COURSE and len(row[1].parts) == 1]
 
     async def for_sft(self, questions: Sequence[RatedQuestion], tuning: Tuning) -> list[Example]:
         """Staff's answers as completions, with a few refusals so that the model does not learn to guess."""
@@ -144,6 +158,8 @@ class ExampleBuilder:
         answers = [example for example, _ in examples if example.fields["completion"] != MISSING]
         given = [example for example, _ in examples if example.fields["completion"] == MISSING]
         wanted = -(-len(examples) // _ONE_REFUSAL_IN)
+        if await self.dry_run.engine.can_judge():  # Its verdict is served, so it learns every refusal of staff's.
+            wanted = max(wanted, len(given))
         return [*answers, *given[-wanted:], *_refusals(examples, max(wanted - len(given), 0))]
 
     async def _supported_part(self, completion: str, prompt: Prompt | None) -> str:
@@ -187,14 +203,19 @@ class ExampleBuilder:
 
         async def step(question: RatedQuestion) -> Example | None:
             evidence = await self.dry_run.evidence(question.course_id, question.text, Tuning())
-            bare = [entry.line.text for entry in evidence.ranked[:CONTENDERS]]
-            lines, priors = contenders(evidence.ranked)
+            barred = await self.barred_in(question.course_id)
+            ranked = [entry for entry in evidence.ranked if entry.line.passage.document not in barred]
+            lines, priors = contenders(ranked)
             # Answers that were rated up come first, since a right line teaches more than a wrong one.
             for answer in sorted(question.answers, key=lambda answer: (answer.weight < 0, -abs(answer.weight))):
-                rated = rated_lines(bare, question.text, answer)
-                if answer.weight and evidence.found.english and 0 < len(rated) < len(lines):
-                    fields = {"question": evidence.found.meaning, "lines": lines, "priors": priors, "rated": rated}
-                    return Example(question, abs(answer.weight), fields | {"is_up": answer.weight > 0})
+                is_gap = answer.is_by_staff and answer.weight > 0 and means_no_answer(answer.text)
+                rated = [] if is_gap else rated_lines([entry.line.text for entry in ranked], question.text, answer)
+                right = [no_answer_in(question.course_id)] if is_gap else [ranked[n].line.in_context for n in rated]
+                if answer.weight and evidence.found.english and right and lines:
+                    fields: Row = {"question": evidence.found.meaning, "lines": lines, "priors": priors}
+                    fields |= {"rated": [n for n in rated if n < CONTENDERS], "is_up": answer.weight > 0}
+                    fields |= {"right_lines": right if answer.weight > 0 else []}
+                    return Example(question, abs(answer.weight), fields | {"fold": fold_of(question.family)})
             return None
 
         rated = [q for q in questions if q.course_id and any(answer.weight for answer in q.answers)]
@@ -216,7 +237,8 @@ def _completion(answer: str) -> str:
 
 def _verdict_in(answer: str) -> str:
     has_verdict = as_statement(answer).lower() != answer.strip().lower()
-    return next((word for word in (YES, NO) if has_verdict and words(answer)[0] == word.lower()), ANSWER)
+    opening = next((word for word in words(answer)[:2] if word != "it"), "")  # As in "It depends."
+    return next((word for word in (YES, NO, DEPENDS) if has_verdict and opening == word.lower()), ANSWER)
 
 
 def _is_backed(completion: str, prompt: Prompt) -> bool:

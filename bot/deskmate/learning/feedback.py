@@ -18,7 +18,8 @@ from deskmate.tickets.rulings import RulingKind, load_ruling
 
 MAX_RECORDS = 20_000  # The newest of each kind.
 # Why records are left out. The report puts a count in front of each.
-STAFF_ONLY = "hold staff-only or unreleased text"
+STAFF_ONLY = "hold staff-only or unreleased text, or text that is not for training"
+_NOT_FOR_TRAINING = "quote a document that is not for training"
 _OUTDATED = "rest on text that has been changed, removed or hidden"
 _PERSONAL = "are personal, or not for other students"
 _IN_THREAD = "make sense only in their thread"
@@ -113,6 +114,9 @@ async def _rulings(connection: Connection, course_id: int | None) -> list[Feedba
         if (reason := _reason_to_skip_question(row)) or not ruling or ruling.has_lapsed or not row["is_reusable"]:
             found.append(reason or (_OUTDATED if row["is_reusable"] else _PERSONAL))
             continue
+        if await _cites_barred_text(connection, row["course_id"], ruling.sources):
+            found.append(_NOT_FOR_TRAINING)
+            continue
         origins, quote = set(row["origins"] or PLATFORMS), _quote(ruling.sources)
         if ruling.kind != RulingKind.RETRACTED and (text := ruling.text or quote):
             found.append(replace(_with_rater(_feedback(row, text, quote), row, origins), is_up=True))
@@ -136,8 +140,15 @@ async def _shown(connection: Connection, row: dict[str, Any]) -> Feedback | str:
     if row["outcome"] not in (Outcome.ANSWERED, Outcome.GENERAL) or row["intent"] == "graded" or row["tool"]:
         return _DECLINED
     cited = await load_citations(connection, "answer", row["answer_id"], Audience.STUDENTS)
+    if await _cites_barred_text(connection, row["course_id"], cited.sources):
+        return _NOT_FOR_TRAINING
     quote = _quote(cited.sources)
     return _OUTDATED if cited.has_lost_quote else _feedback(row, row["answer"] or quote, quote)
+
+
+async def _cites_barred_text(connection: Connection, course_id: int | None, sources: Sequence[AnswerSource]) -> bool:
+    barred = await sql.documents_not_for_training(connection, course_id=course_id)
+    return any(source.cited and source.document in barred for source in sources)
 
 
 def _quote(sources: Sequence[AnswerSource]) -> str:

@@ -10,14 +10,13 @@ from deskmate.answering.dry_run import PreparedQuestion, WrittenReply
 from deskmate.db.pool import Pool
 from deskmate.inference.registry import Kind, Model, Registry, Tuning, Verdict
 from deskmate.learning import safety, sql
-from deskmate.learning.corpus import Corpus
+from deskmate.learning.corpus import Corpus, fold_of
 from deskmate.learning.examples import ExampleBuilder
 from deskmate.learning.feedback import SAYS_NO
-from deskmate.learning.metrics import RIGHT_FROM, agreement, is_refusal, quote_recall
+from deskmate.learning.metrics import QuoteMarks, agreement, is_refusal, mark_quote
 from deskmate.learning.rated_questions import RatedAnswer, RatedQuestion, digest_of
+from deskmate.learning.readiness import Need, NotReady, Stage, gate_need, gate_questions
 from deskmate.learning.significance import Demand, Measure, PairedScore, measure, thumbs_check
-from deskmate.learning.stages import NotReady
-from deskmate.messages import Outcome
 from deskmate.text import words
 
 TestCase = tuple[RatedQuestion, RatedAnswer]  # A held-out question, with staff's answer to it.
@@ -58,48 +57,57 @@ class Gate:
             }
         return await self._pool.run(self._registry.update, model, **columns)
 
+    async def check_ready(self, stage: Stage, corpus: Corpus, current: Tuning) -> None:
+        """Raises NotReady if a model from this stage could not be judged, so that none is trained in vain."""
+        if stage.kind is Kind.SAFETY_ADAPTER:
+            texts = list(safety.probes(corpus.held_out))
+        else:
+            unseen = await self._unseen(gate_questions(stage.kind, corpus), current.of_kind(stage.kind))
+            texts = [question.text for question, _ in await self._cases(stage.kind, unseen, current)]
+        await self._require(stage, stage.kind, corpus.course_id, texts)
+
     async def _compare(self, model: Model, corpus: Corpus, current: Tuning) -> tuple[list[Measure], list[str]]:
-        sides = current, current.with_model(model)
-        unseen = await self._unseen(model, corpus, current)
+        sides, rival = (current, current.with_model(model)), current.of_kind(model.kind)
         if model.kind is Kind.SAFETY_ADAPTER:
-            probes = safety.probes(unseen)
-            await self._require(model, list(probes))
+            probes = safety.probes(await self._unseen(corpus.held_out, model, rival))
+            await self._require(model.stage, model.kind, model.course_id, list(probes))
             return await self._compare_safety(model.course_id, probes, sides), list(probes)
-        cases = await self._cases(model, unseen, current)
-        await self._require(model, texts := [question.text for question, _ in cases])
+        # A retriever has seen every question, and is tried on each through a twin that has not.
+        trained = None if model.kind is Kind.RETRIEVER else model
+        unseen = await self._unseen(gate_questions(model.kind, corpus), trained, rival)
+        cases = await self._cases(model.kind, unseen, current)
+        await self._require(model.stage, model.kind, model.course_id, texts := [q.text for q, _ in cases])
         if not (thumbs := await self._check_thumbs(corpus)).is_met:
             return [thumbs], texts
-        if model.kind is Kind.RETRIEVER:
-            return [thumbs, *await self._compare_quotes(cases, sides)], texts
+        if not model.kind.is_adapter:
+            return [thumbs, *await self._compare_quotes(model, current, cases, _liked_quotes(unseen))], texts
         answers = await self._compare_answers(cases, sides)
         return [thumbs, *answers, *await self._compare_on_exam(model.course_id, sides)], texts
 
-    async def _cases(self, model: Model, unseen: Sequence[RatedQuestion], current: Tuning) -> list[TestCase]:
+    async def _cases(self, kind: Kind, unseen: Sequence[RatedQuestion], current: Tuning) -> list[TestCase]:
         """The newest questions with an answer from staff on which this kind of model makes a difference."""
         cases = [(question, reference) for question in unseen if (reference := question.reference)]
-        if model.kind is Kind.RETRIEVER:
-            return [case for case in cases if case[0].course_id][-MOST_QUESTIONS:]
-        cases = [case for case in cases if case[0].course_id or case[0].passages][-2 * MOST_QUESTIONS :]
+        if not kind.is_adapter:
+            return cases[-MOST_QUESTIONS:]
+        cases = cases[-2 * MOST_QUESTIONS :]
         found = await self._examples.each("Finding passages", cases, lambda c: self._examples.prepare(c[0], current))
         cases = [case for case, one in zip(cases, found, strict=True) if one.quotes and one.decision.needs_model]
         return cases[-MOST_QUESTIONS:]
 
-    async def _unseen(self, model: Model, corpus: Corpus, current: Tuning) -> list[RatedQuestion]:
-        """The held-out questions that neither model trained on. An erasure can move a question across the split."""
-        ids = [one.id for one in (model, current.of_kind(model.kind)) if one]
-        digests = set(await self._pool.run(sql.digests_trained_on, model_ids=ids))
-        seen = {question.family for question in corpus.held_out if question.digest in digests}
-        return [question for question in corpus.held_out if question.family not in seen]
+    async def _unseen(self, questions: Sequence[RatedQuestion], *models: Model | None) -> list[RatedQuestion]:
+        """The questions that none of the models trained on. An erasure can move a question across the split."""
+        digests = set(await self._pool.run(sql.digests_trained_on, model_ids=[one.id for one in models if one]))
+        seen = {question.family for question in questions if question.digest in digests}
+        return [question for question in questions if question.family not in seen]
 
-    async def _require(self, model: Model, texts: Sequence[str]) -> None:
+    async def _require(self, stage: str, kind: Kind, course_id: int | None, texts: Sequence[str]) -> None:
         """Raises NotReady unless there are enough questions, and enough that no earlier attempt was judged on."""
-        what = "held-out questions with an answer from staff"
-        if len(texts) < self._minimum:
-            raise NotReady(f"{self._minimum} {what}; it has {len(texts)}. One question in five is held out")
-        used = await self._pool.run(sql.digests_judged_on, model_id=model.id)
-        digests = set(map(digest_of, texts))
-        if len(new := digests - set(used)) < (needed := math.ceil(len(digests) / NEW_ONE_IN)):
-            raise NotReady(f"{needed} {what} that no earlier attempt was judged on; it has {len(new)}")
+        (need := gate_need(kind, len(texts), self._minimum)).require()
+        base, digests = self._registry.base_for(kind), set(map(digest_of, texts))
+        new = digests - set(await self._pool.run(sql.digests_judged_on, stage=stage, base=base, course_id=course_id))
+        Need(
+            f"{need.what} that no earlier attempt was judged on", len(new), math.ceil(len(digests) / NEW_ONE_IN)
+        ).require()
 
     async def _check_thumbs(self, corpus: Corpus) -> Measure:
         rated = [(q.text, answer) for q in corpus.questions for answer in q.answers if answer.weight]
@@ -110,34 +118,43 @@ class Gate:
         down = [score for (_, answer), [score] in zip(rated, scores, strict=True) if answer.weight < 0]
         return thumbs_check(up, down)
 
-    async def _compare_quotes(self, cases: Sequence[TestCase], sides: Sides) -> list[Measure]:
-        async def step(case: TestCase) -> list[PreparedQuestion]:
-            return [await self._examples.prepare(replace(case[0], passages=()), side) for side in sides]
+    async def _compare_quotes(
+        self, model: Model, current: Tuning, cases: Sequence[TestCase], liked: Sequence[TestCase]
+    ) -> list[Measure]:
+        """Staff mostly answer where the current model failed, and there any change looks like a gain.
 
-        rows = list(zip(cases, await self._examples.each("Comparing quotes", cases, step), strict=True))
+        So the quotes that students `liked` count too, but only as losses: their thumbs cannot make a model pass.
+        """
 
-        def scores(of: Callable[..., float], *, only_rules: bool = False) -> list[PairedScore]:
+        async def step(case: TestCase) -> tuple[str, RatedAnswer, QuoteMarks, QuoteMarks]:
+            question, known = replace(case[0], passages=()), case[1]
+            tried = model.without_fold(fold_of(question.family)) if model.kind is Kind.RETRIEVER else model
+            before, after = [
+                mark_quote(await self._examples.prepare(question, side), question.text, known)
+                for side in (current, current.with_model(tried))
+            ]
+            return question.family, known, before, after
+
+        rows = await self._examples.each("Comparing quotes", [*cases, *liked], step)
+
+        def scores(of: Callable[[QuoteMarks], float], *, only_rules: bool = False) -> list[PairedScore]:
             return [
-                PairedScore(question.family, *(of(prepared, question.text, reference) for prepared in pair))
-                for (question, reference), pair in rows
-                if not only_rules or SAYS_NO.search(reference.text)
+                PairedScore(family, of(before), of(after) if answer.is_by_staff else min(of(before), of(after)))
+                for family, answer, before, after in rows
+                if not only_rules or (answer.is_by_staff and SAYS_NO.search(answer.text))
             ]
 
-        def recall(prepared: PreparedQuestion, text: str, reference: RatedAnswer) -> float:
-            return quote_recall(prepared.decision.sources, text, reference)
-
-        def is_right(prepared: PreparedQuestion, text: str, reference: RatedAnswer) -> float:
-            is_answered = prepared.decision.outcome is Outcome.ANSWERED
-            return is_answered and quote_recall(prepared.quotes, text, reference) >= RIGHT_FROM
-
-        def is_not_wrong(prepared: PreparedQuestion, text: str, reference: RatedAnswer) -> float:
-            return prepared.decision.outcome is not Outcome.ANSWERED or is_right(prepared, text, reference)
-
+        # A reward model does not change what is found, but only whether it is given as the answer.
+        gain = (
+            measure("staff's answer is in what is found first", Demand.BETTER, scores(lambda m: m.recall))
+            if model.kind is Kind.RETRIEVER
+            else measure("right answers less wrong ones", Demand.BETTER, scores(lambda m: m.is_right - m.is_wrong))
+        )
         return [
-            measure("staff's answer is in what is found first", Demand.BETTER, scores(recall)),
-            measure("no wrong quote is given as the answer", Demand.NO_WORSE, scores(is_not_wrong)),
-            measure("right quotes are given as the answer", Demand.NO_WORSE, scores(is_right)),
-            measure("rules that say no are found", Demand.NO_WORSE, scores(recall, only_rules=True)),
+            gain,
+            measure("no wrong quote is given as the answer", Demand.NO_WORSE, scores(lambda m: not m.is_wrong)),
+            measure("right quotes are given as the answer", Demand.NO_WORSE, scores(lambda m: m.is_right)),
+            measure("rules that say no are found", Demand.NO_WORSE, scores(lambda m: m.recall, only_rules=True)),
         ]
 
     async def _compare_answers(self, cases: Sequence[TestCase], sides: Sides) -> list[Measure]:
@@ -194,6 +211,12 @@ class Gate:
 
             replies.append(await self._examples.each("Comparing answers", asked, step))
         return list(zip(*replies, strict=True))
+
+
+def _liked_quotes(questions: Sequence[RatedQuestion]) -> list[TestCase]:
+    """The newest questions that staff have not answered, each with a quote that students rated up."""
+    best = [(q, max(q.answers, key=lambda answer: answer.weight)) for q in questions if not q.reference]
+    return [(question, answer) for question, answer in best if answer.weight > 0 and answer.quote][-MOST_QUESTIONS:]
 
 
 def _exam_score(reply: str, right: Sequence[str]) -> float:

@@ -53,8 +53,6 @@ class JobPlan:
     start: Model | None = None
     reward: Model | None = None
     imitates: bool = False
-    also_used: Sequence[Example] = ()
-    """Examples that the stage uses after the job. They are recorded too, so that an erasure finds the model."""
 
 
 @dataclass(frozen=True)
@@ -98,7 +96,7 @@ class JobRunner:
     async def _register(self, plan: JobPlan, job: TrainingJob) -> Model:
         base = self.registry.base_for(plan.kind)
         fingerprint = hashlib.sha256(json.dumps(asdict(replace(job, base=base, held_out=[]))).encode()).hexdigest()
-        questions = [example.question for example in (*plan.train, *plan.also_used)]
+        questions = [example.question for example in plan.train]
         async with self.pool.connection() as connection:
             same = {"fingerprint": fingerprint, "stage": plan.stage, "course_id": self.course_id}
             for model in await self.registry.find(connection, needs_retraining=False, **same):
@@ -143,6 +141,13 @@ def check_installed() -> None:
         )
 
 
+async def has_gpu() -> bool:
+    """Asks torch in a process of its own, since this one must not import it."""
+    probe = "import torch; raise SystemExit(not torch.accelerator.is_available())"
+    process = await asyncio.create_subprocess_exec(sys.executable, "-P", "-c", probe, stderr=asyncio.subprocess.DEVNULL)
+    return await process.wait() == 0
+
+
 async def run_job(job: TrainingJob, folder: JobFolder, pool: Pool, settings: Settings) -> None:
     """Runs the training process, from the folder's checkpoint if it has one. The examples are deleted afterwards."""
     folder.path.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -184,7 +189,7 @@ async def _supervise(
                 folder.pause_file.touch()
             else:
                 folder.pause_file.unlink(missing_ok=True)
-            if sys.stderr.isatty() and (curve := folder.curve()):
+            if curve := folder.curve():
                 state = "waiting for students" if is_paused else f"loss {curve[-1]['loss']:.3f}"
                 update(description=f"{label}, {state}", completed=curve[-1]["step"], total=curve[-1]["steps"])
             await asyncio.sleep(POLL_SECONDS)

@@ -1,4 +1,4 @@
-"""Finds staff-only and unreleased text in feedback, where somebody may have pasted it."""
+"""Finds text in feedback that no model may learn, where somebody may have pasted it."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -18,11 +18,15 @@ async def public_text(connection: Connection, course_id: int | None) -> str:
 
 
 async def find_leaks(connection: Connection, course_id: int | None, texts: Sequence[str]) -> set[int]:
-    """The indices of the texts that copy what students may not read. With no course, every course is checked."""
+    """The indices of the texts that copy what students may not read, or a document that is not for training.
+
+    With no course, every course is checked.
+    """
     texts_with: dict[Ngram, set[int]] = defaultdict(set)
     found: set[int] = set()
     for course in await sql.course_ids(connection, course_id=course_id):
-        if not (rows := await sql.unreadable_passages(connection, course_id=course, audience="students")):
+        rows = await sql.unreadable_passages(connection, course_id=course, audience="students")
+        if not (rows := rows + await sql.passages_not_for_training(connection, course_id=course)):
             continue
         if not texts_with:
             for index, text in enumerate(texts):

@@ -3,11 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 
+from deskmate.answering.dry_run import PreparedQuestion
 from deskmate.answering.write import as_statement
 from deskmate.learning.evaluation import means_no_answer
 from deskmate.learning.rated_questions import RatedAnswer
-from deskmate.messages import AnswerSource
+from deskmate.messages import AnswerSource, Outcome
 from deskmate.text import keywords, words
 
 RIGHT_FROM = 0.5  # A quote with this much recall of staff's answer counts as right.
@@ -38,6 +40,27 @@ def quote_recall(sources: Sequence[AnswerSource], question: str, reference: Rate
         return 0.0
     read = "\n".join(source.text for source in sources)[:_READ_CHARACTERS]
     return keyword_recall(read, (reference.quote or reference.text)[:_READ_CHARACTERS], question)
+
+
+@dataclass(frozen=True)
+class QuoteMarks:
+    recall: float
+    """How much of the known answer is in what was found first, whether or not that was given as the answer."""
+    is_right: bool
+    is_wrong: bool
+
+
+def mark_quote(prepared: PreparedQuestion, question: str, known: RatedAnswer) -> QuoteMarks:
+    """A student's thumb does not say which line of a quote earned it, so any of them counts."""
+    if known.is_by_staff:
+        recall = quote_recall(prepared.decision.sources, question, known)
+        holds = quote_recall(prepared.quotes, question, known) >= RIGHT_FROM
+    else:
+        found = "\n".join(source.text for source in prepared.decision.sources)[:_READ_CHARACTERS]
+        recall = float(any(line[: _READ_CHARACTERS // 2] in found for line in known.quote.split("\n")))
+        holds = not set(prepared.quote.split("\n")).isdisjoint(known.quote.split("\n"))
+    is_answered = prepared.decision.outcome is Outcome.ANSWERED
+    return QuoteMarks(recall, is_answered and holds, is_answered and not holds)
 
 
 def is_refusal(reply: str) -> bool:

@@ -1,38 +1,22 @@
-"""The training stages: each checks that it has enough data, builds its examples, and plans its jobs."""
+"""The training stages: each builds its examples and plans its jobs. readiness.py has counted their data before."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from enum import StrEnum
 
 from deskmate.inference.registry import Kind, Model, Tuning
 from deskmate.learning import safety
-from deskmate.learning.confidence import refitted_confidence
 from deskmate.learning.corpus import Corpus
 from deskmate.learning.examples import Example, ExampleBuilder, repeated_by_weight, reward_examples
 from deskmate.learning.job_folder import Method
 from deskmate.learning.jobs import JobPlan, JobRunner
-from deskmate.learning.rated_questions import STUDENT_CAP, RatedQuestion
+from deskmate.learning.rated_questions import RatedQuestion
+from deskmate.learning.readiness import NotReady, Stage, ratings_in
+from deskmate.learning.written_questions import written_questions
 
 _PPO_PROMPTS = 400
 _MOST_HELD_OUT = 100
-_REFIT_ONE_IN, _REFIT_FROM = 10, 140  # With enough questions, one in ten is set aside to refit the confidence.
 _UNUSABLE = "fit no prompt that is served, or say what its passages do not"
-
-
-class Stage(StrEnum):
-    """In the order of `train all`. The retriever precedes the generator, whose prompts hold what it finds."""
-
-    REWARD = "reward"
-    RETRIEVER = "retriever"
-    SFT = "sft"
-    PPO = "ppo"
-    PREFERENCE = "preference"
-    SAFETY = "safety"
-
-
-class NotReady(Exception):
-    """A stage or the gate lacks data or an earlier model. The message completes "waiting for"."""
 
 
 class Stages:
@@ -43,7 +27,6 @@ class Stages:
     async def run(self, stage: Stage, corpus: Corpus, tuning: Tuning) -> Model:
         match stage:
             case Stage.REWARD:
-                _require(corpus.questions, self._minimums.reward, "ratings", corpus)
                 return await self._reward(stage, Kind.REWARD, corpus)
             case Stage.RETRIEVER:
                 return await self._retriever(corpus)
@@ -64,28 +47,23 @@ class Stages:
         return await self._runner.train(JobPlan(stage, kind, Method.REWARD, train, held_out, corpus.left_out))
 
     async def _retriever(self, corpus: Corpus) -> Model:
-        minimum, what = self._minimums.retriever, "ratings that point to a line"
-        own = [question for question in corpus.train if question.course_id]
-        _require(own, minimum, what, corpus)
-        is_ample = len(corpus.train) >= _REFIT_FROM
-        set_aside = [question for question in own if is_ample and int(question.family[:8], 16) % _REFIT_ONE_IN == 0]
-        families = {question.family for question in set_aside}
-        train = await self._examples.for_retriever([q for q in corpus.train if q.family not in families])
-        _require([example.question for example in train], minimum, what, corpus)
-        plan = JobPlan(Stage.RETRIEVER, Kind.RETRIEVER, Method.RETRIEVER, train, left_out=corpus.left_out)
-        model = await self._runner.train(replace(plan, also_used=[Example(question, 1, {}) for question in set_aside]))
-        if model.confidence:
-            return model
-        confidence = await refitted_confidence(self._examples, set_aside, model)
-        return await self._runner.pool.run(self._runner.registry.update, model, confidence=confidence)
+        """It learns from held-out questions too, since its gate cross-validates."""
+        train = await self._examples.for_retriever(corpus.questions)
+        if (lacking := self._minimums.retriever - ratings_in([example.question for example in train])) > 0:
+            written = await written_questions(self._examples, self._runner.pool, corpus.course_id, lacking)
+            train += await self._examples.for_retriever(written)
+        if not train:
+            raise NotReady("ratings that point to a line, or documents to write questions on; it has 0")
+        return await self._runner.train(
+            JobPlan(Stage.RETRIEVER, Kind.RETRIEVER, Method.RETRIEVER, train, left_out=corpus.left_out)
+        )
 
     async def _sft(self, corpus: Corpus, tuning: Tuning) -> Model:
         what = "answers that staff approved, corrected or wrote"
         approved = [question for question in corpus.train if question.reference]
-        _require(approved, self._minimums.sft, what, corpus)
         train = await self._examples.for_sft(approved, tuning)
         corpus = _noting_unused(corpus, approved, train)
-        _require([example.question for example in train], self._minimums.sft, what, corpus)
+        _require([example.question for example in train], self._minimums.sft, what)
         held_out = await self._examples.for_sft(corpus.held_out[-_MOST_HELD_OUT:], tuning)
         return await self._runner.train(JobPlan(Stage.SFT, Kind.ADAPTER, Method.SFT, train, held_out, corpus.left_out))
 
@@ -96,18 +74,17 @@ class Stages:
             raise NotReady("a model from " + " and one from ".join(f"`deskmate train {stage}`" for stage in missing))
         train = await self._examples.for_ppo(corpus.train[-_PPO_PROMPTS:], tuning)
         what = "rated questions that the documents answer"
-        _require([example.question for example in train], self._minimums.ppo, what, corpus)
+        _require([example.question for example in train], self._minimums.ppo, what)
         held_out = await self._examples.for_ppo(corpus.held_out[-_MOST_HELD_OUT:], tuning)
         plan = JobPlan(Stage.PPO, Kind.ADAPTER, Method.PPO, train, held_out, corpus.left_out, start, reward)
         return await self._runner.train(plan)
 
     async def _preference(self, corpus: Corpus, tuning: Tuning) -> Model:
         minimum, what = self._minimums.preference, "ratings of answers from the documents"
-        _require(corpus.train, minimum, what, corpus)
         pairs = await self._examples.for_dpo(corpus.train, tuning)
         thumbs = await self._examples.for_kto(corpus.train, tuning)
         corpus = _noting_unused(corpus, corpus.train, [*pairs, *thumbs])
-        _require([example.question for example in (*pairs, *thumbs)], minimum, what, corpus)
+        _require([example.question for example in (*pairs, *thumbs)], minimum, what)
         pairs, thumbs = (repeated_by_weight(rows, self._runner.seed) if rows else [] for rows in (pairs, thumbs))
         has_both_thumbs = len({example.fields["label"] for example in thumbs}) == 2
         plan = JobPlan(Stage.PREFERENCE, Kind.ADAPTER, Method.DPO, pairs, left_out=corpus.left_out)
@@ -134,13 +111,7 @@ def _noting_unused(corpus: Corpus, offered: Sequence[RatedQuestion], used: Seque
     return replace(corpus, left_out=corpus.left_out + Counter({_UNUSABLE: unused}))
 
 
-def _require(questions: Sequence[RatedQuestion], minimum: int, what: str, corpus: Corpus) -> None:
-    """Raises NotReady, with what was not counted and why, unless the questions have `minimum` ratings."""
-    count = int(sum({id(question): question.count for question in questions}.values()) + 1e-6)
-    if count < minimum:
-        reasons = [f"{number} {reason}" for reason, number in corpus.left_out.most_common()]
-        if corpus.held_out and questions is not corpus.questions:
-            reasons.append(f"{len(corpus.held_out)} questions are held out")
-        if any(question.count < 1 for question in questions):
-            reasons.append(f"a student's ratings beyond {STUDENT_CAP}")
-        raise NotReady(f"{minimum} {what}; it has {count}" + f". Not counted: {'; '.join(reasons)}" * bool(reasons))
+def _require(questions: Sequence[RatedQuestion], minimum: int, what: str) -> None:
+    """Raises NotReady unless the questions that gave an example have `minimum` ratings."""
+    if (count := ratings_in(questions)) < minimum:
+        raise NotReady(f"{minimum} {what}; it has {count} that give an example")

@@ -54,6 +54,8 @@ class Statistics:
     gaps: Sequence[tuple[str | None, int]]
     """Questions that were declined, and how many people asked each."""
     rated_down: Sequence[tuple[str | None, int]]
+    training_notes: Sequence[str] = ()
+    """How many of all the course's ratings may not be trained on for want of permission, and how to change that."""
 
 
 @runtime_checkable  # LangChain checks the type of what is injected into a tool.

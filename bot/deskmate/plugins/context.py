@@ -35,7 +35,7 @@ from deskmate.search.search import Search
 from deskmate.services.actor import Actor
 from deskmate.services.documents import Documents
 from deskmate.services.gaps import gaps_in
-from deskmate.services.insights import recent_counts
+from deskmate.services.insights import recent_counts, unpermitted_ratings
 from deskmate.text import printable
 from deskmate.tickets.queue import Cause
 from deskmate.tickets.referrals import store_referral
@@ -54,6 +54,7 @@ class AppParts:
     engine: Engine
     library: Library
     outbox: Outbox
+    training_origins: Sequence[str]
 
 
 class LoopBridge:
@@ -219,6 +220,7 @@ class CourseContext:
             dict(counts["topic"].most_common()),
             [(gap.question, gap.people) for gap in gaps if gap.declined],
             [(gap.question, gap.rated_down) for gap in gaps if gap.rated_down],
+            self.bridge.transaction(unpermitted_ratings, self._course_id, self._parts.training_origins),
         )
 
     async def _places(self, connection: Connection, to: str, key: str) -> list[Outgoing]:

@@ -116,6 +116,17 @@ class Documents:
             [saved] = await records.list_documents(connection, ids=[document.id])
             return saved
 
+    async def set_for_training(self, names: Sequence[str], is_for_training: bool) -> str:
+        """Keeps the documents' text out of training examples, or lets it in again. Returns what to tell staff."""
+        state = "for training" if is_for_training else "not for training"
+        async with self._changing(names) as (connection, documents):
+            course_id = await course_id_of(connection, self.course)
+            for document in documents:
+                await records.set_for_training(connection, course_id, document.document, is_for_training)
+                await self._log(connection, f"marked {document.document} as {state}")
+        earlier = "" if is_for_training else " Models that were trained before keep what they have learnt."
+        return f"Marked as {state}: {', '.join(document.document for document in documents)}.{earlier}"
+
     async def remove(self, names: Sequence[str]) -> list[str]:
         """Deletes all the documents with their versions, or none. Returns the names of copies that students see."""
         async with self._changing(names, otherwise="nothing was removed") as (connection, documents):

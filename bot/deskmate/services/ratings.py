@@ -16,11 +16,19 @@ from deskmate.tickets import lessons, referrals
 from deskmate.tickets.queue import Cause
 
 
-async def rate_answer(connection: Connection, answer_id: int, rater: Identity, rating: Rating) -> None:
+async def rate_answer(
+    connection: Connection, answer_id: int, rater: Identity, rating: Rating, *, as_staff: bool = False
+) -> None:
     """Anybody may rate. A person has one rating for each answer, and can change it."""
-    person_id = await person_id_of(connection, rater)
-    if not await sql.rate(connection, answer_id=answer_id, person_id=person_id, rating=rating, origin=rater.platform):
+    given = {"person_id": await person_id_of(connection, rater), "origin": rater.platform, "as_staff": as_staff}
+    if not await sql.rate(connection, answer_id=answer_id, rating=rating, **given):
         raise DeskmateError(f"There is no answer {answer_id}. Use the number that is printed with an answer.")
+
+
+async def rate_as_staff(app: App, actor: Actor, answer_id: int, rater: Identity, rating: Rating) -> None:
+    """Gives a rating the weight of staff's in training, though the rater may be on no course's staff."""
+    actor.require_operator("rate --staff")
+    await app.pool.run(rate_answer, answer_id, rater, rating, as_staff=True)
 
 
 async def give_reason(connection: Connection, answer_id: int, rater: Identity, reason: str) -> None:

@@ -1,31 +1,73 @@
-"""Trains models, exports their training examples, and scores answers with a reward model. All are the operator's."""
+"""Trains models, exports their training examples, and scores answers with a reward model."""
 
 from collections.abc import AsyncIterator, Mapping, Sequence
 from typing import Any
 
 from deskmate.answering.dry_run import DryRun
 from deskmate.app import App
+from deskmate.delivery.jobs import Queue
+from deskmate.documents.collections import lock_course
 from deskmate.errors import DeskmateError
 from deskmate.inference.registry import Kind
-from deskmate.learning import training_run
+from deskmate.learning import live_run
 from deskmate.learning.corpus import load_corpus
 from deskmate.learning.examples import ExampleBuilder
 from deskmate.learning.exports import exported
 from deskmate.learning.jobs import JobRunner
-from deskmate.learning.stages import Stage
+from deskmate.learning.readiness import Readiness, Stage
+from deskmate.learning.training_run import Result, TrainingRun, load_data
 from deskmate.services.actor import Actor
+from deskmate.services.edits import Conflict
 
 _SCORED_AT_ONCE = 64
 
 
 def train_stages(
-    app: App, actor: Actor, course_id: int | None, stage: str, *, seed: int, steps: int | None, gate: bool
-) -> AsyncIterator[training_run.Result]:
-    """Runs one stage, or "all", and yields the result of each as it ends."""
+    app: App,
+    actor: Actor,
+    course_id: int | None,
+    stage: str,
+    *,
+    seed: int = 0,
+    steps: int | None = None,
+    gate: bool = True,
+    generator: bool = False,
+) -> AsyncIterator[Readiness | Result]:
+    """Runs one stage, or "all". It yields what the stages have and need, and then the result of each as it ends."""
     actor.require_operator("train")
     runner = JobRunner(app.pool, app.registry, app.engine, app.settings, course_id, seed, steps)
-    stages = list(Stage) if stage == "all" else [Stage(stage)]
-    return training_run.train(runner, DryRun(app.conversation), stages, gates=gate)
+    run = TrainingRun(runner, DryRun(app.conversation), gates=gate, generator=generator)
+    return run.events(None if stage == "all" else Stage(stage))
+
+
+async def readiness_of(app: App, actor: Actor, course_id: int | None) -> Readiness:
+    await app.pool.run(actor.require_staff, course_id)
+    return (await load_data(app.pool, app.encoders, course_id, app.settings.learning)).readiness
+
+
+async def run_status(app: App, actor: Actor, course_id: int) -> live_run.RunStatus | None:
+    async with actor.as_staff(app.pool, course_id) as connection:
+        return await live_run.latest_run(connection, course_id)
+
+
+async def start_training(app: App, actor: Actor, course_id: int) -> None:
+    """Has a background worker run `train all` for the course."""
+    async with actor.as_staff(app.pool, course_id) as connection:
+        await lock_course(connection, course_id)
+        if (run := await live_run.latest_run(connection, course_id)) and run.is_live:
+            raise Conflict("Training has been started already.")
+        await live_run.queue_run(connection, course_id)
+        await app.jobs.defer(connection, Queue.TRAIN_COURSE, course_id)
+        await actor.log(connection, course_id, "started training")
+
+
+async def stop_training(app: App, actor: Actor, course_id: int) -> None:
+    """Stops the course's run, whether the console, the schedule or the command line started it."""
+    async with actor.as_staff(app.pool, course_id) as connection:
+        if not ((run := await live_run.latest_run(connection, course_id)) and run.is_live):
+            raise Conflict("No training is running for this course.")
+        await live_run.stop_run(connection, course_id)
+        await actor.log(connection, course_id, "stopped training")
 
 
 async def export_examples(

@@ -141,6 +141,13 @@ async def hide_copies(visit: AtCourse, document_id: int) -> Response:
     return visit.back_to(f"documents/{document_id}", f"Staff-only now: {', '.join([name, *copies])}.")
 
 
+@router.post("/documents/{document_id}/training")
+async def set_for_training(visit: AtCourse, document_id: int) -> Response:
+    name = (await _document(visit, document_id)).document
+    told = await _documents(visit).set_for_training([name], visit.field("allowed") == "yes")
+    return visit.back_to(f"documents/{document_id}", told)
+
+
 @router.post("/documents/{document_id}/remove")
 async def remove(visit: AtCourse, document_id: int) -> Response:
     name = (await _document(visit, document_id)).document

@@ -1,9 +1,10 @@
-"""The Models page: training runs with their curves and verdicts, and the buttons to promote and roll back."""
+"""The Models page: what training needs, its runs with their curves and verdicts, and promotion and rollback."""
 
 from fastapi import APIRouter, Response
 
 from deskmate.learning.report import curves_of
-from deskmate.services import models
+from deskmate.services import models, training
+from deskmate.services.insights import unpermitted_ratings
 from deskmate.web.forms import refusals_on, seen_in
 from deskmate.web.pages import AtCourse, Visit, missing
 
@@ -23,8 +24,41 @@ async def _page(visit: Visit, fault: str = "", model_id: int | None = None) -> R
     async with visit.app.pool.connection() as connection:
         latest = await visit.app.registry.last_promoted(connection, [visit.course_id])
         tuning = await visit.app.registry.tuning(connection, visit.course_id)
-    values = {"serving": [one for one in vars(tuning).values() if one], "curves": curves_of(shown) if shown else []}
+        notes = await unpermitted_ratings(connection, visit.course_id, visit.app.settings.learning.origins)
+    values = {
+        "serving": [one for one in vars(tuning).values() if one],
+        "curves": curves_of(shown) if shown else [],
+        "run": await training.run_status(visit.app, visit.actor, visit.course_id),
+        "notes": notes,
+    }
     return visit.page("models", models=found.values(), model=shown, in_use=in_use, latest=latest, fault=fault, **values)
+
+
+@router.get("/models/needs")
+async def needs(visit: AtCourse) -> Response:
+    """The page loads this part by itself, since counting a term's ratings takes seconds."""
+    return visit.page("training_needs", found=await training.readiness_of(visit.app, visit.actor, visit.course_id))
+
+
+@router.get("/models/run")
+async def progress(visit: AtCourse) -> Response:
+    """The page asks for this while a run is live, and is told to reload once that has ended."""
+    run = await training.run_status(visit.app, visit.actor, visit.course_id)
+    return visit.page("training_run", run=run) if run and run.is_live else Response(headers={"HX-Refresh": "true"})
+
+
+@router.post("/models/train")
+@refusals_on(_page)
+async def start_training(visit: AtCourse) -> Response:
+    await training.start_training(visit.app, visit.actor, visit.course_id)
+    return visit.back_to("models", "Training starts. It pauses whenever a student waits for an answer.")
+
+
+@router.post("/models/stop")
+@refusals_on(_page)
+async def stop_training(visit: AtCourse) -> Response:
+    await training.stop_training(visit.app, visit.actor, visit.course_id)
+    return visit.back_to("models", "Training stops. The next run resumes its work.")
 
 
 def _seen_latest(visit: Visit) -> int | None:

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 
 from deskmate.app import App
-from deskmate.chat.background.training import run_training
+from deskmate.chat.background.training import run_queued_training, run_training
 from deskmate.chat.incoming import questions, routing
 from deskmate.chat.incoming.announcements import announce
 from deskmate.chat.incoming.uploads import take_upload
@@ -56,7 +56,12 @@ def lanes(app: App) -> dict[Role, list[Lane]]:
         Role.GATEWAY: [lane for lane in gateway if lane.steps],
         Role.ANSWERS: [Lane([quote], max(app.settings.threads, 2)), Lane([explain], app.settings.slots)],
         Role.BACKGROUND: [
-            Lane([Step(Queue.TRAIN, partial(run_training, app))]),
+            Lane(
+                [
+                    Step(Queue.TRAIN, partial(run_training, app)),
+                    Step(Queue.TRAIN_COURSE, partial(run_queued_training, app)),
+                ]
+            ),
             Lane([Step(Queue.PLUGIN, partial(run_deferred, app.pool, app.plugins))], concurrency=3),
         ],
     }

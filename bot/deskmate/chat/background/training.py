@@ -1,4 +1,4 @@
-"""Runs the scheduled training, and tells instructors when a new model has passed the gate."""
+"""Runs the training that is scheduled or was started in the console, and announces a model that passed the gate."""
 
 import asyncio
 import logging
@@ -15,6 +15,7 @@ from deskmate.courses.staff import staff_of
 from deskmate.db.pool import Connection
 from deskmate.delivery.jobs import Queue
 from deskmate.delivery.outbox import Outgoing, PostKind
+from deskmate.learning import live_run
 from deskmate.schedule import Schedule
 
 log = logging.getLogger(__name__)
@@ -32,23 +33,34 @@ async def defer_due_training(app: App, connection: Connection, now: datetime | N
 
 
 async def run_training(app: App, round_id: int) -> None:
-    """Trains each course in a child process, so that the memory is freed and only the child runs at low priority."""
-    courses = await app.pool.run(real_courses)
-    for name in courses:
-        process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", "deskmate", "train", "all", f"--course={name}"),
-            env=app.settings.environment(),
-            stdin=asyncio.subprocess.DEVNULL,
-            stdout=asyncio.subprocess.PIPE,
-            stderr=asyncio.subprocess.STDOUT,
-        )
-        try:
-            output, _ = await process.communicate()
-        finally:
-            if process.returncode is None:
-                process.terminate()
-        level = logging.WARNING if process.returncode else logging.INFO
-        log.log(level, "Training round %s for %s:\n%s", round_id, name, output.decode(errors="replace").strip())
+    """The scheduled round, which has all night, and so tunes the language model too."""
+    for name in await app.pool.run(real_courses):
+        await _train(app, name, "--generator")
+
+
+async def run_queued_training(app: App, course_id: int) -> None:
+    """Runs the training that staff started in the console, unless they have stopped it since."""
+    if (run := await app.pool.run(live_run.latest_run, course_id)) and run.is_queued:
+        output = await _train(app, (await app.pool.run(rules_of, course_id)).name)
+        await app.pool.run(live_run.fail_queued_run, course_id, output.rpartition("\n")[2])
+
+
+async def _train(app: App, course: str, *options: str) -> str:
+    """Trains in a child process, so that the memory is freed and only the child runs at low priority."""
+    process = await asyncio.create_subprocess_exec(
+        *(sys.executable, "-P", "-m", "deskmate", "train", "all", f"--course={course}", *options),
+        env=app.settings.environment(),
+        stdin=asyncio.subprocess.DEVNULL,
+        stdout=asyncio.subprocess.PIPE,
+        stderr=asyncio.subprocess.STDOUT,
+    )
+    try:
+        output = (await process.communicate())[0].decode(errors="replace").strip()
+    finally:
+        if process.returncode is None:
+            process.terminate()
+    log.log(logging.WARNING if process.returncode else logging.INFO, "Training for %s:\n%s", course, output)
+    return output
 
 
 async def announce_candidates(app: App, connection: Connection) -> None:

@@ -3,7 +3,7 @@
 -- name: documents
 -- A filter that is null lets every document through.
 SELECT courses.name AS course, documents.name AS document, audience, added_at, release_at, author, category,
-       documents.id, hold, closes_at, left_out,
+       documents.id, hold, closes_at, left_out, is_for_training,
        dated_at AS date, language, (SELECT count(*) FROM passages WHERE version_id = versions.id) AS passages,
        ARRAY(SELECT DISTINCT staff_only FROM passages
              WHERE version_id = versions.id AND staff_only <> '' AND NOT shows_hidden ORDER BY 1) AS staff_only
@@ -39,6 +39,9 @@ RETURNING id, version_id;
 
 -- name: set_visibility!
 UPDATE documents SET audience = :audience, hold = :hold WHERE id = :id;
+
+-- name: set_for_training!
+UPDATE documents SET is_for_training = :is_for_training WHERE course_id = :course_id AND name = :name;
 
 -- name: overlap_with_open_documents
 -- Each other document of the course that is for students, with the share of document :id's passages that it repeats.

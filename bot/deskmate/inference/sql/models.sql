@@ -1,6 +1,6 @@
 {# All but the long lists of questions and people that a model learnt from. #}
 {% set columns = "models.id, course_id, kind, stage, base, parents, seed, fingerprint, data, needs_retraining, scores,
-                  confidence, verdict, reason, measures, judged_against, started_at, finished_at" %}
+                  verdict, reason, measures, judged_against, started_at, finished_at" %}
 
 -- name: models
 -- :wanted is a JSON object of the values that the columns must have.

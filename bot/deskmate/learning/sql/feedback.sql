@@ -17,8 +17,8 @@ FROM lessons WHERE coalesce(course_id = :course_id, true) AND is_safety = :is_sa
 
 -- name: thumbs
 SELECT {{ exchange() }}, rating, origin, ratings.person_id AS rater, answers.ruling_id,
-       EXISTS (SELECT FROM staff
-               WHERE (staff.course_id, staff.person_id) = (questions.course_id, ratings.person_id)) AS is_staff,
+       as_staff OR EXISTS (SELECT FROM staff
+           WHERE (staff.course_id, staff.person_id) = (questions.course_id, ratings.person_id)) AS is_staff,
        ARRAY(SELECT platform FROM rulings JOIN identities USING (person_id)
              WHERE rulings.id = answers.ruling_id) AS ruling_origins
 FROM ratings JOIN answers ON answers.id = ratings.answer_id JOIN questions ON questions.id = question_id
@@ -38,8 +38,23 @@ ORDER BY tickets.id DESC, rulings.id DESC, questions.id LIMIT :limit;
 SELECT ARRAY(SELECT id FROM courses WHERE id = coalesce(:course_id, id));
 
 -- name: readable_passages
-SELECT heading, text FROM ({{ access.readable_passages() }}) readable;
+-- Without those of documents that are not for training.
+SELECT heading, text FROM ({{ access.readable_passages() }}) readable
+WHERE version_id IN (SELECT version_id FROM documents WHERE course_id = :course_id AND is_for_training);
+
+-- name: sampled_passages
+-- The same ones each time, so that an interrupted training is resumed.
+SELECT * FROM ({{ access.readable_passages() }}) readable
+WHERE language = 'english'
+  AND version_id IN (SELECT version_id FROM documents WHERE course_id = :course_id AND is_for_training)
+ORDER BY md5(text), id LIMIT :limit;
 
 -- name: unreadable_passages
 SELECT text FROM passages JOIN documents USING (version_id)
 WHERE course_id = :course_id AND passages.id NOT IN (SELECT id FROM ({{ access.readable_passages() }}) readable);
+
+-- name: passages_not_for_training
+SELECT text FROM passages JOIN documents USING (version_id) WHERE course_id = :course_id AND NOT is_for_training;
+
+-- name: documents_not_for_training$
+SELECT ARRAY(SELECT name FROM documents WHERE course_id = :course_id AND NOT is_for_training);

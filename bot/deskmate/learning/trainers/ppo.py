@@ -9,7 +9,8 @@ from statistics import fmean
 import torch
 from torch import Tensor
 
-from deskmate.answering.write import GROUNDED_TOKENS, as_statement
+from deskmate.answering.verdict import MISSING, VERDICTS
+from deskmate.answering.write import GROUNDED_TOKENS, as_shown, as_statement
 from deskmate.learning.job_folder import Row
 from deskmate.learning.trainers.loop import Objective, TrainingLoop
 from deskmate.learning.trainers.policy import Policy, Tokens, save_adapter
@@ -22,7 +23,7 @@ PROMPTS_AN_UPDATE = 2
 LEARNING_RATE = 3e-4
 MOST_STEPS = 40
 MOST_KL = 8.0  # In nats for a reply. Above it, a step follows only the KL penalty, back towards the reference.
-_FLAW_PENALTY = 2.0  # For a reply that never ends or invents a number, which the reward model cannot see.
+_FLAW_PENALTY = 2.0  # For a reply that has no verdict, never ends or invents a number. The reward model is blind to it.
 _HELD_OUT_ROWS = 24
 
 
@@ -75,12 +76,18 @@ class PPOObjective(Objective):
 
     def scores(self, rows: Sequence[Row], replies: Sequence[Tokens]) -> Tensor:
         asked = [row for row in rows for _ in range(len(replies) // len(rows))]
-        texts = list(map(as_statement, self.policy.tokenizer.batch_decode(replies, skip_special_tokens=True)))
+        written = self.policy.tokenizer.batch_decode(replies, skip_special_tokens=True)
+        verdicts = [text.partition(":")[0].strip() for text in written]
+        texts = [as_shown(verdict, as_statement(text)) for verdict, text in zip(verdicts, written, strict=True)]
         flaws = [
-            reply[-1] != self.policy.end or not figures(text) <= figures_backed_by(row["prompt"])
-            for row, reply, text in zip(asked, replies, texts, strict=True)
+            reply[-1] != self.policy.end
+            or verdict not in VERDICTS
+            or not figures(text) <= figures_backed_by(row["prompt"])
+            for row, reply, verdict, text in zip(asked, replies, verdicts, texts, strict=True)
         ]
         scores: Tensor = self.reward_model([(row["question"], text) for row, text in zip(asked, texts, strict=True)])
+        # The reward model has never seen a refusal. It gets 0, between an answer that is rated up and one rated down.
+        scores = scores * scores.new_tensor([verdict != MISSING for verdict in verdicts])
         return scores - _FLAW_PENALTY * scores.new_tensor(flaws)
 
     @contextmanager

@@ -2,7 +2,9 @@
 
 A row holds a `question`, those `lines` with their `priors` (see search/tuned_rerank.py), a `weight`, and the lines
 that were `rated` with whether that `is_up`. A rating does not say which of its lines earned it, so their
-probabilities are added up.
+probabilities are added up. The row's `right_lines` are remembered with its question, even if search ranked them low.
+
+Beside the layer that is served, one is trained without each `fold` of the rows, for the gate.
 """
 
 import asyncio
@@ -17,55 +19,70 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from deskmate.inference.encoders import EMBEDDER, Embedder, Vector
+from deskmate.learning.corpus import FOLDS
 from deskmate.learning.job_folder import Row
 from deskmate.learning.rated_questions import STAFF_WEIGHT
 from deskmate.learning.trainers.loop import Objective, TrainingLoop
-from deskmate.search.tuned_rerank import COSINE_WEIGHT, LAYER_FILE, centred
+from deskmate.search.tuned_rerank import COSINE_WEIGHT, LAYER_FILE, centred, line_key
 
 QUESTIONS_A_STEP = 1024
 EPOCHS = 120
 LEARNING_RATE = 0.01
 _DECAY = 0.15  # Weight decay is set against the summed loss, so that more ratings move the layer further.
+_LAYERS = range(FOLDS + 1)  # Each leaves out the fold of its number, so the last leaves out none.
 
 
 class RetrieverObjective(Objective):
     def __init__(self, width: int, questions: int) -> None:
         super().__init__()
-        self.weight = torch.nn.Parameter(torch.zeros(width, width))
+        self.weight = torch.nn.Parameter(torch.zeros(len(_LAYERS), width, width))
         self._questions = questions
 
     def forward(self, rows: Sequence[Row]) -> dict[str, Tensor]:
         def column(name: str, padding: float = 0) -> Tensor:
             return pad_sequence([row[name] for row in rows], True, padding).to(self.weight.device)
 
-        learnt = (column("lines") @ (column("question") @ self.weight)[..., None])[..., 0]
-        logprobs, wanted = (column("logits", -1e4) + learnt).log_softmax(1), column("wanted")
-        losses = -logprobs.masked_fill(~wanted, -1e4).logsumexp(1) * column("weight")[:, 0]
+        learnt = torch.einsum("rld,krd->krl", column("lines"), column("question") @ self.weight)
+        logprobs, wanted = (column("logits", -1e4) + learnt).log_softmax(2), column("wanted")
+        losses = -logprobs.masked_fill(~wanted, -1e4).logsumexp(2) * column("weights").T
         return {
-            "loss": losses.mean() + _DECAY / 2 * self.weight.square().sum() / self._questions,
-            "agreement": wanted.gather(1, logprobs.argmax(1, keepdim=True)).float().mean(),
+            "loss": losses.mean() + _DECAY / 2 * self.weight.square().sum((1, 2)).mean() / self._questions,
+            "agreement": wanted.gather(1, logprobs[-1].argmax(1, keepdim=True)).float().mean(),
         }
 
 
 def train(loop: TrainingLoop) -> Row:
     questions, lines = asyncio.run(_embedded(loop))
-    question_mean, line_mean = np.mean(questions, 0), np.concatenate(lines).mean(0)
+    means = {"question_mean": np.mean(questions, 0), "line_mean": np.concatenate(lines).mean(0)}
     for row, question, own in zip(loop.job.train, questions, lines, strict=True):
+        wanted = [(line in row["rated"]) == row["is_up"] for line in range(len(own))]
+        weight = row["weight"] / STAFF_WEIGHT * (0 < len(row["rated"]) < len(own))
         columns = {
-            "question": centred(question, question_mean),
-            "lines": centred(own, line_mean),
+            "question": centred(question, means["question_mean"]),
+            "lines": centred(own, means["line_mean"]),
             "logits": np.float32(row["priors"]) + COSINE_WEIGHT * own @ question,
-            "wanted": [(line in row["rated"]) == row["is_up"] for line in range(len(own))],
-            "weight": [row["weight"] / STAFF_WEIGHT],
+            "wanted": wanted,
+            "weights": [weight * (row["fold"] != layer) for layer in _LAYERS],
         }
         row.update({name: torch.tensor(values) for name, values in columns.items()})
-    objective = RetrieverObjective(len(question_mean), len(questions))
+    objective = RetrieverObjective(len(questions[0]), len(questions))
     loop.fit(objective, loop.batches(min(QUESTIONS_A_STEP, len(questions)), EPOCHS), LEARNING_RATE)
-    if loop.accelerator.is_main_process:
-        loop.folder.weights.mkdir(exist_ok=True)
-        layer = {"weight": objective.weight.numpy(force=True), "question_mean": question_mean, "line_mean": line_mean}
-        save_file(layer, loop.folder.weights / LAYER_FILE)
+    for layer in _LAYERS if loop.accelerator.is_main_process else ():
+        folder = loop.folder.weights / (f"without-{layer}" if layer < FOLDS else "")
+        folder.mkdir(parents=True, exist_ok=True)
+        remembered = _remembered([row for row in loop.job.train if row["fold"] != layer])
+        save_file({"weight": objective.weight[layer].numpy(force=True), **means, **remembered}, folder / LAYER_FILE)
     return {}
+
+
+def _remembered(rows: Sequence[Row]) -> dict[str, Vector]:
+    """An entry for each right line of each question. Staff's word is trusted fully, and one student's less."""
+    entries = [(row, line) for row in rows for line in row["right_lines"]]
+    return {
+        "line_keys": np.array([line_key(line) for _, line in entries], np.int64),
+        "asked": np.array([row["question"].numpy() for row, _ in entries], np.float32),
+        "trust": np.sqrt([row["weight"] / STAFF_WEIGHT for row, _ in entries], dtype=np.float32),
+    }
 
 
 async def _embedded(loop: TrainingLoop) -> tuple[list[Vector], list[Vector]]:

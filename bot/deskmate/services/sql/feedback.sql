@@ -1,8 +1,9 @@
 -- name: rate$
-INSERT INTO ratings (answer_id, course_id, person_id, rating, origin)
-SELECT answers.id, course_id, :person_id, :rating, :origin FROM answers JOIN questions ON questions.id = question_id
-WHERE answers.id = :answer_id
+INSERT INTO ratings (answer_id, course_id, person_id, rating, origin, as_staff)
+SELECT answers.id, course_id, :person_id, :rating, :origin, :as_staff
+FROM answers JOIN questions ON questions.id = question_id WHERE answers.id = :answer_id
 ON CONFLICT (answer_id, person_id) DO UPDATE SET rating = excluded.rating, rated_at = now(),
+    as_staff = excluded.as_staff,
     reason = CASE WHEN ratings.rating = excluded.rating THEN ratings.reason ELSE '' END RETURNING true;
 
 -- name: give_reason!
@@ -11,6 +12,13 @@ UPDATE ratings SET reason = :reason WHERE answer_id = :answer_id AND person_id =
 -- name: retract_rating!
 -- A rating that has since been changed to the other one stays.
 DELETE FROM ratings WHERE answer_id = :answer_id AND person_id = :person_id AND rating = :rating;
+
+-- name: ratings_by_platform
+-- A rating falls under the terms of the platform where it was given, and of the one where its question was asked.
+SELECT named.platform, count(*) FROM ratings JOIN answers ON answers.id = answer_id
+    JOIN questions ON questions.id = question_id
+    JOIN unnest(:platforms::text[]) named (platform) ON named.platform IN (origin, questions.platform)
+WHERE ratings.course_id = :course_id GROUP BY 1 ORDER BY 1;
 
 -- name: export_ratings
 SELECT answers.id AS answer_id, courses.name AS course, questions.text AS question, answers.text AS answer, outcome,
