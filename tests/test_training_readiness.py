@@ -70,7 +70,7 @@ def test_no_text_of_a_document_that_is_not_for_training_enters_an_example(deskma
     assert FACTS[0][1] in (kept := examples()) and "Quillfeather" not in kept and "Pigments fade" not in kept
     assert "not for training" in deskmate("train", "all", "--dry-run")
     assert "Quillfeather" in deskmate("search", "Who grades the quiz on the essay?")
-    deskmate("copy", "art", "art2")
+    deskmate("copy", "art2", "--course", "art")
     assert [one["is_for_training"] for one in deskmate.json("docs")] == [True, False] * 2
     deskmate("no-training", "textbook.md", "--undo", "--course", "art")
     assert "Quillfeather" in examples()
