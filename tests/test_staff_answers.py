@@ -26,6 +26,12 @@ def test_an_answer_is_taught_edited_and_removed_on_the_command_line(deskmate):
     assert "Saved as answer no. 1. Whoever asks the same" in deskmate("feedback", "teach", LOCKERS, CAFE)
     asked, reworded, other = replies(deskmate, LOCKERS, "where can i find the lockers", "Where are the goggles?")
     assert asked == reworded == CAFE != other
+    missed, credit = "What happens if I miss a class?", "You may miss out on attendance credit for the class."
+    assert deskmate.json("feedback", "teach", missed, credit)["standing"] == "given"
+    favour = "Since you were ill, you can have until May 9."
+    assert deskmate.json("feedback", "teach", "When is essay 2 due?", favour)["standing"] == "held back"
+    for number in (2, 3):
+        deskmate("answers", "remove", number)
 
     deskmate("answers", "edit", 1, roof := "The lockers are on the top floor.")
     assert replies(deskmate, LOCKERS) == [roof]

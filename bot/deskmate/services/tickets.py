@@ -169,8 +169,8 @@ class LockedTicket:
         questions = await questions_in(self.connection, self.ticket, 1)
         # Where the question has been erased, the answer is judged alone.
         question, is_direct = (questions[0].question.text, questions[0].message.is_direct) if questions else ("", False)
-        question = question or self.ticket.taught_question or ""
-        return not await is_for_one_person(self.app.encoders, question, text, is_direct=is_direct)
+        question, is_taught = question or self.ticket.taught_question or "", bool(self.ticket.taught_question)
+        return not await is_for_one_person(self.app.encoders, question, text, is_direct=is_direct, is_taught=is_taught)
 
     def _require_no_newer_ruling(self, seen: int | None) -> None:
         if self.ruling and seen is not None and self.ruling.id > seen:

@@ -23,11 +23,15 @@ async def exchange_features(encoders: Encoders, question: str, answer: str) -> l
     return [*await encoders.embed_question(f"{shorten(question, _QUESTION_CHARACTERS)}\n{answer}"), *persons]
 
 
-async def is_for_one_person(encoders: Encoders, question: str, answer: str, *, is_direct: bool = False) -> bool:
+async def is_for_one_person(
+    encoders: Encoders, question: str, answer: str, *, is_direct: bool = False, is_taught: bool = False
+) -> bool:
     async def chance(text: str) -> float:
         return probabilities("exchange", await exchange_features(encoders, question, text))["one"]
 
-    if await chance(answer) >= (_FOR_ONE_FROM_IF_DIRECT if is_direct else _FOR_ONE_FROM):
+    # Where staff wrote the question too, their "you" is any student, unless the question asks for a favour.
+    is_for_all = is_taught and not is_request(await encoders.embed_question(question))
+    if not is_for_all and await chance(answer) >= (_FOR_ONE_FROM_IF_DIRECT if is_direct else _FOR_ONE_FROM):
         return True
     # One sentence can grant an exception in an answer that is otherwise for everybody.
     return any([await chance(sentence) >= _SENTENCE_FOR_ONE_FROM for sentence in set(sentences(answer))])
