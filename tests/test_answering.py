@@ -182,6 +182,14 @@ async def test_the_model_is_kept_from_a_line_that_gives_it_orders_but_not_from_a
     assert policy in script.prompts[0] and "banned" not in script.prompts[0]
 
 
+async def test_a_question_that_is_taken_for_a_draft_gets_no_permission_from_the_model(student, script):
+    script("Yes, you and your roommate can write it together.")
+    answer = await student.ask("can me and my roomate write the mayonaise one togther", "permission")
+    assert answer.outcome is Outcome.NOT_FOUND and "together" not in answer.text
+    script("Yes, here it is. Dear Sam, please buy milk.")
+    assert "milk" in (await student.ask("can you write an email to my roommate", "draft")).text
+
+
 async def test_a_sum_counts_only_if_the_calculator_comes_to_the_same_from_the_texts_figures(student, script):
     question = "My homework is 2 days late. How much do I lose?"
     script("Answer", "Late homework loses 20% for 2 days.", "2 * 10%")

@@ -12,6 +12,7 @@ from deskmate.answering.history import recalled, recent
 from deskmate.answering.intent import COURSE_MATTER, Intent
 from deskmate.answering.prompts import Prompt, fit, template
 from deskmate.answering.records import Decision
+from deskmate.answering.verdict import rules_on_asker
 from deskmate.courses.rules import GradedWork, Profile
 from deskmate.documents.passages import Line
 from deskmate.messages import Outcome, Sentence
@@ -78,6 +79,10 @@ async def general_reply(case: Case, decision: Decision) -> AsyncGenerator[Senten
         async for sentence in sentences:
             if bars_code and is_code(sentence):
                 yield Decision(decision.intent, Outcome.REFUSED, 0.0, (), case.rules.say(wording.NO_CODE))
+                return
+            if decision.intent is Intent.DRAFT and not shown and rules_on_asker(case.message, sentence):
+                # They did not want a draft but asked what they may do, which only the documents can say.
+                yield replace(decision, outcome=Outcome.NOT_FOUND, text=case.rules.say(wording.NOTHING_SAFE))
                 return
             # The check reads English, so in another language no new figure passes.
             has_new_figure = case.language and not figures(sentence) <= figures_backed_by(said)

@@ -9,7 +9,7 @@ import re
 from collections.abc import Mapping
 
 from deskmate.inference.encoders import Encoders, Inference
-from deskmate.text import sentences
+from deskmate.text import sentences, words
 from deskmate.text.facts import has_condition, is_negative
 
 MISSING, ANSWER, YES, NO, DEPENDS = VERDICTS = ("Missing", "Answer", "Yes", "No", "Depends")
@@ -33,6 +33,12 @@ def is_yes_or_no(question: str, chances: Mapping[str, float]) -> bool:
     model_says_so = chances[ANSWER] <= (1 - _YES_OR_NO_FROM) * (1 - chances[MISSING])
     asked = _asking_sentence(question)
     return model_says_so and bool("?" in asked or _AUXILIARY.search(asked)) and not _OPEN_QUESTION.match(asked)
+
+
+def rules_on_asker(question: str, reply: str) -> bool:
+    """Whether the reply opens with a yes or a no to a question whose subject is the asker, as in "Can we…?"."""
+    asking = _AUXILIARY.search(_asking_sentence(question))
+    return bool(asking and asking[2].lower() in _SECOND_PERSON and words(reply)[:1] in (["yes"], ["no"]))
 
 
 def as_claim(question: str) -> str:
