@@ -81,8 +81,14 @@ class Prompt:
     def generation(self, max_tokens: int) -> Generation:
         start = self.template.question.format(passages=self.passages, history="\0", question="").find("\0")
         shared = start if self.lines and start > 0 else None
-        generation = Generation(self.messages, max_tokens, len(self.template.fixed), shared_characters=shared)
-        return replace(generation, is_continued=True, made_from=self.template.made_from)
+        return Generation(
+            self.messages,
+            max_tokens,
+            len(self.template.fixed),
+            shared_characters=shared,
+            is_continued=True,
+            made_from=self.template.made_from,
+        )
 
     def followed_by(self, reply: str, ask: str, max_tokens: int, **slots: str) -> Generation:
         """One of the template's further requests, after the model's reply. Only that request has to be read."""

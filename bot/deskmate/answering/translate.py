@@ -7,12 +7,11 @@ from babel import Locale, UnknownLocaleError
 from deskmate.answering.case import Case
 from deskmate.answering.prompts import Prompt, template
 from deskmate.text import shorten
-from deskmate.text.dates import MONTH_START
+from deskmate.text.dates import MONTH_START, SHORT_WEEKDAYS
 from deskmate.text.facts import figures, links
 from deskmate.text.times import TWELVE_HOUR_CLOCK
 
 _ENGLISH = Locale("en")
-_WEEKDAYS = {name[:3].lower() for name in _ENGLISH.days["format"]["wide"].values()}
 _WEEKDAY_OF_A_DATE = rf"(?i)day,? (\d+ )?{MONTH_START}"
 _READ_CHARACTERS = 900
 _TOKENS_A_CHARACTER = 0.8  # Other scripts take far more tokens than English does.
@@ -51,7 +50,11 @@ def has_same_facts(english: str, translation: str, locale: Locale) -> bool:
     written = translation.casefold()
     named = {fact.value for fact in figures(english) if fact.kind == "calendar"}
     has_weekday = any(name.casefold()[:-1] in written for name in locale.days["format"]["wide"].values())
-    if not has_weekday and len(days := named & _WEEKDAYS) == 1 and re.search(_WEEKDAY_OF_A_DATE, english):
+    if (
+        not has_weekday
+        and len(days := named.intersection(SHORT_WEEKDAYS)) == 1
+        and re.search(_WEEKDAY_OF_A_DATE, english)
+    ):
         named -= days  # Nothing is lost with the "Monday" of "Monday, May 3".
     months = set[str]()
     for local_names, english_names in ((locale.months, _ENGLISH.months), (locale.days, _ENGLISH.days)):

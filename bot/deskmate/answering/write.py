@@ -112,14 +112,22 @@ async def write(case: Case, prompt: Prompt, plugins: PluginHooks) -> Draft:
 
 async def _best_answer(case: Case, prompt: Prompt, blank: Draft, plugins: PluginHooks) -> Draft:
     """Writes the likeliest reply. With a reward model and time to spare, it writes several and takes the best."""
-    reward, drafts = case.tuning.reward, []
+
+    async def drafted(seed: int) -> Draft:
+        draft = replace(blank, sentences=[], supports=[])
+        await _write_sentences(case, prompt, draft, ANSWER, plugins, seed)
+        return draft
+
+    likeliest, reward = await drafted(0), case.tuning.reward
+    # If the likeliest reply fails its check, one that passes by luck is not to be trusted.
+    if not (reward and likeliest.text):
+        return likeliest
     # Only a GPU, a server or a great many cores can read a whole context window without keeping a student waiting.
-    has_time = reward and await case.engine.reading_tokens() >= await case.engine.start()
-    for seed in range(_DRAFTS if has_time else 1):
-        drafts.append(replace(blank, sentences=[], supports=[]))
-        await _write_sentences(case, prompt, drafts[-1], ANSWER, plugins, seed)
-    if not reward or len(written := [draft for draft in drafts if draft.text]) < 2 or not drafts[0].text:
-        return drafts[0]  # If the likeliest reply fails its check, one that passes by luck is not to be trusted.
+    if await case.engine.reading_tokens() < await case.engine.start():
+        return likeliest
+    if not (others := [draft for seed in range(1, _DRAFTS) if (draft := await drafted(seed)).text]):
+        return likeliest
+    written = [likeliest, *others]
     scores = await rewards(case.encoders, reward, prompt.question, [draft.text for draft in written])
     return written[scores.index(max(scores))]
 

@@ -38,15 +38,13 @@ async def list_all(
 ) -> None:
     """List staff's answers, the newest first, and whether each is given."""
     from deskmate.services.staff_answers import list_answers
-    from deskmate.text import shorten
 
     async with open_app() as (app, operator):
         found = await list_answers(app, operator, await existing_course(app, course), word)
     if as_json:
         print_json([vars(one) for one in found])
     elif found:
-        texts = [[shorten(" ".join(text.split()), 60) for text in (a.question or "(erased)", a.answer)] for a in found]
-        rows = [[one.number, one.origin, one.standing, *pair] for one, pair in zip(found, texts, strict=True)]
+        rows = [[one.number, one.origin, one.standing, *one.in_short(60)] for one in found]
         print(table_of(["no.", "origin", "standing", "question", "answer"], rows))
     else:
         print("There are none. Give one with `deskmate feedback teach`.")

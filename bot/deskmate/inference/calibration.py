@@ -18,13 +18,12 @@ def weights(model: str) -> dict[str, Any]:
     return fitted
 
 
-def logit(model: str | Features, features: Features) -> float:
-    """Of a model with a weight for each feature by name: one that we ship, or the weights themselves."""
-    named = weights(model) if isinstance(model, str) else model
-    return float(sum(weight * (1 if name == "bias" else features[name]) for name, weight in named.items()))
+def logit(model: str, features: Features) -> float:
+    """Of a model with a weight for each feature by name."""
+    return float(sum(weight * (1 if name == "bias" else features[name]) for name, weight in weights(model).items()))
 
 
-def probability(model: str | Features, features: Features, shift: float = 0.0) -> float:
+def probability(model: str, features: Features, shift: float = 0.0) -> float:
     """`shift` is added to the log odds. It is the opinion of a model that was trained on the course's ratings."""
     return float(1 / (1 + np.exp(-logit(model, features) - shift)))
 

@@ -21,6 +21,7 @@ from deskmate.messages import AnswerSource, Audience, Rating, quotes_among
 from deskmate.services import sql
 from deskmate.services.actor import Actor
 from deskmate.services.tickets import SOURCES_WATCHED, LockedTicket
+from deskmate.text import shorten
 from deskmate.tickets import queue
 from deskmate.tickets.lessons import NO_ANSWER, Lesson, lesson_text, store_lessons
 from deskmate.tickets.personal import is_personal
@@ -59,6 +60,10 @@ class StaffAnswer:
     @property
     def note(self) -> str:
         return _NOTES[self.standing]
+
+    def in_short(self, characters: int) -> list[str]:
+        """The question and the answer, each on one line, for a list."""
+        return [shorten(" ".join(text.split()), characters) for text in (self.question or "(erased)", self.answer)]
 
 
 async def list_answers(app: App, actor: Actor, course_id: int, word: str = "") -> list[StaffAnswer]:

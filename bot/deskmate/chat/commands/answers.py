@@ -5,7 +5,6 @@ from deskmate.courses.rules import Rules
 from deskmate.errors import DeskmateError
 from deskmate.services import staff_answers
 from deskmate.services.staff_answers import StaffAnswer, Standing
-from deskmate.text import shorten
 
 _TEACH_USAGE = "Write the question with its question mark, and then the answer: /deskmate teach Is there a lab? No."
 _USAGE = "Write /deskmate answers edit NUMBER ANSWER, reuse NUMBER or remove NUMBER. /deskmate answers lists them."
@@ -37,8 +36,7 @@ async def answers(call: Invocation, course_id: int, rules: Rules) -> str:
 
 
 def _line(one: StaffAnswer) -> str:
-    texts = (shorten(" ".join(text.split()), _SHOWN_CHARACTERS) for text in (one.question or "(erased)", one.answer))
-    return f"No. {one.number} ({one.origin}, {one.standing}): {' → '.join(texts)}"
+    return f"No. {one.number} ({one.origin}, {one.standing}): {' → '.join(one.in_short(_SHOWN_CHARACTERS))}"
 
 
 def _saved(one: StaffAnswer) -> str:
