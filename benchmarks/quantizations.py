@@ -1,9 +1,10 @@
 """How fast this processor reads and writes under each quantization and batch size, in processor time on one thread.
 
 It runs only the model's first layers, and scales the time up to all of them. Their weights are quantized again from the
-served file, which makes them worse and no slower. So this says nothing of quality, for which see `engine.py`.
+served file, which makes them worse and no slower. So quality is compared on whole models, with `--models`.
 """
 
+import argparse
 import asyncio
 import ctypes
 import json
@@ -14,14 +15,19 @@ from pathlib import Path
 
 import gguf
 import llama_cpp
+import numpy as np
+from scipy.special import log_softmax
 
 from deskmate.inference.chat_model import ChatModel
 from deskmate.inference.engine.context import EngineConfig, LlamaContext
 from deskmate.inference.engine.prefix_cache import Cut
 from deskmate.inference.engine.scheduler import BatchEntry
+from deskmate.inference.engine.vocabulary import Vocabulary
 from deskmate.settings import Settings
+from stock import pdf_pages
 
 LAYERS, ROUNDS = 4, 3
+SYLLABI, PREDICTED = 4, 192  # The tokens from the middle of each syllabus on which models are compared.
 FIXED, READ, WRITTEN = 512, 384, 24  # Tokens, as in a usual answer.
 TRIED = [("Q4_0", 128), ("IQ4_NL", 128), ("Q4_K_M", 128), ("Q8_0", 128), ("Q4_0", 32), ("Q4_0", 384)]
 
@@ -61,7 +67,7 @@ def seconds_for(context, start, tokens, batch):
     return time.process_time() - began
 
 
-def main(folder):
+def compare_speed(folder):
     settings, first_layers = Settings(), folder / "first.gguf"
     scale = (
         write_first_layers(asyncio.run(ChatModel.named(settings.model, settings.cache).fetch()), first_layers) / LAYERS
@@ -85,6 +91,37 @@ def main(folder):
         print(json.dumps({"quantization": name, "batch": batch, **speeds}))
 
 
+def predictions(model, texts):
+    """For each token of the texts, the log of the model's chance for every token that could follow."""
+    path = asyncio.run(ChatModel.named(model, Settings().cache).fetch())
+    context, rows = LlamaContext(path, EngineConfig(1024, 0, Settings().threads, 1, 0, PREDICTED)), []
+    vocabulary = Vocabulary(context.model)
+    for text in texts:
+        tokens = vocabulary.tokens(text, is_plain=True)[:PREDICTED]
+        context.decode([BatchEntry(None, 0, 0, tokens, len(tokens))])
+        rows += [log_softmax(np.ctypeslib.as_array(context.logits(n), (vocabulary.size,))) for n in range(len(tokens))]
+        context.change([Cut(0, 0)])
+    llama_cpp.llama_free(context.pointer)
+    llama_cpp.llama_model_free(context.model)
+    return np.array(rows)
+
+
+def compare_quality(models, folder):
+    wholes = ["\n".join(pdf_pages(path)) for path in sorted(folder.glob("*.pdf"))[:SYLLABI]]
+    texts = [text[len(text) // 2 :] for text in wholes]
+    reference = predictions(models[0], texts)
+    for model in models[1:]:
+        own = predictions(model, texts)
+        divergence = (np.exp(reference) * (reference - own)).sum(1)
+        figures = {"mean_kl": divergence.mean(), "its_error": divergence.std() / len(own) ** 0.5}
+        figures["same_favourite"] = (own.argmax(1) == reference.argmax(1)).mean()
+        print(json.dumps({"model": model, **{name: round(float(x), 3) for name, x in figures.items()}}), flush=True)
+
+
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--models", nargs="+", help="each as DESKMATE_MODEL takes it; the first is the reference")
+    parser.add_argument("--syllabi", type=Path, help="the folder of PDFs on which they are compared")
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch))
+        compare_quality(options.models, options.syllabi) if options.models else compare_speed(Path(scratch))
