@@ -24,7 +24,7 @@ from deskmate.learning.metrics import keyword_recall
 from deskmate.learning.rated_questions import RatedAnswer, RatedQuestion
 from deskmate.learning.scrub import PLACEHOLDERS
 from deskmate.progress import progress_bar
-from deskmate.search.tuned_rerank import CONTENDERS, contenders, no_answer_in
+from deskmate.search.tuned_rerank import CONTENDERS, contenders, course_mark
 from deskmate.text import keywords, sentences, words
 from deskmate.text.facts import figures, figures_backed_by, is_negative
 
@@ -210,8 +210,8 @@ class ExampleBuilder:
             for answer in sorted(question.answers, key=lambda answer: (answer.weight < 0, -abs(answer.weight))):
                 is_gap = answer.is_by_staff and answer.weight > 0 and means_no_answer(answer.text)
                 rated = [] if is_gap else rated_lines([entry.line.text for entry in ranked], question.text, answer)
-                right = [no_answer_in(question.course_id)] if is_gap else [ranked[n].line.in_context for n in rated]
-                if answer.weight and evidence.found.english and right and lines:
+                right = [*(ranked[n].line.in_context for n in rated), course_mark(question.course_id)]
+                if answer.weight and evidence.found.english and (rated or is_gap) and lines:
                     fields: Row = {"question": evidence.found.meaning, "lines": lines, "priors": priors}
                     fields |= {"rated": [n for n in rated if n < CONTENDERS], "is_up": answer.weight > 0}
                     fields |= {"right_lines": right if answer.weight > 0 else []}

@@ -11,7 +11,7 @@ from deskmate.learning.examples import Example, ExampleBuilder, repeated_by_weig
 from deskmate.learning.job_folder import Method
 from deskmate.learning.jobs import JobPlan, JobRunner
 from deskmate.learning.rated_questions import RatedQuestion
-from deskmate.learning.readiness import NotReady, Stage, ratings_in
+from deskmate.learning.readiness import Need, NotReady, Stage, ratings_in
 from deskmate.learning.written_questions import written_questions
 
 _PPO_PROMPTS = 400
@@ -59,11 +59,11 @@ class Stages:
         )
 
     async def _sft(self, corpus: Corpus, tuning: Tuning) -> Model:
-        what = "answers that staff approved, corrected or wrote"
+        what = "answers from staff"
         approved = [question for question in corpus.train if question.reference]
         train = await self._examples.for_sft(approved, tuning)
         corpus = _noting_unused(corpus, approved, train)
-        _require([example.question for example in train], self._minimums.sft, what)
+        _require(train, self._minimums.sft, what)
         held_out = await self._examples.for_sft(corpus.held_out[-_MOST_HELD_OUT:], tuning)
         return await self._runner.train(JobPlan(Stage.SFT, Kind.ADAPTER, Method.SFT, train, held_out, corpus.left_out))
 
@@ -73,18 +73,18 @@ class Stages:
             missing = [stage for stage, model in ((Stage.REWARD, reward), (Stage.SFT, start)) if not model]
             raise NotReady("a model from " + " and one from ".join(f"`deskmate train {stage}`" for stage in missing))
         train = await self._examples.for_ppo(corpus.train[-_PPO_PROMPTS:], tuning)
-        what = "rated questions that the documents answer"
-        _require([example.question for example in train], self._minimums.ppo, what)
+        what = "rated questions"
+        _require(train, self._minimums.ppo, what)
         held_out = await self._examples.for_ppo(corpus.held_out[-_MOST_HELD_OUT:], tuning)
         plan = JobPlan(Stage.PPO, Kind.ADAPTER, Method.PPO, train, held_out, corpus.left_out, start, reward)
         return await self._runner.train(plan)
 
     async def _preference(self, corpus: Corpus, tuning: Tuning) -> Model:
-        minimum, what = self._minimums.preference, "ratings of answers from the documents"
+        minimum, what = self._minimums.preference, "ratings"
         pairs = await self._examples.for_dpo(corpus.train, tuning)
         thumbs = await self._examples.for_kto(corpus.train, tuning)
         corpus = _noting_unused(corpus, corpus.train, [*pairs, *thumbs])
-        _require([example.question for example in (*pairs, *thumbs)], minimum, what)
+        _require([*pairs, *thumbs], minimum, what)
         pairs, thumbs = (repeated_by_weight(rows, self._runner.seed) if rows else [] for rows in (pairs, thumbs))
         has_both_thumbs = len({example.fields["label"] for example in thumbs}) == 2
         plan = JobPlan(Stage.PREFERENCE, Kind.ADAPTER, Method.DPO, pairs, left_out=corpus.left_out)
@@ -111,7 +111,5 @@ def _noting_unused(corpus: Corpus, offered: Sequence[RatedQuestion], used: Seque
     return replace(corpus, left_out=corpus.left_out + Counter({_UNUSABLE: unused}))
 
 
-def _require(questions: Sequence[RatedQuestion], minimum: int, what: str) -> None:
-    """Raises NotReady unless the questions that gave an example have `minimum` ratings."""
-    if (count := ratings_in(questions)) < minimum:
-        raise NotReady(f"{minimum} {what}; it has {count} that give an example")
+def _require(examples: Sequence[Example], minimum: int, what: str) -> None:
+    Need(f"{what} that give an example", ratings_in([example.question for example in examples]), minimum).require()

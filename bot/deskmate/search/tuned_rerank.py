@@ -7,8 +7,8 @@ ranking and do not replace it, so a few ratings change little.
 
 import hashlib
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 from safetensors.numpy import load_file
 
-from deskmate.documents.passages import Line, Place
+from deskmate.documents.passages import Line
 from deskmate.inference.calibration import softmax
 from deskmate.inference.encoders import Embedder, Vector
 from deskmate.search.rerank import RankedLine
@@ -25,27 +25,37 @@ CONTENDERS = 24
 COSINE_WEIGHT = 15.0
 LAYER_FILE = "layer.safetensors"
 _PRIOR_WEIGHT = 0.65
-# What a line's support adds to its logit, and to the log odds of a quote that holds it.
-_SUPPORT_IN_RANK, _SUPPORT_IN_CONFIDENCE = 6.0, 3.0
-_DOUBT_IN_CONFIDENCE = 2.0
+_PRECEDENTS = 50
+_SUPPORT_IN_RANK = 6.0  # What a line's support adds to its logit.
+# What like questions add to the log odds of a quote that holds their line, and take from one that does not.
+_SUPPORT_IN_CONFIDENCE, _DOUBT_IN_CONFIDENCE = 3.0, 4.0
+
+
+@dataclass(frozen=True)
+class Precedent:
+    """A rated question of the same course."""
+
+    likeness: float
+    """Up to 1. It is lower if only a student vouches for the lines."""
+    line_keys: set[int]
+    """The lines that answered it, and the course's mark. It has only that mark if staff said that none does."""
 
 
 @dataclass(frozen=True)
 class Retuned:
     ranked: Sequence[RankedLine]
-    support: Mapping[Place, float] = field(default_factory=dict)
-    """For a line, up to 1: how like this question the nearest one is that the line was rated as answering."""
-    doubt: float = 0.0
-    """Up to 1: how like this question the nearest one is of which staff said that the course has no answer."""
+    precedents: Sequence[Precedent] = ()
 
     def shift_for(self, quote: Sequence[Line]) -> float:
-        support = max(self.support.get(line.place, 0.0) for line in quote)
-        return _SUPPORT_IN_CONFIDENCE * support - _DOUBT_IN_CONFIDENCE * self.doubt
+        """Doubt falls off faster than support, since most questions are a little like one with another answer."""
+        keys = {line_key(line.in_context) for line in quote}
+        doubt = max((one.likeness for one in self.precedents if keys.isdisjoint(one.line_keys)), default=0.0)
+        return _SUPPORT_IN_CONFIDENCE * _support(self.precedents, keys) - _DOUBT_IN_CONFIDENCE * math.pow(doubt, 1.5)
 
 
-def no_answer_in(course_id: int | None) -> str:
-    """Stands in for the right line of a question that the course's documents do not answer."""
-    return f"\tno answer in course {course_id}"
+def course_mark(course_id: int | None) -> str:
+    """It is remembered like a line with each of a course's questions, since one retriever may serve several courses."""
+    return f"\tasked in course {course_id}"
 
 
 def line_key(text: str) -> int:
@@ -80,16 +90,23 @@ async def retuned(
     share = sum(entry.chance for entry in ranked[: len(lines)])
     chances = [share * chance for chance in softmax(priors + COSINE_WEIGHT * vectors @ asked + learnt)]
     chances += [entry.chance for entry in ranked[len(lines) :]]
-    support = np.array([_support(layer, own, entry.line.in_context) for entry in ranked])
+    precedents = _precedents(layer, own, course_id)
+    support = np.array([_support(precedents, {line_key(entry.line.in_context)}) for entry in ranked])
     chances = softmax(np.log(np.add(chances, 1e-12)) + _SUPPORT_IN_RANK * support)
     tuned = [replace(entry, chance=chance) for entry, chance in zip(ranked, chances, strict=True)]
-    by_place = {entry.line.place: float(value) for entry, value in zip(ranked, support, strict=True)}
-    doubt = _support(layer, own, no_answer_in(course_id))
-    return Retuned(sorted(tuned, key=lambda entry: -entry.chance), by_place, doubt)
+    return Retuned(sorted(tuned, key=lambda entry: -entry.chance), precedents)
 
 
-def _support(layer: dict[str, Any], question: Vector, line: str) -> float:
-    """A layer that an earlier release trained remembers no lines."""
-    if not len(rows := np.flatnonzero(np.equal(layer.get("line_keys", []), line_key(line)))):
-        return 0.0
-    return float(np.max(layer["trust"][rows] * np.maximum(layer["asked"][rows] @ question, 0) ** 2))
+def _precedents(layer: dict[str, Any], question: Vector, course_id: int | None) -> list[Precedent]:
+    """The nearest ones. A layer that an earlier release trained remembers no questions."""
+    if not len(rows := np.flatnonzero(np.equal(layer.get("line_keys", []), line_key(course_mark(course_id))))):
+        return []
+    likeness = layer["trust"][rows] * np.maximum(layer["asked"][rows] @ question, 0) ** 2
+    return [
+        Precedent(float(likeness[n]), set(layer["line_keys"][layer["numbers"] == layer["numbers"][rows[n]]].tolist()))
+        for n in np.argsort(-likeness)[:_PRECEDENTS]
+    ]
+
+
+def _support(precedents: Sequence[Precedent], keys: set[int]) -> float:
+    return max((one.likeness for one in precedents if not keys.isdisjoint(one.line_keys)), default=0.0)

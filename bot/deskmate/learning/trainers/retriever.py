@@ -77,11 +77,12 @@ def train(loop: TrainingLoop) -> Row:
 
 def _remembered(rows: Sequence[Row]) -> dict[str, Vector]:
     """An entry for each right line of each question. Staff's word is trusted fully, and one student's less."""
-    entries = [(row, line) for row in rows for line in row["right_lines"]]
+    entries = [(number, row, line) for number, row in enumerate(rows) for line in row["right_lines"]]
     return {
-        "line_keys": np.array([line_key(line) for _, line in entries], np.int64),
-        "asked": np.array([row["question"].numpy() for row, _ in entries], np.float32),
-        "trust": np.sqrt([row["weight"] / STAFF_WEIGHT for row, _ in entries], dtype=np.float32),
+        "numbers": np.array([number for number, _, _ in entries], np.int64),
+        "line_keys": np.array([line_key(line) for _, _, line in entries], np.int64),
+        "asked": np.array([row["question"].numpy() for _, row, _ in entries], np.float32),
+        "trust": np.sqrt([row["weight"] / STAFF_WEIGHT for _, row, _ in entries], dtype=np.float32),
     }
 
 
