@@ -15,6 +15,7 @@ from deskmate.courses.credentials import Session, session_of
 from deskmate.courses.rules import Rules, rules_of
 from deskmate.services.actor import Actor
 from deskmate.text import printable
+from deskmate.web.navigation import MenuEntry, menu_of
 
 COOKIE = "deskmate"
 MAX_FORM_BYTES = 2**20
@@ -90,6 +91,7 @@ class Visit:
     login: Login
     course_id: int
     rules: Rules
+    menu: list[MenuEntry]
 
     @property
     def app(self) -> App:
@@ -119,7 +121,9 @@ class Visit:
 async def _visit(login: SignedIn, course_id: int) -> Visit:
     if course_id not in login.session.courses:
         raise missing()
-    return Visit(login, course_id, await login.app.pool.run(rules_of, course_id))
+    is_whole_page = "hx-request" not in login.request.headers and login.request.method != "PUT"
+    menu = await menu_of(login.app, login.actor, course_id) if is_whole_page else []
+    return Visit(login, course_id, await login.app.pool.run(rules_of, course_id), menu)
 
 
 AtCourse = Annotated[Visit, Depends(_visit)]
