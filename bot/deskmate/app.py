@@ -16,6 +16,7 @@ from deskmate.documents.collections import Collections
 from deskmate.documents.holding.judge import Judge
 from deskmate.documents.library import Library
 from deskmate.documents.sandbox import ReaderProcess
+from deskmate.gaps.upkeep import GapKeeper
 from deskmate.inference.encoders import Encoders
 from deskmate.inference.engine.process import LocalEngine
 from deskmate.inference.engine.protocol import Engine
@@ -50,6 +51,7 @@ class App:
     jobs: Jobs
     outbox: Outbox
     plugins: PluginRunner
+    gaps: GapKeeper
     channels: Channels
     reader: ReaderProcess
     """Reads students' files and draws pages. The library has its own, so that these never wait for a long book."""
@@ -90,7 +92,8 @@ async def open_app(settings: Settings) -> AsyncIterator[App]:
             library = Library(pool, collections, reader, Judge(encoders, settings), settings)
             reindexer = Reindexer(collections, indexes)
             outbox = Outbox(pool, jobs := Jobs())
-            parts = AppParts(pool, search, engine, library, outbox, settings.learning.origins)
+            gaps = GapKeeper(pool, search, encoders, registry)
+            parts = AppParts(pool, search, engine, library, outbox, gaps, settings.learning.origins)
             plugins = PluginRunner(settings, parts, encoders)
             conversation = Conversation(pool, search, encoders, engine, registry, plugins)
             async with jobs.app.open_async(pool):
@@ -107,6 +110,7 @@ async def open_app(settings: Settings) -> AsyncIterator[App]:
                     jobs,
                     outbox,
                     plugins,
+                    gaps,
                     Channels(settings.channels),
                     stack.enter_context(closing(ReaderProcess(QUICK_READING_SECONDS, settings.cache))),
                 )

@@ -111,6 +111,7 @@ async def serve(app: App, roles: Set[Role] = _ALL) -> None:
                     group.create_task(keep_running("Sweeping states", partial(keep_sweeping, app.pool, app.settings)))
                 if Role.BACKGROUND in roles:
                     group.create_task(keep_reindexing(app))
+                    group.create_task(keep_running("Sorting gaps", app.gaps.keep_up))
                 group.create_task(bot.work())
                 platforms = " and ".join(name.title() for name in bot.app.platforms) or _NO_PLATFORM
                 doing = (

@@ -71,11 +71,10 @@ async def mean_the_same(encoders: Encoders, one: str, other: str) -> bool:
         return True
     if differ_outright(one, other):
         return False
-    ours, theirs = _tidied(one), _tidied(other)
-    swapped = _swapped_words(one, other)
+    ours, theirs = tidied(one), tidied(other)
     return (
         await encoders.likeness(ours, theirs) >= _ALIKE_FROM
-        and (not swapped or await encoders.likeness(*swapped) >= _SYNONYMS_FROM)
+        and not await differ_in_one_word(encoders, one, other)
         and (await encoders.infer(ours, theirs)).entails >= _ENTAILS_FROM
         and (await encoders.infer(theirs, ours)).entails >= _ENTAILS_FROM
         # Both models know only English.
@@ -117,16 +116,18 @@ def _ask_for_other_things(one: str, other: str) -> bool:
     return any(not terms & _OPEN_KINDS and (ours | theirs) & _OPEN_KINDS for terms in closed)
 
 
-def _swapped_words(one: str, other: str) -> tuple[str, str] | None:
-    """The two words, if each question has just one that the other lacks. Most near misses are of this kind."""
+async def differ_in_one_word(encoders: Encoders, one: str, other: str, synonyms_from: float = _SYNONYMS_FROM) -> bool:
+    """Whether each has just one word that the other lacks, and those are no synonyms, as in most near misses."""
     ours, theirs = essential_terms(one), essential_terms(other)
     only_ours, only_theirs = (
         [word for term, word in own.items() if term not in rest and not term.isupper()]
         for own, rest in ((ours, theirs), (theirs, ours))
     )
-    return (only_ours[0], only_theirs[0]) if len(only_ours) == len(only_theirs) == 1 else None
+    is_swap = len(only_ours) == len(only_theirs) == 1
+    return is_swap and await encoders.likeness(only_ours[0], only_theirs[0]) < synonyms_from
 
 
-def _tidied(question: str) -> str:
+def tidied(question: str) -> str:
+    """The question as the models compare it best: with abbreviations spelt out, a capital and a question mark."""
     text = in_documents_words(question).strip(" ?.!")
     return f"{text[:1].upper()}{text[1:]}?"

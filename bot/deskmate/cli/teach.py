@@ -4,30 +4,12 @@ from typing import Annotated
 
 import typer
 
+from deskmate.cli import gaps
 from deskmate.cli.answers import existing_course, print_saved
 from deskmate.cli.common import Commands, Course, Json, default_course, open_app
-from deskmate.cli.output import print_json, table_of
 
 commands = Commands()
-
-
-@commands.command()
-async def gaps(course: Course = None, as_json: Json = False) -> None:
-    """List the questions that were declined or rated down, most asked first."""
-    from deskmate.services.gaps import ASKED_IN_PRIVATE, gaps_in
-    from deskmate.text import shorten
-
-    async with open_app() as (app, _), app.pool.connection() as connection:
-        found = await gaps_in(connection, await default_course(app, course))
-    if as_json:
-        print_json([vars(gap) for gap in found])
-    elif found:
-        wordings = [shorten(" ".join((gap.question or ASKED_IN_PRIVATE).split()), 100) for gap in found]
-        rows = [[gap.people, gap.declined, gap.rated_down, text] for gap, text in zip(found, wordings, strict=True)]
-        print(table_of(["people", "declined", "rated down", "question"], rows))
-        print("\nMend the documents, and give your own question and answer with `deskmate feedback teach`.")
-    else:
-        print("Nothing was declined or rated down.")
+commands.command("gaps")(gaps.list_all)
 
 
 @commands.command()

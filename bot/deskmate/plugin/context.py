@@ -52,7 +52,7 @@ class Statistics:
     outcomes: Mapping[str, int]
     topics: Mapping[str, int]
     gaps: Sequence[tuple[str | None, int]]
-    """Questions that were declined, and how many people asked each."""
+    """Questions that were declined and still lack an answer, grouped by meaning, and how many people asked each."""
     rated_down: Sequence[tuple[str | None, int]]
     training_notes: Sequence[str] = ()
     """How many of all the course's ratings may not be trained on for want of permission, and how to change that."""

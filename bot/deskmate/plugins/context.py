@@ -24,6 +24,8 @@ from deskmate.documents.passages import Pages, StoredPassage
 from deskmate.documents.scope import Scope
 from deskmate.documents.split import LineKind
 from deskmate.errors import DeskmateError
+from deskmate.gaps.listing import gaps_in
+from deskmate.gaps.upkeep import GapKeeper
 from deskmate.inference.engine.protocol import Engine, Generation, Message
 from deskmate.messages import Audience, Identity
 from deskmate.plugin import Block, Document, File, Passage, Person, Statistics
@@ -34,7 +36,6 @@ from deskmate.plugins.tools import ToolChooser
 from deskmate.search.search import Search
 from deskmate.services.actor import Actor
 from deskmate.services.documents import Documents
-from deskmate.services.gaps import gaps_in
 from deskmate.services.insights import recent_counts, unpermitted_ratings
 from deskmate.text import printable
 from deskmate.tickets.queue import Cause
@@ -43,6 +44,7 @@ from deskmate.tickets.referrals import store_referral
 Result = TypeVar("Result")
 MAX_VALUE_BYTES = 2**20
 MAX_MESSAGE_CHARACTERS = 6000
+_GAPS_UPDATE_SECONDS = 3
 _CHAT_PLATFORMS = ("slack", "discord")
 _KINDS: dict[LineKind, Any] = {LineKind.ITEM: "item", LineKind.ROW: "row", LineKind.CODE: "code"}
 
@@ -54,6 +56,7 @@ class AppParts:
     engine: Engine
     library: Library
     outbox: Outbox
+    gaps: GapKeeper
     training_origins: Sequence[str]
 
 
@@ -214,6 +217,7 @@ class CourseContext:
 
     def statistics(self, days: int = 7) -> Statistics:
         counts = self.bridge.transaction(recent_counts, self._course_id, days)
+        self.bridge.wait(self._parts.gaps.updated(self._course_id, _GAPS_UPDATE_SECONDS))
         gaps = self.bridge.transaction(gaps_in, self._course_id, days)
         return Statistics(
             dict(counts["outcome"]),

@@ -1,41 +1,73 @@
-"""Finds what the documents lack, by grouping similar questions that were declined or rated down."""
+"""What staff do with gaps: list them, answer one, or dismiss one. The package `gaps` finds and groups them."""
 
-from dataclasses import dataclass
-from datetime import datetime
+from collections.abc import Collection
 
-import numpy as np
-
+from deskmate.app import App
 from deskmate.db.pool import Connection
-from deskmate.learning.corpus import PARAPHRASE_FROM
-from deskmate.services import sql
-from deskmate.tickets.personal import is_personal
-
-QUESTIONS_READ = 1000  # Only the newest questions are grouped.
-ASKED_IN_PRIVATE = "(asked in private)"
-
-
-@dataclass(frozen=True)
-class Gap:
-    question: str | None
-    """None if the question was only asked in direct messages that were not sent on to staff."""
-    people: int
-    declined: int
-    rated_down: int
-    last_asked_at: datetime
+from deskmate.errors import DeskmateError
+from deskmate.gaps import listing
+from deskmate.gaps.listing import Gap
+from deskmate.services.actor import Actor
+from deskmate.services.staff_answers import StaffAnswer, teach_answer
+from deskmate.tickets import queue
+from deskmate.tickets.rulings import ruling_on
 
 
-async def gaps_in(connection: Connection, course_id: int | None, days: int = 3650) -> list[Gap]:
-    """The gaps that most people asked about come first."""
-    rows = await sql.gap_questions(connection, course_id=course_id, days=days, most=QUESTIONS_READ)
-    rows = [row for row in rows if not is_personal(row["text"], row["question_embedding"].to_numpy())]
-    vectors = np.array([row["question_embedding"].to_numpy() for row in rows])
-    is_ungrouped, gaps = np.ones(len(rows), bool), []
-    for first in range(len(rows)):
-        if is_ungrouped[first]:
-            members = np.flatnonzero(is_ungrouped & (vectors @ vectors[first] >= PARAPHRASE_FROM))
-            is_ungrouped[members] = False
-            alike = [rows[member] for member in members]
-            wording = next((row["text"] for row in alike if row["is_quotable"]), None)
-            declined, downs = (sum(row[name] for row in alike) for name in ("is_declined", "downs"))
-            gaps.append(Gap(wording, len({row["person_id"] for row in alike}), declined, downs, alike[0]["asked_at"]))
-    return sorted(gaps, key=lambda gap: (-gap.people, -gap.rated_down))
+async def list_gaps(app: App, actor: Actor, course_id: int, seconds: float) -> tuple[list[Gap], bool]:
+    """The gaps after about `seconds` at most of bringing them up to date, and whether that was enough."""
+    await app.pool.run(actor.require_staff, course_id)
+    return await app.gaps.updated(course_id, seconds)
+
+
+async def answer_gap(
+    app: App,
+    actor: Actor,
+    course_id: int,
+    number: int,
+    answer: str,
+    *,
+    question: str | None = None,
+    without: Collection[str] = (),
+    seen: int | None = None,
+) -> tuple[StaffAnswer, int]:
+    """Teaches the answer and sends it to those who wait. Returns it, with the number of questions that were waiting.
+
+    The wordings in `without` stay in the gap, as do new wordings that came after the question `seen`.
+    """
+    async with actor.as_staff(app.pool, course_id) as connection:
+        gap, chosen = await _chosen(connection, course_id, number, without, seen)
+        waiting = [one.question_id for one in gap.questions if one.is_waiting and one.question_id in chosen]
+        tickets = await queue.tickets_on(connection, waiting)
+    if question is None and not (question := next((one for one in gap.wordings if one not in without), None)):
+        raise DeskmateError("This was only asked in private, so there is no wording to answer. You can dismiss it.")
+    saved = await teach_answer(app, actor, course_id, question, answer, also_for=tickets)
+    async with app.pool.connection() as connection:
+        if ruling := await ruling_on(connection, saved.number):
+            await listing.close_as_answered(connection, chosen, ruling.id)
+        await actor.log(connection, course_id, f"answered gap {number} with no. {saved.number}")
+    return saved, len(waiting)
+
+
+async def dismiss_gap(
+    app: App, actor: Actor, course_id: int, number: int, *, without: Collection[str] = (), seen: int | None = None
+) -> None:
+    """The gap is not listed until somebody asks again. Those who wait for staff stay in the queue."""
+    async with actor.as_staff(app.pool, course_id) as connection:
+        _, chosen = await _chosen(connection, course_id, number, without, seen)
+        await listing.close_as_dismissed(connection, chosen)
+        await actor.log(connection, course_id, f"dismissed gap {number}")
+
+
+async def _chosen(
+    connection: Connection, course_id: int, number: int, without: Collection[str], seen: int | None
+) -> tuple[Gap, list[int]]:
+    gap = next((gap for gap in await listing.gaps_in(connection, course_id) if gap.number == number), None)
+    if not gap or (seen is not None and all(one.question_id > seen for one in gap.questions)):
+        raise DeskmateError(
+            f"There is no gap {number}. Somebody may have answered or dismissed it, so nothing was done."
+        )
+    if seen is None and (unknown := set(without) - set(gap.wordings)):
+        raise DeskmateError(f"Gap {number} has no wording “{min(unknown)}”. Copy it from the list.")
+    if gap.wordings and set(gap.wordings) <= set(without):
+        raise DeskmateError("Every wording was left out, so nothing was done. Keep at least one.")
+    return gap, await listing.questions_to_close(connection, course_id, gap, without, seen)

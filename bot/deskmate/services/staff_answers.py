@@ -25,7 +25,7 @@ from deskmate.text import shorten
 from deskmate.tickets import queue
 from deskmate.tickets.lessons import NO_ANSWER, Lesson, lesson_text, store_lessons
 from deskmate.tickets.personal import is_personal
-from deskmate.tickets.referrals import tidy_tickets
+from deskmate.tickets.referrals import merge_ticket, tidy_tickets
 from deskmate.tickets.rulings import RulingKind, ruling_on
 
 
@@ -73,8 +73,13 @@ async def list_answers(app: App, actor: Actor, course_id: int, word: str = "") -
     return [one for one in found if word.casefold() in f"{one.question or ''}\n{one.answer}".casefold()]
 
 
-async def teach_answer(app: App, actor: Actor, course_id: int, question: str, answer: str) -> StaffAnswer:
-    """Gives the answer from now on, and stores it for training. It replaces one that was taught to the same words."""
+async def teach_answer(
+    app: App, actor: Actor, course_id: int, question: str, answer: str, *, also_for: Sequence[int] = ()
+) -> StaffAnswer:
+    """Gives the answer from now on, and stores it for training. It replaces one that was taught to the same words.
+
+    Those who wait in the tickets `also_for` are sent it.
+    """
     lesson = Lesson(course_id, lesson_text(question, "question"), [lesson_text(answer, "answer")], Rating.UP)
     await app.pool.run(actor.require_staff, course_id)
     if obstacle := await _obstacle(app, lesson):
@@ -82,6 +87,8 @@ async def teach_answer(app: App, actor: Actor, course_id: int, question: str, an
     watched = await _bearing_on(app, course_id, lesson.question)
     async with app.pool.connection() as connection:
         number = await _taught_ticket(app, connection, course_id, lesson.question)
+        for other in (other for other in also_for if other != number):
+            await _answer_or_merge(await LockedTicket.lock(connection, app, actor, other), number, lesson, watched)
         locked = await LockedTicket.lock(connection, app, actor, number)
         if not locked.ticket.lesson_id:
             # The same lesson may have been stored before, by an import.
@@ -90,6 +97,19 @@ async def teach_answer(app: App, actor: Actor, course_id: int, question: str, an
             await sql.link_lesson(connection, id=number, lesson_id=lesson_id)
         await locked.teach(lesson.answers[0], watched)
         return await _one(connection, course_id, number)
+
+
+async def _answer_or_merge(locked: LockedTicket, into: int, lesson: Lesson, watched: Sequence[AnswerSource]) -> None:
+    """An open ticket is merged into the taught one, so that a later correction reaches its askers too.
+
+    It is answered by itself if it depends on its thread, or has an earlier ruling that must be replaced.
+    """
+    if not locked.ticket.is_open:
+        return
+    if locked.ticket.stands_apart or locked.ruling:
+        await locked.teach(lesson.answers[0], watched)
+    else:
+        await merge_ticket(locked.app.outbox, locked.connection, locked.ticket.id, into)
 
 
 async def give_imported(app: App, actor: Actor, course_id: int, lesson_id: int, lesson: Lesson) -> bool:

@@ -150,6 +150,14 @@ async def _stands_apart(connection: Connection, question: StoredQuestion) -> boo
     )
 
 
+async def merge_ticket(outbox: Outbox, connection: Connection, ticket_id: int, into: int) -> None:
+    """Moves the waiting referrals to another ticket, which opens that one."""
+    for referral in await queue.referrals_in(connection, ticket_id):
+        if referral.is_waiting:
+            await sql.file_under(connection, referral_id=referral.id, ticket_id=into)
+    await tidy_tickets(outbox, connection, [ticket_id])
+
+
 async def tidy_tickets(outbox: Outbox, connection: Connection, ticket_ids: Sequence[int]) -> None:
     """Updates the cards of tickets that may have lost referrals, and closes or deletes those that are left empty."""
     await outbox.refresh(connection, ticket_id=list(ticket_ids))

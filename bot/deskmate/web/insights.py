@@ -8,18 +8,20 @@ from datetime import date, timedelta
 
 from fastapi import APIRouter, Response
 
-from deskmate.services.gaps import ASKED_IN_PRIVATE, gaps_in
+from deskmate.gaps.listing import ASKED_IN_PRIVATE
+from deskmate.services.gaps import list_gaps
 from deskmate.services.insights import WAIT_LABELS, tallies_of
+from deskmate.web.gaps import UPDATE_SECONDS
 from deskmate.web.pages import AtCourse, missing
 
 router = APIRouter(prefix="/c/{course_id}")
-WEEKS, TOPICS, GAPS = 16, 12, 15
+WEEKS, TOPICS, GAPS = 16, 12, 6
 
 
 @router.get("/insights")
 async def insights(visit: AtCourse) -> Response:
-    async with visit.app.pool.connection() as connection:
-        tallies, gaps = await tallies_of(connection, visit.course_id), await gaps_in(connection, visit.course_id)
+    tallies = await visit.app.pool.run(tallies_of, visit.course_id)
+    gaps, _ = await list_gaps(visit.app, visit.actor, visit.course_id, UPDATE_SECONDS)
     last = max((tally.week for tally in tallies), default=date.min)
     weeks = [week for n in reversed(range(WEEKS)) if tallies and (week := last - timedelta(weeks=n)) >= tallies[0].week]
     counts: dict[str, dict[str, Counter[date]]] = defaultdict(lambda: defaultdict(Counter))
@@ -35,18 +37,15 @@ async def insights(visit: AtCourse) -> Response:
 @router.get("/insights/{name}.csv")
 async def export(visit: AtCourse, name: str) -> Response:
     rows: list[Sequence[object]]
-    async with visit.app.pool.connection() as connection:
-        if name == "weeks":
-            rows = [("week", "measure", "label", "count")]
-            rows += [(t.week, t.measure, t.label, t.count) for t in await tallies_of(connection, visit.course_id)]
-        elif name == "gaps":
-            rows = [("question", "people", "declined", "rated down")]
-            rows += [
-                (g.question or ASKED_IN_PRIVATE, g.people, g.declined, g.rated_down)
-                for g in await gaps_in(connection, visit.course_id)
-            ]
-        else:
-            raise missing()
+    if name == "weeks":
+        rows = [("week", "measure", "label", "count")]
+        rows += [(t.week, t.measure, t.label, t.count) for t in await visit.app.pool.run(tallies_of, visit.course_id)]
+    elif name == "gaps":
+        gaps, _ = await list_gaps(visit.app, visit.actor, visit.course_id, UPDATE_SECONDS)
+        rows = [("question", "people", "declined", "rated down")]
+        rows += [(gap.question or ASKED_IN_PRIVATE, gap.people, gap.declined, gap.rated_down) for gap in gaps]
+    else:
+        raise missing()
     csv.writer(text := io.StringIO(), quoting=csv.QUOTE_NONNUMERIC).writerows(
         [_as_text(cell) for cell in row] for row in rows
     )

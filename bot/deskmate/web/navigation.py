@@ -10,6 +10,7 @@ _PAGES = {
     "documents": "Documents",
     "try": "Try it",
     "review": "Review",
+    "gaps": "Gaps",
     "answers": "Answers",
     "insights": "Insights",
     "models": "Models",

@@ -60,7 +60,7 @@ async def teach(visit: AtCourse) -> Response:
     """If the answer is refused, the form is shown again with the reason and with what was typed."""
     typed = {name: visit.field(name) for name in ("question", "answer")}
     try:
-        saved = await staff_answers.teach_answer(visit.app, visit.actor, visit.course_id, **typed)
+        saved = await staff_answers.teach_answer(visit.app, visit.actor, visit.course_id, *typed.values())
     except DeskmateError as error:
         response = await _answers_page(visit, "", typed=typed, fault=str(error))
         response.status_code = 400

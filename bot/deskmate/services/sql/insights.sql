@@ -34,18 +34,3 @@ GROUP BY 1, 2, 3 ORDER BY 1, 2, 3;
 
 -- name: recent_tallies
 {{ counted("asked_at > now() - :days * interval '1 day'") }};
-
--- name: gap_questions
--- The newest questions that were declined or rated down, without personal matters. Staff may read the wording of one
--- (is_quotable) unless it was asked in a direct message and not sent on to them.
-SELECT questions.text, questions.person_id, asked_at, question_embedding,
-    outcome IN ('not_found', 'unsure') AS is_declined,
-    (SELECT count(*) FROM ratings WHERE answer_id = answers.id AND rating = 'down') AS downs,
-    NOT EXISTS (SELECT FROM inbox WHERE question_id = questions.id AND home_channel IS NULL)
-        OR EXISTS (SELECT FROM referrals WHERE question_id = questions.id) AS is_quotable
-FROM questions JOIN answers ON question_id = questions.id
-WHERE course_id = :course_id AND asked_at > now() - :days * interval '1 day' AND intent IN ('course', 'concept')
-  AND (outcome IN ('not_found', 'unsure') OR EXISTS (SELECT FROM ratings WHERE answer_id = answers.id AND rating = 'down'))
-  AND NOT EXISTS (SELECT FROM referrals LEFT JOIN tickets ON tickets.id = ticket_id
-                  WHERE question_id = questions.id AND (is_personal OR tickets.person_id IS NOT NULL))
-ORDER BY questions.id DESC LIMIT :most;
