@@ -323,7 +323,8 @@ class LoopbackSlack:
         return _page("messages", [reply for reply in replies if float(reply["ts"]) > float(oldest)], **paging)
 
     def _conversations_info(self, channel):
-        return {"channel": {"id": channel, "is_private": channel[0] == "G", "is_member": channel in self.members}}
+        about = {"id": channel, "name": channel[1:].lower(), "is_private": channel[0] == "G"}
+        return {"channel": {**about, "is_member": channel in self.members}}
 
     def _conversations_open(self, users):
         return {"channel": {"id": f"D{users}"}}

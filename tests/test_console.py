@@ -124,7 +124,7 @@ async def test_the_main_paths_in_chromium(chat, tmp_path):
         await page.get_by_label("calculator").uncheck()
         await page.locator("form", has_text="calculator").get_by_role("button").click()
         await expect(page.locator("#log")).to_contain_text(
-            re.compile("calculator off.*set graded-work.*promoted.*approve", re.DOTALL)
+            re.compile("calculator from “on” to “off”.*set graded-work.*promoted.*approve", re.DOTALL)
         )
         assert "no such command" in await chat.command("ann", "qa", "calc 2+2")
         await page.get_by_role("button", name="Sign out").click()

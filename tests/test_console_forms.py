@@ -1,13 +1,16 @@
 """The forms of the Settings, Models and sign-in pages, when two people use them at once or one sends them twice."""
 
 import asyncio
-import shutil
+from itertools import pairwise
 
 import httpx
 import pytest
-from playwright.async_api import async_playwright, expect
+from playwright.async_api import expect
 
+from browsers import chromium
 from consoles import console, link_for, signed_in
+from deskmate.services.actor import OPERATOR
+from deskmate.services.staff_log import log_entries
 from loopback_slack import links_of
 from test_console import trained
 
@@ -35,9 +38,7 @@ async def standing(chat):
 
 async def test_pages_that_were_opened_earlier_wipe_nothing_and_keep_what_was_typed(chat):
     await chat.command("prof", "qa", "bind weather")
-    async with async_playwright() as playwright:
-        options = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-        browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"), args=options)
+    async with chromium() as browser:
         page = await browser.new_page()
         told = page.locator("#told")
 
@@ -52,7 +53,7 @@ async def test_pages_that_were_opened_earlier_wipe_nothing_and_keep_what_was_typ
         await page.goto(await link_for(chat, "prof"))
         await page.get_by_role("button", name="Sign in").dblclick()
         await page.get_by_role("link", name="Settings").click()
-        await page.get_by_label("Prompt.").fill("Be brief.\nBe kind.")
+        await page.get_by_label("Prompt", exact=True).fill("Be brief.\nBe kind.")
         await chat.command("ta", None, "set support Call 555 0100.")
         await press("Save", "Prompt and policy")
         assert await course() == ["Be brief.\nBe kind.", "Call 555 0100.", ""]
@@ -70,12 +71,12 @@ async def test_pages_that_were_opened_earlier_wipe_nothing_and_keep_what_was_typ
         assert await course() == ["Be brief.\nBe kind.", 'Call "the night line".', "Asia/Tokyo"]
 
         await chat.command("ta", "qa", "mode drafts")
-        await page.get_by_label("mode", exact=True).select_option("all")
-        await press("Save", "Slack CQA")
+        await page.get_by_label("Mode of #qa").select_option("all")
+        await press("Save", "#qa")
         await expect(told).to_contain_text("set mode to “drafts”")
-        await expect(page.get_by_label("mode", exact=True)).to_have_value("all")
+        await expect(page.get_by_label("Mode of #qa")).to_have_value("all")
         await chat.command("ta", "qa", "bind weather announcements")
-        await press("Unbind", "Slack CQA")
+        await press("Unbind", "#qa")
         await expect(told).to_contain_text("is for announcements now")
 
         await chat.command("ta", None, "plugins on calendar")
@@ -151,7 +152,9 @@ async def test_a_request_that_arrives_twice_is_carried_out_once(chat):
 
 async def test_chat_asks_before_it_removes_staff_and_every_way_in_logs_alike(chat, deskmate):
     async def logged():
-        return [row["action"] for row in await chat.sql("DELETE FROM staff_log RETURNING action")]
+        entries = await log_entries(chat.app, OPERATOR, 1, count=50)
+        await chat.sql("DELETE FROM staff_log RETURNING id")
+        return [f"{entry.action}{entry.change}" for entry in reversed(entries)]
 
     await logged()
     assert "Only instructors" in await chat.command("ta", None, f"staff remove {chat.mention('prof')}")
@@ -160,21 +163,25 @@ async def test_chat_asks_before_it_removes_staff_and_every_way_in_logs_alike(cha
     )
     assert len(await chat.sql("SELECT 1 FROM staff")) == 4 and not await logged()
     await promoted_models(chat, 3)
-    actions = ["staff remove", "set graded-work", "rolled back adapter {}"]
+
+    def actions(person, old, new, model):
+        removed = f"changed the role of {person} from “staff” to nothing"
+        return [removed, f"set graded-work from “{old}” to “{new}”", f"rolled back adapter {model}"]
 
     for words in (f"staff remove {chat.mention('ta')} confirm", "set graded-work refuse", "rollback"):
         await chat.command("prof", None, words)
-    assert await logged() == [action.format(3) for action in actions]
+    assert await logged() == actions("ta", "hints", "refuse", 3)
 
     client = await signed_in(chat, "prof")
     await client.post("/c/1/settings/staff", data={"action": "remove", "person": "slack:UBO"})
     await client.post("/c/1/settings/rules", data={"graded_work": "explain"})
     await client.post("/c/1/models/rollback")
-    assert await logged() == [action.format(2) for action in actions]
+    assert await logged() == actions("bo", "refuse", "explain", 2)
 
     for words in ("staff remove slack:UCY", "course graded-work hints", "models rollback"):
         await asyncio.to_thread(deskmate, *words.split())
-    assert await logged() == [action.format(1) for action in actions]
+    assert "operator: set graded-work from “explain” to “hints”" in await asyncio.to_thread(deskmate, "log")
+    assert await logged() == actions("cy", "explain", "hints", 1)
     assert len(await chat.sql("SELECT 1 FROM staff")) == 1
 
     assert "Only staff" in await chat.command("ta", None, "promote 1")
@@ -185,7 +192,9 @@ async def test_chat_asks_before_it_removes_staff_and_every_way_in_logs_alike(cha
     for _ in range(2):
         await client.post("/c/1/settings/plugins", data={"plugin": "calculator", "on": "on", "was.on": ""})
     await asyncio.to_thread(deskmate, "plugins", "off", "calculator")
-    assert await logged() == [f"switched calculator {state}" for state in ("off", "on", "off")]
+    assert await logged() == [
+        f"switched calculator from “{old}” to “{new}”" for old, new in pairwise(["on", "off"] * 2)
+    ]
 
     await client.post("/c/1/lessons", data={"question": "Is there a lab?", "answer": "Yes."})
     await asyncio.to_thread(deskmate, "feedback", "teach", "Is there a quiz?", "No.")
@@ -193,8 +202,10 @@ async def test_chat_asks_before_it_removes_staff_and_every_way_in_logs_alike(cha
 
     await chat.command("prof", "qa", "bind weather")
     [channel] = [row["channel"] for row in await chat.sql("SELECT channel FROM channels WHERE purpose = 'questions'")]
-    assert await logged() == [f"bound channel {channel} for questions"]
+    assert await logged() == ["set the use of #qa from nothing to “questions”"]
     await chat.command("prof", "qa", "mode all")
     await client.post("/c/1/settings/channels", data={"channel": f"slack:{channel}", "mode": "drafts"})
-    assert await logged() == [f"changed channel {channel}"] * 2
+    assert await logged() == [
+        f"set the mode of #qa from “{old}” to “{new}”" for old, new in pairwise(["mentions", "all", "drafts"])
+    ]
     assert len(await chat.sql("SELECT 1 FROM outbox WHERE notice LIKE '%%staff check each%%'")) == 1

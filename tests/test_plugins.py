@@ -63,7 +63,7 @@ def test_a_new_plugin_installs_from_outside_and_passes_its_own_test(deskmate):
     deskmate("add", deskmate.write("syllabus.md", SYLLABUS), "--course", "weather")
     assert "No plugin that is on" in deskmate.fails("run", "line")
     deskmate("plugins", "on", "help_desk")
-    assert "valid integer" in deskmate.fails("plugins", "set", "help_desk", "minutes-each", "soon")
+    assert "give a whole number" in deskmate.fails("plugins", "set", "help_desk", "minutes-each", "soon")
     shown = deskmate("chat", "--quote-only", typed="/line loops\nHow many people are waiting in line?\n")
     assert "as one of 1" in shown and "The wait is about 5 minutes." in shown
     deskmate("run", "clear", "--job")

@@ -67,6 +67,11 @@ class App:
         platform = self.platforms.get(person.platform)
         return await platform.name_of(person.user) if platform else person.user
 
+    async def channel_name(self, platform: str, channel: str) -> str:
+        """The channel's name, as in #questions, or its id if its platform cannot be asked."""
+        name = await self.platforms[platform].channel_name(channel) if platform in self.platforms else None
+        return f"#{name}" if name else f"channel {channel}"
+
 
 def engine_for(settings: Settings) -> Engine:
     return RemoteEngine(settings) if settings.engine_url else LocalEngine(settings)

@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field, SecretStr, ValidationError, field_validat
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from deskmate import machine
-from deskmate.errors import DeskmateError, first_line
+from deskmate.errors import DeskmateError, advice_on, first_line
 
 
 # Root uses /var, because Postgres runs as an unprivileged user who cannot enter root's home.
@@ -214,7 +214,7 @@ def load_settings() -> Settings:
         return Settings(**values)
     except ValidationError as error:
         fault = error.errors()[0]
-        cause = "there is no such setting" if fault["type"] == "extra_forbidden" else fault["msg"]
+        cause = advice_on(fault)
         name = ".".join(part for part in fault["loc"] if isinstance(part, str))
         cause = 'write a time such as "03:00" or "sun 03:00"' if name == "learning.schedule" else cause
         cause = "write it as https://host, with no path" if name == "public_url" else cause

@@ -40,11 +40,11 @@ class BotDriver:
         self._loop.run(self.app.library.add(COURSE, upload, Labels(Audience.STAFF if staff_only else None)))
 
     def switch_on(self, plugin: str, **settings: object) -> None:
-        from deskmate.plugins.switches import change_setting, switch
+        from deskmate.plugins.switches import change_plugin_settings, switch
 
         self._transaction(switch, self._course_id, plugin, is_on=True)
-        for key, value in settings.items():
-            self._transaction(change_setting, self.app.settings, self._course_id, plugin, key, str(value))
+        values = {key: str(value) for key, value in settings.items()}
+        self._transaction(change_plugin_settings, self.app.settings, self._course_id, plugin, values)
 
     def ask(self, text: str, user: str = "student", *, quote_only: bool = True) -> Answer:
         question = Question(text, Identity(_PLATFORM, user), self._course_id, f"{user} {text}"[:200])

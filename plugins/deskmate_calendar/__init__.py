@@ -20,10 +20,18 @@ from deskmate_calendar.staff_alerts import tell_staff
 
 
 class CalendarSettings(BaseModel):
-    date_order: Literal["ask", "month-first", "day-first"] = "ask"
-    year: int = Field(default=0, ge=0, le=2200)
-    """The year of the first date in the longest schedule, if that has no year. 0 means that it is worked out."""
-    remind_hours: float = Field(default=24, gt=0, le=336)
+    date_order: Literal["ask", "month-first", "day-first"] = Field(
+        default="ask", description="How to read a date such as 03/04, if the documents do not make that clear."
+    )
+    year: int = Field(
+        default=0,
+        ge=0,
+        le=2200,
+        description="The year in which a schedule without years starts. With 0 or nothing, it is worked out.",
+    )
+    remind_hours: float = Field(
+        default=24, gt=0, le=336, description="How many hours before a deadline its reminder is sent."
+    )
 
 
 def answer(context: Context, text: str) -> str | None:

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 commands = Commands()
 Names = Annotated[list[str], typer.Argument(help="Names, as `deskmate docs` shows them.")]
+PartName = Annotated[str | None, typer.Option(help='Only one kind of held-back part, such as "speaker notes".')]
 
 
 @commands.command()
@@ -66,11 +67,19 @@ async def _documents(app: "App", course: str | None) -> "Documents":
     return Documents(app.pool, app.library, OPERATOR, (await rules_named(app, course)).name)
 
 
+async def _show_part(course: str | None, names: list[str], part: str, *, is_shown: bool) -> None:
+    async with open_app() as (app, _):
+        for name in names:
+            print(await (await _documents(app, course)).show_part(name, part, is_shown))
+
+
 @commands.command()
-async def publish(names: Names, course: Course = None) -> None:
+async def publish(names: Names, course: Course = None, part: PartName = None) -> None:
     """Show documents to students, even held ones. A release time still applies."""
     from deskmate.services.document_reports import visibility
 
+    if part:
+        return await _show_part(course, names, part, is_shown=True)
     async with open_app() as (app, _):
         for document in await (await _documents(app, course)).publish(names):
             print(f"{document.document} {visibility(document, await rules_named(app, course))}")
@@ -81,10 +90,13 @@ async def hide(
     names: Names,
     course: Course = None,
     with_copies: Annotated[bool, typer.Option("--with-copies", help="Also hide copies in other files.")] = False,
+    part: PartName = None,
 ) -> None:
     """Make documents staff-only."""
     from deskmate.services.document_reports import copies_warning
 
+    if part:
+        return await _show_part(course, names, part, is_shown=False)
     async with open_app() as (app, _):
         copies = await (await _documents(app, course)).hide(names, with_copies=with_copies)
     print(f"Staff-only now: {', '.join(names + copies * with_copies)}.")

@@ -88,6 +88,23 @@ async def course_settings(
     print_result(as_json, asdict(rules), "\n".join(rules.described()))
 
 
+@commands.command("log")
+async def staff_log(
+    course: Course = None,
+    count: Annotated[int, typer.Option(min=1, max=100_000, help="How many entries to show.")] = 50,
+    as_json: Json = False,
+) -> None:
+    """Show what staff did, newest first, with each changed value as it was and as it became."""
+    from deskmate.courses.rules import rules_of
+    from deskmate.services.staff_log import log_entries
+
+    async with open_course(course) as (app, operator, course_id):
+        entries = await log_entries(app, operator, course_id, count=count)
+        rules = await app.pool.run(rules_of, course_id)
+    lines = [f"{rules.clock(entry.at)}  {entry.who}: {entry.action}{entry.change}" for entry in entries]
+    print_result(as_json, [asdict(entry) for entry in entries], "\n".join(lines) or "Staff have done nothing yet.")
+
+
 @commands.command()
 async def forget(user: Person, as_json: Json = False) -> None:
     """Erase a person's questions, answers, ratings and roles. The bot deletes its replies to them when it next runs."""

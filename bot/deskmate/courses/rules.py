@@ -13,7 +13,7 @@ from tzlocal import get_localzone
 
 from deskmate.courses import sql
 from deskmate.db.pool import Connection
-from deskmate.errors import DeskmateError
+from deskmate.errors import DeskmateError, FieldError
 from deskmate.text import printable
 
 MAX_TEXT_CHARACTERS = 1000
@@ -82,7 +82,10 @@ async def change_rule(connection: Connection, course_id: int, setting: str, valu
     column = setting.lower().replace("-", "_")
     if column not in SETTINGS:
         raise DeskmateError(f"There is no such setting. Choose from {', '.join(SETTINGS).replace('_', '-')}.")
-    checked = SETTINGS[column](printable(value).strip())
+    try:
+        checked = SETTINGS[column](printable(value).strip())
+    except DeskmateError as error:
+        raise FieldError(column, str(error)) from None
     await connection.execute(f"UPDATE courses SET {column} = %s WHERE id = %s", [checked, course_id])
 
 
@@ -102,12 +105,13 @@ def _text(value: str) -> str:
 
 
 @cache
-def _zones() -> dict[str, str]:
+def time_zones() -> dict[str, str]:
+    """Each zone's name, by its name in lower case."""
     return {name.lower(): name for name in available_timezones()} | {"none": "", "": ""}
 
 
 def _zone(value: str) -> str:
-    if (zone := _zones().get(value.lower().replace(" ", "_"))) is None:
+    if (zone := time_zones().get(value.lower().replace(" ", "_"))) is None:
         raise DeskmateError("I don't know that time zone. Name it by region and city, as in America/New_York.")
     return zone
 

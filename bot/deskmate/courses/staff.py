@@ -1,10 +1,9 @@
-"""A course's staff and instructors, and the log of what they have done.
+"""A course's staff and instructors.
 
 Being an admin of the chat gives no role, since anybody can set up a chat server of their own.
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 from deskmate.courses import sql
 from deskmate.courses.people import person_id_of
@@ -37,7 +36,3 @@ async def appoint(connection: Connection, course_id: int, identity: Identity, *,
     """Adds the person to the staff. An instructor stays one, even if `is_instructor` is false."""
     person_id = await person_id_of(connection, identity)
     await sql.appoint(connection, course_id=course_id, person_id=person_id, is_instructor=is_instructor)
-
-
-async def latest_actions(connection: Connection, course_id: int, count: int) -> list[dict[str, Any]]:
-    return list(await sql.latest_actions(connection, course_id=course_id, count=count))

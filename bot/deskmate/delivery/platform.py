@@ -103,6 +103,9 @@ class Platform(Protocol):
 
     async def name_of(self, user: str) -> str: ...
 
+    async def channel_name(self, channel: str) -> str | None:
+        """None if the platform will not say."""
+
     async def member_of(self, user: str, channels: Collection[str]) -> set[str] | None:
         """Those of the channels that the person can read. None if the platform will not say."""
 

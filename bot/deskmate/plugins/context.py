@@ -46,6 +46,7 @@ MAX_VALUE_BYTES = 2**20
 MAX_MESSAGE_CHARACTERS = 6000
 _GAPS_UPDATE_SECONDS = 3
 _CHAT_PLATFORMS = ("slack", "discord")
+_REVISION = "{version_id} {in_full} {shown_parts} {dated_at}"  # All that decides what a plugin reads of a document.
 _KINDS: dict[LineKind, Any] = {LineKind.ITEM: "item", LineKind.ROW: "row", LineKind.CODE: "code"}
 
 
@@ -142,10 +143,7 @@ class CourseContext:
 
     def documents(self) -> list[Document]:
         rows = self.bridge.transaction(sql.readable_documents, **vars(self._scope))
-        return [
-            Document(r["name"], r["dated_at"], f"{r['version_id']} {r['in_full']} {r['dated_at']}", r["category"] or "")
-            for r in rows
-        ]
+        return [Document(r["name"], r["dated_at"], _REVISION.format(**r), r["category"] or "") for r in rows]
 
     def read(self, name: str) -> list[Block]:
         rows = self.bridge.transaction(sql.readable_passages, name=name, **vars(self._scope))

@@ -76,6 +76,8 @@ class Plugin:
 
     def __init__(self, entry: EntryPoint) -> None:
         self.name = entry.name
+        self.description = ""
+        """The first paragraph of its module's docstring."""
         self.error: str | None = None
         self._offers: dict[str, tuple[Any, ...]] = {}
         # Each plugin has its own manager, because in pluggy one plugin's exception aborts the hook call for all.
@@ -98,7 +100,8 @@ class Plugin:
         return self
 
     def _register(self, entry: EntryPoint) -> None:
-        self._manager.register(entry.load(), entry.name)
+        self._manager.register(module := entry.load(), entry.name)
+        self.description = " ".join((inspect.getdoc(module) or "").partition("\n\n")[0].split())
         if unknown := set(vars(self._manager.hook)) - {f"deskmate_{kind}" for kind in HOOKS}:
             raise TypeError(f"there is no hook {min(unknown)}")
 

@@ -1,6 +1,7 @@
 """Which plugins a course has switched on, and their settings there."""
 
 import asyncio
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,8 +9,9 @@ from psycopg.types.json import Jsonb
 from pydantic import ValidationError
 
 from deskmate.db.pool import Connection
-from deskmate.errors import DeskmateError
+from deskmate.errors import DeskmateError, FieldError, advice_on
 from deskmate.plugins import sql
+from deskmate.plugins.fields import PluginField, staff_fields
 from deskmate.plugins.loading import Plugin, installed_plugins
 from deskmate.settings import Settings
 from deskmate.text import printable
@@ -66,37 +68,47 @@ async def switch(connection: Connection, course_id: int, name: str, *, is_on: bo
     await sql.set_switch(connection, course_id=course_id, plugin=name, is_on=is_on, has_checks=has_checks)
 
 
-def staff_fields(plugin: Plugin) -> dict[str, Any]:
-    """The plugin's settings that staff may change. Frozen fields are the operator's alone."""
-    fields = {name: about for model in plugin.offers("settings") for name, about in model.model_fields.items()}
-    return {name: about for name, about in fields.items() if not about.frozen}
+def fields_of(plugin: Plugin, settings: Settings) -> dict[str, PluginField]:
+    return staff_fields(plugin, settings.plugins.get(plugin.name, {}))
 
 
 def settings_for(plugin: Plugin, settings: Settings, chosen: dict[str, Any]) -> Any:
     """The plugin's validated settings, in which what staff have `chosen` overrides the operator's values."""
     if not (models := plugin.offers("settings")):
         return None
-    own = {name: value for name, value in chosen.items() if name in staff_fields(plugin)}
+    own = {name: value for name, value in chosen.items() if name in fields_of(plugin, settings)}
     try:
         return models[0].model_validate({**settings.plugins.get(plugin.name, {}), **own})
     except ValidationError as error:
         fault = error.errors()[0]
-        name = ".".join(map(str, fault["loc"]))
-        raise DeskmateError(f"Setting {name} of {plugin.name}: {fault['msg']}. Set it again.") from None
+        name = str(next(iter(fault["loc"]), ""))
+        subject = f"{name.replace('_', ' ')} of" if name else "settings of"
+        raise FieldError(name, f"For the {subject} the {plugin.name} plugin, {advice_on(fault)}.") from None
 
 
-async def change_setting(
-    connection: Connection, settings: Settings, course_id: int, name: str, key: str, value: str
-) -> None:
-    plugin, key = await _working(name), key.lower().replace("-", "_")
-    if key not in (fields := staff_fields(plugin)):
-        raise DeskmateError(f"Staff can set these of {name}: {', '.join(fields) or 'none'}.")
-    if len(value) > _VALUE_CHARACTERS:
-        raise DeskmateError(f"A setting holds at most {_VALUE_CHARACTERS:,} characters. Shorten it.")
-    change = {key: printable(value).strip()}
+async def change_plugin_settings(
+    connection: Connection, settings: Settings, course_id: int, name: str, values: Mapping[str, str]
+) -> list[tuple[PluginField, str, str]]:
+    """Stores all the values or none. Returns each field that has changed, with what it showed before and shows now.
+
+    An empty value puts its setting back to the default, unless the setting is a text.
+    """
+    plugin = await _working(name)
+    fields = fields_of(plugin, settings)
+    changes = {key.lower().replace("-", "_"): printable(value).strip() for key, value in values.items()}
+    for key, value in changes.items():
+        if key not in fields:
+            raise DeskmateError(f"Staff can set these of {name}: {', '.join(fields) or 'none'}.")
+        if len(value) > _VALUE_CHARACTERS:
+            raise FieldError(key, f"A setting holds at most {_VALUE_CHARACTERS:,} characters. Shorten it.")
     own = (await switches_by_name(connection, course_id)).get(name, Switch(course_id, name))
-    settings_for(plugin, settings, own.settings | change)  # Raises if the new value is not valid.
-    await sql.merge_settings(connection, course_id=course_id, plugin=name, is_on=own.is_on, settings=Jsonb(change))
+    chosen = own.settings | changes
+    for key in (key for key, value in changes.items() if not (value or isinstance(fields[key].default, str))):
+        del chosen[key]
+    settings_for(plugin, settings, chosen)  # Raises if a new value is not valid.
+    await sql.set_settings(connection, course_id=course_id, plugin=name, is_on=own.is_on, settings=Jsonb(chosen))
+    shown = [(fields[key], fields[key].shown(own.settings), fields[key].shown(chosen)) for key in changes]
+    return [(one, old, new) for one, old, new in shown if old != new or one.is_secret]
 
 
 async def described(connection: Connection, settings: Settings, course_id: int | None) -> list[dict[str, Any]]:
@@ -106,21 +118,19 @@ async def described(connection: Connection, settings: Settings, course_id: int |
     rows = []
     for plugin in await all_loaded():
         own = switches.pop(plugin.name, Switch(0, plugin.name, plugin.name in ON_BY_DEFAULT))
-        defaults = {
-            key: settings.plugins.get(plugin.name, {}).get(key, about.get_default(call_default_factory=True))
-            for key, about in staff_fields(plugin).items()
-        }
         rows.append(
             {
                 "name": plugin.name,
+                "description": plugin.description,
                 "reads": [suffix for reader in plugin.offers("readers") for suffix in reader.suffixes],
                 **{hook: [offer.name for offer in plugin.offers(hook)] for hook in _LISTED},
                 "on": own.is_on if own.is_on or plugin.is_switchable else None,
-                "settings": {key: str(own.settings.get(key, default)) for key, default in defaults.items()},
+                "settings": {key: one.shown(own.settings) for key, one in fields_of(plugin, settings).items()},
                 "error": plugin.error,
                 "last_fault": faults.get(plugin.name),
             }
         )
     blank: dict[str, Any] = {**dict.fromkeys(("reads", *_LISTED), ()), "settings": {}, "last_fault": None}
+    blank["description"] = ""
     missing = [name for name, switch in switches.items() if switch.is_on]
     return rows + [{**blank, "name": name, "on": True, "error": "it is not installed"} for name in missing]

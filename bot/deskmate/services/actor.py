@@ -49,11 +49,29 @@ class Actor:
             await self.require_staff(connection, course_id)
             yield connection
 
-    async def log(self, connection: Connection, course_id: int | None, action: str) -> None:
-        """Adds to the log that staff see in the console. The action must name nobody, since erasure leaves it."""
+    async def log(
+        self,
+        connection: Connection,
+        course_id: int | None,
+        action: str,
+        change: tuple[str, str] | None = None,
+        subject: Identity | None = None,
+    ) -> None:
+        """Adds to the log that staff see in the console. `change` is a value as it was and as it is now.
+
+        Erasure leaves the action, so it must name nobody. A person to whom it was done is given as `subject`.
+        """
+        old, new = change or (None, None)
         for logged_in in [course_id] if course_id else (await real_courses(connection)).values():
-            person_id = await person_id_of(connection, self.person)
-            await sql.log_action(connection, course_id=logged_in, person_id=person_id, action=printable(action)[:300])
+            await sql.log_action(
+                connection,
+                course_id=logged_in,
+                person_id=await person_id_of(connection, self.person),
+                action=printable(action)[:300],
+                old=old,
+                new=new,
+                subject_id=await person_id_of(connection, subject) if subject else None,
+            )
 
 
 OPERATOR = Actor(Identity("terminal", "operator"), is_operator=True)

@@ -41,8 +41,13 @@ async def bind_channel(app: App, actor: Actor, course_id: int, channel: str, pur
         staff = [m.identity.user for m in await staff_of(connection, course_id) if m.identity.platform == platform]
     await app.platforms[platform].check_channel(channel, for_staff=purpose == Purpose.STAFF, staff=staff)
     mode = before.mode if before and purpose == Purpose.QUESTIONS else Mode.MENTIONS
+    name, was = (
+        await app.channel_name(platform, channel),
+        before.purpose if before and before.course_id == course_id else "",
+    )
     async with app.pool.connection() as connection:
-        await actor.log(connection, course_id, f"bound channel {channel} for {purpose}")
+        if was != purpose:
+            await actor.log(connection, course_id, f"set the use of {name}", (was, purpose))
         return await _save(app, connection, Binding(platform, channel, course_id, purpose, mode), before)
 
 
@@ -50,6 +55,7 @@ async def set_channel_mode(
     app: App, actor: Actor, course_id: int, platform: str, channel: str, mode: str, seen: dict[str, str] | None = None
 ) -> str:
     """`seen` holds the purpose and mode that a form showed. Returns a sentence on what the bot now does there."""
+    name = await app.channel_name(platform, channel)
     async with actor.as_staff(app.pool, course_id) as connection:
         await _check_unchanged(connection, course_id, platform, channel, seen)
         before = await app.channels.in_effect(connection, platform, channel)
@@ -58,21 +64,22 @@ async def set_channel_mode(
         if mode not in list(Mode):
             raise DeskmateError(f"This channel's mode is {before.mode}. Choose from {', '.join(Mode)}.")
         if changes := changed_fields({"mode": mode}, seen or {}, {"mode": before.mode}):
-            await actor.log(connection, course_id, f"changed channel {channel}")
+            await actor.log(connection, course_id, f"set the mode of {name}", (before.mode, mode))
         return await _save(app, connection, replace(before, mode=mode) if changes else before, before)
 
 
 async def unbind_channel(
     app: App, actor: Actor, course_id: int, platform: str, channel: str, seen: dict[str, str] | None = None
 ) -> None:
+    name = await app.channel_name(platform, channel)
     async with actor.as_staff(app.pool, course_id) as connection:
         await _check_unchanged(connection, course_id, platform, channel, seen)
         binding = await app.channels.bound(connection, platform, channel)
         is_own = binding and binding.course_id == course_id
-        if not (is_own and await sql.unbind_channel(connection, platform=platform, channel=channel)):
+        if not (binding and is_own and await sql.unbind_channel(connection, platform=platform, channel=channel)):
             raise DeskmateError("This channel was not bound from chat, so nothing has changed.")
         await update_all_cards(app.outbox, connection, course_id)
-        await actor.log(connection, course_id, f"unbound channel {channel}")
+        await actor.log(connection, course_id, f"set the use of {name}", (binding.purpose, ""))
 
 
 async def _check_unchanged(

@@ -29,7 +29,7 @@ def copy_for_next_term(app: App, actor: Actor, course_id: int, name: str) -> Asy
 
 
 def settings_as_text(rules: Rules) -> dict[str, str]:
-    return {name: str(getattr(rules, name)) for name in SETTINGS}
+    return {name: str(getattr(rules, name)) for name in SETTINGS} | {"overdue_hours": f"{rules.overdue_hours:g}"}
 
 
 async def change_settings(
@@ -41,8 +41,10 @@ async def change_settings(
         before = await rules_of(connection, course_id)
         for name, value in changed_fields(values, seen or {}, settings_as_text(before)).items():
             await change_rule(connection, course_id, name, value)
-            await actor.log(connection, course_id, f"set {name.lower().replace('_', '-')}")
         rules = await rules_of(connection, course_id)
+        old, new = settings_as_text(before), settings_as_text(rules)
+        for name in (name for name in SETTINGS if old[name] != new[name]):
+            await actor.log(connection, course_id, f"set {name.replace('_', '-')}", (old[name], new[name]))
     if rules.time_zone != before.time_zone:
         await read_calendars_again(app.pool, app.library, course_id)
     return rules

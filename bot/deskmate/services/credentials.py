@@ -6,7 +6,7 @@ from deskmate.app import App
 from deskmate.courses import credentials
 from deskmate.courses.staff import courses_run_by
 from deskmate.db.pool import Connection
-from deskmate.errors import DeskmateError
+from deskmate.errors import DeskmateError, FieldError
 from deskmate.services import sql
 from deskmate.services.actor import NOT_STAFF, Actor
 from deskmate.text import printable
@@ -31,17 +31,17 @@ async def make_key(connection: Connection, actor: Actor, course_id: int, name: s
     await actor.require_staff(connection, course_id)
     await sql.lock_settings(connection, course_id=course_id)
     if not 0 < len(name := " ".join(printable(name).split())) <= 100:
-        raise DeskmateError("Give the key a name of up to 100 characters, which says what uses it.")
+        raise FieldError("name", "Give the key a name of up to 100 characters, which says what uses it.")
     if len(await credentials.keys_of(connection, course_id)) >= MAX_KEYS:
         raise DeskmateError(f"A course has at most {MAX_KEYS} keys. Revoke one first.")
     key = f"dm-{secrets.token_urlsafe(32)}"
     await sql.insert_key(connection, course_id=course_id, name=name, digest=credentials.digest(key))
-    await actor.log(connection, course_id, "made an API key")
+    await actor.log(connection, course_id, f"made the API key “{name}”")
     return key
 
 
 async def revoke_key(app: App, actor: Actor, course_id: int, key_id: int) -> None:
     async with actor.as_staff(app.pool, course_id) as connection:
-        if not await sql.delete_key(connection, course_id=course_id, id=key_id):
+        if not (name := await sql.delete_key(connection, course_id=course_id, id=key_id)):
             raise DeskmateError("This course has no such key, or it is revoked. Take a number from the list of keys.")
-        await actor.log(connection, course_id, "revoked an API key")
+        await actor.log(connection, course_id, f"revoked the API key “{name}”")

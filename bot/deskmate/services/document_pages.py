@@ -1,4 +1,6 @@
-"""Lets staff check what was read from a document: its lines, and a picture of each page of a PDF."""
+"""Lets staff find a document and check what was read from it: its lines, and a picture of each page of a PDF."""
+
+from dataclasses import dataclass
 
 from deskmate.app import App
 from deskmate.documents import records
@@ -9,11 +11,36 @@ from deskmate.services import sql
 from deskmate.services.actor import Actor
 
 
+@dataclass(frozen=True)
+class HeldPart:
+    """One kind of passage that is staff-only unless staff choose to show it, such as "speaker notes"."""
+
+    name: str
+    first_line: int
+    is_shown: bool
+
+
+async def matching_ids(
+    app: App, actor: Actor, course_id: int, words: str = "", audience: str = "", *, newest_first: bool = False
+) -> list[int]:
+    """The ids of the documents for the audience, if one is given, whose name, category or author has all the words."""
+    async with actor.as_staff(app.pool, course_id) as connection:
+        rows = await sql.matching_documents(
+            connection, course_id=course_id, words=words.split(), audience=audience, newest_first=newest_first
+        )
+    return [row["id"] for row in rows]
+
+
+async def find_documents(app: App, actor: Actor, course_id: int, ids: list[int]) -> list[StoredDocument]:
+    """Those of the documents that are the course's, in the order of `ids`."""
+    async with actor.as_staff(app.pool, course_id) as connection:
+        found = await records.list_documents(connection, course_id, ids=ids)
+    return sorted(found, key=lambda document: ids.index(document.id))
+
+
 async def find_document(app: App, actor: Actor, course_id: int, document_id: int) -> StoredDocument | None:
     """Checks the actor's role. The functions below rely on that check, so they take its result."""
-    async with actor.as_staff(app.pool, course_id) as connection:
-        found = await records.list_documents(connection, course_id, ids=[document_id])
-    return next(iter(found), None)
+    return next(iter(await find_documents(app, actor, course_id, [document_id])), None)
 
 
 async def document_id_of_passage(app: App, passage_id: int) -> int:
@@ -28,12 +55,16 @@ async def visible_copies(app: App, document: StoredDocument) -> list[str]:
         return await records.open_copies(connection, document) if document.audience is Audience.STAFF else []
 
 
+async def held_parts(app: App, document: StoredDocument) -> list[HeldPart]:
+    return [HeldPart(**row) for row in await app.pool.run(sql.document_parts, id=document.id)]
+
+
 async def read_lines(app: App, document: StoredDocument, start: int, count: int) -> tuple[list[Line], dict[int, str]]:
-    """Returns more than `count` lines from `start`, if there are as many, and why each passage is staff-only, if so."""
+    """Returns more than `count` lines from `start`, if there are as many, and each passage's held-back part."""
     async with app.pool.connection() as connection:
         rows = await sql.passages_between_lines(connection, id=document.id, start=start, stop=start + count)
     lines = [line for line in Pages(map(StoredPassage.of, rows)) if line.place[1] >= start]
-    hidden = {row["id"]: row["staff_only"] for row in rows if not row["shows_hidden"]}
+    hidden = {row["id"]: row["staff_only"] for row in rows}
     return sorted(lines, key=lambda line: line.place), hidden
 
 

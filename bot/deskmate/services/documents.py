@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from deskmate.courses.catalog import course_id_of
+from deskmate.courses.rules import Rules, rules_of
 from deskmate.db.pool import Connection, Pool
 from deskmate.documents import records
 from deskmate.documents.collections import lock_course
@@ -99,6 +100,26 @@ class Documents:
             await self.hide(copies)
         return copies
 
+    async def show_part(self, name: str, part: str, is_shown: bool, as_of: datetime | None = None) -> str:
+        """Shows students one kind of staff-only part, such as "speaker notes", or holds it back again.
+
+        The choice holds for the present version only. Returns what to tell staff.
+        """
+        async with self._changing([name], as_of) as (connection, [document]):
+            parts = {row["name"]: row["is_shown"] for row in await sql.document_parts(connection, id=document.id)}
+            part = next((one for one in parts if one.casefold() == part.strip().casefold()), part)
+            if part not in parts:
+                fix = f"Choose from: {', '.join(parts)}." if parts else "Nothing in it is held back."
+                raise DeskmateError(f"{document.document} has no part called “{part}”. {fix}")
+            shown = [one for one, is_on in (parts | {part: is_shown}).items() if is_on]
+            await sql.set_shown_parts(connection, id=document.id, parts=shown)
+            if parts[part] != is_shown:
+                await self._log(connection, f"{'published' if is_shown else 'hid'} the {part} of {document.document}")
+        if not is_shown:
+            return f"The {part} of {document.document} are staff-only now."
+        is_open = document.audience is Audience.STUDENTS and not (document.is_early or document.is_closed)
+        return f"The {part} of {document.document} are published{' now' if is_open else ' whenever the rest is'}."
+
     async def relabel(self, name: str, labels: Labels, revision: str) -> StoredDocument:
         """Saves a document's form, which showed `revision`. An empty release time releases the document now."""
         async with self._changing([name]) as (connection, [document]):
@@ -112,8 +133,12 @@ class Documents:
             await sql.relabel_document(
                 connection, id=document.id, release_at=labels.release_at, author=labels.author, category=labels.category
             )
-            await self._log(connection, f"labelled {name} for {labels.audience or document.audience}")
             [saved] = await records.list_documents(connection, ids=[document.id])
+            course_id = await course_id_of(connection, self.course)
+            rules = await rules_of(connection, course_id)
+            old, new = (_labels_as_text(one, rules) for one in (document, saved))
+            for label in (label for label in old if old[label] != new[label]):
+                await self.actor.log(connection, course_id, f"set the {label} of {name}", (old[label], new[label]))
             return saved
 
     async def set_for_training(self, names: Sequence[str], is_for_training: bool) -> str:
@@ -166,3 +191,8 @@ class Documents:
 
     async def _log(self, connection: Connection, action: str) -> None:
         await self.actor.log(connection, await course_id_of(connection, self.course), action)
+
+
+def _labels_as_text(document: StoredDocument, rules: Rules) -> dict[str, str]:
+    release = rules.clock(document.release_at) if document.release_at else ""
+    return {"release time": release, "author": document.author or "", "category": document.category or ""}

@@ -29,18 +29,27 @@ async def change_plugin(
     """
     async with actor.as_staff(app.pool, course_id) as connection:
         await sql.lock_settings(connection, course_id=course_id)
+        before = {row["name"]: row for row in await switches.described(connection, app.settings, course_id)}.get(name)
         if seen is not None:
-            plugins = {row["name"]: row for row in await switches.described(connection, app.settings, course_id)}
-            if name not in plugins:
+            if not before:
                 raise DeskmateError("There is no such plugin. Choose one from the list below.")
-            settings = changed_fields(settings or {}, seen, plugins[name]["settings"])
-            is_on = None if is_on == plugins[name]["on"] else is_on
+            settings = changed_fields(settings or {}, seen, before["settings"])
         if is_on is not None:
             await switches.switch(connection, course_id, name, is_on=is_on)
-            await actor.log(connection, course_id, f"switched {name} {'on' if is_on else 'off'}")
-        for key, value in (settings or {}).items():
-            await switches.change_setting(connection, app.settings, course_id, name, key, value)
-            await actor.log(connection, course_id, f"set {key} of {name}")
+            if before and is_on != before["on"]:
+                await actor.log(connection, course_id, f"switched {name}", ("off", "on") if is_on else ("on", "off"))
+        if not settings:
+            return
+        for field, old, new in await switches.change_plugin_settings(
+            connection, app.settings, course_id, name, settings
+        ):
+            action = f"set {field.name.replace('_', '-')} of {name}"
+            await actor.log(
+                connection,
+                course_id,
+                action,
+                (old and "a secret", new and "a new secret") if field.is_secret else (old, new),
+            )
 
 
 async def run_plugin_command(app: App, actor: Actor, course_id: int | None, name: str, words: str) -> str | None:

@@ -6,12 +6,14 @@ from deskmate.answering.trial import Trial, try_out
 from deskmate.app import App
 from deskmate.documents.scope import Scope
 from deskmate.messages import AnswerSource
+from deskmate.services import sql
 from deskmate.services.actor import Actor
 from deskmate.text import printable
 
 
 async def try_question(app: App, actor: Actor, course_id: int, question: str) -> Trial:
     async with actor.as_staff(app.pool, course_id) as connection:
+        await sql.note_tried(connection, course_id=course_id)
         tuning = await app.registry.tuning(connection, course_id)
     return await try_out(app.conversation, course_id, question, tuning)
 

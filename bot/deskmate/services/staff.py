@@ -68,7 +68,10 @@ async def change_staff(
                 await sql.dismiss(connection, course_id=course_id, **vars(person))
             else:
                 await staff.appoint(connection, course_id, person, is_instructor=change is StaffChange.INSTRUCTOR)
-        await actor.log(connection, course_id, f"staff {change}")
+        now_held = {member.identity: member.role for member in await staff.staff_of(connection, course_id)}
+        for person in dict.fromkeys(people):
+            if (old := roles.get(person, "")) != (new := now_held.get(person, "")):
+                await actor.log(connection, course_id, "changed the role", (old, new), person)
         await update_all_cards(app.outbox, connection, course_id)
 
 

@@ -20,7 +20,7 @@ from deskmate.courses.credentials import key_holder
 from deskmate.courses.pauses import present_pause
 from deskmate.courses.rules import rules_of
 from deskmate.delivery.cards import PAUSED, trailer_of
-from deskmate.errors import DeskmateError
+from deskmate.errors import DeskmateError, advice_on
 from deskmate.messages import Answer, Done, Identity, Question, Sentence, answer_json
 from deskmate.web.pages import MAX_FORM_BYTES, body_of
 
@@ -104,7 +104,7 @@ async def complete(request: Request, key: Key) -> Response:
         asked = _Completion.model_validate_json(await body_of(request, MAX_FORM_BYTES))
     except ValidationError as error:
         fault = error.errors()[0]
-        raise DeskmateError(f"{'.'.join(map(str, fault['loc'])) or 'The body'}: {fault['msg']}.") from None
+        raise DeskmateError(f"{'.'.join(map(str, fault['loc'])) or 'The body'}: {advice_on(fault)}.") from None
     *earlier, last = [message for message in asked.messages if message.role in ("user", "assistant")] or asked.messages
     if last.role != "user":
         raise DeskmateError("The last message must be the user's question.")

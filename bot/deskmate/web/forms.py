@@ -1,7 +1,8 @@
-"""What the Settings and Models forms share: detecting conflicting edits and forms that are sent twice."""
+"""What forms share: showing a refusal, and detecting conflicting edits and forms that are sent twice."""
 
 import json
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from functools import wraps
 from typing import Any
 
@@ -35,7 +36,7 @@ def refusals_on(show_page: Callable[[Visit, str], Awaitable[Response]]) -> Calla
             try:
                 return await handle(visit, **path)
             except DeskmateError as error:
-                response = await show_page(visit, str(error))
+                response = await show_page(replace(visit, refusal=error), str(error))
                 response.status_code = 409 if isinstance(error, Conflict) else 400
                 return response
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import hmac
+import re
 from dataclasses import dataclass
 from typing import Annotated, Any
 from urllib.parse import parse_qsl, quote, unquote
@@ -9,10 +10,12 @@ from urllib.parse import parse_qsl, quote, unquote
 import jinja2
 from fastapi import Depends, HTTPException, Request
 from fastapi.responses import HTMLResponse, RedirectResponse
+from markupsafe import Markup, escape
 
 from deskmate.app import App
 from deskmate.courses.credentials import Session, session_of
 from deskmate.courses.rules import Rules, rules_of
+from deskmate.errors import DeskmateError, FieldError
 from deskmate.services.actor import Actor
 from deskmate.text import printable
 from deskmate.web.navigation import MenuEntry, menu_of
@@ -26,6 +29,14 @@ _templates = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+
+
+def _with_code(text: object) -> Markup:
+    """Our messages put commands in backticks for the terminal and chat. A page shows those as code."""
+    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", escape(text)))
+
+
+_templates.filters["with_code"] = _with_code
 
 
 def page(name: str, status: int = 200, /, **values: Any) -> HTMLResponse:
@@ -92,6 +103,8 @@ class Visit:
     course_id: int
     rules: Rules
     menu: list[MenuEntry]
+    refusal: DeskmateError | None = None
+    """Why the form that was sent is refused, if the page is being shown again for that."""
 
     @property
     def app(self) -> App:
@@ -107,6 +120,10 @@ class Visit:
 
     def field(self, name: str) -> str:
         return self.login.form.get(name, "")
+
+    def error_on(self, field: str) -> str:
+        """What is wrong with the field, if the form was refused because of it."""
+        return str(self.refusal) if isinstance(self.refusal, FieldError) and self.refusal.field == field else ""
 
     def page(self, name: str, /, **values: Any) -> HTMLResponse:
         return self.login.page(name, base=f"/c/{self.course_id}", rules=self.rules, visit=self, **values)

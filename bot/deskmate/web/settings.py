@@ -2,25 +2,26 @@
 
 import asyncio
 import secrets
+from typing import Annotated
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Query, Response
 
-from deskmate.courses.channels import Mode, channels_of
+from deskmate.courses.channels import channels_of
 from deskmate.courses.credentials import keys_of
-from deskmate.courses.rules import SETTINGS, GradedWork, Profile, Promotion, rules_of
-from deskmate.courses.staff import latest_actions, staff_of
-from deskmate.errors import DeskmateError
+from deskmate.courses.rules import SETTINGS, rules_of, time_zones
+from deskmate.courses.staff import staff_of
+from deskmate.errors import FieldError
 from deskmate.messages import Identity
 from deskmate.plugins import switches
 from deskmate.services import channels, credentials, plugins
 from deskmate.services.courses import change_settings, settings_as_text
 from deskmate.services.staff import StaffChange, change_staff, invite_instructor
+from deskmate.services.staff_log import log_entries
 from deskmate.web.forms import fields_under, is_repeat, refusals_on, seen_in
 from deskmate.web.pages import AtCourse, Visit
 
 router = APIRouter(prefix="/c/{course_id}/settings")
-_LOGGED = 50
-_CHOICES = {"profile": Profile, "graded_work": GradedWork, "promotion": Promotion, "mode": Mode}
+_LATEST_LOGGED, _LOGGED_A_PAGE = 8, 100
 
 
 @router.get("")
@@ -32,35 +33,42 @@ async def _page(visit: Visit, fault: str = "") -> Response:
     """After a refusal, the fields that the person changed keep what they typed, and the rest are brought up to date."""
     app, course_id = visit.app, visit.course_id
     async with app.pool.connection() as connection:
-        staff, actions = await staff_of(connection, course_id), await latest_actions(connection, course_id, _LOGGED)
-        present = settings_as_text(await rules_of(connection, course_id))
-        found = {
-            "channels": await channels_of(connection, course_id),
-            "keys": await keys_of(connection, course_id),
-            "plugins": [
-                row for row in await switches.described(connection, app.settings, course_id) if row["on"] is not None
-            ],
-        }
-    actors = [Identity(row["platform"], row["platform_user"]) if row["platform"] else None for row in actions]
-    people = list({*actors, *(member.identity for member in staff)})
-    names = dict(zip(people, await asyncio.gather(*map(app.name_of, people)), strict=True))
+        staff, bindings = await staff_of(connection, course_id), await channels_of(connection, course_id)
+        present, keys = settings_as_text(await rules_of(connection, course_id)), await keys_of(connection, course_id)
+        described = await switches.described(connection, app.settings, course_id)
+    names = await asyncio.gather(*(app.name_of(member.identity) for member in staff))
+    channel_names = await asyncio.gather(*(app.channel_name(one.platform, one.channel) for one in bindings))
     seen = seen_in(visit)
     sent = {"on": "", **visit.login.form}  # A box that is not ticked is not sent.
     typed = {name: value for name, value in sent.items() if value != seen.get(name)}
     return visit.page(
         "settings",
-        staff=staff,
-        names=names,
-        log=list(zip(actors, actions, strict=True)),
-        choices=_CHOICES,
+        staff=list(zip(names, staff, strict=True)),
+        channels=list(zip(channel_names, bindings, strict=True)),
+        keys=keys,
+        plugins=described,
+        plugin_fields={one.name: switches.fields_of(one, app.settings) for one in await switches.all_loaded()},
+        log=await log_entries(app, visit.actor, course_id, count=_LATEST_LOGGED),
+        zones=sorted(zone for zone in time_zones().values() if "/" in zone),
         platforms=list(app.platforms),
         present=present,
         typed=typed,
         shown=present | typed,
         fault=fault,
         page_id=secrets.token_hex(8),
-        **found,
     )
+
+
+@router.get("/log")
+async def whole_log(
+    visit: AtCourse, skip: Annotated[int, Query(ge=0, le=10**9)] = 0, changes: bool = False
+) -> Response:
+    found = await log_entries(
+        visit.app, visit.actor, visit.course_id, count=_LOGGED_A_PAGE + 1, skip=skip, changes_only=changes
+    )
+    newer = max(skip - _LOGGED_A_PAGE, 0) if skip else None
+    older = skip + _LOGGED_A_PAGE if len(found) > _LOGGED_A_PAGE else None
+    return visit.page("staff_log", log=found[:_LOGGED_A_PAGE], newer=newer, older=older, changes=changes)
 
 
 @router.post("/rules")
@@ -92,7 +100,7 @@ async def change_people(visit: AtCourse) -> Response:
         return await _invite(visit)
     person = Identity(platform or "slack", user or visit.field("user"))
     if verb not in list(StaffChange) or not (person.user.isascii() and person.user.isalnum()):
-        raise DeskmateError("Give the person's member id from Slack or user id from Discord.")
+        raise FieldError("user", "Give the person's member id from Slack or user id from Discord.")
     seen_roles = {person: role} if (role := seen_in(visit).get("role")) else None
     await change_staff(visit.app, visit.actor, visit.course_id, StaffChange(verb), [person], seen_roles)
     return visit.back_to("settings#staff", "Saved.")

@@ -7,6 +7,7 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import PlainTextResponse, RedirectResponse
 
 from deskmate.courses.credentials import LINK_MINUTES, SESSION_DAYS, end_session, open_link
+from deskmate.errors import DeskmateError
 from deskmate.services import courses
 from deskmate.web.pages import COOKIE, SignedIn, form_of, page
 
@@ -72,5 +73,10 @@ async def list_courses(login: SignedIn) -> Response:
 async def add_course(login: SignedIn) -> Response:
     if not login.session.has_all_courses:
         raise HTTPException(403, "Only the operator makes courses.")
-    course_id = await courses.add_course(login.app, login.actor, login.form.get("name", ""))
+    try:
+        course_id = await courses.add_course(login.app, login.actor, login.form.get("name", ""))
+    except DeskmateError as error:
+        response = login.page("courses", fault=str(error))
+        response.status_code = 400
+        return response
     return RedirectResponse(f"/c/{course_id}/documents", 303)

@@ -30,6 +30,7 @@ mode mentions | all | drafts: choose when the bot answers in this channel
 staff, staff add @person, staff remove @person, staff instructor @person: list or change the staff
 docs [WORD]: list the documents. To add one, drop it in the staff channel or a direct message
 show NAME, hide NAME, remove NAME: publish, hide or delete a document
+show NAME part: PART, hide NAME part: PART: the same for a held-back part, such as its speaker notes
 queue: list the questions that wait for staff
 teach QUESTION? ANSWER: give this answer to whoever asks the same
 answers [WORD], answers edit NUMBER ANSWER, answers reuse NUMBER, answers remove NUMBER: list or change staff's answers

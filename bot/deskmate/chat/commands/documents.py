@@ -8,7 +8,7 @@ from deskmate.messages import Audience
 from deskmate.services.document_reports import copies_warning, release_period, visibility
 from deskmate.services.documents import Documents
 
-_AND_COPIES, _FOR_GOOD = " and its copies", " for good"
+_AND_COPIES, _FOR_GOOD, _PART = " and its copies", " for good", " part: "
 
 
 async def listing(call: Invocation, course_id: int, rules: Rules) -> str:
@@ -28,11 +28,17 @@ def _line(document: StoredDocument, rules: Rules) -> str:
 
 
 async def show(call: Invocation, course_id: int, rules: Rules) -> str:
+    name, has_part, part = call.words.rpartition(_PART)
+    if has_part:
+        return await _documents(call, rules).show_part(name, part, True)
     [document] = await _documents(call, rules).publish([call.words], at_once=True)
     return f"{document.document} {visibility(document, rules)}"
 
 
 async def hide(call: Invocation, course_id: int, rules: Rules) -> str:
+    name, has_part, part = call.words.rpartition(_PART)
+    if has_part:
+        return await _documents(call, rules).show_part(name, part, False)
     name = call.words.removesuffix(_AND_COPIES)
     copies = await _documents(call, rules).hide([name], with_copies=name != call.words)
     if name != call.words:

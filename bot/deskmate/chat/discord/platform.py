@@ -103,6 +103,9 @@ class DiscordPlatform:
         except discord.NotFound:
             return user
 
+    async def channel_name(self, channel: str) -> str | None:
+        return getattr(self._client.get_channel(int(channel)), "name", None) if channel.isdecimal() else None
+
     async def member_of(self, user: str, channels: Collection[str]) -> set[str] | None:
         await self._client.wait_until_ready()
         joined = set()

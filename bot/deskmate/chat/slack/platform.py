@@ -34,6 +34,7 @@ class SlackPlatform:
         self.installation = SlackInstallation("", "", "", "", [])
         self.socket: SocketModeClient | None = None
         self._names: dict[str, str] = {}
+        self._channel_names: dict[str, tuple[float, str | None]] = {}
         self._joined: dict[str, tuple[float, set[str]]] = {}
 
     @property
@@ -108,6 +109,14 @@ class SlackPlatform:
                 person = (await self.client.users_info(user=user))["user"]
                 self._names[user] = person.get("real_name") or person["name"]
         return self._names.get(user, user)
+
+    async def channel_name(self, channel: str) -> str | None:
+        asked_at, name = self._channel_names.get(channel, (0.0, None))
+        if not name or time.monotonic() - asked_at > _MEMBERSHIP_SECONDS:
+            with suppress(SlackApiError, aiohttp.ClientError, TimeoutError):
+                name = (await self.client.conversations_info(channel=channel))["channel"].get("name")
+                self._channel_names[channel] = time.monotonic(), name
+        return name
 
     async def member_of(self, user: str, channels: Collection[str]) -> set[str] | None:
         asked_at, joined = self._joined.get(user, (0.0, set()))

@@ -12,7 +12,7 @@ WHERE {{ which }}
 {% macro readable_passages(documents=readable_documents()) %}
 SELECT passages.*, documents.name AS document, documents.release_at, documents.language
 FROM ({{ documents }}) documents JOIN passages ON passages.version_id = documents.version_id
-WHERE in_full OR staff_only = ''
+WHERE in_full OR staff_only = '' OR staff_only = ANY(shown_parts)
 {% endmacro %}
 
 {# The outer query's passage_id as its document has it today. No row if it was changed, hidden or removed. #}

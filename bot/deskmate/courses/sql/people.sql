@@ -24,10 +24,6 @@ SELECT * FROM staff JOIN identities USING (person_id) WHERE course_id = :course_
 -- name: staff_roles
 SELECT * FROM staff JOIN identities USING (person_id) WHERE platform = :platform AND platform_user = :user;
 
--- name: latest_actions
-SELECT action, at, platform, platform_user FROM staff_log LEFT JOIN identities USING (person_id)
-WHERE course_id = :course_id ORDER BY id DESC LIMIT :count;
-
 -- name: insert_erasures!
 INSERT INTO erasures SELECT unnest(:lines::text[]) ON CONFLICT DO NOTHING;
 

@@ -6,7 +6,8 @@ SELECT courses.name AS course, documents.name AS document, audience, added_at, r
        documents.id, hold, closes_at, left_out, is_for_training,
        dated_at AS date, language, (SELECT count(*) FROM passages WHERE version_id = versions.id) AS passages,
        ARRAY(SELECT DISTINCT staff_only FROM passages
-             WHERE version_id = versions.id AND staff_only <> '' AND NOT shows_hidden ORDER BY 1) AS staff_only
+             WHERE version_id = versions.id AND staff_only <> '' AND NOT shows_hidden AND staff_only <> ALL(shown_parts)
+             ORDER BY 1) AS staff_only
 FROM documents JOIN courses ON courses.id = course_id JOIN versions ON versions.id = version_id
 WHERE (:course_id::bigint IS NULL OR course_id = :course_id)
   AND (:ids::bigint[] IS NULL OR documents.id = ANY(:ids))
@@ -34,7 +35,8 @@ ON CONFLICT (course_id, lower(name)) DO UPDATE SET
     name = excluded.name, audience = excluded.audience, hold = excluded.hold, closes_at = excluded.closes_at,
     release_at = coalesce(excluded.release_at, old.release_at), bundle = coalesce(old.bundle, excluded.bundle),
     author = coalesce(excluded.author, old.author), category = coalesce(:category, old.category),
-    shows_hidden = coalesce(:shows_hidden, old.shows_hidden)
+    shows_hidden = coalesce(:shows_hidden, old.shows_hidden),
+    shown_parts = CASE WHEN :shows_hidden::boolean IS NULL THEN old.shown_parts ELSE '{}' END
 RETURNING id, version_id;
 
 -- name: set_visibility!
@@ -65,7 +67,8 @@ GROUP BY 1, 2, 3, 4 ORDER BY shared DESC, 2 LIMIT 3;
 -- name: pdf_without_hidden_parts$
 SELECT original FROM ({{ access.readable_documents() }}) documents JOIN versions ON versions.id = version_id
 WHERE version_id = (SELECT version_id FROM passages WHERE id = :passage_id) AND name ILIKE '%%.pdf'
-  AND (in_full OR NOT EXISTS (SELECT FROM passages WHERE version_id = versions.id AND staff_only <> ''));
+  AND (in_full OR NOT EXISTS (
+      SELECT FROM passages WHERE version_id = versions.id AND staff_only <> '' AND staff_only <> ALL(shown_parts)));
 
 -- name: passages_near
 -- The readable passages of :passage_id's version that start within :reach lines of :line.

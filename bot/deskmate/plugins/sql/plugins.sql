@@ -17,9 +17,9 @@ SELECT * FROM (
 INSERT INTO course_plugins VALUES (:course_id, :plugin, :is_on, :has_checks)
 ON CONFLICT (course_id, plugin) DO UPDATE SET is_on = excluded.is_on, has_checks = excluded.has_checks;
 
--- name: merge_settings!
+-- name: set_settings!
 INSERT INTO course_plugins (course_id, plugin, is_on, settings) VALUES (:course_id, :plugin, :is_on, :settings)
-ON CONFLICT (course_id, plugin) DO UPDATE SET settings = course_plugins.settings || excluded.settings;
+ON CONFLICT (course_id, plugin) DO UPDATE SET settings = excluded.settings;
 
 -- name: record_fault!
 INSERT INTO plugin_faults VALUES (:plugin, :fault) ON CONFLICT (plugin) DO UPDATE SET fault = :fault, at = now();

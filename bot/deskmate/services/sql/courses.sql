@@ -18,15 +18,24 @@ DELETE FROM pauses WHERE course_id = :course_id AND (starts_at <= now() OR :plan
 -- name: insert_key!
 INSERT INTO api_keys (course_id, name, key_sha256) VALUES (:course_id, :name, :digest);
 
--- name: delete_key!
-DELETE FROM api_keys WHERE course_id = :course_id AND id = :id;
+-- name: delete_key$
+DELETE FROM api_keys WHERE course_id = :course_id AND id = :id RETURNING name;
 
 -- name: dismiss!
 DELETE FROM staff USING identities WHERE staff.person_id = identities.person_id
     AND course_id = :course_id AND (platform, platform_user) = (:platform, :user);
 
 -- name: log_action!
-INSERT INTO staff_log (course_id, person_id, action) VALUES (:course_id, :person_id, :action);
+INSERT INTO staff_log (course_id, person_id, action, old_value, new_value, subject_id)
+VALUES (:course_id, :person_id, :action, :old, :new, :subject_id);
+
+-- name: logged_actions
+-- The actor and the subject are each a platform and a user, or null.
+SELECT action, at, old_value, new_value,
+    (SELECT ARRAY[platform, platform_user] FROM identities WHERE person_id = staff_log.person_id LIMIT 1) AS actor,
+    (SELECT ARRAY[platform, platform_user] FROM identities WHERE person_id = subject_id LIMIT 1) AS subject
+FROM staff_log WHERE course_id = :course_id AND (new_value IS NOT NULL OR NOT :changes_only)
+ORDER BY id DESC LIMIT :count OFFSET :skip;
 
 -- name: insert_invitation!
 INSERT INTO invitations VALUES (:digest, :course_id, now() + make_interval(days => :days));
