@@ -64,6 +64,13 @@ def found(suffix, text, **settings):
         ),
         (".csv", "title,due\nEssay,46460\nPoster,46461", ["Essay 2027-03-14", "Poster 2027-03-15"]),
         (".csv", "Lab,Topic,Due\nLab 1,Sockets,January 29", ["Lab 1: Sockets 2027-01-29"]),
+        (".csv", "#,Lab,Due\n1,Sockets,January 29", ["Lab 1: Sockets 2027-01-29"]),
+        (".csv", "Type,No.,Title,Due\nQuiz,2,Sockets,January 29", ["Quiz 2: Sockets 2027-01-29"]),
+        (".csv", "#,Assignment,Due\n7,Final essay,January 29", ["Final essay 2027-01-29"]),
+        (".csv", "Item,Title,Due\nMP1,Sockets,January 29", ["MP1: Sockets 2027-01-29"]),
+        (".md", "## Labs\n\n| # | Topic | Due |\n|-|-|-|\n| 1 | Sockets | January 29 |", ["Lab 1: Sockets 2027-01-29"]),
+        (".md", "# Lab 1\n\n## Sockets\n\nDue January 29", ["Lab 1: Sockets 2027-01-29"]),
+        (".md", "Lab 1, on sockets, is due January 29.", ["Lab 1 2027-01-29"]),
         (".csv", "Homework,Title,Due\n2,Proofs,March 1", ["Homework 2: Proofs 2027-03-01"]),
         (".csv", "Homework,Topic,Due\nHW 2,Proofs,March 1", ["HW 2: Proofs 2027-03-01"]),
         (".md", "The thesis is due on September 1.", ["Thesis 2027-09-01"]),
@@ -93,6 +100,20 @@ def test_deadlines_are_found(suffix, text, expected):
 def test_an_ambiguous_date_is_named_and_not_guessed(text, problem):
     deadlines, [said] = found(".md", text)
     assert not deadlines and problem in said
+
+
+@pytest.mark.parametrize("year", [0, 2026])
+@pytest.mark.parametrize("posted", [date(2026, 12, 10), date(2027, 1, 5)])
+@pytest.mark.parametrize("schedule", ["", "Lab 1 is due September 4.", "Lab 1 is due February 4, 2026."])
+def test_a_january_announcement_is_for_the_january_that_comes(schedule, posted, year):
+    news = "The exam of May 5, 2026 is marked. The essay is due January 20. The poster is due January 27."
+    documents = {
+        Document("schedule", datetime(2026, 8, 20, tzinfo=UTC), "1"): schedule,
+        Document("news", datetime(*posted.timetuple()[:3], tzinfo=UTC), "1", "announcements"): news,
+    }
+    readings = [read(one, list(readers_by_suffix()[".md"].read(text.encode()))) for one, text in documents.items()]
+    days = {entry.title: entry.day for entry in CourseSchedule(readings, UTC, CalendarSettings(year=year)).deadlines}
+    assert (days["Essay"], days["Poster"]) == (date(2027, 1, 20), date(2027, 1, 27))
 
 
 def test_every_spelling_of_a_date_gives_that_day():

@@ -152,6 +152,8 @@ async def test_no_route_gives_a_stranger_or_another_courses_staff_anything(chat)
 
     routes = [(method, route.path) for router in ROUTERS for route in router.routes for method in route.methods]
     assert len(routes) > 30
+    routes = [(method, path.replace("{plugin}/{page}", "calendar/deadlines")) for method, path in routes]
+    await chat.sql("UPDATE course_plugins SET is_on = true WHERE plugin = 'calendar' RETURNING plugin")
     for method, path in (route for route in routes if route[1] not in ("/healthz", "/sign-in")):
         theirs, own = (re.sub(r"{[\w:]+}", "1", path.replace("{course_id}", n).replace("{name}", "gaps")) for n in "12")
         assert (await stranger.request(method, theirs, data=form)).status_code == 401, path

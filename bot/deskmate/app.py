@@ -24,6 +24,7 @@ from deskmate.inference.engine.remote import RemoteEngine
 from deskmate.inference.registry import Registry, with_tuned_model
 from deskmate.messages import Identity
 from deskmate.plugins.context import AppParts
+from deskmate.plugins.pages import PluginPages
 from deskmate.plugins.runner import PluginRunner
 from deskmate.search.indexes import Indexes
 from deskmate.search.reindex import Reindexer
@@ -51,6 +52,7 @@ class App:
     jobs: Jobs
     outbox: Outbox
     plugins: PluginRunner
+    plugin_pages: PluginPages
     gaps: GapKeeper
     channels: Channels
     reader: ReaderProcess
@@ -115,6 +117,7 @@ async def open_app(settings: Settings) -> AsyncIterator[App]:
                     jobs,
                     outbox,
                     plugins,
+                    PluginPages(pool, plugins),
                     gaps,
                     Channels(settings.channels),
                     stack.enter_context(closing(ReaderProcess(QUICK_READING_SECONDS, settings.cache))),

@@ -9,7 +9,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from deskmate.plugin import Command, Context, DeskmateError, Job, Reader, Tool, hookimpl
+from deskmate.plugin import Command, ConsolePage, Context, DeskmateError, Job, Reader, Tool, hookimpl
+from deskmate_calendar import page
 from deskmate_calendar.cache import DateCache
 from deskmate_calendar.course_calendar import Calendar
 from deskmate_calendar.questions import EXAMPLES, needs_working_out, parse_question, take_period
@@ -100,8 +101,13 @@ def deskmate_commands() -> list[Command]:
     return [
         Command("due", "what is due, as in: due next week", due),
         Command("remind", "on or off, for a message before each deadline", remind),
-        Command("deadlines", "confirm the deadlines that I have found", review, for_staff=True),
+        Command("deadlines", "confirm or correct the deadlines that I have found", review, for_staff=True),
     ]
+
+
+@hookimpl
+def deskmate_pages() -> list[ConsolePage]:
+    return [ConsolePage("deadlines", "Deadlines", page.show, page.submit, page.waiting)]
 
 
 @hookimpl

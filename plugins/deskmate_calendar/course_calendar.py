@@ -26,6 +26,8 @@ _built: dict[str, tuple[object, "Calendar"]] = {}
 
 Rulings = dict[str, tuple[str, list[str]]]
 """For each confirmed date's key: when its document was written, and the keys of the dates that staff chose it over."""
+Corrections = dict[str, list[str]]
+"""For the key of a date as it was found: the title, day and time that staff gave instead."""
 
 
 @dataclass(frozen=True)
@@ -58,11 +60,14 @@ class Work:
 
 
 class Calendar:
-    def __init__(self, context: Context, cache: DateCache, verdicts: dict[str, bool], rulings: Rulings) -> None:
+    def __init__(
+        self, context: Context, cache: DateCache, verdicts: dict[str, bool], rulings: Rulings, corrections: Corrections
+    ) -> None:
         self._zone, self.verdicts, self.rulings = context.zone, verdicts, rulings
         self.schedule = CourseSchedule(cache.dates_by_document(), context.zone, context.settings)
-        self.months = {(entry.day.year, entry.day.month) for entry in self.schedule.deadlines}
-        groups = _by_work(self.schedule.deadlines)
+        deadlines = [e.corrected(corrections[e.key]) if e.key in corrections else e for e in self.schedule.deadlines]
+        self.months = {(entry.day.year, entry.day.month) for entry in deadlines}
+        groups = _by_work(deadlines)
         found = {entry.key: entry for group in groups for entry in reversed(group)}
         self.all = sorted(found.values(), key=lambda entry: (entry.ends(context.zone), entry.title))
         kept = ([entry for entry in group if self.verdict(entry) is not False] for group in groups)
@@ -82,10 +87,10 @@ class Calendar:
     def of(cls, context: Context, cache: DateCache | None = None) -> "Calendar":
         """A course's calendar is built again only when something that it rests on has changed."""
         cache = cache or DateCache(context)
-        verdicts, rulings = context.storage.get("verdicts", {}), context.storage.get("rulings", {})
-        state = cache.version_keys, str(context.zone), context.settings, verdicts, rulings
+        decided = [context.storage.get(name, {}) for name in ("verdicts", "rulings", "corrections")]
+        state = cache.version_keys, str(context.zone), context.settings, decided
         if not (built := _built.get(context.course)) or built[0] != state:
-            built = _built[context.course] = state, cls(context, cache, verdicts, rulings)
+            built = _built[context.course] = state, cls(context, cache, *decided)
         return built[1]
 
     def term(self, today: date) -> tuple[date, date] | None:

@@ -59,6 +59,10 @@ _TITLE_HEAD = re.compile(
     r"(?i)title|name|topic|event|entry|assignment|task|item|work|description|assessment|deliverable"
 )
 _TOPIC_HEAD = re.compile(r"(?i)title|name|topic|subject|theme")
+_NUMBER_HEAD = re.compile(r"(?i)#|no\.?|nr\.?|num(ber)?")
+_KIND_HEAD = re.compile(r"(?i)type|kind|category")
+_WORK_HEAD = re.compile(r"(?i)id|task|item|work|assessment|deliverable")
+_NUMBERED_NAME = re.compile(r"[^\W\d]+(?: [^\W\d]+)? ?#?\d+[a-z]?")
 _WEEKDAY_HEAD = re.compile(r"(?i)dow|(week)?day( of( the)? week)?")
 _LINK = re.compile(r"\(?(?:https?://|\.{0,2}/)\S+|[\w.-]+/[\w./#-]+")
 _AFTER_THE_TITLE = re.compile(
@@ -136,13 +140,15 @@ class DocumentDates:
 
 def read(document: Document, blocks: Sequence[Block]) -> DocumentDates:
     reading, heading, previous = DocumentDates(document), "", ""
+    work_above, follows_heading = "", False
     above: tuple[int, WrittenDate] | None = None
     for number, block in enumerate(block for block in blocks if block.kind != "code"):
         is_row = " | " in block.text
         for text in [block.text] if is_row else _SENTENCE_END.split(block.text):
             line = CitedLine(text, document, block.location)
             moments = moments_in(text)
-            found = list(_in_row(line) if is_row else _in_prose(line, heading)) if moments or is_row else []
+            found = list(_in_row(line, heading) if is_row else _in_prose(line, heading)) if moments or is_row else []
+            found = [_as_part_of(work_above, one) if one.title == _title(heading) else one for one in found]
             if moments and len(found) == 1 and is_break(found[0].title) and not is_owed(line):
                 # An ICS file has an entry for a break too, which gives its last day and then its first.
                 is_span = len(moments) == 2 and moments[0].week is None
@@ -167,11 +173,21 @@ def read(document: Document, blocks: Sequence[Block]) -> DocumentDates:
                 if found and _work_in(heading) <= _work_in(text):  # It gives the date that its heading announced.
                     reading.notices = [notice for notice in reading.notices if notice.text != heading]
             previous = text
-        heading = block.text if block.heading_level else heading
+        if block.heading_level:
+            is_under_work = follows_heading and COURSEWORK.match(heading) and _NUMBERED_NAME.fullmatch(heading)
+            work_above, heading = heading if is_under_work else "", block.text
+        follows_heading = bool(block.heading_level)
     if term := _TERM.search(" ".join(block.text[:200] for block in blocks[:8])):
         years, month = divmod(_MONTH_BEFORE_THE_TERM[term[1].lower()] - 1, 12)
         reading.term = date(int(term[2]) + years, month + 1, 1)
     return reading
+
+
+def _as_part_of(work: str, mention: Mention) -> Mention:
+    """Names a date under the headings "Lab 1" and "Sockets" by both."""
+    if not work or COURSEWORK.search(mention.title):
+        return mention
+    return replace(mention, title=f"{work}: {mention.title}", short_title=mention.title)
 
 
 def _work_in(text: str) -> set[str]:
@@ -269,13 +285,15 @@ def _in_prose(line: CitedLine, heading: str = "", cell: str = "") -> Iterator[Me
                 words = next(
                     clause for clause in reversed([before, *clauses]) if _DUE.search(clause) or _EXAM.search(clause)
                 )
+                if len(clauses) == 3 and re.match(r"(?i)(is|are|was|will be|has been) ", words):
+                    words = clauses[0]  # An aside stands between the work and its verb: "Lab 1, on sockets, is due".
                 is_exact = not re.search(r"(?i)\b(after|week of|(days?|weeks?) before) (the )?$", before)
                 if is_exact and (title := _title(words) or _title(heading)):
                     yield Mention(title, written, line, clock_in(before + after))
             start = written.end
 
 
-def _in_row(line: CitedLine) -> Iterator[Mention]:
+def _in_row(line: CitedLine, heading: str) -> Iterator[Mention]:
     parts = (cell.partition(": ") for cell in line.text.split(" | "))
     cells = [(head, _from_serial(head, text)) if text else ("", head) for head, _, text in parts]
     dated = _dated_cells(cells)
@@ -289,7 +307,7 @@ def _in_row(line: CitedLine) -> Iterator[Mention]:
     if due := [cell for cell in dated if _DUE.search(cell[0].replace("_", " "))]:
         times = " ".join(text for head, text in worded if re.search("(?i)time", head))
         short = _title(name or next((text for _, text in worded if re.search(r"[^\W\d]{2}", text)), ""))
-        title = _with_work_and_topic(short, worded)
+        title = _with_work_and_topic(short, worded, heading)
         if title:
             yield Mention(title, due[0][2], line, clock_in(f"{due[0][1]} {times}"), short)
         return
@@ -337,9 +355,9 @@ def _dated_cells(cells: list[tuple[str, str]]) -> list[tuple[str, str, WrittenDa
     ]
 
 
-def _with_work_and_topic(title: str, cells: list[tuple[str, str]]) -> str:
+def _with_work_and_topic(title: str, cells: list[tuple[str, str]], heading: str) -> str:
     """A row's full name, such as "Lab 1: Sockets", of which the title may be either half."""
-    work = _numbered_work(cells)
+    work = _numbered_work(cells) or _work_by_number_column(cells, heading)
     if work and title.lower() in work.lower():
         title = _title(next((text for head, text in cells if _TOPIC_HEAD.search(head) and text not in work), ""))
     return title if work.lower() in title.lower() else ": ".join(filter(None, [work, title]))
@@ -351,9 +369,23 @@ def _numbered_work(cells: list[tuple[str, str]]) -> str:
         kind = COURSEWORK.fullmatch(re.sub(r"(?i) ?(#|no\.?|number)$", "", head))
         if kind and re.fullmatch(r"#?\d+[a-z]?", text):
             return f"{kind[0].capitalize()} {text.lstrip('#')}"
-        if (kind or COURSEWORK.match(text)) and re.fullmatch(r"[^\W\d]+(?: [^\W\d]+)? ?#?\d+[a-z]?", text):
+        if (kind or COURSEWORK.match(text)) and _NUMBERED_NAME.fullmatch(text):
             return text
-    return ""
+    return next((text for head, text in cells if _WORK_HEAD.fullmatch(head) and _NUMBERED_NAME.fullmatch(text)), "")
+
+
+def _work_by_number_column(cells: list[tuple[str, str]], heading: str) -> str:
+    """Joins the number under a head such as "No." to the kind of work that a cell, a head or the heading names.
+
+    A row that has a number of its own elsewhere is left alone, since that column then only counts the rows.
+    """
+    number = next((text for head, text in cells if _NUMBER_HEAD.fullmatch(head) and re.fullmatch(r"\d+", text)), "")
+    named = [text for head, text in cells if not _KIND_HEAD.fullmatch(head)]
+    kinds = [*(text for head, text in cells if _KIND_HEAD.fullmatch(head)), *(head for head, _ in cells), heading]
+    kind = next(filter(COURSEWORK.fullmatch, kinds), "")
+    if not (number and kind) or any(map(COURSEWORK.search, named)):
+        return ""
+    return f"{re.sub('(?i)(?<=quiz)zes$|(?<![is])s$', '', kind).capitalize()} {number}"
 
 
 def _from_serial(head: str, text: str) -> str:

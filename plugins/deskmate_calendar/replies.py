@@ -247,7 +247,7 @@ class ReplyWriter:
             age = "one" if dates[1] == dates[2] else "a newer" if dates[0] > dates[2] else "an older"
             who = "staff confirmed" if self._calendar.verdict(text) else f"{age} text gives"
             if isinstance(text, CalendarEntry):
-                parts.append(f"{who} {self._on(text).removeprefix('on ')} ({text.line.document.name})")
+                parts.append(f"{who} {self._on(text).removeprefix('on ')} ({text.origin})")
             else:
                 parts.append(f"{age} text says {text.line}")
         return f"The documents differ on {_subject(work, 'the')}: {', while '.join(parts)}. Please check with staff."
@@ -274,7 +274,11 @@ class ReplyWriter:
         zone = f"Times are in {self._context.zone}." * any(work.entry.clock for work in works)
         entries = [text for work in works for text in [*work.rivals, work.entry] if isinstance(text, CalendarEntry)]
         counted = [self._weeks.line_for(entry.week) for entry in entries if entry.week is not None]
-        head = " ".join(filter(None, [said, status, zone])).replace("\n ", "\n").strip()
+        # The line of a corrected date is not quoted, since it would show the wrong date once more.
+        redated = [entry for entry in entries if entry.is_redated]
+        replaced = [f"Staff have corrected the date that {e.line.document.name} gives for {e.title}." for e in redated]
+        entries = [entry for entry in entries if not entry.is_redated]
+        head = " ".join(filter(None, [said, status, *replaced[:_IN_A_SENTENCE], zone])).replace("\n ", "\n").strip()
         sections = [
             _quoted("I could not read a deadline from these lines, so check them too:", unread, _QUOTED),
             _quoted("Each week:", weekly, _QUOTED),

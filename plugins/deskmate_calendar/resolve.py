@@ -32,6 +32,18 @@ class CalendarEntry:
     short_title: str = ""
     week: int | None = None
     """The week of the term from which the day was worked out."""
+    as_found: "CalendarEntry | None" = None
+    """What the document gives, if staff have corrected it."""
+
+    def corrected(self, correction: Sequence[str]) -> "CalendarEntry":
+        """`correction` holds the title, day and time as they are stored."""
+        title, day, clock = correction[0], date.fromisoformat(correction[1]), correction[2]
+        return CalendarEntry(title, day, day, time.fromisoformat(clock) if clock else None, self.line, as_found=self)
+
+    @property
+    def is_redated(self) -> bool:
+        """Whether staff have given it another date or time than its line does."""
+        return bool(self.as_found and self.as_found.when != self.when)
 
     @cached_property
     def name(self) -> Name:
@@ -55,10 +67,18 @@ class CalendarEntry:
     def ends(self, zone: tzinfo) -> datetime:
         return datetime.combine(self.last, self.clock or time.max, zone).astimezone(UTC)
 
-    def __str__(self) -> str:
+    @property
+    def when(self) -> str:
         clock = f" at {self.clock:%H:%M}" if self.clock else ""
         days = " to ".join(f"{day:%a %B} {day.day}" for day in sorted({self.day, self.last}))
-        return f"{self.title}: {days}, {self.last.year}{clock} ({self.line.document.name})"
+        return f"{days}, {self.last.year}{clock}"
+
+    @property
+    def origin(self) -> str:
+        return "corrected by staff" if self.is_redated else self.line.document.name
+
+    def __str__(self) -> str:
+        return f"{self.title}: {self.when} ({self.origin})"
 
 
 def subject_of(title: str) -> str:
@@ -190,15 +210,20 @@ class CourseSchedule:
     def _resolve_years(self, readings: Sequence[DocumentDates]) -> None:
         """Gives each document a start date, so that its dates without a year lie in the twelve months after it.
 
-        The document with the most dates goes first, and guides the others.
+        The document with the most dates goes first, and guides the others. An announcement goes by the day on which
+        it was posted, since a schedule or the setting `year` may be left from an earlier term.
         """
         opening: date | None = None
-        for reading in sorted(readings, key=lambda r: (-len(r.deadlines) - len(r.weeks), r.document.date)):
+        for reading in sorted(readings, key=_schedules_first):
             mentions = [*(mention for _, mention in reading.weeks), *reading.deadlines]
             ways = [self._ways(m.written, m.line) for m in mentions if m.written.week is None]
             dates = [way[0] for way in ways if len(way) == 1]
             added, year = reading.document.date.astimezone(self._zone).date(), self._settings.year
             stated = [day for w in dates if (w.year or 0) >= _OLDEST_YEAR and (day := _day_from(added, w))]
+            if _is_announcement(reading):
+                earliest = min(max(opening, added - timedelta(150)), added) if opening else added - timedelta(60)
+                self._year_starts[reading.document.name] = _by_weekdays(dates, earliest)
+                continue
             if year and not opening and dates:
                 start = date(year, dates[0].first, 1) - timedelta(90)
             elif stated:
@@ -225,6 +250,14 @@ class CourseSchedule:
         events = [m for reading in readings for m in reading.events if m.written.week is None and is_break(m.title)]
         spans = [entry for entry in map(self._entry, events) if isinstance(entry, CalendarEntry)]
         self.weeks.breaks = [entry.day for entry in spans if entry.last - entry.day >= timedelta(4)]
+
+
+def _is_announcement(reading: DocumentDates) -> bool:
+    return reading.document.category == "announcements"
+
+
+def _schedules_first(reading: DocumentDates) -> tuple[bool, int, datetime]:
+    return _is_announcement(reading), -len(reading.deadlines) - len(reading.weeks), reading.document.date
 
 
 def _by_weekdays(dates: Sequence[WrittenDate], start: date) -> date:

@@ -31,7 +31,7 @@ def _latest(work: Work) -> CalendarEntry:
 def _waiting(context: Context, calendar: Calendar) -> str:
     return (
         f"Deadlines in {context.course} that wait for your word: {len(calendar.unconfirmed)}. Until you confirm one, "
-        "I call it unconfirmed and remind nobody of it. See them with /deskmate deadlines"
+        "I call it unconfirmed and remind nobody of it. See them in the console, or with /deskmate deadlines"
     )
 
 

@@ -42,7 +42,7 @@ def list_plugins(context: typer.Context, course: Course = None, as_json: Json = 
     if as_json:
         print_json(found)
         return
-    kinds = ("reads", "indexes", "commands", "tools", "jobs", "adapters")
+    kinds = ("reads", "indexes", "commands", "tools", "jobs", "pages", "adapters")
     states, rows = {True: "on", False: "off", None: "always on"}, []
     for row in found:
         adds = "; ".join(f"{kind} {' '.join(row[kind])}" for kind in kinds if row[kind])

@@ -6,6 +6,7 @@ A plugin is a module named in the entry-point group `deskmate`. Each of its hook
     deskmate_tools      Tool            deskmate_sources    Source
     deskmate_jobs       Job             deskmate_indexes    IndexKind
     deskmate_checks     Check           deskmate_adapters   Adapter
+    deskmate_pages      ConsolePage
     deskmate_erasures   a function of a Context and the id of a person who has been erased
     deskmate_settings   one pydantic model, whose frozen fields are the operator's alone
 """
@@ -20,6 +21,7 @@ from deskmate.plugin.context import Chat, Context, Document, File, Passage, Pers
 from deskmate.plugin.equations import readable_equations, symbol_signs
 from deskmate.plugin.offers import Adapter, Check, Command, IndexKind, Job, Metric, Reader, Source, Tool, Vectors
 from deskmate.plugin.office import office_file, shown_picture
+from deskmate.plugin.pages import ConsolePage, PageField, PageForm, PageRow, PageSection
 from deskmate.plugin.programs import run_libreoffice, run_pandoc
 from deskmate.plugin.tables import table_rows
 from deskmate.text import decode
@@ -51,6 +53,7 @@ __all__ = [
     "Chat",
     "Check",
     "Command",
+    "ConsolePage",
     "Context",
     "DeskmateError",
     "Document",
@@ -58,6 +61,10 @@ __all__ = [
     "IndexKind",
     "Job",
     "Metric",
+    "PageField",
+    "PageForm",
+    "PageRow",
+    "PageSection",
     "Passage",
     "Person",
     "Reader",

@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 import logging
+import re
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -13,7 +14,7 @@ from typing import Any
 import pluggy
 
 from deskmate.errors import first_line
-from deskmate.plugin import Adapter, Check, Command, IndexKind, Job, Reader, Source, Tool
+from deskmate.plugin import Adapter, Check, Command, ConsolePage, IndexKind, Job, Reader, Source, Tool
 from deskmate.schedule import Schedule
 
 log = logging.getLogger(__name__)
@@ -36,6 +37,10 @@ def _is_settings(offer: Any) -> bool:
     return isinstance(offer, type) and issubclass(offer, BaseModel)
 
 
+def _is_page(offer: Any) -> bool:
+    return isinstance(offer, ConsolePage) and bool(re.fullmatch("[a-z0-9-]+", offer.name))
+
+
 def _instances(kind: type) -> tuple[str, Callable[[Any], bool]]:
     return kind.__name__, lambda offer: isinstance(offer, kind)
 
@@ -48,6 +53,7 @@ HOOKS: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "tools": ("Tool, or of LangChain tools whose only argument, but for an injected context, is a str", _is_tool),
     "jobs": ("Job", lambda offer: isinstance(offer, Job) and bool(Schedule.of(offer.when))),
     "checks": _instances(Check),
+    "pages": ("ConsolePage, each named in lower-case letters, digits and hyphens", _is_page),
     "sources": _instances(Source),
     "adapters": _instances(Adapter),
     "erasures": ("functions", callable),
@@ -92,7 +98,7 @@ class Plugin:
     @property
     def is_switchable(self) -> bool:
         """Whether it offers anything that a course can switch on or off. Readers, for example, are always on."""
-        return any(map(self.offers, ("commands", "tools", "jobs", "checks")))
+        return any(map(self.offers, ("commands", "tools", "jobs", "checks", "pages")))
 
     def load_all(self) -> "Plugin":
         for kind in HOOKS:

@@ -56,7 +56,20 @@ class PluginRunner:
         asker: Person | None = None,
         question: StoredQuestion | None = None,
     ) -> str:
-        """Runs `work`, and returns its result as text. A plugin's DeskmateError is for the asker, and is re-raised."""
+        """As `result_of`, with the result as a text to show."""
+        result = await self.result_of(plugin, course_id, work, seconds, asker, question)
+        return "" if result is None else printable(str(result)).strip()[:MAX_MESSAGE_CHARACTERS]
+
+    async def result_of(
+        self,
+        plugin: Plugin,
+        course_id: int,
+        work: Callable[[CourseContext], Any],
+        seconds: float,
+        asker: Person | None = None,
+        question: StoredQuestion | None = None,
+    ) -> Any:
+        """Runs `work` with a context. A plugin's DeskmateError is for the asker, and is re-raised."""
         async with self._parts.pool.connection() as connection:
             rules = await rules_of(connection, course_id)
             switches = await switches_by_name(connection, course_id)
@@ -73,7 +86,7 @@ class PluginRunner:
         context = CourseContext(self._parts, self._chooser, plugin.name, course_id, rules, settings_of, asker, question)
         running = in_thread(work, context)
         try:
-            result = await asyncio.wait_for(asyncio.wrap_future(running), seconds)
+            return await asyncio.wait_for(asyncio.wrap_future(running), seconds)
         except DeskmateError:
             raise
         except Exception as error:
@@ -82,7 +95,6 @@ class PluginRunner:
             raise await self.failure(plugin.name, fault) from None
         finally:
             context.bridge.is_closed = True
-        return "" if result is None else printable(str(result)).strip()[:MAX_MESSAGE_CHARACTERS]
 
     async def failure(self, name: str, fault: str) -> PluginFailed:
         """Logs and records a plugin's fault, and returns the error for the caller to raise."""

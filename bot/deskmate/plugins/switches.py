@@ -17,7 +17,7 @@ from deskmate.settings import Settings
 from deskmate.text import printable
 
 ON_BY_DEFAULT = ("calculator", "calendar")
-_LISTED = ("indexes", "commands", "tools", "jobs", "adapters")  # The hooks whose offers `described` names.
+_LISTED = ("indexes", "commands", "tools", "jobs", "pages", "adapters")  # The hooks whose offers `described` names.
 _VALUE_CHARACTERS = 2000
 
 

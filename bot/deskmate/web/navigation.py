@@ -28,4 +28,9 @@ class MenuEntry:
 
 async def menu_of(app: App, actor: Actor, course_id: int) -> list[MenuEntry]:
     waiting = await waiting_counts(app, actor, course_id)
-    return [MenuEntry(path, label, waiting.get(path, 0)) for path, label in _PAGES.items()]
+    entries = [MenuEntry(path, label, waiting.get(path, 0)) for path, label in _PAGES.items()]
+    place, pages = list(_PAGES).index("insights"), app.plugin_pages
+    added = [
+        MenuEntry(one.path, one.page.title, await pages.waiting(course_id, one)) for one in await pages.of(course_id)
+    ]
+    return [*entries[:place], *added, *entries[place:]]

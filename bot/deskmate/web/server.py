@@ -18,7 +18,20 @@ from deskmate.app import App
 from deskmate.db.pool import DatabaseUnavailable
 from deskmate.errors import DeskmateError
 from deskmate.settings import Settings
-from deskmate.web import api, documents, gaps, insights, metrics, models, review, settings, sign_in, teaching, try_it
+from deskmate.web import (
+    api,
+    documents,
+    gaps,
+    insights,
+    metrics,
+    models,
+    plugin_pages,
+    review,
+    settings,
+    sign_in,
+    teaching,
+    try_it,
+)
 from deskmate.web.pages import page
 
 log = logging.getLogger(__name__)
@@ -30,7 +43,7 @@ HEADERS = {
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
-_PARTS = sign_in, documents, try_it, review, teaching, gaps, insights, models, settings, api, metrics
+_PARTS = sign_in, documents, try_it, review, teaching, gaps, plugin_pages, insights, models, settings, api, metrics
 ROUTERS = [part.router for part in _PARTS]
 
 

@@ -111,9 +111,7 @@ SELECT ARRAY(SELECT question_id FROM gap_questions sorted WHERE course_id = :cou
              AND {{ is_unclosed }});
 
 -- name: documents_digest$
--- It changes whenever students can read something else than before.
-SELECT count(*) || ':' || coalesce(sum(hashtextextended(version_id || ' ' || in_full, 0)), 0)
-FROM ({{ access.readable_documents() }}) readable;
+{{ access.readable_digest() }};
 
 -- name: mark_searched!
 UPDATE gap_questions SET searched_in = :digest WHERE question_id = ANY(:question_ids::bigint[]);

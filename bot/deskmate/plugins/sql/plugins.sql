@@ -62,3 +62,10 @@ SELECT {{ person_id }};
 
 -- name: readable_passages
 SELECT * FROM ({{ access.readable_passages() }}) passages WHERE lower(document) = lower(:name);
+
+-- name: state_for_plugin$
+-- It changes with the course's documents and settings, and with the plugin's settings and storage. A row's xmin
+-- changes whenever the row is written.
+SELECT concat_ws(' ', ({{ access.readable_digest() }}), (SELECT xmin FROM courses WHERE id = :course_id),
+    (SELECT xmin FROM course_plugins WHERE course_id = :course_id AND plugin = :plugin),
+    (SELECT sum(xmin::text::bigint) FROM plugin_data WHERE course_id = :course_id AND plugin = :plugin));
