@@ -1,7 +1,12 @@
 """The Models page: what training needs, its runs with their curves and verdicts, and promotion and rollback."""
 
+import time
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
 from fastapi import APIRouter, Response
 
+from deskmate.learning.readiness import Readiness
 from deskmate.learning.report import curves_of
 from deskmate.services import models, training
 from deskmate.services.insights import unpermitted_ratings
@@ -9,6 +14,26 @@ from deskmate.web.forms import refusals_on, seen_in
 from deskmate.web.pages import AtCourse, Visit, missing
 
 router = APIRouter(prefix="/c/{course_id}")
+_REST_FACTOR = 20
+
+
+@dataclass(frozen=True)
+class CountedNeeds:
+    """What the stages had when they were last counted. Counting a term's ratings takes seconds, so it is kept."""
+
+    found: Readiness
+    at: datetime
+    seconds: float
+
+    @property
+    def is_due(self) -> bool:
+        """A slow count is repeated less often, so that the page takes little of the processor from students."""
+        return (datetime.now(UTC) - self.at).total_seconds() > _REST_FACTOR * self.seconds
+
+
+def _counts(visit: Visit) -> dict[int, CountedNeeds]:
+    counts: dict[int, CountedNeeds] = visit.login.request.app.state.counted_needs
+    return counts
 
 
 @router.get("/models")
@@ -30,14 +55,18 @@ async def _page(visit: Visit, fault: str = "", model_id: int | None = None) -> R
         "curves": curves_of(shown) if shown else [],
         "run": await training.run_status(visit.app, visit.actor, visit.course_id),
         "notes": notes,
+        "counted": _counts(visit).get(visit.course_id),
     }
     return visit.page("models", models=found.values(), model=shown, in_use=in_use, latest=latest, fault=fault, **values)
 
 
 @router.get("/models/needs")
 async def needs(visit: AtCourse) -> Response:
-    """The page loads this part by itself, since counting a term's ratings takes seconds."""
-    return visit.page("training_needs", found=await training.readiness_of(visit.app, visit.actor, visit.course_id))
+    """The page shows the last count at once, and asks for this to replace it."""
+    start = time.monotonic()
+    found = await training.readiness_of(visit.app, visit.actor, visit.course_id)
+    counted = _counts(visit)[visit.course_id] = CountedNeeds(found, datetime.now(UTC), time.monotonic() - start)
+    return visit.page("training_needs", counted=counted)
 
 
 @router.get("/models/run")

@@ -50,6 +50,7 @@ ROUTERS = [part.router for part in _PARTS]
 def web_app(app: App) -> FastAPI:
     site = FastAPI(openapi_url=None, redirect_slashes=False)
     site.state.app, site.state.limits = app, api.RateLimits()
+    site.state.counted_needs = {}
     for router in ROUTERS:
         site.include_router(router)
     site.mount("/static", StaticFiles(directory=str(files("deskmate.web").joinpath("static"))))
