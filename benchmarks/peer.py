@@ -105,8 +105,9 @@ async def main(options, home):
         await asyncio.to_thread(syllabusqa.add_syllabi, options.data, options.home, some)
         async with open_app(Settings(home=options.home, disk_cache_mb=0)) as app:
             with judging(app):
-                first, *prompts = await unrepeated(app, some, 1 + options.questions)
-            figures = await compare(app, options.server, [first], prompts, warms=False)
+                prompts = await unrepeated(app, some, SLOTS + options.questions)
+            # Each of llama-server's slots reads the fixed messages for itself, which would dominate a short run.
+            figures = await compare(app, options.server, prompts[:SLOTS], prompts[SLOTS:], warms=False)
         print(json.dumps({"unrepeated": figures}), flush=True)
     if "course" in options.only:
         # Warming knows only of the first half, which llama-server has seen too.

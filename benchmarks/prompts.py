@@ -6,11 +6,14 @@ from contextlib import aclosing
 from dataclasses import replace
 from unittest.mock import AsyncMock, patch
 
+import psutil
+
 from deskmate.answering.dry_run import DryRun
 from deskmate.answering.verdict import ANSWER, MISSING, VERDICTS
 from deskmate.answering.write import GROUNDED_TOKENS
 from deskmate.courses.catalog import real_courses
 from deskmate.inference.registry import Tuning
+from deskmate.settings import Settings
 
 
 def judging(app):
@@ -57,12 +60,20 @@ async def answer(engine, prompt):
     return VERDICTS[weights.index(max(weights))], "".join([piece async for piece in engine.generate(reply)])
 
 
+def processor_seconds():
+    """Of this process and its children, among which is the engine or the server."""
+    own = psutil.Process()
+    return sum(sum(process.cpu_times()[:2]) for process in (own, *own.children(recursive=True)))
+
+
 async def seconds_for(work, prompts, at_once):
-    free, start = asyncio.Semaphore(at_once), time.perf_counter()
+    """On one thread the clock is the processor's, which leaves out whatever else the machine is doing."""
+    clock = processor_seconds if Settings().threads == 1 else time.perf_counter
+    free, start = asyncio.Semaphore(at_once), clock()
 
     async def one(prompt):
         async with free:
             return await work(prompt)
 
     results = await asyncio.gather(*map(one, prompts))
-    return time.perf_counter() - start, results
+    return clock() - start, results
