@@ -29,7 +29,7 @@ def show(context: Context) -> list[PageSection]:
     forms = [PageForm(label, {"action": "confirm", "keys": " ".join(plain)})] if len(plain) > 1 else []
     sections = [PageSection("To confirm", said, [_row(one, None, one.key in disputed) for one in listed], forms)]
     if problems := [unread for unread in calendar.schedule.unread if unread.problem]:
-        rows = [PageRow(unread.problem, note=str(unread.line)) for unread in problems]
+        rows = [PageRow(unread.line.document.name, unread.problem, str(unread.line)) for unread in problems]
         sections.append(PageSection("Not read", "Mend these in the document, or in the calendar's settings.", rows))
     for heading, verdict in (("Confirmed", True), ("Rejected", False)):
         if rows := [_row(text, verdict, text.key in disputed) for text in texts if calendar.verdict(text) is verdict]:

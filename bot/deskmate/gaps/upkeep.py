@@ -1,6 +1,6 @@
 """Keeps the gaps up to date: sorts new questions into them, and closes those that have an answer by now.
 
-The language model never runs here. The small models take one text at a time, and searches stop while a student waits.
+The language model never runs here. Sorting embeds one short text at a time, and the rest stops while a student waits.
 """
 
 import asyncio
@@ -98,6 +98,8 @@ class GapKeeper:
             return True
         rows = await self._pool.run(sql.open_meanings, course_id=course_id, most=QUESTIONS_READ)
         for ruling in rulings:
+            if await self._pool.run(sql.is_anybody_waiting):
+                return False
             earlier = [row for row in rows if row["asked_at"] < ruling["ruled_at"]]
             answered = await self._answered_with(ruling["question"], earlier) if ruling["question"] and earlier else []
             await self._pool.run(sql.close_by_ruling, ruling_id=ruling["id"], question_ids=answered)
