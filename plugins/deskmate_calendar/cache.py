@@ -4,6 +4,7 @@ import hashlib
 import threading
 from collections import defaultdict
 from enum import IntEnum
+from functools import lru_cache
 
 from deskmate.plugin import Context, Document
 from deskmate_calendar.extract import DocumentDates, read
@@ -55,5 +56,6 @@ class DateCache:
             return dict(known)
 
 
+@lru_cache(20_000)  # Every question and every view of the page asks for the key of each document.
 def _version_key(document: Document) -> str:
     return hashlib.sha256(f"{_EXTRACTOR_VERSION} {document}".encode()).hexdigest()[:12]

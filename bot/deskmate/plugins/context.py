@@ -46,7 +46,6 @@ MAX_VALUE_BYTES = 2**20
 MAX_MESSAGE_CHARACTERS = 6000
 _GAPS_UPDATE_SECONDS = 3
 _CHAT_PLATFORMS = ("slack", "discord")
-_REVISION = "{version_id} {in_full} {shown_parts} {dated_at}"  # All that decides what a plugin reads of a document.
 _KINDS: dict[LineKind, Any] = {LineKind.ITEM: "item", LineKind.ROW: "row", LineKind.CODE: "code"}
 
 
@@ -143,7 +142,7 @@ class CourseContext:
 
     def documents(self) -> list[Document]:
         rows = self.bridge.transaction(sql.readable_documents, **vars(self._scope))
-        return [Document(r["name"], r["dated_at"], _REVISION.format(**r), r["category"] or "") for r in rows]
+        return [Document(**row) for row in rows]
 
     def read(self, name: str) -> list[Block]:
         rows = self.bridge.transaction(sql.readable_passages, name=name, **vars(self._scope))

@@ -12,7 +12,6 @@ import psycopg
 
 from deskmate.db.pool import Pool
 from deskmate.errors import DeskmateError
-from deskmate.messages import Audience
 from deskmate.plugin import ConsolePage, Context, PageField, PageForm, PageRow, PageSection, Person
 from deskmate.plugins import sql
 from deskmate.plugins.loading import Plugin
@@ -71,7 +70,7 @@ class PluginPages:
             return 0
         count = self._counts.setdefault((course_id, found.path), _Count())
         state = await self._pool.run(
-            sql.state_for_plugin, course_id=course_id, plugin=found.plugin.name, audience=Audience.STUDENTS
+            sql.state_for_plugin, course_id=course_id, plugin=found.plugin.name
         )
         has_changed, is_old = state != count.state, time.monotonic() - count.begun_at > _COUNT_KEPT_SECONDS
         if (has_changed or is_old) and (not count.counting or count.counting.done()):

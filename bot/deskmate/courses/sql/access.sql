@@ -23,9 +23,3 @@ WHERE earlier.id = passage_id AND (present.id = earlier.id OR present.fingerprin
   AND (present.heading, present.text) = (earlier.heading, earlier.text)
 ORDER BY present.id = earlier.id DESC LIMIT 1
 {% endmacro %}
-
-{# A short text that changes whenever the audience can read something else than before. #}
-{% macro readable_digest() %}
-SELECT coalesce(sum(hashtext(concat_ws(' ', version_id, in_full, shown_parts, extract(epoch FROM dated_at)))), 0)::text
-FROM ({{ readable_documents() }}) readable
-{% endmacro %}

@@ -111,7 +111,9 @@ SELECT ARRAY(SELECT question_id FROM gap_questions sorted WHERE course_id = :cou
              AND {{ is_unclosed }});
 
 -- name: documents_digest$
-{{ access.readable_digest() }};
+-- It changes whenever students can read something else than before.
+SELECT coalesce(sum(hashtext(concat_ws(' ', version_id, in_full, shown_parts, extract(epoch FROM dated_at)))), 0)::text
+FROM ({{ access.readable_documents() }}) readable;
 
 -- name: mark_searched!
 UPDATE gap_questions SET searched_in = :digest WHERE question_id = ANY(:question_ids::bigint[]);

@@ -58,7 +58,10 @@ WHERE course_id = :course_id AND plugin = :plugin ORDER BY id;
 SELECT {{ person_id }};
 
 -- name: readable_documents
-{{ access.readable_documents() }} ORDER BY name;
+-- The version holds all that decides what a plugin reads of a document.
+SELECT name, dated_at AS date, coalesce(category, '') AS category,
+    concat_ws(' ', version_id, in_full, shown_parts, extract(epoch FROM dated_at)) AS version
+FROM ({{ access.readable_documents() }}) readable ORDER BY name;
 
 -- name: readable_passages
 SELECT * FROM ({{ access.readable_passages() }}) passages WHERE lower(document) = lower(:name);
@@ -66,6 +69,7 @@ SELECT * FROM ({{ access.readable_passages() }}) passages WHERE lower(document) 
 -- name: state_for_plugin$
 -- It changes with the course's documents and settings, and with the plugin's settings and storage. A row's xmin
 -- changes whenever the row is written.
-SELECT concat_ws(' ', ({{ access.readable_digest() }}), (SELECT xmin FROM courses WHERE id = :course_id),
+SELECT concat_ws(' ', (SELECT sum(xmin::text::bigint) FROM documents WHERE course_id = :course_id),
+    (SELECT xmin FROM courses WHERE id = :course_id),
     (SELECT xmin FROM course_plugins WHERE course_id = :course_id AND plugin = :plugin),
     (SELECT sum(xmin::text::bigint) FROM plugin_data WHERE course_id = :course_id AND plugin = :plugin));
