@@ -69,9 +69,7 @@ class PluginPages:
         if not found.page.waiting:
             return 0
         count = self._counts.setdefault((course_id, found.path), _Count())
-        state = await self._pool.run(
-            sql.state_for_plugin, course_id=course_id, plugin=found.plugin.name
-        )
+        state = await self._pool.run(sql.state_for_plugin, course_id=course_id, plugin=found.plugin.name)
         has_changed, is_old = state != count.state, time.monotonic() - count.begun_at > _COUNT_KEPT_SECONDS
         if (has_changed or is_old) and (not count.counting or count.counting.done()):
             count.state, count.begun_at = state, time.monotonic()
