@@ -10,6 +10,7 @@ from conftest import add
 from consoles import console, signed_in
 from deskmate.answering.records import store_question
 from deskmate.gaps.grouping import Grouper
+from deskmate.gaps.listing import gaps_in
 from deskmate.messages import Identity, Question
 from deskmate.services.actor import OPERATOR
 from deskmate.services.erasure import expire_chats, forget
@@ -157,7 +158,7 @@ async def test_a_follow_up_stands_alone_and_repeats_nothing_private_or_erased(ch
     assert not await chat.sql("SELECT FROM gap_questions")
 
 
-async def test_a_wrong_answer_stays_a_gap_until_its_text_changes_and_searches_give_way(chat):
+async def test_a_wrong_answer_stays_a_gap_until_its_text_changes_and_searches_give_way(chat, monkeypatch):
     app = chat.app
     post, _ = await chat.ask("ann", "qa", "When is the midterm?")
     await chat.react("ann", post, "👎")
@@ -169,4 +170,10 @@ async def test_a_wrong_answer_stays_a_gap_until_its_text_changes_and_searches_gi
     gaps, is_current = await list_gaps(app, OPERATOR, 1, 600)
     assert (len(gaps), is_current) == (1, False)
     await forget(app, Identity("terminal", "bo"))
-    assert await listed(app) == []
+
+    monkeypatch.setattr("deskmate.gaps.upkeep._PAUSE_SECONDS", 0.05)
+    background = asyncio.create_task(app.gaps.keep_up())
+    async with asyncio.timeout(60):  # The gap goes although nobody opens the list.
+        while await app.pool.run(gaps_in, 1):
+            await asyncio.sleep(0.05)
+    background.cancel()
