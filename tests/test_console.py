@@ -79,12 +79,12 @@ async def test_the_main_paths_in_chromium(chat, tmp_path):
         await page.get_by_label("Ask as a student").fill("Where do the labs meet?")
         await page.keyboard.press("Enter")
         await expect(page.locator("#trial")).to_contain_text("room for the reply")
-        assert "problem 1" not in await page.locator("#trial").inner_text() and not await chat.sql(
+        assert "problem 1" not in await page.locator("#trial").text_content() and not await chat.sql(
             "SELECT 1 FROM questions"
         )
-        await page.locator("#answer").get_by_role("link", name="page 2").click()
+        await page.locator(".reply").get_by_role("link", name="page 2").click()
         await expect(page.locator("mark").last).to_have_text("Labs meet in Room 12.")
-        assert await page.locator("img").evaluate("image => image.decode().then(() => image.naturalWidth)") > 500
+        assert await page.locator("main img").evaluate("image => image.decode().then(() => image.naturalWidth)") > 500
 
         post, fee = await chat.ask("ann", "qa", f"What is the parking fee for the exam? {SCRIPT}")
         await chat.click("ann", post, "👎", SCRIPT)
@@ -96,9 +96,10 @@ async def test_the_main_paths_in_chromium(chat, tmp_path):
             await page.keyboard.press("j")
         await page.keyboard.press("r")
         await page.get_by_label("The numbers of the right ones").fill("1")
-        for key in ("Enter", "Control+Shift+Enter"):
-            async with page.expect_navigation():
-                await page.keyboard.press(key)
+        await page.keyboard.press("Enter")
+        await expect(page.locator("#drafts .notice")).to_be_focused()
+        async with page.expect_navigation():
+            await page.keyboard.press("Control+Shift+Enter")
         await page.keyboard.type("cParking is free.")
         await page.keyboard.press("Control+Enter")
         await expect(page.locator("main")).to_contain_text("Nothing waits")
@@ -238,7 +239,7 @@ async def test_a_person_gets_their_data_and_after_forget_the_database_has_none(c
     await chat.ask("zed", "qa", "Tell me a joke about a narwhal")
     client = await signed_in(chat, "prof")
     ranking = {"ticket": 1, "order": "1", "answer0": "On December 15.", "answer1": "Soon."}
-    assert (await client.post("/c/1/rankings", data=ranking)).status_code == 303
+    assert "is saved" in (await client.post("/c/1/rankings", data=ranking)).text
     await chat.command("zed", None, "export")
     sent = " ".join(post.text for post in chat.posts(None, person="zed"))
     assert all(word in sent for word in ("okapi", "aardvark", "narwhal", "remind"))

@@ -151,6 +151,12 @@ async def load_vector(connection: Connection, question: StoredQuestion) -> Vecto
     return vector
 
 
+def left_out_notes(sources: Sequence[AnswerSource]) -> list[str]:
+    """Warns of what could not be read beside a quote, such as a chart."""
+    partly_read = (source for source in sources if source.cited and source.left_out)
+    return list(dict.fromkeys(wording.LEFT_OUT.format(" or ".join(s.left_out), s.citation) for s in partly_read))
+
+
 async def load_answer(connection: Connection, question: StoredQuestion) -> Answer:
     """The answer as it may be shown now. It is withdrawn if a passage that it cites can no longer be read."""
     row = await _answer_row(connection, question)
@@ -159,8 +165,6 @@ async def load_answer(connection: Connection, question: StoredQuestion) -> Answe
     results = [AnswerSource(0, tool[0], tool[1], "", tool[2], cited=True)] if tool else []
     # Until the model has had its turn, "not found" is not said.
     is_pending = row["total_s"] is None and not Outcome(row["outcome"]).shows_quote
-    partly_read = (source for source in cited.sources if source.cited and source.left_out)
-    left_out = dict.fromkeys(wording.LEFT_OUT.format(" or ".join(s.left_out), s.citation) for s in partly_read)
     answer = Answer(
         row["id"],
         question.id,
@@ -170,7 +174,7 @@ async def load_answer(connection: Connection, question: StoredQuestion) -> Answe
         (*cited.sources, *results),
         finished=row["total_s"] is not None,
         timings=Timings(row["quote_s"], row["first_token_s"], row["total_s"]),
-        notes=(*row["notes"], *left_out),
+        notes=(*row["notes"], *left_out_notes(cited.sources)),
         ruling_id=row["ruling_id"],
         is_overruled=row["is_overruled"],
     )

@@ -18,7 +18,10 @@ from deskmate.plugins.context import LoopBridge
 from deskmate.plugins.loading import Plugin, in_thread
 from deskmate.plugins.runner import fault_in
 from deskmate.plugins.switches import all_loaded, settings_for
-from deskmate.services.ratings import rate_answer
+from deskmate.services.asking import final_answer
+from deskmate.services.ratings import rate_outside_chat
+from deskmate.text import printable
+from deskmate.tickets.outside import WayIn
 
 RESTART_SECONDS = 10
 
@@ -37,7 +40,7 @@ class PluggedChat:
 
     def rate(self, answer_id: int, user: str, is_up: bool) -> None:
         rater, rating = Identity(self._platform, user), Rating.UP if is_up else Rating.DOWN
-        self.bridge.transaction(rate_answer, answer_id, rater, rating)
+        self.bridge.transaction(rate_outside_chat, self._app, answer_id, rater, rating)
 
     async def _ask(self, text: str, asker: Identity, thread: str, course: str | None) -> Reply:
         try:
@@ -48,7 +51,9 @@ class PluggedChat:
                 rules = await rules_of(connection, course_id)
                 if course_id:
                     await note_membership(connection, await person_id_of(connection, asker), course_id)
-            answer = await self._app.conversation.final_answer(Question(text, asker, course_id, thread))
+            # An adapter does not say who else reads a thread, so staff's reply stays in the question's own.
+            way_in = WayIn(printable(thread), is_confidential=False)
+            answer = await final_answer(self._app, Question(text, asker, course_id, thread), way_in)
         except DeskmateError as error:
             return Reply(str(error))
         return Reply("\n\n".join([answer.text, *trailer_of(answer, rules)]).strip(), answer.id)

@@ -44,6 +44,7 @@ def ask(
     """Ask a question as a student."""
     from deskmate.cli import terminal
     from deskmate.cli.batch import answer_batch, read_batch
+    from deskmate.services import asking
 
     if (text is None) == (batch is None):
         raise DeskmateError("Give either a question or --batch FILE.")
@@ -55,10 +56,12 @@ def ask(
                 return await answer_batch(app, rows, asker, course, thread, quote_only=quote_only, parallel=parallel)
             question = Question(text or "", asker, await default_course(app, course), thread or uuid.uuid4().hex)
             if as_json:
-                print_json(answer_json(await app.conversation.final_answer(question, quote_only=quote_only)))
+                print_json(
+                    answer_json(await asking.final_answer(app, question, asking.TERMINAL, quote_only=quote_only))
+                )
             else:
                 rules = await rules_named(app, course)
-                await terminal.show(app.conversation.answer(question, quote_only=quote_only), rules)
+                await terminal.show(asking.ask(app, question, asking.TERMINAL, quote_only=quote_only), rules)
 
     run(answer())
 

@@ -37,12 +37,14 @@ async def rate(
 ) -> None:
     """Rate an answer. Rating it again changes your rating."""
     from deskmate.cli.terminal import PLATFORM
-    from deskmate.services.ratings import rate_answer, rate_as_staff
+    from deskmate.services.ratings import rate_as_staff, rate_outside_chat
 
     async with open_app() as (app, operator):
         given = answer_id, Identity(PLATFORM, user), rating
-        await (rate_as_staff(app, operator, *given) if staff else app.pool.run(rate_answer, *given))
-    text = f"Rated answer {answer_id} {rating}{', as staff' * staff}."
+        is_referred = await (
+            rate_as_staff(app, operator, *given) if staff else app.pool.run(rate_outside_chat, app, *given)
+        )
+    text = f"Rated answer {answer_id} {rating}{', as staff' * staff}.{' Staff will see it in Review.' * is_referred}"
     print_result(as_json, {"answer_id": answer_id, "rating": rating}, text)
 
 

@@ -18,8 +18,9 @@ from deskmate.delivery.cards import caption, notes_on
 from deskmate.errors import DeskmateError
 from deskmate.messages import Answer, AnswerSource, Done, Identity, Outcome, Question, Quote, Rating, Sentence
 from deskmate.services.actor import Actor
+from deskmate.services.asking import TERMINAL, ask
 from deskmate.services.plugins import run_plugin_command
-from deskmate.services.ratings import rate_answer
+from deskmate.services.ratings import rate_outside_chat
 
 PLATFORM = "terminal"
 console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -75,15 +76,16 @@ async def chat(app: App, blank: Question, *, quote_only: bool) -> None:
             if line in ("/up", "/down"):
                 if not last:
                     raise DeskmateError("There is no answer to rate yet.")
-                await app.pool.run(rate_answer, last.id, blank.asker, Rating(line[1:]))
-                console.print(THANKS, style="dim")
+                rated = last.id, blank.asker, Rating(line[1:])
+                is_referred = await app.pool.run(rate_outside_chat, app, *rated)
+                console.print(THANKS + " I've passed the question on to staff." * is_referred, style="dim")
             elif (typed := re.fullmatch(r"/([\w-]+)(?: |$)(.*)", line)) and (
                 reply := await plugin_command(app, blank.course_id, blank.asker.user, typed[1], typed[2])
             ):
                 console.print(reply)
             elif line:
                 rules = await app.pool.run(rules_of, blank.course_id)
-                last = await show(app.conversation.answer(replace(blank, text=line), quote_only=quote_only), rules)
+                last = await show(ask(app, replace(blank, text=line), TERMINAL, quote_only=quote_only), rules)
         except DeskmateError as error:
             console.print(str(error), style="red")
 

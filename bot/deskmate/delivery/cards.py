@@ -94,6 +94,10 @@ FORM_CHARACTERS = 3000
 PAUSED = "Staff have paused me. Please ask again later."
 
 
+def is_markdown(answer: Answer) -> bool:
+    return answer.outcome is Outcome.GENERAL or "```" in answer.text
+
+
 def notes_on(answer: Answer, rules: Rules) -> list[str]:
     """The small print under an answer, in the words of the course's profile."""
     return [rules.say(GENERAL_LABEL), *answer.notes] if answer.outcome is Outcome.GENERAL else [*answer.notes]

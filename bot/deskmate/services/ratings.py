@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Any
 
+from deskmate.answering.records import load_question
 from deskmate.app import App
 from deskmate.courses.people import person_id_of
 from deskmate.db.pool import Connection
@@ -25,10 +26,25 @@ async def rate_answer(
         raise DeskmateError(f"There is no answer {answer_id}. Use the number that is printed with an answer.")
 
 
-async def rate_as_staff(app: App, actor: Actor, answer_id: int, rater: Identity, rating: Rating) -> None:
+async def rate_outside_chat(
+    connection: Connection, app: App, answer_id: int, rater: Identity, rating: Rating, *, as_staff: bool = False
+) -> bool:
+    """As in a channel, a thumbs-down sends the question to staff. Returns whether it did."""
+    await rate_answer(connection, answer_id, rater, rating, as_staff=as_staff)
+    question = await load_question(connection, await sql.question_of_answer(connection, id=answer_id))
+    if rating is Rating.UP:
+        await referrals.take_back_thumb(app.outbox, connection, question.course_id, question.id, rater)
+        return False
+    person_id = await person_id_of(connection, rater)
+    return await referrals.refer_from_outside(
+        app.outbox, app.encoders, connection, question, person_id, Cause.THUMBS_DOWN
+    )
+
+
+async def rate_as_staff(app: App, actor: Actor, answer_id: int, rater: Identity, rating: Rating) -> bool:
     """Gives a rating the weight of staff's in training, though the rater may be on no course's staff."""
     actor.require_operator("rate --staff")
-    await app.pool.run(rate_answer, answer_id, rater, rating, as_staff=True)
+    return await app.pool.run(rate_outside_chat, app, answer_id, rater, rating, as_staff=True)
 
 
 async def give_reason(connection: Connection, answer_id: int, rater: Identity, reason: str) -> None:
@@ -54,7 +70,7 @@ async def rate_in_chat(
     else:
         await rate_answer(connection, answer_id, rater, rating)
     if rating is (Rating.DOWN if retract else Rating.UP):
-        await referrals.take_back_thumb(app.outbox, connection, message, rater)
+        await referrals.take_back_thumb(app.outbox, connection, message.course_id, message.question_id, rater)
     elif not (retract or message.is_direct):
         with suppress(DeskmateError):
             await referrals.refer(app.outbox, app.encoders, connection, message, rater, Cause.THUMBS_DOWN)

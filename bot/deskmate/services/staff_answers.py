@@ -66,11 +66,12 @@ class StaffAnswer:
         return [shorten(" ".join(text.split()), characters) for text in (self.question or "(erased)", self.answer)]
 
 
-async def list_answers(app: App, actor: Actor, course_id: int, word: str = "") -> list[StaffAnswer]:
+async def list_answers(
+    app: App, actor: Actor, course_id: int, word: str = "", most: int | None = None
+) -> list[StaffAnswer]:
     """The newest first. With a `word`, only those whose question or answer holds it."""
     async with actor.as_staff(app.pool, course_id) as connection:
-        found = await _load(connection, course_id)
-    return [one for one in found if word.casefold() in f"{one.question or ''}\n{one.answer}".casefold()]
+        return await _load(connection, course_id, word=word.casefold(), most=most)
 
 
 async def teach_answer(
@@ -199,9 +200,18 @@ async def _one(connection: Connection, course_id: int, number: int) -> StaffAnsw
     return found[0]
 
 
-async def _load(connection: Connection, course_id: int, number: int | None = None) -> list[StaffAnswer]:
-    rules, found = await rules_of(connection, course_id), []
-    for row in await sql.tickets_with_staff_answers(connection, course_id=course_id, id=number):
+async def _load(
+    connection: Connection, course_id: int, number: int | None = None, *, word: str = "", most: int | None = None
+) -> list[StaffAnswer]:
+    rules, found = await rules_of(connection, course_id), list[StaffAnswer]()
+    for row in await sql.tickets_with_staff_answers(
+        connection, course_id=course_id, id=number, most=None if word else most
+    ):
+        if len(found) == most:
+            break
+        # Only an answer that staff wrote can be ruled out without loading its quotes.
+        if row["written"] and word not in f"{row['question'] or ''}\n{row['written']}".casefold():
+            continue
         ticket, ruling = await queue.load_ticket(connection, row["id"]), await ruling_on(connection, row["id"])
         if not (ticket and ruling):
             continue
@@ -217,5 +227,6 @@ async def _load(connection: Connection, course_id: int, number: int | None = Non
         text = ruling.text or "\n".join(quote.text for quote in quotes_among(ruling.sources))
         text = NO_ANSWER if ruling.kind == RulingKind.RETRACTED else "" if ruling.has_lost_quote else text
         origin = "taught" if ticket.taught_question else ruling.kind
-        found.append(StaffAnswer(ticket.id, row["question"], text, origin, standing))
+        if word in f"{row['question'] or ''}\n{text}".casefold():
+            found.append(StaffAnswer(ticket.id, row["question"], text, origin, standing))
     return found

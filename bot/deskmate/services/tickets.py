@@ -1,20 +1,17 @@
-"""What staff do with tickets: list them, claim, approve, answer, retract, close, undo, and choose what is reused."""
+"""What staff do with tickets: claim, approve, answer, retract, close, undo, and choose what is reused."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from psycopg.types.json import Jsonb
 
-from deskmate.answering.follow_up import gist
 from deskmate.answering.reuse import keep_fingerprints
 from deskmate.app import App
 from deskmate.courses.people import person_id_of
 from deskmate.db.pool import Connection
 from deskmate.delivery.cards import FORM_CHARACTERS
 from deskmate.errors import DeskmateError
-from deskmate.inference.registry import Kind
 from deskmate.messages import AnswerSource
 from deskmate.search.citations import store_citations
 from deskmate.services import sql
@@ -27,27 +24,6 @@ from deskmate.tickets.reusable import is_for_one_person
 from deskmate.tickets.rulings import Ruling, RulingKind, ruling_on
 
 SOURCES_WATCHED = 3  # A written answer is no longer reused once one of the top passages for its question changes.
-
-
-async def queue_for(
-    app: App, connection: Connection, course_id: int, *, is_instructor: bool
-) -> tuple[list[tuple[Ticket, TicketQuestion | None]], str]:
-    """The open tickets, each with its first question, and a description of their order.
-
-    Once the course has a reward model, the answers that it scores lowest come first, since a wrong answer that
-    students were given is more pressing than no answer.
-    """
-    rows = [
-        (ticket, next(iter(await questions_in(connection, ticket, 1)), None))
-        for ticket in await queue.open_tickets(connection, course_id)
-        if is_instructor or not ticket.is_personal
-    ]
-    if not (model := await app.registry.newest(connection, course_id, Kind.REWARD)):
-        return rows, "oldest first"
-    given = {t.id: (gist(c.question.text), c.answer.text or c.answer.quote) for t, c in rows if c and c.was_answered}
-    scores = await app.encoders.tuned(model.path).run(list(given.values()))
-    rewards = {ticket_id: float(reward) for ticket_id, [reward] in zip(given, scores, strict=True)}
-    return sorted(rows, key=lambda row: rewards.get(row[0].id, math.inf)), "my most doubtful answers first"
 
 
 class AlreadySettled(DeskmateError):
@@ -168,7 +144,7 @@ class LockedTicket:
             return False
         questions = await questions_in(self.connection, self.ticket, 1)
         # Where the question has been erased, the answer is judged alone.
-        question, is_direct = (questions[0].question.text, questions[0].message.is_direct) if questions else ("", False)
+        question, is_direct = (questions[0].question.text, questions[0].is_direct) if questions else ("", False)
         question, is_taught = question or self.ticket.taught_question or "", bool(self.ticket.taught_question)
         return not await is_for_one_person(self.app.encoders, question, text, is_direct=is_direct, is_taught=is_taught)
 
@@ -228,6 +204,7 @@ class LockedTicket:
         )
         await store_citations(connection, "ruling", ruling_id, proposal.sources)
         answers = await notifications.tell(self.app.outbox, connection, ticket, ruling_id, kind, concerned)
+        answers += [] if is_approval else await notifications.overrule_outside(connection, questions)
         await sql.set_reusable(connection, id=ticket.id, is_reusable=is_reusable, is_chosen=reuse is not None)
         await self._settle(ruling_id, answers=answers, rulings=earlier)
         await keep_fingerprints(connection, [ticket.id])

@@ -15,7 +15,7 @@ from deskmate.delivery.outbox import Outbox, Outgoing, PostKind, find
 from deskmate.inference.encoders import Encoders
 from deskmate.messages import Identity
 from deskmate.tickets import queue, sql
-from deskmate.tickets.questions import TicketQuestion, load_questions, questions_in
+from deskmate.tickets.questions import TicketQuestion, load_questions, messages_in
 from deskmate.tickets.queue import Ticket
 from deskmate.tickets.rulings import RulingKind
 
@@ -68,8 +68,8 @@ async def card_failed(outbox: Outbox, connection: Connection, row: Outgoing) -> 
     """Tells the askers if the card that could not be posted was the ticket's last chance of reaching staff."""
     ticket = await queue.load_ticket(connection, row.ticket_id)
     if ticket and not await sql.may_reach_staff(connection, ticket_id=ticket.id, outbox_id=row.id):
-        for asked in await questions_in(connection, ticket):
-            await outbox.put(connection, Outgoing.under(asked.message, PostKind.NOTICE, "unreached", notice=UNREACHED))
+        for message in await messages_in(connection, ticket.id, waiting_only=False):
+            await outbox.put(connection, Outgoing.under(message, PostKind.NOTICE, "unreached", notice=UNREACHED))
 
 
 async def given_a_ruling(connection: Connection, ticket_ids: Sequence[int]) -> list[Received]:
@@ -102,10 +102,10 @@ async def tell(
 ) -> list[int]:
     """Posts the ruling to each asker. Returns the ids of the bot's answers that this has newly overruled."""
     owner, overruled = await identity_of(connection, ticket.person_id), []
-    answered = {asked.message.id for asked in await load_questions(connection, messages) if asked.was_answered}
+    answered = {asked.question.id for asked in await load_questions(connection, messages) if asked.was_answered}
     for message in {message.id: message for message in messages if not message.is_erased}.values():
         others = [row for row in await find(connection, inbox_id=message.id) if row.ruling_id != ruling_id]
-        had_one = message.id in answered or any(row.ruling_id and row.ruling_id < ruling_id for row in others)
+        had_one = message.question_id in answered or any(row.ruling_id and row.ruling_id < ruling_id for row in others)
         details = {"ruling_id": ruling_id, "notice": _heading(kind, had_one)}
         if owner and not message.is_direct:
             key = f"{message.id}:{ruling_id}"
@@ -113,10 +113,16 @@ async def tell(
         else:
             await outbox.put(connection, Outgoing.under(message, PostKind.RULING, ruling_id, **details))
         is_void = kind is RulingKind.RETRACTED or (kind is RulingKind.WRITTEN and (message.is_direct or not owner))
-        if is_void and message.id in answered:
+        if is_void and message.question_id in answered:
             overruled.append(await sql.overrule_answer(connection, question_id=message.question_id))
         await outbox.refresh(connection, id=[row.id for row in others])
     return [answer_id for answer_id in overruled if answer_id]
+
+
+async def overrule_outside(connection: Connection, questions: Sequence[TicketQuestion]) -> list[int]:
+    """Marks the answers that were given outside chat as wrong, as `tell` does for the others, and returns their ids."""
+    given = [asked.question.id for asked in questions if not asked.message and asked.was_answered]
+    return [answer_id for one in given if (answer_id := await sql.overrule_answer(connection, question_id=one))]
 
 
 async def take_back(outbox: Outbox, connection: Connection, ticket: Ticket, ruling_id: int) -> None:

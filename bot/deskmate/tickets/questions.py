@@ -16,15 +16,24 @@ from deskmate.tickets.rulings import Ruling, RulingKind
 
 @dataclass(frozen=True)
 class TicketQuestion:
-    """A question from chat, with the message that it came in and the bot's answer."""
+    """A question with the bot's answer."""
 
-    message: Received
+    message: Received | None
+    """The message in Slack or Discord that it came in. None if it came another way."""
     question: StoredQuestion
     answer: Answer
 
     @property
+    def is_direct(self) -> bool:
+        return bool(self.message and self.message.is_direct)
+
+    @property
+    def is_draft(self) -> bool:
+        return bool(self.message and self.message.is_draft)
+
+    @property
     def was_answered(self) -> bool:
-        return not self.message.is_draft and self.answer.outcome in (Outcome.ANSWERED, Outcome.GENERAL)
+        return not self.is_draft and self.answer.outcome in (Outcome.ANSWERED, Outcome.GENERAL)
 
 
 @dataclass(frozen=True)
@@ -43,8 +52,11 @@ async def messages_in(connection: Connection, ticket_id: int, *, waiting_only: b
 
 async def questions_in(connection: Connection, ticket: Ticket, most: int | None = None) -> list[TicketQuestion]:
     """The waiting questions come first, and among them the newest, whose answer rests on the latest documents."""
-    waiting, every = [await messages_in(connection, ticket.id, waiting_only=only) for only in (True, False)]
-    return await load_questions(connection, [*reversed(waiting), *every][:most])
+    referrals = await referrals_in(connection, ticket.id)
+    in_order = [*(referral for referral in reversed(referrals) if referral.is_waiting), *referrals]
+    ids = list(dict.fromkeys(referral.question_id for referral in in_order))[:most]
+    messages = {message.question_id: message for message in await inbox.find(connection, question_id=ids)}
+    return [asked for one in ids if (asked := await _load(connection, one, messages.get(one)))]
 
 
 def has_unreviewed_answer(ruling: Ruling | None, questions: Sequence[TicketQuestion]) -> bool:
@@ -56,8 +68,12 @@ def has_unreviewed_answer(ruling: Ruling | None, questions: Sequence[TicketQuest
 
 async def question_of(connection: Connection, message: Received) -> TicketQuestion | None:
     """Returns None if the message has no answer, as after an erasure or just after an edit."""
+    return await _load(connection, message.question_id or 0, message)
+
+
+async def _load(connection: Connection, question_id: int, message: Received | None) -> TicketQuestion | None:
     try:
-        question = await records.load_question(connection, message.question_id or 0)
+        question = await records.load_question(connection, question_id)
         return TicketQuestion(message, question, await records.load_answer(connection, question))
     except records.Erased:
         return None

@@ -21,7 +21,7 @@ from deskmate.delivery.outbox import Outbox
 from deskmate.errors import DeskmateError
 from deskmate.inference.encoders import Encoders
 from deskmate.messages import Identity
-from deskmate.tickets import queue, sql
+from deskmate.tickets import outside, queue, sql
 from deskmate.tickets.notifications import update_card
 from deskmate.tickets.personal import is_personal
 from deskmate.tickets.queue import Cause, Referral
@@ -70,11 +70,35 @@ async def refer_unasked(connection: Connection, message: Received, cause: Cause)
     return None
 
 
-async def take_back_thumb(outbox: Outbox, connection: Connection, message: Received, by: Identity) -> None:
+async def refer_from_outside(
+    outbox: Outbox, encoders: Encoders, connection: Connection, question: StoredQuestion, person_id: int, cause: Cause
+) -> bool:
+    """Refers a question that did not come from Slack or Discord, and returns whether it did.
+
+    The ticket is made at once, since a command such as `deskmate ask` has no worker to do that later. No member of
+    staff need have signed on, because the operator can always open the console.
+    """
+    if not (question.course_id and (way_in := await outside.way_in_of(connection, question.id))):
+        return False
+    if not way_in.is_confidential and await is_personal_matter(connection, question):
+        return False
+    await queue.lock_queue(connection, question.course_id)
+    if not await outside.has_room(connection, question.course_id, person_id):
+        return False
+    await sql.refer(
+        connection, question_id=question.id, person_id=person_id, cause=cause, comment="", is_personal=False
+    )
+    await file_waiting(outbox, encoders, connection, question.id)
+    return True
+
+
+async def take_back_thumb(
+    outbox: Outbox, connection: Connection, course_id: int | None, question_id: int | None, by: Identity
+) -> None:
     """Removes the referral that this person's thumbs down made, if staff have not dealt with it yet."""
-    await queue.lock_queue(connection, message.course_id)
+    await queue.lock_queue(connection, course_id)
     person_id = await person_id_of(connection, by)
-    if ticket_id := await sql.delete_thumbs_down(connection, question_id=message.question_id, person_id=person_id):
+    if ticket_id := await sql.delete_thumbs_down(connection, question_id=question_id, person_id=person_id):
         await tidy_tickets(outbox, connection, [ticket_id])
 
 
@@ -107,11 +131,18 @@ async def file_referral(pool: Pool, outbox: Outbox, encoders: Encoders, referral
             if not (row := await sql.referral(connection, id=referral_id)):
                 return
             await queue.lock_queue(connection, row["course_id"])
-            for referral in await queue.referrals_of(connection, row["question_id"]):  # Read again, under the lock.
-                if referral.id == referral_id and referral.is_waiting:
-                    ticket_id = referral.ticket_id or await _ticket_for(encoders, connection, referral)
-                    await sql.file_under(connection, referral_id=referral_id, ticket_id=ticket_id)
-                    await update_card(outbox, connection, ticket_id)
+            await file_waiting(outbox, encoders, connection, row["question_id"], only=referral_id)
+
+
+async def file_waiting(
+    outbox: Outbox, encoders: Encoders, connection: Connection, question_id: int, only: int | None = None
+) -> None:
+    """Files the question's waiting referrals, or `only` that one. The caller holds the queue's lock."""
+    for referral in await queue.referrals_of(connection, question_id):
+        if referral.is_waiting and only in (None, referral.id):
+            ticket_id = referral.ticket_id or await _ticket_for(encoders, connection, referral)
+            await sql.file_under(connection, referral_id=referral.id, ticket_id=ticket_id)
+            await update_card(outbox, connection, ticket_id)
 
 
 async def _ticket_for(encoders: Encoders, connection: Connection, referral: Referral) -> int:
@@ -138,6 +169,8 @@ async def _ticket_for(encoders: Encoders, connection: Connection, referral: Refe
 
 async def _stands_apart(connection: Connection, question: StoredQuestion) -> bool:
     """Whether staff's reply might be unfit for others: it was asked among staff, or depends on its thread."""
+    if way_in := await outside.way_in_of(connection, question.id):
+        return way_in.earlier_question is not None
     [message] = await inbox.find(connection, question_id=question.id)
     channels = await staff_channels(connection, question.course_id)
     is_among_staff = any(place.channel == message.home_channel for place in channels)

@@ -22,6 +22,8 @@ from deskmate.courses.rules import rules_of
 from deskmate.delivery.cards import PAUSED, trailer_of
 from deskmate.errors import DeskmateError, advice_on
 from deskmate.messages import Answer, Done, Identity, Question, Sentence, answer_json
+from deskmate.services.asking import ask
+from deskmate.tickets.outside import WayIn
 from deskmate.web.pages import MAX_FORM_BYTES, body_of
 
 router = APIRouter(prefix="/v1")
@@ -121,7 +123,9 @@ async def complete(request: Request, key: Key) -> Response:
         last.text, Identity("api", asked.user or f"key-{key['id']}"), key["course_id"], uuid.uuid4().hex
     )
     turns = [(one.text, two.text) for one, two in pairwise(earlier) if (one.role, two.role) == ("user", "assistant")]
-    pieces = _pieces(app, request.app.state.limits, key["id"], question, turns)
+    # Without `user`, all who ask with the key share one name, and one must not get staff's reply to another.
+    way_in = WayIn(f"key {key['id']}" if asked.user else None, is_confidential=bool(asked.user))
+    pieces = _pieces(app, request.app.state.limits, key["id"], question, way_in, turns)
     if asked.stream:
         return StreamingResponse(
             _chunks(head, pieces), media_type="text/event-stream", headers={"X-Accel-Buffering": "no"}
@@ -137,13 +141,13 @@ def _details(answer: Answer | None) -> dict[str, Any]:
 
 
 async def _pieces(
-    app: App, limits: RateLimits, key_id: int, question: Question, turns: list[tuple[str, str]]
+    app: App, limits: RateLimits, key_id: int, question: Question, way_in: WayIn, turns: list[tuple[str, str]]
 ) -> AsyncGenerator[tuple[str, Answer | None], None]:
     """Yields the checked sentences as they are written. The last piece holds the quotes and comes with the Answer."""
     limits.running[key_id] += 1
     try:
         shown = ""
-        async with aclosing(app.conversation.answer(question, earlier=turns)) as events:
+        async with aclosing(ask(app, question, way_in, earlier=turns)) as events:
             async for event in events:
                 if isinstance(event, Sentence):
                     shown += event.text

@@ -6,7 +6,7 @@ from deskmate.courses.rules import Rules
 from deskmate.errors import DeskmateError
 from deskmate.services.courses import change_settings
 from deskmate.services.pauses import pause_course, resume_course
-from deskmate.services.tickets import queue_for
+from deskmate.services.waiting_list import waiting_list
 from deskmate.text import shorten
 
 _LISTED_TICKETS = 25
@@ -14,12 +14,12 @@ _LISTED_TICKETS = 25
 
 async def queue(call: Invocation, course_id: int, rules: Rules) -> str:
     async with call.app.pool.connection() as connection:
-        is_instructor = await call.actor.is_instructor(connection, course_id)
-        waiting, order = await queue_for(call.app, connection, course_id, is_instructor=is_instructor)
-    lines = [f"{len(waiting)} waiting in {rules.name}" + f", {order}:" * bool(waiting)]
-    for ticket, asked in waiting[:_LISTED_TICKETS]:
-        marks = " (personal)" * ticket.is_personal + " (claimed)" * bool(ticket.claimed_by)
-        lines.append(f"No. {ticket.id}{marks}: {shorten(' '.join(asked.question.text.split()), 80) if asked else ''}")
+        waiting = await waiting_list(connection, call.app, call.actor, course_id)
+        entries = await waiting.entries(connection, range(_LISTED_TICKETS))
+    lines = [f"{len(waiting.ids)} waiting in {rules.name}" + f", {waiting.order}:" * bool(entries)]
+    for entry in entries:
+        marks = " (personal)" * entry.is_personal + " (claimed)" * bool(entry.claimed_by)
+        lines.append(f"No. {entry.id}{marks}: {shorten(' '.join(entry.question.split()), 80)}")
     return listed(lines)
 
 

@@ -12,7 +12,19 @@ from deskmate.courses.rules import Rules, rules_of
 from deskmate.courses.staff import staff_of
 from deskmate.db.pool import Connection
 from deskmate.delivery import outbox
-from deskmate.delivery.cards import Action, Button, Card, Piece, Prose, Quoted, SmallPrint, Title, cited, notes_on
+from deskmate.delivery.cards import (
+    Action,
+    Button,
+    Card,
+    Piece,
+    Prose,
+    Quoted,
+    SmallPrint,
+    Title,
+    cited,
+    is_markdown,
+    notes_on,
+)
 from deskmate.delivery.inbox import Received
 from deskmate.delivery.outbox import NotYet, Outgoing
 from deskmate.messages import Answer, Outcome, quotes_among
@@ -33,8 +45,7 @@ _RECALLED_CHARACTERS = 300
 
 
 def answer_pieces(answer: Answer, rules: Rules) -> list[Piece]:
-    is_markdown = answer.outcome is Outcome.GENERAL or "```" in answer.text
-    return [Prose(answer.text, is_markdown), *cited(answer.quotes), *map(SmallPrint, notes_on(answer, rules))]
+    return [Prose(answer.text, is_markdown(answer)), *cited(answer.quotes), *map(SmallPrint, notes_on(answer, rules))]
 
 
 async def reply_card(connection: Connection, row: Outgoing, message: Received) -> Card:

@@ -50,7 +50,7 @@ async def ticket_card(app: App, row: Outgoing) -> Card | None:
         pieces += _ruled(ticket, ruling, ruler)
     if has_unreviewed_answer(ruling, questions) and questions[0].answer.outcome is not Outcome.NOT_FOUND:
         pieces += [
-            Title("My draft" if questions[0].message.is_draft else "My answer"),
+            Title("My draft" if questions[0].is_draft else "My answer"),
             *answer_pieces(questions[0].answer, rules),
         ]
     if ticket.claimed_by:
@@ -69,8 +69,10 @@ def _asked(questions: Sequence[TicketQuestion], referrals: Sequence[Referral]) -
     pieces: list[Piece] = [Quoted(shorten(text, _QUESTION_CHARACTERS)) for text in wordings[:_SHOWN]]
     if not questions:
         pieces.append(SmallPrint("The question has been erased."))
-    elif all(asked.message.is_direct for asked in questions):
+    elif all(asked.is_direct for asked in questions):
         pieces.append(SmallPrint("From a direct message, sent on by its author"))
+    elif not any(asked.message for asked in questions):
+        pieces.append(SmallPrint(f"Asked through: {questions[0].question.platform}"))
     newest_first = sorted(referrals, key=lambda referral: -referral.id)
     comments = list(dict.fromkeys(referral.comment for referral in newest_first if referral.comment))
     return pieces + [Prose(f"Comment: {comment}") for comment in comments[:_SHOWN]]
@@ -91,7 +93,7 @@ def _ruled(ticket: Ticket, ruling: Ruling, ruler: str) -> list[Piece]:
 def _buttons(ticket: Ticket, questions: Sequence[TicketQuestion], ruling: Ruling | None) -> list[Button]:
     is_out = ruling.kind != RulingKind.RETRACTED if ruling else any(asked.was_answered for asked in questions)
     offers_reuse = ruling and is_out and not (ticket.is_personal or ruling.has_lapsed)
-    link = next((asked.message.link for asked in questions if not asked.message.is_direct), None)
+    link = next((asked.message.link for asked in questions if asked.message and not asked.is_direct), None)
     offered = [
         (ticket.is_open and not ticket.claimed_by, Button("Claim", Action.CLAIM)),
         (ticket.is_open and ticket.claimed_by, Button("Release", Action.RELEASE)),

@@ -6,6 +6,9 @@ ON CONFLICT (answer_id, person_id) DO UPDATE SET rating = excluded.rating, rated
     as_staff = excluded.as_staff,
     reason = CASE WHEN ratings.rating = excluded.rating THEN ratings.reason ELSE '' END RETURNING true;
 
+-- name: question_of_answer$
+SELECT question_id FROM answers WHERE id = :id;
+
 -- name: give_reason!
 UPDATE ratings SET reason = :reason WHERE answer_id = :answer_id AND person_id = :person_id;
 

@@ -13,11 +13,13 @@ FROM questions LEFT JOIN courses ON courses.id = course_id LEFT JOIN answers ON 
 WHERE {{ own }} ORDER BY questions.id;
 
 -- name: own_replies_from_staff
-SELECT ruled_at AS at, rulings.kind, rulings.text
-FROM outbox JOIN inbox ON inbox.id = inbox_id JOIN rulings ON rulings.id = ruling_id
-WHERE outbox.platform = :platform AND coalesce(recipient, author) = :user AND NOT is_withdrawn AND NOT EXISTS (
+SELECT ruled_at AS at, kind, text FROM rulings WHERE id IN (
+    SELECT ruling_id FROM outbox JOIN inbox ON inbox.id = inbox_id
+    WHERE outbox.platform = :platform AND coalesce(recipient, author) = :user AND NOT is_withdrawn
+    UNION SELECT told_ruling_id FROM outside_questions JOIN questions ON questions.id = question_id WHERE {{ own }}
+) AND NOT EXISTS (
     SELECT FROM ruling_sources WHERE ruling_id = rulings.id AND cited AND NOT EXISTS ({{ current_passage() }}))
-ORDER BY outbox.id;
+ORDER BY id;
 
 -- name: own_ratings
 SELECT rated_at AS at, answer_id, rating, reason FROM ratings WHERE {{ own }} ORDER BY 1;

@@ -4,9 +4,12 @@
 -- With the question that staff wrote, or else the first that is still stored.
 SELECT id, coalesce(taught_question, (
     SELECT text FROM referrals JOIN questions ON questions.id = question_id
-    WHERE ticket_id = tickets.id ORDER BY question_id LIMIT 1)) AS question
+    WHERE ticket_id = tickets.id ORDER BY question_id LIMIT 1)) AS question,
+    (SELECT CASE WHEN kind = 'written' THEN text END FROM rulings WHERE ticket_id = tickets.id
+     ORDER BY id DESC LIMIT 1) AS written
 FROM tickets WHERE course_id = :course_id AND person_id IS NULL AND (is_reusable OR taught_question IS NOT NULL)
-  AND EXISTS (SELECT FROM rulings WHERE ticket_id = tickets.id) AND coalesce(id = :id, true) ORDER BY id DESC;
+  AND EXISTS (SELECT FROM rulings WHERE ticket_id = tickets.id) AND coalesce(id = :id, true)
+ORDER BY id DESC LIMIT :most;
 
 -- name: taught_ticket$
 -- The ticket for a question that staff wrote, which is made if they have not taught the question before.

@@ -27,7 +27,6 @@ for (const field of drafts) {
   const key = draftKey(field.dataset.draft);
   // A text that the server has just refused is newer than any draft.
   if (!(field.value && document.getElementById("refusal"))) field.value = localStorage.getItem(key) ?? field.value;
-  if (field.value) field.closest("details")?.setAttribute("open", "");
   field.addEventListener("input", () => {
     field.value ? localStorage.setItem(key, field.value) : localStorage.removeItem(key);
     showChoices();
@@ -40,6 +39,9 @@ for (const link of document.querySelectorAll("[data-ticket]:not([aria-current])"
   if (!localStorage.getItem(draftKey(link.dataset.ticket))) continue;
   link.append(" ", Object.assign(document.createElement("span"), { className: "tag", textContent: "unsent text" }));
 }
+
+const current = document.querySelector("a.waiting[aria-current]");
+current?.parentElement.scrollTo(0, current.offsetTop - current.parentElement.clientHeight / 2);
 
 let held = ""; // The letters that may be commands, or the start of an answer.
 let timer;
