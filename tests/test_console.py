@@ -90,6 +90,8 @@ async def test_the_main_paths_in_chromium(chat, tmp_path):
         await chat.click("ann", post, "👎", SCRIPT)
         post, midterm = await chat.ask("bo", "qa", "When is the midterm?")
         await chat.click("bo", post, "Ask staff")
+        await page.get_by_role("link", name="Gaps").click()
+        await expect(page.locator("main")).to_contain_text(SCRIPT)
         await page.get_by_role("link", name="Review").click()
         await expect(page.locator("#ticket")).to_contain_text(SCRIPT)
         async with page.expect_navigation():
@@ -110,7 +112,7 @@ async def test_the_main_paths_in_chromium(chat, tmp_path):
         assert {tuple(row["origins"]) for row in await chat.sql("SELECT origins FROM lessons")} == {("slack",)}
 
         await page.get_by_role("link", name="Insights").click()
-        await expect(page.locator("#gaps")).to_contain_text(SCRIPT)
+        await expect(page.locator("#gaps")).to_contain_text("There are no gaps")
         await expect(page.locator(".heat")).to_contain_text("Exams")
         await trained(chat.app)
         await page.get_by_role("link", name="Models").click()
