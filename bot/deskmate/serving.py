@@ -22,6 +22,7 @@ from deskmate.errors import DeskmateError
 from deskmate.messages import Role
 from deskmate.plugins.loading import warn_of_failures
 from deskmate.plugins.switches import all_loaded
+from deskmate.services.conflicts import keep_finding_conflicts
 from deskmate.services.reindexing import keep_reindexing
 from deskmate.settings import Settings
 
@@ -112,6 +113,7 @@ async def serve(app: App, roles: Set[Role] = _ALL) -> None:
                 if Role.BACKGROUND in roles:
                     group.create_task(keep_reindexing(app))
                     group.create_task(keep_running("Sorting gaps", app.gaps.keep_up))
+                    group.create_task(keep_running("Looking for conflicts", partial(keep_finding_conflicts, app)))
                 group.create_task(bot.work())
                 platforms = " and ".join(name.title() for name in bot.app.platforms) or _NO_PLATFORM
                 doing = (

@@ -4,8 +4,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import permutations
 
 from deskmate.answering.claims import Claim
+from deskmate.documents.corrections import repeats_pick
 from deskmate.documents.passages import Line, Pages
 from deskmate.documents.split import LineKind
 from deskmate.search.query_expansion import in_documents_words
@@ -77,6 +79,8 @@ def _are_one_text(one: Claim, other: Claim) -> bool:
 
 def _may_clash(leader: Claim, rival: Claim) -> bool:
     """Two dates in one document are for two occasions, unless one of the lines announces a change."""
+    if any(repeats_pick(ours.text, theirs.text) for ours, theirs in permutations([*leader.lines, *rival.lines], 2)):
+        return False
     return not _are_one_text(leader, rival) or bool(leader.items and leader.announces_change != rival.announces_change)
 
 

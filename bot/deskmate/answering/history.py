@@ -38,7 +38,7 @@ class Turn:
 
 
 async def earlier_turns(connection: Connection, question: StoredQuestion) -> list[Turn]:
-    """Oldest first. A reply is left out once it is overruled or a source is gone, as are those that drew on it."""
+    """Oldest first. A reply is left out once it is overruled or a source changes, as are those that drew on it."""
     rows = await sql.earlier_turns(connection, **vars(question), characters=TURN_CHARACTERS, turns=REMEMBERED_TURNS)
     withdrawn: set[int] = set()
     turns = []

@@ -21,9 +21,10 @@ cli = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-_MODULES = (
-    "add documents ask evaluate feedback answers gaps train models connect staff up backup credentials plugins doctor"
-)
+_MODULES = """
+    add documents conflicts ask evaluate feedback answers gaps train models connect staff up backup credentials
+    plugins doctor
+"""
 for module in _MODULES.split():  # In the order of --help.
     cli.add_typer(import_module(f"deskmate.cli.{module}").commands)
 

@@ -1,12 +1,13 @@
 """Stored passages, their lines, and how consecutive lines become an AnswerSource that can be quoted."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from itertools import groupby
 from typing import Any
 
+from deskmate.documents.corrections import corrected
 from deskmate.documents.split import LineKind, with_heading
 from deskmate.messages import AnswerSource
 
@@ -31,7 +32,15 @@ class StoredPassage:
 
     @classmethod
     def of(cls, row: dict[str, Any]) -> "StoredPassage":
-        return cls(**{field.name: row[field.name] for field in fields(cls)})
+        """The passage as it is read for an answer, in which a line that lost a conflict is corrected."""
+        passage = cls(**{field.name: row[field.name] for field in fields(cls)})
+        if not (picks := row.get("corrections")):
+            return passage
+        texts, dates = zip(
+            *(corrected(line.text, line.section, passage.line_dates[line.offset], picks) for line in passage.lines),
+            strict=True,
+        )
+        return replace(passage, text="\n".join(texts), line_dates=dates)
 
     @classmethod
     def given(cls, number: int, text: str) -> "StoredPassage":
@@ -80,6 +89,11 @@ class Line:
     @property
     def place(self) -> Place:
         return self.passage.version_id, self.passage.first_line + self.offset
+
+    @property
+    def section(self) -> str:
+        """The nearest heading above the line."""
+        return self.heading.rpartition(" › ")[2].rstrip(": ")
 
     @property
     def in_context(self) -> str:

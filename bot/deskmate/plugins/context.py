@@ -18,6 +18,7 @@ from deskmate.courses.staff import staff_of
 from deskmate.db.pool import Connection, Pool
 from deskmate.delivery import inbox, outbox
 from deskmate.delivery.outbox import Outbox, Outgoing, PostKind
+from deskmate.documents.corrections import without_picks
 from deskmate.documents.formats import is_supported
 from deskmate.documents.library import Labels, Library, Upload
 from deskmate.documents.passages import Pages, StoredPassage
@@ -148,12 +149,13 @@ class CourseContext:
         rows = self.bridge.transaction(sql.readable_passages, name=name, **vars(self._scope))
         pages, blocks = Pages(map(StoredPassage.of, rows)), list[Block]()
         for line in sorted(pages, key=lambda line: line.place):
+            text = without_picks(line.text)
             if line.kind is LineKind.MORE and blocks:
-                blocks[-1] = replace(blocks[-1], text=f"{blocks[-1].text} {line.text}")
+                blocks[-1] = replace(blocks[-1], text=f"{blocks[-1].text} {text}".strip())
             else:
                 is_heading = line.kind is LineKind.HEADING
-                blocks.append(Block(line.text, line.passage.location, int(is_heading), _KINDS.get(line.kind, "text")))
-        return blocks
+                blocks.append(Block(text, line.passage.location, int(is_heading), _KINDS.get(line.kind, "text")))
+        return [block for block in blocks if block.text]
 
     def can_read(self, name: str) -> bool:
         return is_supported(name)

@@ -6,8 +6,9 @@ answering/quote.py chooses the quote among them.
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from deskmate.documents.corrections import CORRECTED, repeats_pick
 from deskmate.documents.passages import Line, Pages, Place
 from deskmate.documents.split import LineKind
 from deskmate.inference.calibration import Features, logit, softmax
@@ -84,7 +85,17 @@ async def rank_lines(found: Found, encoders: Encoders) -> list[RankedLine]:
         RankedLine(line, chance, best + row["relevance"], row)
         for line, chance, row in zip(lines, chances, features, strict=True)
     ]
-    return sorted(ranked, key=lambda entry: -entry.chance)
+    return sorted(_with_picks_joined(ranked), key=lambda entry: -entry.chance)
+
+
+def _with_picks_joined(ranked: list[RankedLine]) -> list[RankedLine]:
+    """A line that only repeats staff's pick gives its chance to the picked line, which is then quoted and cited."""
+    for copy in [entry for entry in ranked if entry.line.text.startswith(CORRECTED)]:
+        if picked := next((entry for entry in ranked if repeats_pick(copy.line.text, entry.line.text)), None):
+            better = max(copy, picked, key=lambda entry: entry.chance)
+            joined = replace(better, line=picked.line, chance=copy.chance + picked.chance)
+            ranked = [joined, *(entry for entry in ranked if entry is not copy and entry is not picked)]
+    return ranked
 
 
 def _of_passages(found: Found, holders: list[tuple[Hit, float]]) -> Features:

@@ -43,6 +43,19 @@ _NEGATION = re.compile(
     r"|prohibited|forbidden|banned|disallowed)\b|n['’]t\b"
 )
 _COUNTS = {word: str(number) for word, number in NUMBER_WORDS.items() if word != "one"}  # It is also a pronoun.
+_WEEKDAY = rf"\b(?:{'|'.join(WEEKDAYS)})s?\b"
+_AMOUNT = rf"(?:\d+(?:\.\d+)?|{'|'.join(_COUNTS)})"
+_WRITTEN_FIGURES = {
+    "date": rf"(?:{_WEEKDAY},? )?(?:\b(?:{_MONTH})\.? (?:the )?{_DAY}(?: ?[-–] ?{_DAY})?"
+    rf"|(?<![\d:/.]){_DAY}(?: of | |-)(?:{_MONTH})\b|(?<![\d/])\d\d?/\d\d?(?:/\d{{2,4}})?(?!\d)|\b\d{{4}}-\d\d-\d\d\b)"
+    r"(?:,? 20\d\d\b)?",
+    "weekday": rf"{_WEEKDAY}(?:(?:,| and| &|/) ?{_WEEKDAY})*",
+    "time": r"(?:\b\d\d?(?:[:.]\d\d)? ?(?:[ap]\.?m\.?)? ?(?:[-–—]|to) ?)?\b\d\d?(?:[:.]\d\d)? ?[ap]\.?m\b|\bnoon\b",
+    "share": rf"\b{_AMOUNT} ?(?:%|percent\b)",
+    "price": r"[$€£] ?\d+(?:[,.]\d+)*",
+    "number": rf"(?<![\w.:/-])(?:\d{{1,3}}(?:,\d{{3}})+|{_AMOUNT})(?![\w:/]|[.-]\d)",
+}
+_WRITTEN_FIGURE = re.compile("(?i)" + "|".join(f"(?P<{sort}>{form})" for sort, form in _WRITTEN_FIGURES.items()))
 
 
 @dataclass(frozen=True)
@@ -134,6 +147,11 @@ def figures_by_sort(text: str) -> dict[str, set[str]]:
             found[fact.kind].add(fact.value)
     found["number"] = {fact.value for fact in figures(without_figures(text)) if fact.kind in ("number", "count")}
     return {sort: values for sort, values in found.items() if values}
+
+
+def written_figures(text: str) -> list[re.Match[str]]:
+    """Where each figure stands in a text, outside links. The name of a match's group is its sort, such as "date"."""
+    return list(_WRITTEN_FIGURE.finditer(_LINK.sub(lambda link: " " * len(link[0]), text)))
 
 
 def with_dates_in_words(text: str) -> str:

@@ -12,6 +12,7 @@ _PAGES = {
     "review": "Review",
     "gaps": "Gaps",
     "answers": "Answers",
+    "conflicts": "Conflicts",
     "insights": "Insights",
     "models": "Models",
     "settings": "Settings",

@@ -20,6 +20,7 @@ from deskmate.errors import DeskmateError
 from deskmate.settings import Settings
 from deskmate.web import (
     api,
+    conflicts,
     documents,
     gaps,
     insights,
@@ -43,7 +44,7 @@ HEADERS = {
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
-_PARTS = sign_in, documents, try_it, review, teaching, gaps, plugin_pages, insights, models, settings, api, metrics
+_PARTS = sign_in, documents, try_it, review, teaching, conflicts, gaps, plugin_pages, insights, models, settings, api, metrics
 ROUTERS = [part.router for part in _PARTS]
 
 

@@ -16,7 +16,8 @@ SELECT answers.id, answers.intent, answers.outcome, answers.turn_ids, answers.mo
         WHERE present.question_id = :id AND present.embedder = answers.embedder) AS similarity,
        is_overruled OR EXISTS (
            SELECT FROM answer_sources
-           WHERE answer_id = answers.id AND (cited OR prompted) AND NOT EXISTS ({{ access.current_passage() }})
+           WHERE answer_id = answers.id AND (cited OR prompted)
+             AND NOT EXISTS (SELECT FROM ({{ access.current_passage() }}) present WHERE corrections IS NULL)
        ) AS withdrawn
 FROM questions JOIN answers ON question_id = questions.id
 WHERE platform = :platform AND thread = :thread AND (asked_at, questions.id) < (:asked_at, :id)
