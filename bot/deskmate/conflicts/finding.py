@@ -42,7 +42,8 @@ class NewDocument:
     course_id: int
     name: str
     version_id: int
-    in_full: bool
+    shown: str
+    """Which of its held-back parts students see."""
 
 
 async def new_documents(pool: Pool, course_id: int | None) -> list[NewDocument]:

@@ -44,7 +44,21 @@ HEADERS = {
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
-_PARTS = sign_in, documents, try_it, review, teaching, conflicts, gaps, plugin_pages, insights, models, settings, api, metrics
+_PARTS = (
+    sign_in,
+    documents,
+    try_it,
+    review,
+    teaching,
+    conflicts,
+    gaps,
+    plugin_pages,
+    insights,
+    models,
+    settings,
+    api,
+    metrics,
+)
 ROUTERS = [part.router for part in _PARTS]
 
 

@@ -2,7 +2,6 @@
 {# Conflicts are between lines that students can read, so :audience is always theirs. #}
 
 {% set course_documents = access.readable_documents("course_id = coalesce(:course_id, course_id)") %}
-{% set is_compared %} (document_id, compared.version_id, compared.in_full) = (id, readable.version_id, readable.in_full) {% endset %}
 
 {# The conflicts whose lines can both be read. An undecided one is left out while a line of it has lost elsewhere. #}
 {% set live_conflicts %}
@@ -22,8 +21,10 @@ SELECT * FROM conflicts WHERE course_id = :course_id AND 2 = (
 {% endmacro %}
 
 -- name: documents_to_compare
-SELECT id, course_id, name, version_id, in_full FROM ({{ course_documents }}) readable
-WHERE language = 'english' AND NOT EXISTS (SELECT FROM compared_documents compared WHERE {{ is_compared }})
+SELECT id, course_id, name, version_id, shown FROM ({{ course_documents }}) readable, concat(in_full, shown_parts) shown
+WHERE language = 'english' AND NOT EXISTS (
+    SELECT FROM compared_documents compared
+    WHERE (document_id, compared.version_id, compared.shown) = (readable.id, readable.version_id, shown.shown))
 ORDER BY version_id;
 
 -- name: forget_hidden_documents!
@@ -39,8 +40,8 @@ DELETE FROM conflicts WHERE course_id = :course_id AND 2 > (
         SELECT FROM passages WHERE version_id = documents.version_id AND {{ access.has_line("passages", "own") }}));
 
 -- name: mark_as_compared!
-INSERT INTO compared_documents SELECT id, :version_id, :in_full FROM documents WHERE id = :id FOR KEY SHARE
-ON CONFLICT (document_id) DO UPDATE SET version_id = excluded.version_id, in_full = excluded.in_full;
+INSERT INTO compared_documents SELECT id, :version_id, :shown FROM documents WHERE id = :id FOR KEY SHARE
+ON CONFLICT (document_id) DO UPDATE SET version_id = excluded.version_id, shown = excluded.shown;
 
 -- name: is_busy$
 -- Whether a question was asked or a document added in the last :seconds.

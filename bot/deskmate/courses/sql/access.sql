@@ -9,6 +9,9 @@ WHERE {{ which }}
        AND (closes_at IS NULL OR closes_at > now()))
 {% endmacro %}
 
+{# Whether a passage of a readable document is itself readable. #}
+{% set is_shown %} (in_full OR staff_only = '' OR staff_only = ANY(shown_parts)) {% endset %}
+
 {# Whether a passage has the line of a row of conflict_sides. #}
 {% macro has_line(passage, side) %}
 {{ side }}.text = ANY(string_to_array({{ passage }}.text, E'\n'))
@@ -20,7 +23,7 @@ AND strpos({{ passage }}.heading || {{ passage }}.text, {{ side }}.section) > 0
 SELECT holder.*, readable.name AS document, readable.release_at, readable.language
 FROM ({{ readable_documents("documents.id = " ~ side ~ ".document_id") }}) readable
     JOIN passages holder ON holder.version_id = readable.version_id
-WHERE (in_full OR holder.staff_only = '') AND {{ has_line("holder", side) }} ORDER BY holder.first_line LIMIT 1
+WHERE {{ is_shown }} AND {{ has_line("holder", side) }} ORDER BY holder.first_line LIMIT 1
 {% endmacro %}
 
 {# The sides that staff picked against, as `lost`, each with the side that they picked, as `won`. A pick holds only
@@ -29,6 +32,11 @@ WHERE (in_full OR holder.staff_only = '') AND {{ has_line("holder", side) }} ORD
 conflict_sides lost JOIN conflicts decided ON decided.id = lost.conflict_id AND decided.picked <> lost.side
     JOIN conflict_sides won ON won.conflict_id = decided.id AND won.side = decided.picked
 WHERE lost.document_id = {{ document_id }} AND EXISTS ({{ passage_of("won") }})
+{% endmacro %}
+
+{# A text that changes with the picks against a document's lines. It is null if there are none. #}
+{% macro times_of_picks(document_id) %}
+(SELECT string_agg(' ' || extract(epoch FROM decided.decided_at), '' ORDER BY decided.id) FROM {{ picks_in(document_id) }})
 {% endmacro %}
 
 {# `corrections` is for documents/corrections.py. A picked line that has since lost to a third one lends no words. #}
@@ -43,7 +51,7 @@ SELECT passages.*, documents.name AS document, documents.release_at, documents.l
         ORDER BY decided.id)
     FROM {{ picks_in("documents.id") }} AND {{ has_line("passages", "lost") }}) AS corrections
 FROM ({{ documents }}) documents JOIN passages ON passages.version_id = documents.version_id
-WHERE in_full OR staff_only = '' OR staff_only = ANY(shown_parts)
+WHERE {{ is_shown }}
 {% endmacro %}
 
 {# The outer query's passage_id as its document has it today. No row if it was changed, hidden or removed. #}

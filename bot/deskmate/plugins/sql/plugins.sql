@@ -60,7 +60,8 @@ SELECT {{ person_id }};
 -- name: readable_documents
 -- The version holds all that decides what a plugin reads of a document.
 SELECT name, dated_at AS date, coalesce(category, '') AS category,
-    concat_ws(' ', version_id, in_full, shown_parts, extract(epoch FROM dated_at)) AS version
+    concat_ws(' ', version_id, in_full, shown_parts, extract(epoch FROM dated_at),
+              {{ access.times_of_picks("readable.id") }}) AS version
 FROM ({{ access.readable_documents() }}) readable ORDER BY name;
 
 -- name: readable_passages

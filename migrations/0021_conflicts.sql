@@ -27,5 +27,5 @@ CREATE INDEX ON conflict_sides (document_id);
 CREATE TABLE compared_documents (
     document_id bigint PRIMARY KEY REFERENCES documents ON DELETE CASCADE,
     version_id bigint NOT NULL,
-    in_full boolean NOT NULL
+    shown text NOT NULL -- Which of its held-back parts students saw.
 );
