@@ -112,7 +112,8 @@ SELECT ARRAY(SELECT question_id FROM gap_questions sorted WHERE course_id = :cou
 
 -- name: documents_digest$
 -- It changes whenever students can read something else than before.
-SELECT coalesce(sum(hashtext(concat_ws(' ', version_id, in_full, shown_parts, extract(epoch FROM dated_at)))), 0)::text
+SELECT coalesce(sum(hashtext(concat_ws(' ', version_id, in_full, shown_parts, extract(epoch FROM dated_at),
+                                       {{ access.times_of_picks("readable.id") }}))), 0)::text
 FROM ({{ access.readable_documents() }}) readable;
 
 -- name: mark_searched!
