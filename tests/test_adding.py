@@ -99,6 +99,14 @@ async def test_speaker_notes_are_for_staff_until_they_are_shown_and_again_in_the
     assert "yak" not in await found(student, "exam answer")
 
 
+def test_one_kind_of_part_is_published_and_hidden_by_name(deskmate):
+    slides = deskmate.write("deck.pptx", deck(("Clouds", "Clouds are water."), notes="The quiz answer is zebra."))
+    deskmate("add", slides, "--course", "c")
+    for verb, held_back in (("publish", []), ("hide", ["speaker notes"])):
+        deskmate(verb, "deck.pptx", "--part", "speaker notes")
+        assert [(one["audience"], one["staff_only"]) for one in deskmate.json("docs")] == [("students", held_back)]
+
+
 def test_a_release_time_holds_a_document_back_also_when_it_is_replaced(deskmate):
     later = (datetime.now(UTC) + timedelta(hours=1)).isoformat()
     exam = deskmate.write("exam.txt", "Question 1 asks about fog.")

@@ -69,9 +69,10 @@ async def test_a_new_course_is_set_up_behind_a_tls_proxy(settings, tmp_path, gra
             [cookie] = await page.context.cookies()
             assert cookie["secure"] and cookie["httpOnly"]
             page.on("dialog", lambda dialog: dialog.accept())
-            for part in (first_steps, held_back_parts, many_documents, citations, settings_page, models_page):
+            for part in (first_steps, held_back_parts, many_documents, citations, settings_page, pauses, models_page):
                 await part(chat, page)
                 assert page.url.startswith(link.partition("/sign-in")[0]) and link.startswith("https://")
+            await an_ended_sign_in_leaves_the_text(page)
 
 
 async def first_steps(chat, page):
@@ -221,6 +222,28 @@ async def settings_page(chat, page):
         ]
     )
     await check_accessible(page, "log")
+
+
+async def pauses(chat, page):
+    await go_to(page, "Settings")
+    await page.get_by_label("When to pause").fill("for the exam")
+    await press(page, "Pause")
+    await expect(page.get_by_label("When to pause")).to_have_accessible_description(re.compile("^Say for how long"))
+    await expect(page.get_by_label("When to pause")).to_have_value("for the exam")
+    await page.get_by_label("When to pause").fill("2h")
+    await press(page, "Pause")
+    assert "paused" in await chat.command("ann", "qa", "calc 2+2")
+    await press(page, "Resume now")
+    assert "4" in await chat.command("ann", "qa", "calc 2+2")
+
+
+async def an_ended_sign_in_leaves_the_text(page):
+    await go_to(page, "Settings")
+    await page.get_by_label("Prompt", exact=True).fill("Be <b>brief</b>.")
+    await page.context.clear_cookies()
+    await press(page, "Save", exact=True)
+    await expect(page.get_by_label("This was not saved")).to_have_value("Be <b>brief</b>.")
+    await check_accessible(page, "signed-out")
 
 
 async def models_page(chat, page):

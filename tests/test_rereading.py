@@ -74,6 +74,12 @@ async def test_files_are_read_again_and_keep_their_labels_dates_and_citations(se
         slides = deck(lecture)
         seen = [block for block in read(".pptx", slides) if "Zed" not in block.text]
         await add_as_once_read(chat, "clouds.pptx", slides, seen, shows_hidden=True)
+        cells = '{"cells": [{"cell_type": "markdown", "source": "Radar finds hail."}, %s]}'
+        notebook = cells % '{"cell_type": "markdown", "source": "Haddad saw hail.", "metadata": {"tags": ["solution"]}}'
+        [opening, solution] = read(".ipynb", notebook)
+        await add_as_once_read(chat, "radar.ipynb", notebook, [opening, replace(solution, text="Hail shows in red.")])
+        await chat.command("prof", None, f"show radar.ipynb part: {solution.staff_only}")
+        assert "in red" in await found(student, "hail")
         hint = Block("The barometer reads high on Fridays.", staff_only="speaker notes")
         await add_as_once_read(chat, "air.md", f"Air has weight.\n\n{hint.text}", ["Air has weight.", hint])
 
@@ -88,7 +94,7 @@ async def test_files_are_read_again_and_keep_their_labels_dates_and_citations(se
         assert "keeps its old text" in str(results["broken.pdf"]) and "7:00" in await found(student, "library")
         assert not results["same.md"].has_changed
         after = {one.document: replace(one, passages=0) for one in await app.library.documents()}
-        assert {name for name in before if before[name] != after[name]} == {"list.csv", "clouds.pptx"}
+        assert {name for name in before if before[name] != after[name]} == {"list.csv", "clouds.pptx", "radar.ipynb"}
         assert (after["list.csv"].audience, after["list.csv"].hold) == ("staff", "students")
         await eventually(lambda: any("list.csv" in post.text for post in chat.posts(None, person="prof")))
         shown = await found(student, "dew point, late Zed, barometer, poster, Haddad")

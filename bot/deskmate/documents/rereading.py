@@ -90,7 +90,7 @@ class Rereader:
         old = [NewPassage(**{field.name: one[field.name] for field in fields(NewPassage)}) for one in stored]
         name, data = row["name"], row["original"]
         blocks = await self._reader.read(name, data, row["time_zone"])
-        kept = _as_secret_as_before(_without_new_secrets(blocks, old) if row["shows_hidden"] else blocks, old)
+        kept = _as_secret_as_before(_without_new_secrets(blocks, old, row["shows_hidden"], row["shown_parts"]), old)
         blocks = await asyncio.to_thread(list, kept)
         path, colours = PurePath(name), partial(self._reader.colours, name, data)
         hid_solutions = any(passage.staff_only in SOLUTION_PARTS for passage in old)
@@ -176,12 +176,16 @@ def _as_secret_as_before(blocks: Iterable[Block], old: Sequence[NewPassage]) -> 
         yield replace(block, staff_only=kind) if was_secret else block
 
 
-def _without_new_secrets(blocks: Iterable[Block], old: Sequence[NewPassage]) -> Iterator[Block]:
+def _without_new_secrets(
+    blocks: Iterable[Block], old: Sequence[NewPassage], shows_all: bool, shown_parts: Sequence[str]
+) -> Iterator[Block]:
     """Staff who chose to show a document's staff-only parts have seen only those that were read at the time."""
-    known, kinds = _KnownText(old), {passage.staff_only for passage in old}
+    shown = [passage for passage in old if shows_all or passage.staff_only in ("", *shown_parts)]
+    known, kinds = _KnownText(shown), {passage.staff_only for passage in shown}
     for block in blocks:
+        is_shown = block.staff_only and (shows_all or block.staff_only in shown_parts)
         # A part of a new kind, such as a comment, may repeat a sentence of the page with only its date changed.
-        is_new = block.staff_only and known.share_of(block.text) < (_MOSTLY if block.staff_only in kinds else 1)
+        is_new = is_shown and known.share_of(block.text) < (_MOSTLY if block.staff_only in kinds else 1)
         yield Block("", block.location, staff_only=block.staff_only, left_out=block.staff_only) if is_new else block
 
 

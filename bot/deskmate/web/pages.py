@@ -57,6 +57,16 @@ async def form_of(request: Request) -> dict[str, str]:
     return {name: printable(value).strip() for name, value in parse_qsl(text, keep_blank_values=True)}
 
 
+def unsaved_sentences(request: Request) -> list[str]:
+    """What was written in a form that cannot be shown again, as after a sign-in has ended, for staff to copy."""
+    if request.headers.get("sec-fetch-site") != "same-origin":
+        return []  # Another site must not put its words on our page.
+    form: dict[str, str] = getattr(request.state, "form", {})
+    # A plugin's setting may be a secret, and was.NAME holds what the field NAME showed.
+    own = {name: text for name, text in form.items() if not name.startswith(("was.", "setting."))}
+    return [text for name, text in own.items() if " " in text and text != form.get(f"was.{name}")]
+
+
 @dataclass(frozen=True)
 class Login:
     """A request from a signed-in person, whose form has passed the CSRF check."""
@@ -81,14 +91,17 @@ class Login:
 
 async def _login(request: Request) -> Login:
     app: App = request.app.state.app
+    has_form = request.method != "GET" and not ("x-csrf" in request.headers and request.method == "PUT")
+    form = request.state.form = await form_of(request) if has_form else {}
     session = await app.pool.run(session_of, token := request.cookies.get(COOKIE, ""))
     if not session:
-        raise HTTPException(401, "Type /deskmate console in chat, or run deskmate login on the server, for a link.")
-    csrf, form = hashlib.sha256(f"csrf {token}".encode()).hexdigest(), {}
-    if request.method != "GET":
-        form = {} if "x-csrf" in request.headers and request.method == "PUT" else await form_of(request)
-        if not hmac.compare_digest(request.headers.get("x-csrf", form.get("csrf", "")).encode(), csrf.encode()):
-            raise HTTPException(403, "That form is from another sign-in or another site. Load the page again.")
+        raise HTTPException(401, "Type `/deskmate console` in chat, or run `deskmate login` on the server, for a link.")
+    csrf, sent = (
+        hashlib.sha256(f"csrf {token}".encode()).hexdigest(),
+        request.headers.get("x-csrf", form.get("csrf", "")),
+    )
+    if request.method != "GET" and not hmac.compare_digest(sent.encode(), csrf.encode()):
+        raise HTTPException(403, "That form is from another sign-in or another site. Load the page again.")
     return Login(request, app, session, csrf, form)
 
 

@@ -33,7 +33,7 @@ from deskmate.web import (
     teaching,
     try_it,
 )
-from deskmate.web.pages import page
+from deskmate.web.pages import page, unsaved_sentences
 
 log = logging.getLogger(__name__)
 
@@ -96,7 +96,7 @@ def _error_response(request: Request, error: Exception) -> Response:
         return JSONResponse(api.error_json(message, status), status)
     if "x-csrf" in request.headers:
         return PlainTextResponse(message, status)
-    return page("refused", status, message=message, needs_login=status == 401)
+    return page("refused", status, message=message, needs_login=status == 401, unsaved=unsaved_sentences(request))
 
 
 def listening_socket(settings: Settings) -> socket.socket | None:

@@ -1,4 +1,4 @@
-"""The Settings page: prompt, policy, channels, staff, plugins and API keys, and the log of what staff did."""
+"""The Settings page: prompt, policy, pauses, channels, staff, plugins and API keys, and the log of what staff did."""
 
 import asyncio
 import secrets
@@ -8,13 +8,15 @@ from fastapi import APIRouter, Query, Response
 
 from deskmate.courses.channels import channels_of
 from deskmate.courses.credentials import keys_of
+from deskmate.courses.pauses import pauses_of
 from deskmate.courses.rules import SETTINGS, rules_of, time_zones
 from deskmate.courses.staff import staff_of
-from deskmate.errors import FieldError
+from deskmate.errors import DeskmateError, FieldError
 from deskmate.messages import Identity
 from deskmate.plugins import switches
 from deskmate.services import channels, credentials, plugins
 from deskmate.services.courses import change_settings, settings_as_text
+from deskmate.services.pauses import pause_course, resume_course
 from deskmate.services.staff import StaffChange, change_staff, invite_instructor
 from deskmate.services.staff_log import log_entries
 from deskmate.web.forms import fields_under, is_repeat, refusals_on, seen_in
@@ -46,6 +48,7 @@ async def _page(visit: Visit, fault: str = "") -> Response:
         staff=list(zip(names, staff, strict=True)),
         channels=list(zip(channel_names, bindings, strict=True)),
         keys=keys,
+        pauses=await app.pool.run(pauses_of, [course_id]),
         plugins=described,
         plugin_fields={one.name: switches.fields_of(one, app.settings) for one in await switches.all_loaded()},
         log=await log_entries(app, visit.actor, course_id, count=_LATEST_LOGGED),
@@ -77,6 +80,19 @@ async def change_rules(visit: AtCourse) -> Response:
     values = {name: value for name, value in visit.login.form.items() if name in SETTINGS}
     await change_settings(visit.app, visit.actor, visit.course_id, values, seen_in(visit))
     return visit.back_to("settings", "Saved.")
+
+
+@router.post("/pauses")
+@refusals_on(_page)
+async def pause_or_resume(visit: AtCourse) -> Response:
+    if (action := visit.field("action")) in ("resume", "cancel"):
+        await resume_course(visit.app, visit.actor, visit.course_id, planned_too=action == "cancel")
+        return visit.back_to("settings#pauses", "The bot answers again.")
+    try:
+        await pause_course(visit.app, visit.actor, visit.course_id, visit.field("when"))
+    except DeskmateError as error:
+        raise FieldError("when", str(error)) from None
+    return visit.back_to("settings#pauses", "The pause is saved.")
 
 
 @router.post("/channels")

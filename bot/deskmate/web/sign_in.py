@@ -43,7 +43,7 @@ async def sign_in(request: Request) -> Response:
         raise HTTPException(403, "Open the link itself to sign in.")
     app, link = request.app.state.app, (await form_of(request)).get("token", "")
     if not (token := await app.pool.run(open_link, link, request.cookies.get(_BROWSER_COOKIE, ""))):
-        raise HTTPException(401, "That link is used or too old. Type /deskmate console, or run deskmate login.")
+        raise HTTPException(401, "That link is used or too old. Type `/deskmate console`, or run `deskmate login`.")
     response, is_secure = RedirectResponse("/", 303), app.settings.public_url.startswith("https:")
     response.set_cookie(COOKIE, token, max_age=SESSION_DAYS * 86400, httponly=True, samesite="lax", secure=is_secure)
     response.delete_cookie(_BROWSER_COOKIE, path="/sign-in")

@@ -10,7 +10,7 @@ ORDER BY version_id DESC;
 
 -- name: version_to_read_again^
 SELECT documents.id, course_id, version_id, documents.name, audience, hold, original, dated_at, added_at,
-       shows_hidden OR shown_parts <> '{}' AS shows_hidden, courses.name AS course, time_zone
+       shows_hidden, shown_parts, courses.name AS course, time_zone
 FROM documents JOIN versions ON versions.id = version_id JOIN courses ON courses.id = course_id
 WHERE version_id = :version_id;
 
