@@ -57,5 +57,6 @@ async def check_accessible(page, name=""):
     for label, size in (("phone", PHONE), ("desktop", DESKTOP)):
         await page.set_viewport_size(size)
         if name and (folder := os.environ.get("SCREENSHOTS")):
+            await page.evaluate("scrollTo(0, 0)")
             await page.screenshot(path=Path(folder) / f"{name}-{label}.png", full_page=True, caret="initial")
         assert await page.evaluate("document.documentElement.scrollWidth") <= size["width"], f"Too wide on a {label}."

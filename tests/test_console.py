@@ -2,14 +2,14 @@ import asyncio
 import csv
 import io
 import re
-import shutil
 from datetime import UTC, datetime
 
 import httpx
 import openai
 import pytest
-from playwright.async_api import async_playwright, expect
+from playwright.async_api import expect
 
+from browsers import chromium
 from conftest import SYLLABUS, add
 from consoles import console, link_for, signed_in
 from deskmate.services.erasure import expire_chats
@@ -18,7 +18,6 @@ from samples import pdf
 
 SCRIPT = "<script>document.title='run'</script><img src=x onerror=alert(1)>"
 FEE = "Is there a parking fee?"
-expect.set_options(timeout=45_000)
 
 
 @pytest.fixture
@@ -47,9 +46,7 @@ async def test_the_main_paths_in_chromium(chat, tmp_path):
     )
     (folder / "hw1-solutions.md").write_text("The answer to problem 1 is 42.")
     (folder / "<img src=x onerror=alert(1)>.md").write_text(f"Hello to all.\n\n```\n{SCRIPT}\n```")
-    async with async_playwright() as playwright:
-        options = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-        browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"), args=options)
+    async with chromium() as browser:
         page, faults = await browser.new_page(), []
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda message: message.type == "error" and faults.append(message.text))

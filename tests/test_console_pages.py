@@ -72,6 +72,7 @@ async def test_a_new_course_is_set_up_behind_a_tls_proxy(settings, tmp_path, gra
             for part in (first_steps, held_back_parts, many_documents, citations, settings_page, pauses, models_page):
                 await part(chat, page)
                 assert page.url.startswith(link.partition("/sign-in")[0]) and link.startswith("https://")
+            await topics_on_a_phone(chat, page)
             await an_ended_sign_in_leaves_the_text(page)
 
 
@@ -237,6 +238,17 @@ async def pauses(chat, page):
     assert "4" in await chat.command("ann", "qa", "calc 2+2")
 
 
+async def topics_on_a_phone(chat, page):
+    topic = "Late work, extensions, and what to do if you are ill on the day of an exam"
+    weeks = "SELECT 1, date '2027-01-04' + 7 * n, 'topic', %s, 1 FROM generate_series(0, 15) n"
+    await chat.sql(f"INSERT INTO tallies {weeks} RETURNING 1", topic)
+    await page.set_viewport_size(PHONE)
+    await go_to(page, "Insights")
+    cell = page.get_by_role("cell", name=topic)
+    assert await cell.evaluate("cell => cell.scrollWidth <= cell.clientWidth && cell.clientWidth < innerWidth / 2")
+    await check_accessible(page, "insights")
+
+
 async def an_ended_sign_in_leaves_the_text(page):
     await go_to(page, "Settings")
     await page.get_by_label("Prompt", exact=True).fill("Be <b>brief</b>.")
@@ -253,6 +265,7 @@ async def models_page(chat, page):
     await expect(page.locator("#run")).to_contain_text("The last run ended", timeout=120_000)
     await expect(page.locator("#run")).to_contain_text("reward")
     await expect(page.locator("#stage-sft")).to_contain_text("answers from staff")
+    await expect(page.locator("#stage-safety code")).to_have_text("feedback import --safety")
     await check_accessible(page, "models-waiting")
 
     async def train():

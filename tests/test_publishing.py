@@ -2,13 +2,13 @@
 
 import asyncio
 import re
-import shutil
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 
 import pytest
-from playwright.async_api import async_playwright, expect
+from playwright.async_api import expect
 
+from browsers import chromium
 from chats import discord_chat, slack_chat
 from conftest import add, eventually
 from consoles import console, link_for, signed_in
@@ -294,9 +294,7 @@ async def test_the_upload_form_in_chromium(chat, tmp_path):
         (tmp_path / lab / "instructions.md").write_text(f"Bring goggles to {lab}.")
     (tmp_path / "exam.md").write_bytes(EXAM)
     (tmp_path / "trip.txt").write_text("Bring a hat.")
-    async with async_playwright() as playwright:
-        options = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-        browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"), args=options)
+    async with chromium() as browser:
         page, dialogs = await browser.new_page(), []
         page.on("dialog", lambda dialog: dialogs.append(dialog.type) or asyncio.ensure_future(dialog.dismiss()))
         await page.goto(await link_for(chat, "prof"))
@@ -307,11 +305,11 @@ async def test_the_upload_form_in_chromium(chat, tmp_path):
         await files.set_input_files(tmp_path / "trip.txt")
         await expect(page.locator("#told")).to_contain_text("both a date and a time")
         await release.fill("2099-01-14T09:00")
-        await page.get_by_label("Who may see them").select_option("students")
+        await page.get_by_label("Who may see").select_option("students")
         await files.set_input_files([tmp_path / "exam.md", tmp_path / "trip.txt"])
         await expect(rows).to_have_count(3, timeout=45_000)
         await expect(release).to_have_value("")
-        await expect(page.get_by_label("Who may see them")).to_have_value("")
+        await expect(page.get_by_label("Who may see")).to_have_value("")
         assert await audiences(chat.app) == {"exam.md": "staff", "trip.txt": "students"}
 
         async with chat.app.pool.connection() as connection:

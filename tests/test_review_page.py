@@ -1,15 +1,13 @@
 """The Review page in Chromium: nothing that staff type is lost, and nothing is settled by accident."""
 
-import shutil
+from playwright.async_api import expect
 
-from playwright.async_api import async_playwright, expect
-
+from browsers import chromium
 from conftest import add
 from consoles import console, link_for
 
 SCHEDULE = "\n\n".join(f"# Homework {n}\n\nHomework {n} is due on January {10 + n}." for n in range(1, 6))
 EXTENSION = "Yes, that is fine. Hand it in on January 31 with no penalty."
-expect.set_options(timeout=45_000)
 
 
 class Reviewer:
@@ -30,7 +28,7 @@ class Reviewer:
 
 
 async def test_the_review_page_keeps_what_staff_type(settings):
-    async with console(settings) as chat, async_playwright() as playwright:
+    async with console(settings) as chat, chromium() as browser:
         await add(chat.app, "weather", "schedule.md", SCHEDULE)
         await chat.enlist("weather")
         await chat.command("prof", None, f"staff add {chat.mention('ta')}")
@@ -39,8 +37,6 @@ async def test_the_review_page_keeps_what_staff_type(settings):
         for number in range(1, 5):
             post, asked[number] = await chat.ask(f"student{number}", "qa", f"When is homework {number} due?")
             await chat.click(f"student{number}", post, "Ask staff")
-        options = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-        browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"), args=options)
         page, faults = await browser.new_page(), []
         page.on("pageerror", lambda error: faults.append(error))
         await page.goto(await link_for(chat, "prof"))

@@ -95,7 +95,7 @@ async def test_the_console_counts_what_is_left_out_and_starts_and_stops_training
                     await asyncio.sleep(0.2)
 
         await chat.command("prof", None, "plugins on digest")
-        for text in (await page(), await chat.command("prof", None, "digest")):
+        for text in (await page("models/needs"), await chat.command("prof", None, "digest")):
             assert "leaves out 1 rating from Slack" in text and "learning.origins" in text
         assert "of 100 ratings" in (needs := await page("models/needs")) and "more needed" in needs
 

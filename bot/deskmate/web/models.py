@@ -22,6 +22,8 @@ class CountedNeeds:
     """What the stages had when they were last counted. Counting a term's ratings takes seconds, so it is kept."""
 
     found: Readiness
+    notes: list[str]
+    """On the ratings that a chat platform's terms keep out of training."""
     at: datetime
     seconds: float
 
@@ -49,12 +51,10 @@ async def _page(visit: Visit, fault: str = "", model_id: int | None = None) -> R
     async with visit.app.pool.connection() as connection:
         latest = await visit.app.registry.last_promoted(connection, [visit.course_id])
         tuning = await visit.app.registry.tuning(connection, visit.course_id)
-        notes = await unpermitted_ratings(connection, visit.course_id, visit.app.settings.learning.origins)
     values = {
         "serving": [one for one in vars(tuning).values() if one],
         "curves": curves_of(shown) if shown else [],
         "run": await training.run_status(visit.app, visit.actor, visit.course_id),
-        "notes": notes,
         "counted": _counts(visit).get(visit.course_id),
     }
     return visit.page("models", models=found.values(), model=shown, in_use=in_use, latest=latest, fault=fault, **values)
@@ -65,7 +65,8 @@ async def needs(visit: AtCourse) -> Response:
     """The page shows the last count at once, and asks for this to replace it."""
     start = time.monotonic()
     found = await training.readiness_of(visit.app, visit.actor, visit.course_id)
-    counted = _counts(visit)[visit.course_id] = CountedNeeds(found, datetime.now(UTC), time.monotonic() - start)
+    notes = await visit.app.pool.run(unpermitted_ratings, visit.course_id, visit.app.settings.learning.origins)
+    counted = _counts(visit)[visit.course_id] = CountedNeeds(found, notes, datetime.now(UTC), time.monotonic() - start)
     return visit.page("training_needs", counted=counted)
 
 

@@ -33,7 +33,7 @@ _templates = jinja2.Environment(
 
 def _with_code(text: object) -> Markup:
     """Our messages put commands in backticks for the terminal and chat. A page shows those as code."""
-    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", escape(text)))
+    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 _templates.filters["with_code"] = _with_code
