@@ -93,6 +93,33 @@ async def test_the_next_export_decides_again_and_a_file_closes_on_time(app):
     assert "Aprons" not in await found(await enrol(app, "c"), "aprons")
 
 
+def test_an_export_keeps_prerequisites_overrides_and_a_hidden_files_menu():
+    names = ("first", "second", "gated", "stray", "linked sheet")
+    files = {f"web_resources/{name}.txt": "Clay is wet." for name in names}
+    link = '<a href="%24IMS-CC-FILEBASE%24/linked%20sheet.txt?canvas_download=1">It</a>'
+    files["wiki_content/labs.html"] = page(link, workflow_state="active")
+    resources = [f'<resource identifier="r{n}" type="webcontent" href="{path}"/>' for n, path in enumerate(files)]
+    items = [f'<item identifier="i{n}"><identifierref>r{n}</identifierref></item>' for n in range(3)]
+    files["course_settings/module_meta.xml"] = (
+        "<modules><module><require_sequential_progress>true</require_sequential_progress><prerequisites/>"
+        f"<items>{items[0]}{items[1]}</items><completionRequirements><completionRequirement>"
+        "<identifierref>i0</identifierref></completionRequirement></completionRequirements></module>"
+        f"<module><prerequisites><prerequisite/></prerequisites><items>{items[2]}</items></module></modules>"
+    )
+    files["course_settings/course_settings.xml"] = (
+        '<course><tab_configuration>[{"id":2},{"id":11,"hidden":true}]</tab_configuration></course>'
+    )
+    files["g1/vase.html"] = "<p>Make a vase.</p>"
+    files["g1/assignment_settings.xml"] = (
+        "<assignment><title>Vase</title><due_at>2027-03-13T04:59:00</due_at><assignment_overrides>"
+        '<override set_type="CourseSection" due_at="2027-03-20T03:59:00"/></assignment_overrides></assignment>'
+    )
+    files["imsmanifest.xml"] = f"<manifest><resources>{''.join(resources)}</resources></manifest>"
+    listed = {file.name: file for file in sent_files("art.imscc", zipped(files), UTC).files}
+    assert {name for name, file in listed.items() if file.access.is_hidden} == {"second.txt", "gated.txt", "stray.txt"}
+    assert b"March" not in listed["Vase.html"].read() and b"Canvas shows yours" in listed["Vase.html"].read()
+
+
 def test_modules_folders_and_quizzes_of_an_export_keep_their_limits():
     canvas = 'xmlns="http://canvas.instructure.com/xsd/cccv1p0"'
     files = {

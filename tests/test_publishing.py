@@ -85,7 +85,7 @@ class InChat(Way):
         if not caption:
             assert await self.seen() <= before, "A new file waits for the click."
             if "Publish" in report.buttons and (
-                name.endswith(".zip") or ("It looks" not in text and "It seems" not in text)
+                name.endswith((".zip", ".imscc")) or ("It looks" not in text and "It seems" not in text)
             ):
                 await self.chat.click("prof", report, "Publish")
         return text
@@ -104,7 +104,7 @@ class Sync(Way):
         return name.partition("/")[2]
 
     async def add(self, name, data):
-        if name.endswith(".zip"):
+        if name.endswith(".imscc"):
             return await asyncio.to_thread(self.deskmate, "run", "sync", "add", self.deskmate.write(name, data))
         return await self.add_many({name: data})
 
@@ -158,7 +158,12 @@ async def test_every_way_in_holds_and_publishes_alike(name, settings, deskmate):
             ({"notes.txt": TUNING["posted.txt"]}, {}, set(), {"notes.txt"}),
             ({"MT2.pdf": FILES["MT2.pdf"]}, {"audience": "students"}, {"MT2.pdf"}, set()),
             ({"Prelim1.pdf": FILES["Prelim1.pdf"]}, {"release": LATER}, set(), set()),
-            ({"geo.zip": export()}, {}, {"welcome.html", "Vase.html", "Notice.html", "blocks.html", "soon.txt"}, set()),
+            (
+                {"geo.imscc": export()},
+                {},
+                {"welcome.html", "Vase.html", "Notice.html", "blocks.html", "soon.txt"},
+                set(),
+            ),
         ]:
             if len(files) > 1:
                 await way.add_many(files, **labels)

@@ -7,7 +7,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from deskmate_sync.web import is_public
+from deskmate_sync.network import is_public
 
 PAGE = '<html><head><meta name="workflow_state" content="{}"/></head><body><p>{}</p></body></html>'
 CANVAS = 'xmlns="http://canvas.instructure.com/xsd/cccv1p0"'

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from deskmate.plugin import Context, DeskmateError, File, cartridge_items, is_cartridge
 from deskmate_sync import folders
-from deskmate_sync.web import MAX_FILE_BYTES
+from deskmate_sync.network import MAX_FILE_BYTES
 
 _DAMAGED = "It is damaged, or not a Common Cartridge. Export the course again."
 

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from deskmate.plugin import DeskmateError, File
-from deskmate_sync.web import MAX_FILE_BYTES, MAX_FILES, Readable, Site
+from deskmate_sync.network import MAX_FILE_BYTES, MAX_FILES
+from deskmate_sync.web import Readable, Site
 
 _CLONE_SECONDS = 600
 
@@ -39,13 +40,13 @@ def _fail(error: OSError) -> None:
 
 
 def in_repository(address: str, site: Site | None, is_readable: Readable) -> Iterator[File]:
-    """The files of the default branch. git connects only to the checked IP address, and gets no credentials."""
+    """The files of the default branch. git takes the route that was checked, and gets no credentials."""
     if not shutil.which("git"):
         raise DeskmateError("git is not installed on the server. The operator can install it.")
-    options = {"protocol.allow": "never", f"protocol.{site.scheme if site else 'file'}.allow": "always"}
+    options = {"protocol.allow": "never", f"protocol.{site.route.scheme if site else 'file'}.allow": "always"}
     options |= {"http.followRedirects": "false", "transfer.fsckObjects": "true"}
-    if site:
-        options["http.curloptResolve"] = f"{site.host}:{site.port}:{f'[{site.ip}]' if ':' in site.ip else site.ip}"
+    if site and (ip := site.route.ip):
+        options["http.curloptResolve"] = f"{site.route.host}:{site.route.port}:{f'[{ip}]' if ':' in ip else ip}"
     with tempfile.TemporaryDirectory() as scratch:
         variables = {
             "HOME": scratch,
@@ -53,6 +54,10 @@ def in_repository(address: str, site: Site | None, is_readable: Readable) -> Ite
             "GIT_TERMINAL_PROMPT": "0",
             "PATH": os.environ.get("PATH", os.defpath),
         }
+        if site and site.route.proxy:  # It may hold a password, which other users could read in a command line.
+            variables[f"{site.route.scheme}_proxy"] = site.route.proxy
+        if authorities := os.environ.get("SSL_CERT_FILE"):
+            variables["GIT_SSL_CAINFO"] = authorities
         command = [
             "git",
             *(word for name, value in options.items() for word in ("-c", f"{name}={value}")),

@@ -1,59 +1,60 @@
-"""Fetches from the one site that staff have named, and from no private address unless the operator allows those."""
+"""Fetches from the one site that staff have named."""
 
-import http.client
 import io
-import ipaddress
 import posixpath
-import socket
-import ssl
-import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from urllib.parse import quote, unquote, urljoin, urlsplit
 
 import lxml.etree
 import lxml.html
+import requests
 
 from deskmate.plugin import DeskmateError, File
+from deskmate_sync.network import (
+    FAILURES,
+    MAX_EXPORT_BYTES,
+    MAX_FILE_BYTES,
+    MAX_FILES,
+    MAX_REDIRECTS,
+    GuardedAdapter,
+    Route,
+    TooLarge,
+)
+from deskmate_sync.settings import SyncSettings
 
 Readable = Callable[[str], bool]
-MAX_FILES, MAX_FILE_BYTES, MAX_EXPORT_BYTES = 2000, 100 * 2**20, 500 * 2**20
-_SILENCE_SECONDS, _FILE_SECONDS = 30, 300
-_REDIRECTS = 5
 _PICTURES_AND_STYLES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".css", ".js")
 
 
 class Site:
-    def __init__(self, address: str, allows_private: bool) -> None:
-        try:
-            parts = urlsplit(address)
-            self.scheme, self.host = parts.scheme, (parts.hostname or "").encode("idna").decode()
-            self.port = parts.port or {"http": 80, "https": 443}[parts.scheme]
-            found = [str(entry[4][0]) for entry in socket.getaddrinfo(self.host, self.port, type=socket.SOCK_STREAM)]
-        except (ValueError, KeyError, OSError):
-            raise DeskmateError("No such site is known. Check the address.") from None
-        if parts.username or parts.password:
-            raise DeskmateError("An address with a password would be shown to all staff. Give a public one.")
-        if not (allows_private or all(map(is_public, found))):
-            raise DeskmateError("That is a private address. The operator can set allow_private under [plugins.sync].")
-        # Every connection goes to the address that was checked, whatever the name resolves to later.
-        self.ip = min(found, key=lambda ip: ":" in ip)
-        self._origin = f"{self.scheme}://{f'[{self.host}]' if ':' in self.host else self.host}:{self.port}"
+    def __init__(self, address: str, settings: SyncSettings) -> None:
+        route, parts = Route(address, settings), urlsplit(address)
+        self.route, self._settings = route, settings
+        host = f"[{route.host}]" if ":" in route.host else route.host
+        port = f":{route.port}" * (route.port != {"http": 80, "https": 443}[route.scheme])
+        self._origin = f"{route.scheme}://{host}{port}"
         self._first, self._query = _plain(parts.path), f"?{parts.query}" * bool(parts.query)
         self.start = self._origin + quote(self._first)
         last = posixpath.basename(self._first)
         self._root = self._first.removesuffix(last) if "." in last or not last else f"{self._first}/"
 
     def download(self) -> io.BytesIO:
-        if not (found := self._get(self._first, MAX_EXPORT_BYTES, self._query)):
+        with self._session(MAX_EXPORT_BYTES) as session:
+            found = self._get(session, self._first, self._query)
+        if not found:
             raise DeskmateError("There is nothing at that address, or it leads to another site. Give its final one.")
         return io.BytesIO(found[2])
 
     def crawl(self, is_readable: Readable) -> Iterator[File]:
         """The pages and files that are linked below the address's folder."""
+        with self._session(MAX_FILE_BYTES) as session:
+            yield from self._crawl(session, is_readable)
+
+    def _crawl(self, session: requests.Session, is_readable: Readable) -> Iterator[File]:
         waiting, seen, named = [self._first], {self._first}, set()
         while waiting:
-            if not (found := self._get(waiting.pop(0), MAX_FILE_BYTES)):
+            if not (found := self._get(session, waiting.pop(0))):
                 continue
             path, is_page, data = found
             name = path.removeprefix(self._root) if path.startswith(self._root) else ""
@@ -79,55 +80,32 @@ class Site:
         with suppress(ValueError):
             parts = urlsplit(urljoin(self._origin + quote(page), link.strip()))
             place = parts.scheme, parts.hostname, parts.port or {"http": 80}.get(parts.scheme, 443)
-            if place == (self.scheme, self.host, self.port) and f"{_plain(parts.path)}/".startswith(self._root):
+            own = self.route.scheme, self.route.host, self.route.port
+            if place == own and f"{_plain(parts.path)}/".startswith(self._root):
                 return _plain(parts.path)
         return None
 
-    def _get(self, path: str, most_bytes: int, query: str = "") -> tuple[str, bool, bytes] | None:
+    def _session(self, most_bytes: int) -> requests.Session:
+        return GuardedAdapter(self._settings, most_bytes).mounted_on(requests.Session())
+
+    def _get(self, session: requests.Session, path: str, query: str = "") -> tuple[str, bool, bytes] | None:
         """The final path, whether it is HTML, and the bytes. None if it is gone, forbidden or on another site."""
-        for _ in range(_REDIRECTS):
+        for _ in range(MAX_REDIRECTS):
             try:
-                with closing(self._connected()) as connection:
-                    connection.request("GET", quote(path) + query, headers={"User-Agent": "deskmate"})
-                    if (response := connection.getresponse()).status == 200:
-                        return path, "html" in response.getheader("Content-Type", ""), _body(response, most_bytes, path)
-            except (OSError, http.client.HTTPException) as error:
+                response = session.get(self._origin + quote(path) + query, allow_redirects=False)
+            except TooLarge as error:
+                raise DeskmateError(f"I cannot fetch {path}, as {error}. Name a part of the site without it.") from None
+            except (*FAILURES, ValueError) as error:
                 raise DeskmateError(f"The site failed at {path} ({type(error).__name__}). Try again later.") from error
-            if response.status >= 500 or response.status in (408, 429):
-                raise DeskmateError(f"The site answered {response.status} for {path}. Try again later.")
-            if not (300 <= response.status < 400 and (target := self._own(path, response.getheader("Location", "")))):
+            status, headers = response.status_code, response.headers
+            if status == 200:
+                return path, "html" in headers.get("Content-Type", ""), response.content
+            if status >= 500 or status in (407, 408, 429):
+                raise DeskmateError(f"The site answered {status} for {path}. Try again later.")
+            if not (300 <= status < 400 and (target := self._own(path, headers.get("Location", "")))):
                 return None
             path = target
         return None
-
-    def _connected(self) -> http.client.HTTPConnection:
-        connection = http.client.HTTPConnection(self.host, self.port)
-        connection.default_port = {"http": 80, "https": 443}[self.scheme]
-        connection.sock = socket.create_connection((self.ip, self.port), _SILENCE_SECONDS)
-        if self.scheme == "https":
-            connection.sock = ssl.create_default_context().wrap_socket(connection.sock, server_hostname=self.host)
-        return connection
-
-
-def is_public(address: str) -> bool:
-    ip = ipaddress.ip_address(address.partition("%")[0])
-    if isinstance(ip, ipaddress.IPv6Address):
-        is_translated = ip in ipaddress.ip_network("64:ff9b::/96")
-        ip = ip.ipv4_mapped or ip.sixtofour or (ipaddress.IPv4Address(ip.packed[-4:]) if is_translated else ip)
-    return ip.is_global and not ip.is_multicast
-
-
-def _body(response: http.client.HTTPResponse, most_bytes: int, path: str) -> bytes:
-    body, deadline = bytearray(), time.monotonic() + _FILE_SECONDS
-    while piece := response.read1(2**20):
-        body += piece
-        if len(body) > most_bytes or time.monotonic() > deadline:
-            raise DeskmateError(
-                f"{path} is over {most_bytes >> 20} MB, or too slow. Name a part of the site without it."
-            )
-    if response.length:
-        raise http.client.IncompleteRead(b"")
-    return bytes(body)
 
 
 def _plain(path: str) -> str:

@@ -14,7 +14,8 @@ from pathlib import Path, PurePosixPath
 from deskmate.documents.formats import check_size, is_supported
 from deskmate.documents.latex_projects import joined_projects
 from deskmate.errors import DeskmateError
-from deskmate.plugin.cartridge import MANIFEST, Access, cartridge_items, is_cartridge
+from deskmate.plugin.canvas import Access
+from deskmate.plugin.cartridge import MANIFEST, cartridge_items, is_cartridge
 from deskmate.text import printable
 
 MAX_ZIP_FILES = 20_000

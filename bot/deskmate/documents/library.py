@@ -25,7 +25,7 @@ from deskmate.documents.statistics import refresh_statistics
 from deskmate.documents.versions import STORED_TIMES, Version, store_version
 from deskmate.messages import Audience
 from deskmate.plugin import Block
-from deskmate.plugin.cartridge import Access
+from deskmate.plugin.canvas import Access
 from deskmate.settings import Settings
 from deskmate.text.language import ENGLISH
 
@@ -131,8 +131,8 @@ class Library:
         prepared = await prepare(PurePath(upload.folder, own_name), blocks, judge, colours)
         async with self._pool.connection() as connection:
             similar = await revisions.similar_documents(connection, course_id, upload.name, prepared.passages)
-        copies = [other for other in similar if other.is_copy]
-        if judge and not prepared.hold and any(copy.audience is Audience.STAFF and copy.is_held for copy in copies):
+        copies = [other for other in similar if other.is_copy and not _is_own_draft(other, upload)]
+        if judge and not prepared.hold and any(copy.audience is Audience.STAFF and copy.hold for copy in copies):
             prepared = replace(prepared, hold=Hold.COPY)
         elif copies and copies[0].audience is Audience.STAFF:
             default = Audience.STAFF
@@ -178,6 +178,15 @@ class Library:
                 return await _added(
                     connection, document["id"], "replaced" if document["version_id"] else "added", labels
                 )
+
+
+def _is_own_draft(copy: revisions.SimilarDocument, upload: Upload) -> bool:
+    """Whether the copy is unpublished in the place that the upload is synced from, which decides for each separately.
+
+    Otherwise a file that is moved out of a locked folder in Canvas would be held as a copy of its old self.
+    """
+    is_from_same_place = copy.name.partition("/")[0] == upload.name.partition("/")[0]
+    return bool(upload.access) and copy.hold is Hold.UNPUBLISHED and is_from_same_place
 
 
 async def _name_for(connection: Connection, course_id: int | None, upload: Upload) -> str:

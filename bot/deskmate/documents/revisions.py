@@ -7,6 +7,7 @@ from datetime import datetime
 
 from deskmate.db.pool import Connection
 from deskmate.documents import sql
+from deskmate.documents.holding.holds import Hold
 from deskmate.documents.split import NewPassage, with_heading
 from deskmate.messages import Audience
 from deskmate.text import words
@@ -26,7 +27,7 @@ class SimilarDocument:
     version_id: int
     audience: Audience
     is_copy: bool
-    is_held: bool
+    hold: Hold | None
 
 
 def fingerprint(passage: NewPassage) -> bytes:
@@ -48,7 +49,7 @@ async def similar_documents(
             row["version_id"],
             Audience(row["audience"]),
             row["shared"] >= _COPY_FROM * max(len(fingerprints), row["passage_count"]),
-            row["is_held"],
+            row["hold"] and Hold(row["hold"]),
         )
         for row in rows
         if row["shared"] >= _RELATED_FROM * len(fingerprints)

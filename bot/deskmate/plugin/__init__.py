@@ -14,6 +14,7 @@ A plugin is a module named in the entry-point group `deskmate`. Each of its hook
 import pluggy
 
 from deskmate.errors import DeskmateError
+from deskmate.plugin import canvas
 from deskmate.plugin.blocks import Block
 from deskmate.plugin.cartridge import cartridge_items, is_cartridge
 from deskmate.plugin.chains import chat_model, retriever
@@ -74,6 +75,7 @@ __all__ = [
     "Tool",
     "Vectors",
     "WrittenDate",
+    "canvas",
     "cartridge_items",
     "chat_model",
     "clock_in",

@@ -6,7 +6,7 @@ import posixpath
 import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, tzinfo
+from datetime import tzinfo
 from functools import partial
 from typing import Any
 from urllib.parse import unquote
@@ -15,38 +15,23 @@ import lxml.etree
 import lxml.html
 
 from deskmate.errors import DeskmateError
+from deskmate.plugin.canvas import (
+    Access,
+    Fields,
+    Kind,
+    block_editor_html,
+    due_paragraph,
+    hide_unlinked,
+    html_page,
+    module_limits,
+)
 
 MANIFEST = "imsmanifest.xml"
 MAX_ITEMS = 10_000
-_PUBLISHED = ("active", "published", "available")
 _PARSER = lxml.etree.XMLParser(resolve_entities=False, no_network=True)
 _ASSIGNMENT = "assignment_settings.xml"
-_BLOCK_TEXTS = ("title", "text", "content")
-
-
-@dataclass
-class Access:
-    """Whether and when students may see an item."""
-
-    is_hidden: bool = False
-    opens_at: datetime | None = None
-    closes_at: datetime | None = None
-
-    def note(self, fields: dict[str, str], *, is_activity: bool = False) -> None:
-        """Keeps the strictest of an item's, its folder's and its module's limits.
-
-        A lock on an activity, such as an assignment or an announcement, only ends submissions or comments.
-        """
-        flags = ["hidden", "hide_from_students", "only_visible_to_overrides", *["locked"] * (not is_activity)]
-        state = fields.get("workflow_state", "active")
-        is_scheduled = state == "post_delayed" and fields.get("delayed_post_at")
-        is_published = state in _PUBLISHED or is_scheduled or (is_activity and state == "locked")
-        self.is_hidden |= not is_published or any(fields.get(flag) == "true" for flag in flags)
-        times = [_moment(fields[name]) for name in ("unlock_at", "delayed_post_at", "publish_at") if fields.get(name)]
-        self.opens_at = max([*times, *filter(None, [self.opens_at])], default=None)
-        if fields.get("lock_at") and not is_activity:
-            self.closes_at = min(filter(None, [_moment(fields["lock_at"]), self.closes_at]))
-            self.is_hidden |= self.closes_at <= datetime.now(UTC)
+_TAB_FOLDERS = {"2": "wiki_content/", "11": "web_resources/"}  # By Canvas's numbers for Pages and Files in the menu.
+_LINK = re.compile(r"\$(IMS[-_]CC[-_]FILEBASE|WIKI_REFERENCE)\$/([^\"?#<>]+)")
 
 
 @dataclass(frozen=True)
@@ -67,8 +52,8 @@ def cartridge_items(
 ) -> list[Item]:
     """The documents of an export whose files have these `paths`. Deadlines are written out in the `zone`."""
     try:
-        return list(_Cartridge(paths, read, is_readable, zone).items())
-    except (KeyError, ValueError, RecursionError, lxml.etree.LxmlError) as error:
+        return _Cartridge(paths, read, is_readable, zone).items()
+    except (AttributeError, KeyError, TypeError, ValueError, RecursionError, lxml.etree.LxmlError) as error:
         raise DeskmateError("it is damaged, or not a Common Cartridge; export the course again") from error
 
 
@@ -85,11 +70,12 @@ class _Cartridge:
         if len(self._resources) > MAX_ITEMS:
             raise DeskmateError(f"it has more than {MAX_ITEMS:,} items; export a part of the course")
         self._add_unlisted_assignments()
-        self._marks: dict[str | None, list[dict[str, str]]] = {}
+        self._marks: dict[str | None, list[Fields]] = {}
         self._folders: dict[str, dict[str, str]] = {}
         for module in self._settings("module_meta.xml", "module"):
-            for item in module.iter("{*}item"):
-                self._marks.setdefault(_fields(item).get("identifierref"), []).extend([_fields(module), _fields(item)])
+            for item, limits in module_limits(*_module_and_items(module)):
+                self._marks.setdefault(item.get("identifierref"), []).extend(limits)
+        self._listed = set(self._marks)  # Students find these without Files or Pages in the menu.
         for file in self._settings("files_meta.xml", "file"):
             self._marks.setdefault(file.get("identifier"), []).append(_fields(file))
         for folder in self._settings("files_meta.xml", "folder"):
@@ -104,8 +90,8 @@ class _Cartridge:
                 resource = self._resources.setdefault(folder, lxml.etree.Element("resource", href=pages[0]))
                 lxml.etree.SubElement(resource, "file", href=path)
 
-    def items(self) -> Iterator[Item]:
-        names: set[str] = set()
+    def items(self) -> list[Item]:
+        names, items = set[str](), dict[str, Item]()
         for identifier, resource in self._resources.items():
             access = Access(
                 is_hidden=any(
@@ -119,7 +105,25 @@ class _Cartridge:
                 (stem, suffix), read = posixpath.splitext(found[0]), found[1]
                 name = next(n for n in (found[0], f"{stem} {identifier}{suffix}") if n.lower() not in names)
                 names.add(name.lower())
-                yield Item(name, read, access)
+                items[identifier] = Item(name, read, access)
+        self._hide_unlinked(items)
+        return list(items.values())
+
+    def _hide_unlinked(self, items: dict[str, Item]) -> None:
+        menus = self._settings("course_settings.xml", "tab_configuration")
+        hidden = [str(tab["id"]) for menu in menus for tab in json.loads(menu.text or "[]") if tab.get("hidden")]
+        folders = tuple(folder for tab, folder in _TAB_FOLDERS.items() if tab in hidden)
+        paths = {self._path(self._resources[key].get("href", "")): key for key in items}
+
+        def links_in(key: str) -> Iterator[str]:
+            text = items[key].read().decode(errors="replace") if items[key].name.endswith(".html") else ""
+            for base, target in _LINK.findall(unquote(html.unescape(text))):
+                page = posixpath.basename(target)  # A link names a page by its identifier, or by its file.
+                path = f"wiki_content/{page}.html" if base == "WIKI_REFERENCE" else f"web_resources/{target}"
+                yield paths.get(path, page)
+
+        unlisted = [key for path, key in paths.items() if path.startswith(folders) and key not in self._listed]
+        hide_unlinked({key: item.access for key, item in items.items()}, unlisted, links_in)
 
     def _content(self, resource: Any, access: Access) -> tuple[str, Callable[[], bytes]] | None:
         """A resource's name and a function that reads it. A quiz's questions are left out, as they hold the answers."""
@@ -131,18 +135,20 @@ class _Cartridge:
         settings = [p for p in paths if p.endswith((_ASSIGNMENT, "assessment_meta.xml")) or "imsdt" in kind]
         if settings and ("imsdt" in kind or "assessment" in kind or page.endswith(".html")):
             fields: dict[str, str] = {}
+            overrides: list[Fields] = []
             for root in map(self._xml, settings):
+                overrides += [dict(one.attrib) for one in root.iter("{*}override")]
+                activity: Kind = "announcement" if _fields(root).get("type") == "announcement" else "activity"
                 for part in (root, *root.iterfind("{*}assignment")):
-                    access.note(_fields(part), is_activity=True)
+                    access.note(_fields(part), activity)
                     fields = _fields(part) | {name: text for name, text in fields.items() if text}
                 access.is_hidden |= root.tag.endswith("quiz") and _fields(root).get("available") != "true"
             title = fields.get("title") or "Untitled"
             body = self._body(page) if page.endswith(".html") else fields.get("description") or fields.get("text", "")
-            due = ""
-            if fields.get("due_at"):
-                when = _moment(fields["due_at"]).astimezone(self._zone)
-                due = f"<p>{html.escape(title)} is due on {when:%B} {when.day}, {when:%Y at %H:%M %Z}.</p>"
-            return f"{title.replace('/', '-')}.html", partial(_page, title, due + body)
+            for override in overrides:
+                access.note(override, "activity")
+            due = due_paragraph(title, fields, overrides, self._zone)
+            return f"{title.replace('/', '-')}.html", partial(html_page, title, due + body)
         if page.startswith("wiki_content/") and page.endswith(".json"):
             return self._block_page(page, access)
         if not (self._is_readable(page) and (kind == "webcontent" or page.endswith("syllabus.html"))):
@@ -152,9 +158,10 @@ class _Cartridge:
         if page not in self._paths:
             raise KeyError(page)
         if page.startswith("wiki_content/") and (data := self._read(page)).strip():
-            access.note(
-                {meta.get("name"): meta.get("content") for meta in lxml.html.document_fromstring(data).iter("meta")}
-            )
+            metas = {meta.get("name"): meta.get("content") for meta in lxml.html.document_fromstring(data).iter("meta")}
+            access.note(metas)
+            if metas.get("front_page") == "true":
+                self._listed.add(resource.get("identifier"))
         return re.sub("^(web_resources|wiki_content|course_settings)/", "", page), partial(self._read, page)
 
     def _block_page(self, path: str, access: Access) -> tuple[str, Callable[[], bytes]]:
@@ -165,8 +172,8 @@ class _Cartridge:
         fields = {name: json.dumps(value).strip('"') for name, value in meta.items() if value is not None}
         access.note({"workflow_state": "unpublished"} | fields)
         name = posixpath.splitext(path.removeprefix("wiki_content/"))[0]
-        texts = _texts_in([value for key, value in page.items() if key not in ("meta", "title")])
-        return f"{name}.html", partial(_page, str(page.get("title") or name), "".join(f"<div>{t}</div>" for t in texts))
+        body = block_editor_html([value for key, value in page.items() if key not in ("meta", "title")])
+        return f"{name}.html", partial(html_page, str(page.get("title") or name), body)
 
     def _path(self, href: str) -> str:
         return href if href in self._paths else unquote(href)
@@ -183,28 +190,15 @@ class _Cartridge:
         return lxml.etree.fromstring(self._read(path), _PARSER)
 
 
-def _page(title: str, body: str) -> bytes:
-    return f'<meta charset="utf-8"><h1>{html.escape(title)}</h1>{body}'.encode()
-
-
-def _texts_in(node: Any, key: str = "") -> Iterator[str]:
-    """The block editor keeps a page's HTML in the properties of its blocks, which may be JSON within a string."""
-    if isinstance(node, str) and key == "blocks":
-        yield from _texts_in(json.loads(node))
-    elif isinstance(node, str) and key in _BLOCK_TEXTS:
-        yield node
-    elif isinstance(node, dict) and node.get("hidden") is not True:
-        yield from (text for name, child in node.items() for text in _texts_in(child, name))
-    elif isinstance(node, list):
-        yield from (text for child in node for text in _texts_in(child))
+def _module_and_items(module: Any) -> tuple[Fields, list[Fields]]:
+    """A module and its items, with their prerequisites and requirements under the names that Canvas's API uses."""
+    required = {_fields(one).get("identifierref") for one in module.iter("{*}completionRequirement")}
+    items: list[Fields] = [
+        {**_fields(item), "completion_requirement": item.get("identifier") in required}
+        for item in module.iter("{*}item")
+    ]
+    return {**_fields(module), "prerequisite_module_ids": list(module.iter("{*}prerequisite"))}, items
 
 
 def _fields(element: Any) -> dict[str, str]:
     return {lxml.etree.QName(child).localname: (child.text or "").strip() for child in element.iterfind("{*}*")}
-
-
-def _moment(text: str) -> datetime:
-    """Parses a Canvas time, which is in UTC unless it has an offset. Files give milliseconds since 1970."""
-    text = re.sub(r" (?=[+-]\d{4}$)| UTC$", "", text.strip())
-    moment = datetime.fromtimestamp(int(text) / 1000, UTC) if text.isdigit() else datetime.fromisoformat(text)
-    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)

@@ -43,6 +43,9 @@ class File:
     """Even if this is False, a file that looks like solutions or an exam is kept from students."""
     release_at: datetime | None = None
     closes_at: datetime | None = None
+    date: datetime | None = None
+    """When it was written, if that is known. It decides which of two documents is the newer."""
+    category: str | None = None
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,8 @@ class Context(Protocol):
     asker: Person | None
     """None in a job."""
     zone: tzinfo
+    is_zone_set: bool
+    """False while staff have chosen no time zone, so that `zone` is the server's."""
     settings: Any
     storage: MutableMapping[str, Any]
     """The plugin's own storage for this course. Values are JSON."""
@@ -87,6 +92,11 @@ class Context(Protocol):
     def fetch(self, address: str) -> Iterable[File]: ...
     def add_document(self, file: File) -> bool:
         """Adds or replaces a document. Returns whether students can see it, now or at its release."""
+
+    def set_access(
+        self, name: str, staff_only: bool, release_at: datetime | None, closes_at: datetime | None
+    ) -> bool | None:
+        """Does what adding the stored file again with these limits would do. Returns None if there is none."""
 
     def remove_document(self, name: str) -> None: ...
     def generate(self, prompt: str, max_tokens: int = 200) -> str:

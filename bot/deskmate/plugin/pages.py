@@ -12,8 +12,8 @@ class PageField:
     name: str
     label: str
     value: str = ""
-    kind: Literal["text", "date", "time", "number"] = "text"
-    """A date is written as 2027-03-05, and a time as 17:00."""
+    kind: Literal["text", "date", "time", "number", "secret"] = "text"
+    """A date is written as 2027-03-05, and a time as 17:00. A secret is masked, and never sent back to the browser."""
 
 
 @dataclass(frozen=True)

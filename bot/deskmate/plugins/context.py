@@ -30,7 +30,7 @@ from deskmate.gaps.upkeep import GapKeeper
 from deskmate.inference.engine.protocol import Engine, Generation, Message
 from deskmate.messages import Audience, Identity
 from deskmate.plugin import Block, Document, File, Passage, Person, Statistics
-from deskmate.plugin.cartridge import Access
+from deskmate.plugin.canvas import Access
 from deskmate.plugins import sql
 from deskmate.plugins.loading import installed_plugins
 from deskmate.plugins.tools import ToolChooser
@@ -104,6 +104,10 @@ class Storage(MutableMapping[str, Any]):
         return sum(1 for _ in self)
 
 
+def _document_name(name: str) -> str:
+    return " ".join(printable(name).split())
+
+
 class CourseContext:
     """See deskmate.plugin.Context."""
 
@@ -122,6 +126,7 @@ class CourseContext:
         self._scope, self._course_id, self._chooser = Scope(course_id), course_id, chooser
         self.bridge = LoopBridge(parts.pool)
         self.course, self.zone, self.asker, self.settings = rules.name, rules.zone, asker, settings_of(plugin)
+        self.is_zone_set = bool(rules.time_zone)
         self.storage: MutableMapping[str, Any] = Storage(self.bridge, course_id, plugin)
 
     def storage_of(self, person: str) -> MutableMapping[str, Any]:
@@ -173,12 +178,21 @@ class CourseContext:
 
     def add_document(self, file: File) -> bool:
         access = Access(file.staff_only, file.release_at, file.closes_at)
-        upload = Upload(" ".join(printable(file.name).split()), file.data, is_alone=False, access=access)
-        return self.bridge.wait(self._documents().add(upload, Labels())).audience is Audience.STUDENTS
+        upload = Upload(_document_name(file.name), file.data, is_alone=False, access=access)
+        labels = Labels(category=file.category, date=file.date)
+        return self.bridge.wait(self._documents().add(upload, labels)).audience is Audience.STUDENTS
+
+    def set_access(
+        self, name: str, staff_only: bool, release_at: datetime | None, closes_at: datetime | None
+    ) -> bool | None:
+        row = self.bridge.transaction(sql.stored_file, course_id=self._course_id, name=_document_name(name))
+        if not row:
+            return None
+        return self.add_document(File(row["name"], row["original"], staff_only, release_at, closes_at))
 
     def remove_document(self, name: str) -> None:
         with suppress(DeskmateError):  # It is gone already.
-            self.bridge.wait(self._documents().remove([name]))
+            self.bridge.wait(self._documents().remove([_document_name(name)]))
 
     def _documents(self) -> Documents:
         """The operator installed the plugin and staff switched it on, so it has their rights, under its own name."""

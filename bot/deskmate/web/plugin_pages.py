@@ -25,10 +25,12 @@ async def _plugin_page(visit: Visit, fault: str = "") -> Response:
     except DeskmateError as error:
         fault = fault or str(error)
     sent, typed = fields_under(visit, "value."), fields_under(visit, "field.")
+    secrets = fields_under(visit, "secret.").keys()  # They have a prefix of their own, so that `typed` holds none.
 
     def was_refused(form: PageForm) -> bool:
         values = {name: str(value).strip() for name, value in form.values.items()}
-        return bool(typed) and values == sent and {field.name for field in form.fields} == typed.keys()
+        names = {field.name for field in form.fields if field.kind != "secret"}
+        return bool(typed or secrets) and values == sent and names == typed.keys()
 
     forms = [form for section in sections for form in section.forms]
     forms += [form for section in sections for row in section.rows for form in row.forms]
@@ -46,7 +48,8 @@ async def _plugin_page(visit: Visit, fault: str = "") -> Response:
 @router.post("")
 @refusals_on(_plugin_page)
 async def submit(visit: AtCourse) -> Response:
-    found, values = await _named_page(visit), fields_under(visit, "field.") | fields_under(visit, "value.")
+    found = await _named_page(visit)
+    values = fields_under(visit, "field.") | fields_under(visit, "secret.") | fields_under(visit, "value.")
     return visit.back_to(found.path, await submit_form(visit.app, visit.actor, visit.course_id, found, values))
 
 

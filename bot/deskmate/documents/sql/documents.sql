@@ -59,7 +59,7 @@ ORDER BY name;
 
 -- name: documents_sharing_passages
 SELECT name, documents.version_id, audience, passage_count, count(DISTINCT fingerprint) AS shared,
-       bool_or(hold IS NOT NULL) AS is_held
+       max(hold::text) AS hold
 FROM passages JOIN documents USING (version_id) JOIN versions ON versions.id = documents.version_id
 WHERE fingerprint = ANY(:fingerprints) AND course_id = :course_id AND lower(name) <> lower(:name)
 GROUP BY 1, 2, 3, 4 ORDER BY shared DESC, 2 LIMIT 3;
@@ -82,6 +82,6 @@ INSERT INTO course_plugins
 SELECT :new_id, plugin, is_on, has_checks, settings FROM course_plugins WHERE course_id = :old_id;
 
 -- name: documents_except_announcements
-SELECT * FROM documents WHERE course_id = :course_id AND NOT EXISTS (
+SELECT * FROM documents WHERE course_id = :course_id AND category IS DISTINCT FROM 'announcements' AND NOT EXISTS (
     SELECT FROM inbox WHERE inbox.course_id = documents.course_id AND announcement = name)
 ORDER BY name;

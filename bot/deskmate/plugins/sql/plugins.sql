@@ -74,3 +74,7 @@ SELECT concat_ws(' ', (SELECT sum(xmin::text::bigint) FROM documents WHERE cours
     (SELECT xmin FROM courses WHERE id = :course_id),
     (SELECT xmin FROM course_plugins WHERE course_id = :course_id AND plugin = :plugin),
     (SELECT sum(xmin::text::bigint) FROM plugin_data WHERE course_id = :course_id AND plugin = :plugin));
+
+-- name: stored_file^
+SELECT name, original FROM documents JOIN versions ON versions.id = version_id
+WHERE course_id = :course_id AND lower(name) = lower(:name);
