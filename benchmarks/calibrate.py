@@ -162,6 +162,12 @@ async def fit_intent(app, questions, replies):
     classifiers.save("order", await classifiers.fitted(classifiers.order_examples()))
 
 
+async def fit_housekeeping(app, questions, _):
+    """Whether a sentence is a chat client's own request, such as for a title."""
+    some = random.Random(0).sample([row["question"] for row in questions], SAMPLED_QUESTIONS)
+    classifiers.save("housekeeping", await classifiers.fitted(classifiers.housekeeping_examples(some), app.encoders))
+
+
 async def fit_speaking(app, questions, _):
     written, some = list(written_messages("speaking.txt")), random.Random(0).sample(questions, SAMPLED_QUESTIONS)
     save("speaking", await class_weights(app, written, some, "ask", speaking_features))
@@ -185,6 +191,7 @@ async def fit_reuse(app, *_):
 
 FITS = {
     "intent": fit_intent,
+    "housekeeping": fit_housekeeping,
     "speaking": fit_speaking,
     "personal": fit_personal,
     "reuse": fit_reuse,

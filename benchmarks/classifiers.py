@@ -147,6 +147,13 @@ def order_examples():
     return each_drawn([*written_messages("orders.txt"), *ordinary])
 
 
+def housekeeping_examples(questions):
+    """What students ask is no housekeeping, and neither is a line of a sheet that they paste."""
+    ordinary = [text for name in ("intents.txt", "solving.txt", "sheets.txt") for text, _ in written_messages(name)]
+    ordinary = [drawn(text)[0] for text in ordinary] + [sentence for text in questions for sentence in sentences(text)]
+    return each_drawn(written_messages("housekeeping.txt")) + public(ordinary, "other")
+
+
 def per_class(matrix):
     """scikit-learn gives two classes one column, which is the second one's lead over the first."""
     return matrix if matrix.shape[1] > 1 else np.hstack([np.zeros_like(matrix), matrix])

@@ -9,10 +9,10 @@ import subprocess
 import sys
 import uuid
 from contextlib import closing
-from importlib.metadata import entry_points
+from importlib.metadata import EntryPoint, entry_points
 from importlib.resources import files
 from pathlib import Path
-from types import SimpleNamespace
+from types import ModuleType, SimpleNamespace
 
 import onnxruntime
 import psycopg
@@ -29,6 +29,8 @@ from deskmate.documents.library import Labels, Upload
 from deskmate.documents.scope import Scope
 from deskmate.inference.chat_model import ChatModel
 from deskmate.messages import Audience, Identity, Question
+from deskmate.plugin import hookimpl
+from deskmate.plugins import loading
 from deskmate.settings import Settings
 from encoder_outputs import remember_outputs
 
@@ -261,6 +263,24 @@ def command_server(outputs_folder):
 @pytest.fixture
 def deskmate(tmp_path, database_url, model_path, command_server):
     return Command(tmp_path, command_server, DESKMATE_DATABASE_URL=database_url)
+
+
+@pytest.fixture
+def install(monkeypatch):
+    """A plugin with those hooks, in this process."""
+
+    def installed(name="mine", source=None, **offers):
+        module = ModuleType(name)
+        for kind, offered in offers.items():
+            setattr(module, f"deskmate_{kind}", hookimpl(lambda offered=offered: offered))
+        exec(source or "", vars(module))
+        monkeypatch.setitem(sys.modules, name, module)
+        entries = [*loading.entry_points(group="deskmate"), EntryPoint(name, name, "deskmate")]
+        monkeypatch.setattr(loading, "entry_points", lambda group: entries)
+        loading.installed_plugins.cache_clear()
+
+    yield installed
+    loading.installed_plugins.cache_clear()
 
 
 async def eventually(probe, seconds=90):

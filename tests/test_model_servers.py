@@ -15,6 +15,7 @@ from deskmate.app import engine_for
 from deskmate.errors import DeskmateError
 from deskmate.inference.engine import remote
 from deskmate.inference.engine.protocol import EngineStopped
+from deskmate.inference.engine.usage import Usage, start_counting
 from deskmate.settings import Settings
 from engines import asking, reply
 
@@ -57,6 +58,9 @@ class ModelServer:
                 for choice in choices:
                     await asyncio.sleep(self.token_seconds)
                     await response.write(f"data: {json.dumps({'choices': [{'index': 0, **choice}]})}\n\n".encode())
+                if body.get("stream_options", {}).get("include_usage"):
+                    usage = {"prompt_tokens": 77, "completion_tokens": len(deltas[:limit]), "total_tokens": 0}
+                    await response.write(f"data: {json.dumps({'choices': [], 'usage': usage})}\n\n".encode())
         return response
 
 
@@ -131,6 +135,18 @@ async def test_a_model_that_never_stops_thinking_is_a_failure_that_doctor_names(
     assert engine.totals["failures"] == 1
     with pytest.raises(DeskmateError, match=r"still thinking after 256 tokens\)\. Switch its thinking off"):
         await engine.describe()
+
+
+async def test_usage_is_the_servers_count_or_else_an_estimate(connect):
+    def without_usage(body):
+        return (400, {"message": "Bad request"}) if "stream_options" in body else None
+
+    question = asking("Is it?")
+    for server in (ModelServer(), ModelServer(refuses=without_usage)):
+        engine, usage = await connect(server), start_counting()
+        assert await reply(engine, question) == "Yes, it is."
+        estimate = await engine.count(question.messages)
+        assert usage == Usage(estimate if server.refuses is without_usage else 77, len(ANSWER))
 
 
 async def test_requests_wait_their_turn_while_the_server_works_on_others(connect):

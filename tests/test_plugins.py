@@ -5,9 +5,7 @@ import shutil
 import subprocess
 import sys
 import time
-import types
 from datetime import UTC, datetime, timedelta
-from importlib.metadata import EntryPoint
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -16,7 +14,7 @@ import pytest
 from chats import discord_chat, slack_chat
 from conftest import SYLLABUS, Command, add, eventually
 from deskmate.messages import Outcome
-from deskmate.plugin import Adapter, Check, Job, chat_model, hookimpl, retriever
+from deskmate.plugin import Adapter, Check, Job, chat_model, retriever
 from deskmate.plugin import Command as PluginCommand
 from deskmate.plugins import loading
 from deskmate.plugins.jobs import defer_due_jobs
@@ -71,24 +69,6 @@ def test_a_new_plugin_installs_from_outside_and_passes_its_own_test(deskmate):
     assert [(s["document"], s["text"], s["cited"]) for s in answer["sources"]] == [
         ("help_desk", "The wait is about 0 minutes.", True)
     ]
-
-
-@pytest.fixture
-def install(monkeypatch):
-    """A plugin with those hooks, in this process."""
-
-    def installed(name="mine", source=None, **offers):
-        module = types.ModuleType(name)
-        for kind, offered in offers.items():
-            setattr(module, f"deskmate_{kind}", hookimpl(lambda offered=offered: offered))
-        exec(source or "", vars(module))
-        monkeypatch.setitem(sys.modules, name, module)
-        entries = [*loading.entry_points(group="deskmate"), EntryPoint(name, name, "deskmate")]
-        monkeypatch.setattr(loading, "entry_points", lambda group: entries)
-        loading.installed_plugins.cache_clear()
-
-    yield installed
-    loading.installed_plugins.cache_clear()
 
 
 def test_the_tutorials_example_works(install, bot):

@@ -66,6 +66,8 @@ class Adapter:
     """The name of the chat platform."""
     run: Callable[[Chat], Any]
     """Runs as long as `deskmate up` does, and is started again if it raises."""
+    post: Callable[[Chat, str, str, str], Any] | None = None
+    """Takes staff's reply, and the user and the thread that asked. It is called again later if it raises."""
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ from deskmate.web.navigation import MenuEntry, menu_of
 
 COOKIE = "deskmate"
 MAX_FORM_BYTES = 2**20
+SERVER_FAULT = "Something went wrong on the server. Try again."
 _FLASH_COOKIE = "deskmate_told"
 _templates = jinja2.Environment(
     loader=jinja2.ChoiceLoader([jinja2.PackageLoader("deskmate.web"), jinja2.PackageLoader("deskmate.learning", ".")]),

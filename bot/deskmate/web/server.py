@@ -10,13 +10,15 @@ from importlib.resources import files
 import uvicorn
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse, PlainTextResponse
+from fastapi.responses import PlainTextResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
+from starlette.routing import Route
 
 from deskmate.app import App
 from deskmate.db.pool import DatabaseUnavailable
 from deskmate.errors import DeskmateError
+from deskmate.services.api_access import RateLimits
 from deskmate.settings import Settings
 from deskmate.web import (
     api,
@@ -33,7 +35,7 @@ from deskmate.web import (
     teaching,
     try_it,
 )
-from deskmate.web.pages import page, unsaved_sentences
+from deskmate.web.pages import SERVER_FAULT, page, unsaved_sentences
 
 log = logging.getLogger(__name__)
 
@@ -64,10 +66,12 @@ ROUTERS = [part.router for part in _PARTS]
 
 def web_app(app: App) -> FastAPI:
     site = FastAPI(openapi_url=None, redirect_slashes=False)
-    site.state.app, site.state.limits = app, api.RateLimits()
+    site.state.app, site.state.limits = app, RateLimits()
     site.state.counted_needs = {}
     for router in ROUTERS:
         site.include_router(router)
+    for path in api.MCP_PATHS:
+        site.router.routes.append(Route(path, api.McpEndpoint()))
     site.mount("/static", StaticFiles(directory=str(files("deskmate.web").joinpath("static"))))
     for kind in (HTTPException, RequestValidationError, DeskmateError):
         site.add_exception_handler(kind, _error_response)
@@ -83,7 +87,7 @@ async def _add_headers_and_catch_errors(request: Request, handle: Callable[[Requ
         log.warning("A request to the console failed: %s", type(error).__name__)
         log.debug("Its traceback", exc_info=True)
         status = 503 if isinstance(error, DatabaseUnavailable) else 500
-        response = _error_response(request, HTTPException(status, "Something went wrong on the server. Try again."))
+        response = _error_response(request, HTTPException(status, SERVER_FAULT))
     response.headers.update(HEADERS)
     return response
 
@@ -92,8 +96,8 @@ def _error_response(request: Request, error: Exception) -> Response:
     status, message = (400, str(error)) if isinstance(error, DeskmateError) else (404, "There is no such page.")
     if isinstance(error, HTTPException):
         status, message = error.status_code, error.detail
-    if request.url.path.startswith("/v1/"):
-        return JSONResponse(api.error_json(message, status), status)
+    if request.url.path.startswith("/v1/") or request.url.path in api.MCP_PATHS:
+        return api.error_response(message, api.STATUSES.get(type(error), status))
     if "x-csrf" in request.headers:
         return PlainTextResponse(message, status)
     return page("refused", status, message=message, needs_login=status == 401, unsaved=unsaved_sentences(request))

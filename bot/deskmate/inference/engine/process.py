@@ -15,6 +15,7 @@ from typing import Any
 from deskmate.errors import DeskmateError
 from deskmate.inference.chat_model import SMALL_MODEL_PARAMETERS, ChatModel
 from deskmate.inference.engine.protocol import EngineStopped, Generation, Message
+from deskmate.inference.engine.usage import add_usage
 from deskmate.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -127,14 +128,19 @@ class LocalEngine:
         return str(await self._result({"render": messages}))
 
     async def generate(self, generation: Generation) -> AsyncGenerator[str, None]:
+        is_counted = False  # The prompt is counted with the first reply, since the caller may stop before the last.
         for _ in range(ATTEMPTS):
             with suppress(EngineStopped):
                 async with aclosing((await self._running()).request({"generate": asdict(generation)})) as replies:
                     async for reply in replies:
+                        if not is_counted:
+                            add_usage(prompt_tokens=reply.get("result", reply)["prompt_tokens"])
+                            is_counted = True
                         if "result" in reply:
                             self.totals.update(reply["result"])
                             return
                         self.totals["written_tokens"] += 1
+                        add_usage(completion_tokens=1)
                         generation = replace(
                             generation, begun=generation.begun + reply["piece"], max_tokens=generation.max_tokens - 1
                         )
@@ -145,6 +151,7 @@ class LocalEngine:
         result = await self._result({"generate": asdict(replace(generation, max_tokens=1)), "openings": openings})
         weights: list[float] = result.pop("weights")
         self.totals.update(result)
+        add_usage(prompt_tokens=result["prompt_tokens"])
         return weights
 
     async def can_judge(self) -> bool:

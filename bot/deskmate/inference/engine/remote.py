@@ -8,6 +8,7 @@ import time
 from collections import Counter
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import AbstractContextManager, aclosing, nullcontext
+from contextvars import Context
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -15,6 +16,7 @@ from typing import Any
 from deskmate.errors import DeskmateError
 from deskmate.inference.engine.protocol import EngineStopped, Generation, Message
 from deskmate.inference.engine.server_fields import RequestFields
+from deskmate.inference.engine.usage import Usage, add_usage, is_counting
 from deskmate.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -151,7 +153,7 @@ class RemoteEngine:
         """
         is_loaded = self._is_known and self._heard_at > max(self._failed_at, time.monotonic() - IDLE_SECONDS)
         if not self._waking or (self._waking.done() and not is_loaded):
-            self._waking = asyncio.create_task(self._greet())
+            self._waking = asyncio.create_task(self._greet(), context=Context())  # No request's usage includes it.
         return self._waking
 
     async def _greet(self) -> EngineStopped | None:
@@ -225,14 +227,20 @@ class RemoteEngine:
     ) -> AsyncGenerator[_Piece, None]:
         """One request's stream. If the server refuses a field, it is asked in another way, now and from then on."""
         messages = [{**m, "content": _MAY_BE_SPECIAL.sub("\\g<0>\u200b", m["content"])} for m in generation.messages]
-        fields = RequestFields(generation, self._refusals, weighs=weighs)
+        fields = RequestFields(generation, self._refusals, weighs=weighs, wants_usage=is_counting())
         while True:
+            # The server's own count comes last, so an estimate stands if it gives none or the caller stops early.
+            estimate, reported = Usage(), None
             try:
                 # LangChain would rename some fields that are passed as its own options.
                 async with aclosing(self._model.astream(messages, extra_body=fields.body())) as stream:
                     while chunk := await self._next(stream, seconds):
                         self._heard_at = time.monotonic()
                         self._refusals |= fields.refusals
+                        estimate.prompt_tokens = estimate.prompt_tokens or await self.count(generation.messages)
+                        estimate.completion_tokens += bool(chunk.text)
+                        if counts := chunk.usage_metadata:
+                            reported = Usage(counts["input_tokens"], counts["output_tokens"])
                         named = (chunk.response_metadata.get("logprobs") or {}).get("content")
                         likeliest = named[0]["top_logprobs"] if named else ()
                         yield _Piece(str(chunk.text), likeliest, chunk.response_metadata.get("finish_reason"))
@@ -240,6 +248,8 @@ class RemoteEngine:
             except Exception as error:  # The client lets its HTTP library's own errors through.
                 if not fields.give_way(error):
                     raise self._failure(error) from error
+            finally:
+                add_usage(**vars(reported or estimate))
 
     async def _next(self, stream: AsyncGenerator[Any, None], seconds: float) -> Any:
         reading = asyncio.ensure_future(anext(stream, None))

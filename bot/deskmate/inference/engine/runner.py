@@ -110,7 +110,8 @@ class ModelRunner:
             if self.disk and active.unsaved and self.disk.save(request.adapter, active.unsaved):
                 active.unsaved = None
             for token in request.written[before:]:
-                yield {"id": request.id, "piece": active.decoder.decode(self.vocabulary.piece(token))}
+                piece = active.decoder.decode(self.vocabulary.piece(token))
+                yield {"id": request.id, "piece": piece, "prompt_tokens": len(request.prompt)}
             if request.is_done:
                 self.cancel(request.id)
                 counts = {"prompt_tokens": len(request.prompt), "reused_tokens": request.reused}

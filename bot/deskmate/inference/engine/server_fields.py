@@ -18,14 +18,16 @@ def _forms(generation: Generation) -> dict[str, list[dict[str, Any]]]:
         "temperature": [{"temperature": generation.temperature}, {}],
         "seed": [{"seed": generation.seed}, {}],
         "logprobs": [{"logprobs": True, "top_logprobs": 10}, {}],
+        "stream_options": [{"stream_options": {"include_usage": True}}, {}],
     }
 
 
 class RequestFields:
     """The fields of one request. `refusals` counts how many forms of each field the server has refused."""
 
-    def __init__(self, generation: Generation, refusals: Counter[str], *, weighs: bool) -> None:
-        self._forms = {name: forms for name, forms in _forms(generation).items() if weighs or name != "logprobs"}
+    def __init__(self, generation: Generation, refusals: Counter[str], *, weighs: bool, wants_usage: bool) -> None:
+        is_wanted = {"logprobs": weighs, "stream_options": wants_usage}
+        self._forms = {name: forms for name, forms in _forms(generation).items() if is_wanted.get(name, True)}
         self.refusals = refusals.copy()
 
     def body(self) -> dict[str, Any]:
@@ -38,6 +40,7 @@ class RequestFields:
         named = [name for name in changeable if name in str(getattr(error, "param", None) or error)]
         if status in (400, 422) and not named:
             named = [name for name in _THINKING_SWITCHES if name in changeable]
+            named = named or [name for name in changeable if name == "stream_options"]
         # OpenAI answers 403 when a model has no probabilities to give.
         if status not in (400, 403, 422) or not named:
             return False

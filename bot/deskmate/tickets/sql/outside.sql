@@ -1,3 +1,18 @@
+{# The questions on which staff's last word is not the one that the asker was last shown. A question belongs to the
+   ticket that it was referred to, or whose ruling it was answered with. #}
+{% macro untold() %}
+SELECT questions.*, return_address, told_ruling_id, latest.id AS ruling_id
+FROM questions JOIN outside_questions ON question_id = questions.id
+    JOIN answers ON answers.question_id = questions.id, LATERAL (
+    SELECT max(id) AS id FROM rulings WHERE ruled_at > asked_at AND id > coalesce(answers.ruling_id, 0)
+      AND ticket_id IN (
+        SELECT ticket_id FROM referrals WHERE referrals.question_id = questions.id AND NOT is_waiting
+        UNION ALL SELECT ticket_id FROM rulings given WHERE given.id = answers.ruling_id AND rulings.kind <> 'approved')
+    ) latest
+WHERE (answers.ruling_id IS NOT NULL OR EXISTS (SELECT FROM referrals WHERE referrals.question_id = questions.id))
+  AND latest.id IS DISTINCT FROM told_ruling_id
+{% endmacro %}
+
 -- name: insert_outside_question!
 INSERT INTO outside_questions (question_id, return_address, is_confidential, earlier_question, earlier_answer_id)
 VALUES (:question_id, :return_address, :is_confidential, :earlier_question, :earlier_answer_id);
@@ -14,20 +29,14 @@ FROM tickets JOIN referrals ON ticket_id = tickets.id JOIN outside_questions USI
 WHERE course_id = :course_id AND raised_at IS NOT NULL AND is_waiting;
 
 -- name: untold_replies
--- The asker's questions on which staff's last word is not the one that the asker was last shown. A question belongs
--- to the ticket that it was referred to, or whose ruling it was answered with.
-SELECT questions.id, questions.text, told_ruling_id, latest.id AS ruling_id
-FROM questions JOIN outside_questions ON question_id = questions.id
-    JOIN answers ON answers.question_id = questions.id, LATERAL (
-    SELECT max(id) AS id FROM rulings WHERE ruled_at > asked_at AND id > coalesce(answers.ruling_id, 0)
-      AND ticket_id IN (
-        SELECT ticket_id FROM referrals WHERE referrals.question_id = questions.id AND NOT is_waiting
-        UNION ALL SELECT ticket_id FROM rulings given WHERE given.id = answers.ruling_id AND rulings.kind <> 'approved')
-    ) latest
+SELECT id, text, told_ruling_id, ruling_id FROM ({{ untold() }}) untold
 WHERE person_id = :person_id AND course_id = :course_id AND return_address = :return_address
-  AND (answers.ruling_id IS NOT NULL OR EXISTS (SELECT FROM referrals WHERE referrals.question_id = questions.id))
-  AND latest.id IS DISTINCT FROM told_ruling_id
-ORDER BY questions.id LIMIT :most;
+ORDER BY id LIMIT :most;
+
+-- name: askers_with_replies
+SELECT DISTINCT person_id, course_id, return_address, platform_user
+FROM ({{ untold() }}) untold JOIN identities USING (person_id, platform)
+WHERE platform = :platform AND return_address IS NOT NULL;
 
 -- name: note_told!
-UPDATE outside_questions SET told_ruling_id = :ruling_id WHERE question_id = :question_id;
+UPDATE outside_questions SET told_ruling_id = :ruling_id WHERE question_id = ANY(:question_ids);
