@@ -27,7 +27,8 @@ def test_nothing_is_trained_that_the_gate_could_not_judge(deskmate):
 
     slow = Learning(minimums=Minimums(reward=999, gate=999)).model_dump_json()
     waits = {r["stage"]: r["waiting_for"] for r in deskmate.json("train", "all", DESKMATE_LEARNING=slow)}
-    assert waits["sft"].startswith("a GPU") and waits["ppo"].startswith("`deskmate train ppo`")
+    assert waits["sft"].startswith("a GPU")
+    assert all(waits[stage].startswith(f"`deskmate train {stage}`") for stage in ("retriever", "ppo"))
     assert "for the gate" in deskmate("train", "all", "--generator", DESKMATE_LEARNING=slow)
     assert not [model for model in deskmate.json("models", "list") if "stage" in model]
 

@@ -16,7 +16,7 @@ from deskmate.settings import Minimums
 
 
 class Stage(StrEnum):
-    """In the order of `train all`. The retriever precedes the generator, whose prompts hold what it finds."""
+    """In the order in which they build on each other."""
 
     REWARD = "reward"
     RETRIEVER = "retriever"
@@ -30,6 +30,11 @@ class Stage(StrEnum):
         """The kind of model that the stage ends with."""
         kinds = {Stage.REWARD: Kind.REWARD, Stage.RETRIEVER: Kind.RETRIEVER, Stage.SAFETY: Kind.SAFETY_ADAPTER}
         return kinds.get(self, Kind.ADAPTER)
+
+    @property
+    def must_be_named(self) -> bool:
+        """Whether `train all` leaves it out, because it has not helped in docs/benchmarks.md."""
+        return self in (Stage.RETRIEVER, Stage.PPO)
 
 
 class NotReady(Exception):
@@ -64,7 +69,7 @@ class StageNeeds:
     @property
     def in_all(self) -> str:
         """When `train all` runs the stage."""
-        if self.stage is Stage.PPO:
+        if self.stage.must_be_named:
             return "never"
         return "with a GPU, or on the schedule" if self.stage.kind.is_adapter else "always"
 

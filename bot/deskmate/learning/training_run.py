@@ -72,8 +72,8 @@ class TrainingRun:
 
     async def _run(self, stage: Stage, data: TrainingData, *, is_named: bool) -> Result:
         corpus, needs = data.safety if stage is Stage.SAFETY else data.corpus, data.readiness.stages[stage]
-        if stage is Stage.PPO and not is_named:
-            raise NotReady("`deskmate train ppo`, since `all` leaves out a stage that has not been shown to help")
+        if stage.must_be_named and not is_named:
+            raise NotReady(f"`deskmate train {stage}`, since `all` leaves out a stage that has not been shown to help")
         # The retriever makes up for too few ratings with written questions, and safety with the bundled examples.
         if not (stage is Stage.RETRIEVER or (stage is Stage.SAFETY and is_named)):
             needs.training.require()
