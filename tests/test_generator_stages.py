@@ -41,7 +41,7 @@ async def test_each_stage_takes_a_step_in_the_grounded_prompt(app, tmp_path, mon
         return True
 
     monkeypatch.setattr(app.engine, "can_judge", can_judge)
-    monkeypatch.setattr("deskmate.learning.trainers.ppo.GROUNDED_TOKENS", 6)
+    monkeypatch.setattr("deskmate.learning.examples.GROUNDED_TOKENS", 6)
     builder = ExampleBuilder(DryRun(app.conversation), app.pool)
     questions, rows = [rated(question, right) for question, (right, _) in ANSWERS.items()], {}
     for method in ("sft", "ppo", "dpo"):

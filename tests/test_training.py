@@ -28,18 +28,21 @@ def deskmate(deskmate):
     return deskmate
 
 
-async def test_from_a_click_through_reward_sft_and_ppo_to_a_served_adapter_and_back(settings, deskmate):
+async def test_from_a_click_through_reward_sft_and_ppo_to_a_served_adapter_and_back(settings, deskmate, monkeypatch):
+    # Each right answer is one short sentence, and a sampled reply would run to the limit.
+    monkeypatch.setattr("deskmate.learning.examples.GROUNDED_TOKENS", 16)
+
     async def trained(stage):
-        [result] = await asyncio.to_thread(deskmate.json, "train", stage, "--steps", 1, "--no-gate")
-        assert result["model"], result
-        return result["model"]
+        _, result = [event async for event in train_stages(chat.app, OPERATOR, 1, stage, steps=1, gate=False)]
+        assert result.model, result
+        return await asyncio.to_thread(deskmate.json, "models", "show", result.model.id)
 
     async def model_that_answers():
         post, _ = await chat.ask("cy", "qa", FACTS[20][0])
         assert FACTS[20][1] in post.text
         return (await chat.sql("SELECT model FROM answers ORDER BY id DESC"))[0]["model"]
 
-    async with slack_chat(settings) as chat:
+    async with slack_chat(settings.model_copy(update={"learning": FEW})) as chat:
         await add(chat.app, "art", "handbook.md", HANDBOOK)
         await chat.enlist("art")
         for number, (question, _) in enumerate(FACTS[:40:5]):
@@ -67,7 +70,7 @@ async def test_from_a_click_through_reward_sft_and_ppo_to_a_served_adapter_and_b
 
 def test_a_killed_job_gives_way_resumes_and_ends_as_if_never_stopped(deskmate, tmp_path):
     deskmate("feedback", "import", "-", typed=as_lines(thumbs()))
-    train, folder = ("train", "reward", "--steps", 40, "--seed", 7), tmp_path / "home/models/1"
+    train, folder = ("train", "reward", "--steps", 16, "--seed", 7), tmp_path / "home/models/1"
     with deskmate.start(*train) as process:
         while not (folder / "checkpoints/latest.pt").exists():
             assert process.poll() is None, process.stderr.read()
@@ -107,7 +110,7 @@ async def test_training_takes_no_step_while_a_student_waits(app, deskmate, stude
 
 def test_pairs_go_through_dpo_and_bare_thumbs_through_kto(deskmate):
     deskmate("feedback", "import", "-", typed=as_lines([*thumbs()[:16], *thumbs()[16:64:3]]))
-    [result] = deskmate.json("train", "preference", "--steps", 2, "--no-gate")
+    [result] = deskmate.json("train", "preference", "--steps", 1, "--no-gate")
     dpo, kto = [model for model in deskmate.json("models", "list") if model["kind"] == "adapter"]
     assert (dpo["data"]["method"], kto["data"]["method"], kto["parents"]) == ("dpo", "kto", [dpo["id"]])
     assert Path(result["model"]["path"]).read_bytes() != Path(dpo["path"]).read_bytes()

@@ -12,7 +12,7 @@ from deskmate.answering.dry_run import DryRun, PreparedQuestion
 from deskmate.answering.intent import Intent
 from deskmate.answering.prompts import Prompt
 from deskmate.answering.verdict import ANSWER, DEPENDS, MISSING, NO, YES
-from deskmate.answering.write import GROUNDED_SENTENCES, as_statement
+from deskmate.answering.write import GROUNDED_SENTENCES, GROUNDED_TOKENS, as_statement
 from deskmate.db.pool import Pool
 from deskmate.documents.split import with_heading
 from deskmate.inference.registry import Tuning
@@ -174,7 +174,11 @@ class ExampleBuilder:
 
     async def for_ppo(self, questions: Sequence[RatedQuestion], tuning: Tuning) -> list[Example]:
         found = await self._prompted(questions, tuning)
-        return [Example(q, 1, {"prompt": prompt.messages, "question": q.text}) for q, _, prompt in found if prompt]
+        return [
+            Example(question, 1, {"prompt": prompt.messages, "question": question.text, "most_tokens": GROUNDED_TOKENS})
+            for question, _, prompt in found
+            if prompt
+        ]
 
     async def for_dpo(self, questions: Sequence[RatedQuestion], tuning: Tuning) -> list[Example]:
         examples = []

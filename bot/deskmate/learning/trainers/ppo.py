@@ -1,4 +1,4 @@
-"""PPO against the reward model. A row holds a `prompt`, and the `question` for which replies are judged."""
+"""PPO against the reward model. A row holds a `prompt`, the `question` that is judged, and a reply's `most_tokens`."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from deskmate.answering.verdict import MISSING, VERDICTS
-from deskmate.answering.write import GROUNDED_TOKENS, as_shown, as_statement
+from deskmate.answering.write import as_shown, as_statement
 from deskmate.learning.job_folder import Row
 from deskmate.learning.trainers.loop import Objective, TrainingLoop
 from deskmate.learning.trainers.policy import Policy, Tokens, save_adapter
@@ -50,7 +50,7 @@ class PPOObjective(Objective):
 
     def minibatches(self, batch: Sequence[Row]) -> Iterator[Rollout]:
         prompts = [self.policy.prompt_tokens(row["prompt"]) for row in batch]
-        replies = self.policy.generate(prompts, REPLIES_A_PROMPT, GROUNDED_TOKENS)
+        replies = self.policy.generate(prompts, REPLIES_A_PROMPT, batch[0]["most_tokens"])
         with torch.no_grad():
             old = self.policy.evaluate(prompts, replies)
             with self.as_reference():
@@ -122,10 +122,10 @@ def _held_out_scores(loop: TrainingLoop, objective: PPOObjective) -> Row:
     measured: dict[str, list[float]] = {"held_out_reward_before": [], "held_out_reward": [], "held_out_kl": []}
     for batch in (rows[start : start + 2 * PROMPTS_A_STEP] for start in range(0, len(rows), 2 * PROMPTS_A_STEP)):
         loop.give_way()
-        prompts = [policy.prompt_tokens(row["prompt"]) for row in batch]
-        after, sampled = (policy.generate(prompts, 1, GROUNDED_TOKENS, greedy=greedy) for greedy in (True, False))
+        prompts, most_tokens = [policy.prompt_tokens(row["prompt"]) for row in batch], batch[0]["most_tokens"]
+        after, sampled = (policy.generate(prompts, 1, most_tokens, greedy=greedy) for greedy in (True, False))
         with objective.as_reference():
-            before = policy.generate(prompts, 1, GROUNDED_TOKENS, greedy=True)
+            before = policy.generate(prompts, 1, most_tokens, greedy=True)
             reference = policy.evaluate(prompts, sampled).logprobs
         measured["held_out_reward_before"] += objective.scores(batch, before).tolist()
         measured["held_out_reward"] += objective.scores(batch, after).tolist()
