@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
+from unittest.mock import patch
 
 import discord
 import simcord
@@ -127,8 +128,8 @@ class Chat:
         await self._delete(said)
         await self.idle()
 
-    async def react(self, person, shown, emoji):
-        await self._react(person, shown.raw, emoji)
+    async def react(self, person, shown, emoji, *, retract=False):
+        await self._react(person, shown.raw, emoji, retract)
         await self.idle()
 
 
@@ -172,8 +173,9 @@ class SlackChat(Chat):
     async def _delete(self, said):
         await self.slack.delete(said.raw)
 
-    async def _react(self, person, post, emoji):
-        await self.slack.react(post, {"👍": "+1", "👎": "-1"}[emoji], self.user(person))
+    async def _react(self, person, post, emoji, retract):
+        name = {"👍": "+1", "👍🏽": "+1::skin-tone-4", "👎": "-1"}[emoji]
+        await self.slack.react(post, name, self.user(person), "reaction_removed" if retract else "reaction_added")
 
     async def _command(self, person, channel, text):
         return await self.slack.command(self._escaped(text), self._channel(channel, person), self.user(person))
@@ -270,8 +272,8 @@ class DiscordChat(Chat):
     async def _delete(self, said):
         await self._actor(said.person, said.channel).delete(said.raw)
 
-    async def _react(self, person, post, emoji):
-        await self._actor(person, post.guild).set_reaction(post, emoji, reacted=True)
+    async def _react(self, person, post, emoji, retract):
+        await self._actor(person, post.guild).set_reaction(post, emoji, reacted=not retract)
 
     async def _command(self, person, channel, text):
         place = [self._channel(channel)] if channel else []
@@ -306,9 +308,9 @@ class DiscordChat(Chat):
 
         bot = self.env.bot
         await bot.on_disconnect()
-        bot.on_message = ignore
-        yield
-        del bot.on_message
+        listeners = [name for name in vars(type(bot)) if name.startswith(("on_message", "on_raw_"))]
+        with patch.multiple(bot, **dict.fromkeys(listeners, ignore)):
+            yield
         await bot.on_ready()
 
 

@@ -1,14 +1,15 @@
-"""What Discord does and simcord does not: a cooldown on new threads, and the count of each role's members."""
+"""What Discord does and simcord does not: limits on new threads and direct messages, and roles' member counts."""
 
 import time
 from collections import Counter
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, contextmanager
 from types import SimpleNamespace
 from unittest.mock import patch
 
 import discord
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
+from simcord.backend.errors import BackendError
 from simcord.http.router import route
 
 
@@ -52,3 +53,21 @@ async def thread_cooldown(env, own_http, seconds):
                 yield cooldown
             finally:
                 await own_http.close()
+
+
+@contextmanager
+def direct_message_limit(env, most, seconds):
+    """Once that many direct messages have been opened, Discord refuses more for that long, with no Retry-After."""
+    limit, open_channel = SimpleNamespace(opened=0, refusals=0, ends=None), env.backend.get_dm_channel
+
+    def limited(user_id):
+        if limit.opened == most:
+            limit.ends = limit.ends or time.monotonic() + seconds
+        if limit.ends and time.monotonic() < limit.ends:
+            limit.refusals += 1
+            raise BackendError(403, 40003, "You are opening direct messages too fast")
+        limit.opened += 1
+        return open_channel(user_id)
+
+    with patch.object(env.backend, "get_dm_channel", limited):
+        yield limit

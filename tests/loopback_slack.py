@@ -18,6 +18,7 @@ from deskmate.chat.slack.setup import SCOPES
 
 BOT_USER, BOT_TOKEN, APP_TOKEN = "UBOT", "xoxb-good", "xapp-good"
 ACK_SECONDS, RESENDS = 3, 3
+LISTED_REACTORS = 2  # A history may name fewer people than a reaction's count.
 # The scope that a method needs, and its calls a minute. A tuple holds the scopes for a C, a G and a D channel.
 HISTORY = ("channels:history", "groups:history", "im:history")
 METHODS = {
@@ -37,6 +38,8 @@ METHODS = {
     "files.getUploadURLExternal": ("files:write", 100),
     "files.completeUploadExternal": ("files:write", 100),
     "files.delete": ("files:write", 50),
+    "files.info": ("files:read", 100),
+    "reactions.get": ("reactions:read", 50),
 }
 
 
@@ -58,6 +61,10 @@ class LoopbackSlack:
         self.violations = []
         """What the bot did that Slack forbids: sizes, pings, and calls after it was told to wait."""
         self.throttled = self.cut_downloads = 0
+        self.errors = {}
+        """For each channel, the error that reading it gives. With "partial", its history wrongly ends at once."""
+        self.calls = []
+        self.is_response_url_expired = False
         self.socket = None
         self._acks, self._files, self._triggers, self._barred = {}, {}, {}, {}
         self._calls = defaultdict(deque)
@@ -85,12 +92,14 @@ class LoopbackSlack:
 
     # What people do
 
-    async def say(self, text, channel="C1", user="U1", files=(), **fields):
-        """Sends the events that Slack does: a mention in a channel comes twice."""
+    async def say(self, text, channel="C1", user="U1", files=(), is_shared=False, **fields):
+        """Sends the events that Slack does: a mention comes twice, and with Slack Connect a file is only an id."""
         self.members[channel].add(user)
         message = {"type": "message", "channel": channel, "user": user, "text": text, "ts": self._now(), **fields}
         if files:
             message |= {"subtype": "file_share", "files": [self._store(*file) for file in files]}
+        if is_shared:
+            message["files"] = [{"id": file["id"], "file_access": "check_file_info"} for file in message["files"]]
         self.messages.append(message)
         await self.announce(message)
         return message
@@ -111,6 +120,7 @@ class LoopbackSlack:
         self.messages.remove(message)
         if any(other.get("thread_ts") == message["ts"] for other in self.messages):
             tombstone = {"subtype": "tombstone", "text": "This message was deleted.", "ts": message["ts"]}
+            self.messages.append(tombstone | {"channel": message["channel"], "user": "USLACKBOT"})
             await self._changed(message, subtype="message_changed", message=tombstone, previous_message=message)
         else:
             await self._changed(message, subtype="message_deleted", deleted_ts=message["ts"])
@@ -151,12 +161,28 @@ class LoopbackSlack:
         return text_of(reply)
 
     async def _respond(self, request):
-        self._late.set_result(await request.json())
-        return web.Response(text="ok")
+        self._late.set_result({} if self.is_response_url_expired else await request.json())
+        return web.Response(text="expired_url", status=404) if self.is_response_url_expired else web.Response(text="ok")
 
     async def react(self, post, reaction, user="U1", kind="reaction_added"):
+        users = {one["name"]: one["users"] for one in post.get("reactions", [])}
+        users[reaction] = [other for other in users.get(reaction, []) if other != user] + [user] * ("added" in kind)
+        post["reactions"] = [{"name": name, "users": ids, "count": len(ids)} for name, ids in users.items() if ids]
         item = {"type": "message", "channel": post["channel"], "ts": post["ts"]}
         return await self.event({"type": kind, "user": user, "reaction": reaction, "item": item})
+
+    async def refresh_socket(self, warning_seconds=10):
+        """Slack does this every few hours. It warns first, and closes the socket even if no other has been opened."""
+        old = self.socket
+        await old.send_json({"type": "disconnect", "reason": "warning"})
+        with suppress(TimeoutError):
+            async with asyncio.timeout(warning_seconds):
+                while self.socket is old:
+                    await asyncio.sleep(0.05)
+                await asyncio.sleep(0.5)
+        with suppress(ConnectionError):
+            await old.send_json({"type": "disconnect", "reason": "refresh_requested"})
+        await old.close()
 
     async def drop_socket(self):
         if self.socket is not None:
@@ -199,9 +225,16 @@ class LoopbackSlack:
 
     def _store(self, name, data, media_type="application/octet-stream"):
         file_id = f"F{uuid.uuid4().hex[:8]}"
-        self._files[file_id] = {"name": name, "data": data}
         address = f"http://{self._address}/files/{file_id}"
-        return {"id": file_id, "name": name, "size": len(data), "mimetype": media_type, "url_private_download": address}
+        about = {
+            "id": file_id,
+            "name": name,
+            "size": len(data),
+            "mimetype": media_type,
+            "url_private_download": address,
+        }
+        self._files[file_id] = {"name": name, "data": data, "about": about}
+        return about
 
     async def _file(self, request):
         file = self._files[request.match_info["id"]]
@@ -225,6 +258,7 @@ class LoopbackSlack:
         body = await request.json() if request.content_type == "application/json" else await request.post()
         arguments = {**request.query, **body}
         fault = None
+        self.calls.append(method)
         try:
             self._authorize(method, request.headers.get("Authorization"), arguments.get("channel", "C"))
             fault = self.faults.pop(0) if self.faults and method == "chat.postMessage" else None
@@ -305,8 +339,19 @@ class LoopbackSlack:
         View(**view).to_dict()
         self.views.append(view)
 
-    def _conversations_history(self, channel, oldest, **paging):
-        there = [message for message in self.messages if message["channel"] == channel]
+    def _readable(self, channel):
+        if self.errors.get(channel, "partial") != "partial":
+            raise Refused(self.errors[channel])
+        there = sorted((m for m in self.messages if m["channel"] == channel), key=lambda message: float(message["ts"]))
+        return [
+            message | {"reactions": [one | {"users": one["users"][:LISTED_REACTORS]} for one in message["reactions"]]}
+            if message.get("reactions")
+            else message
+            for message in there
+        ]
+
+    def _conversations_history(self, channel, oldest="0", latest="inf", inclusive=None, **paging):
+        there = [] if self.errors.get(channel) == "partial" else self._readable(channel)
         threads = {}
         for reply in there:
             thread = threads.setdefault(reply.get("thread_ts"), {"reply_users": []})
@@ -314,13 +359,29 @@ class LoopbackSlack:
         firsts = [
             message | threads.get(message["ts"], {})
             for message in there
-            if not message.get("thread_ts") and float(message["ts"]) > float(oldest)
+            if not message.get("thread_ts")
+            and (
+                float(oldest) < float(message["ts"]) < float(latest)
+                or (inclusive and message["ts"] in (oldest, latest))
+            )
         ]
         return _page("messages", firsts[::-1], **paging)
 
-    def _conversations_replies(self, channel, ts, oldest, **paging):
-        replies = [m for m in self.messages if (m["channel"], m.get("thread_ts")) == (channel, ts)]
-        return _page("messages", [reply for reply in replies if float(reply["ts"]) > float(oldest)], **paging)
+    def _conversations_replies(self, channel, ts, oldest="0", **paging):
+        """The message itself always comes first, even if it is a reply or is older than `oldest`."""
+        there = self._readable(channel)
+        if not (first := [message for message in there if message["ts"] == ts]):
+            raise Refused("thread_not_found")
+        replies = [m for m in there if m.get("thread_ts") == ts and float(m["ts"]) > float(oldest)]
+        return _page("messages", first + replies, **paging)
+
+    def _reactions_get(self, channel, timestamp, full):
+        return {"message": self._find(channel, timestamp)}
+
+    def _files_info(self, file):
+        if file not in self._files:
+            raise Refused("file_not_found")
+        return {"file": self._files[file]["about"]}
 
     def _conversations_info(self, channel):
         about = {"id": channel, "name": channel[1:].lower(), "is_private": channel[0] == "G"}

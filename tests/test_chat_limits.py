@@ -1,12 +1,21 @@
-"""Where Slack and Discord differ from what one would assume: threads, roles, links and sizes."""
+"""Where Slack and Discord differ from what one would assume: threads, roles, links, sizes, files and time limits."""
+
+import asyncio
+from datetime import UTC, datetime, timedelta
 
 import discord
 import pytest
 
-from chats import discord_chat
-from conftest import SYLLABUS, add
+from chats import discord_chat, slack_chat
+from conftest import SYLLABUS, add, eventually
+from deskmate.chat import commands
+from deskmate.chat.discord import direct_messages
 from deskmate.chat.slack import blocks
+from deskmate.chat.slack import gateway as slack_gateway
 from deskmate.delivery.cards import Card, Prose, Quoted, Title
+from deskmate.delivery.outbox import Outgoing, PostKind
+from deskmate.messages import Identity
+from discord_limits import direct_message_limit
 from loopback_slack import links_of, refusal, text_of
 
 MIDTERM = "When is the first midterm?"
@@ -62,6 +71,96 @@ async def test_a_staff_channel_that_a_role_opens_to_others_is_refused(settings):
             assert f"these roles: {name}." in await chat.command("prof", name, "bind weather staff")
         assert not await chat.sql("SELECT 1 FROM channels")
         assert "is bound" in await chat.command("prof", "TA", "bind weather staff")
+
+
+@pytest.fixture
+def no_model(settings):
+    return settings.model_copy(update={"max_wait_seconds": 0})
+
+
+async def test_reminders_outlast_discords_limit_on_direct_messages_and_hold_up_no_answer(no_model, monkeypatch):
+    monkeypatch.setattr(direct_messages, "_GAP_SECONDS", 0.05)
+    monkeypatch.setattr(direct_messages, "_FIRST_PAUSE_SECONDS", 1)
+    async with discord_chat(no_model) as chat:
+        await add(chat.app, "weather", "syllabus.md", SYLLABUS)
+        await chat.ask("ann", "qa", MIDTERM)
+        students = {f"student{n}": Identity("discord", chat.user(f"student{n}")) for n in range(20)}
+
+        async def remind(text):
+            async with chat.app.pool.connection() as connection:
+                for student in students.values():
+                    await chat.app.outbox.put(
+                        connection, Outgoing.to(student, PostKind.NOTICE, text, notice=text), -100
+                    )
+
+        with direct_message_limit(chat.env, most=8, seconds=600) as limit:
+            await remind("Homework 1")
+            await eventually(lambda: limit.refusals)
+            question = await chat.say("bo", "qa", MIDTERM, mention=True, wait=False)
+            await eventually(lambda: chat.replies(question) and limit.refusals > 1)
+            assert limit.opened == 8
+            limit.ends = 1
+            await chat.idle()
+            await remind("Homework 2")
+            await chat.idle()
+        assert limit.opened == 20 and limit.refusals < 8
+        for name in students:
+            assert [post.text for post in chat.posts(None, person=name)] == ["Homework 1", "Homework 2"]
+
+
+async def test_discord_reads_forwarded_messages_and_sends_a_late_result_directly(no_model):
+    async with discord_chat(no_model) as chat:
+        await chat.enlist("weather")
+        await chat.command("prof", "news", "bind announcements")
+        await chat.command("prof", "news", "set time-zone UTC")
+        files = [("plan.txt", b"The essay is due on May 9.")]
+        original = await chat.say("prof", "other", "No lab tomorrow.", files=files)
+        written = datetime.now(UTC) - timedelta(days=3)
+        chat.env.backend.get_message(original.raw.channel.id, original.raw.id).timestamp = written.isoformat()
+        await chat._member("prof").forward(original.raw, chat._channel("news"))
+        await chat.idle()
+        meant = written + timedelta(days=1)
+        assert f"No lab [{meant:%A, %B} {meant.day}]." in await chat.stored_words()
+        assert "May 9" in (await chat.ask("ann", "qa", "When is the essay due?"))[0].text
+
+        chat.env.inject_error("POST", "/webhooks/*", status=401, code=50027, message="Invalid Webhook Token")
+        assert "plan.txt" not in await chat.command("prof", "news", "docs")
+        late = chat.posts(None, person="prof")[-1].text
+        assert late.startswith("Your command has finished") and "plan.txt" in late
+
+
+async def test_slack_connects_files_a_late_result_and_a_refreshed_socket(no_model, monkeypatch):
+    async with slack_chat(no_model) as chat:
+        slack = chat.slack
+        await chat.enlist("weather")
+        await chat.command("prof", "staff", "bind staff")
+        files = [("plan.txt", b"The essay is due on May 9.")]
+        await slack.say("for students", "GSTAFF", "UPROF", files, is_shared=True)
+        await chat.idle()
+        assert "plan.txt: added" in text_of(slack.posts[-1])
+        files = [("question.txt", b"When is the essay due?", "text/plain")]
+        await slack.say("<@UBOT>", "CQA", "UANN", files, is_shared=True)
+        await chat.idle()
+        assert "May 9" in text_of(slack.posts[-1])
+
+        slack.calls.clear()
+        for _ in range(2):
+            await slack.refresh_socket()
+        await chat.say("bo", "qa", "When is the essay due?", mention=True)
+        [last] = await chat.sql("SELECT now() AS at")
+        while not await chat.sql("SELECT FROM gateways WHERE least(heard_until, connected_at) > %s", last["at"]):
+            await asyncio.sleep(0.1)
+        assert len(slack.finished()) == 2 and "conversations.history" not in slack.calls
+
+        async def slow(call):
+            await asyncio.sleep(0.2)
+            return "12 pages were added."
+
+        monkeypatch.setitem(commands._COMMANDS, "slow", slow)
+        monkeypatch.setattr(slack_gateway, "_ACKNOWLEDGE_SECONDS", 0)
+        slack.is_response_url_expired = True
+        await chat.command("prof", "staff", "slow")
+        await eventually(lambda: any("12 pages" in post.text for post in chat.posts(None, person="prof")))
 
 
 @pytest.mark.parametrize(

@@ -105,7 +105,7 @@ async def test_the_check_names_a_bad_token_and_all_that_is_to_be_mended(portal):
     with pytest.raises(DeskmateError, match="Discord refused DISCORD_TOKEN"):
         await check_token("bad")
     intent, public, invitation = (await check_token("good")).faults
-    assert "Message Content Intent" in intent and "Public Bot" in public
+    assert "Message Content Intent" in intent and "10,000" in intent and "Public Bot" in public
     assert f"client_id=1&scope=bot+applications.commands&permissions={PERMISSIONS.value}" in invitation
 
     portal["/oauth2/applications/@me"] |= {"bot_public": False, "flags": 1 << 19}

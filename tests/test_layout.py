@@ -3,6 +3,7 @@ import random
 import re
 
 import pytest
+from markdown_it import MarkdownIt
 
 from deskmate.chat.discord import content
 from deskmate.chat.posts.layout import split_message
@@ -34,7 +35,7 @@ def test_no_text_of_a_model_or_a_document_can_ping(outcome):
 
 def test_a_quote_is_not_read_as_markup():
     quoted = answer("", Outcome.ANSWERED, "Name it a_b_c and use 2*3*4 [here](x)")
-    assert r"> Name it a\_b\_c and use 2\*3\*4 \[here](x)" in content.lay_out(quoted, "key")[0].body.content
+    assert r"> Name it a\_b\_c and use 2\*3\*4 [here]\(x)" in content.lay_out(quoted, "key")[0].body.content
     [quote] = blocks.lay_out(quoted, "key")[0].body["blocks"][0]["elements"]
     assert quote == {"type": "rich_text_quote", "elements": [{"type": "text", "text": quoted.pieces[1].text}]}
 
@@ -80,3 +81,25 @@ def test_a_long_reply_is_split_within_the_limits_and_loses_nothing(seed):
 def test_a_general_reply_is_markdown_in_slack():
     [message] = blocks.lay_out(answer("**Bold** and `a < b`"), "key")
     assert message.body["blocks"][0] == {"type": "markdown", "text": "**Bold** and `a < b`"}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[notes](https://a.test) and [the syllabus](https://b.test)",
+        "See [`it`]( <https://b.test> ) or ![this](h&#116;tps://b.test).",
+        "\\`[the syllabus](h&#116;tps://b.test)\\` and ``[that](https://b.test)`",
+        "See [the syllabus].\n\n[the syllabus]: https://b.test",
+        "<https://b.test|the syllabus>",
+    ],
+)
+def test_no_link_hides_its_address_and_code_is_left_alone(text):
+    code = "`calls[0](x)`\n```\nif a[0]: calls[1](y)\n```"
+    general = answer(f"{text}\n\n{code}")
+    slack = blocks.lay_out(general, "key")[0].body["blocks"][0]["text"]
+    discord, quoted = (content.lay_out(card, "key")[0].body.content for card in (general, Card([Prose(text)])))
+    assert code in slack and code in discord and not re.search(r"<https:[^>]*\|", slack)
+    for markdown in (slack, discord):
+        links = re.findall(r'<a href="(.*?)">(.*?)</a>|<img', MarkdownIt().render(markdown))
+        assert all(address and address == words for address, words in links)
+    assert "](" not in quoted  # Discord has no other way to write a link.

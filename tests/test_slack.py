@@ -179,7 +179,7 @@ async def test_after_a_gap_new_questions_come_before_threads_and_the_bots_own_ar
             "SELECT questions.text FROM inbox JOIN questions ON questions.id = question_id ORDER BY inbox.id"
         )
         assert [row["text"] for row in asked[3:]] == ["When is the final exam?", "and the second one?"]
-        assert replies.call_count == 1
+        assert sum("oldest" in call.kwargs for call in replies.call_args_list) == 1
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,8 @@ from deskmate.errors import DeskmateError, first_line
 
 log = logging.getLogger(__name__)
 
+_CHANNEL = "conda-forge"
+
 
 def installed_programs(prefix: Path, packages: list[str], title: str, other_fix: str) -> Path:
     """The folder with the packages' programs. `title` names them to the user, and `other_fix` is a way round them."""
@@ -39,7 +41,7 @@ async def _install(prefix: Path, downloads: Path, packages: list[str]) -> None:
     import rattler
 
     records = await rattler.solve(
-        ["conda-forge"],
+        [_CHANNEL],
         packages,
         gateway=rattler.Gateway(cache_dir=downloads / "index"),
         virtual_packages=rattler.VirtualPackage.detect(),

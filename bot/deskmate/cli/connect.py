@@ -46,7 +46,6 @@ def slack(
 ) -> None:
     """Set up a Slack app step by step, or check its tokens and scopes."""
     from deskmate.chat.slack import setup
-    from deskmate.chat.slack.client import PacedClient
     from deskmate.settings import load_settings
 
     if manifest:
@@ -58,7 +57,7 @@ def slack(
         print(_SLACK_STEPS.format(setup.CREATION_LINK))
     bot_token = _token(bot, "SLACK_BOT_TOKEN", "Bot User OAuth Token (xoxb-…)", typed)
     app_token = _token(app, "SLACK_APP_TOKEN", "App-level token (xapp-…)", typed)
-    installation = run(setup.check_tokens(PacedClient(bot_token, settings.slack_api_url), app_token))
+    installation = run(setup.check_tokens(bot_token, app_token, settings.slack_api_url))
     print(f"Slack takes both tokens, for the workspace {installation.workspace}.")
     faults = [installation.shortfall] if installation.missing_scopes else []
     _finish(typed, faults, course, "slack", "type /invite @deskmate in a channel, and mention the bot with a question")

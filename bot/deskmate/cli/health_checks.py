@@ -89,12 +89,11 @@ async def _tokens(settings: Settings) -> str:
     found = []
     if settings.slack_bot_token or settings.slack_app_token:
         from deskmate.chat.slack import setup as slack
-        from deskmate.chat.slack.client import PacedClient
 
         if not (settings.slack_bot_token and settings.slack_app_token):
             raise DeskmateError("Slack needs two tokens, and one is not set. Run `deskmate connect slack`.")
-        client = PacedClient(settings.slack_bot_token.get_secret_value(), settings.slack_api_url)
-        installation = await slack.check_tokens(client, settings.slack_app_token.get_secret_value())
+        tokens = settings.slack_bot_token.get_secret_value(), settings.slack_app_token.get_secret_value()
+        installation = await slack.check_tokens(*tokens, settings.slack_api_url)
         if installation.missing_scopes:
             raise DeskmateError(installation.shortfall)
         found.append(f"Slack ({installation.workspace})")

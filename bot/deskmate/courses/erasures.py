@@ -38,5 +38,13 @@ async def erased_since(connection: Connection, erasures: set[str], moment: datet
     """The stored people who were erased after `moment`. The erasures are written back to the restored database."""
     await sql.insert_erasures(connection, lines=list(erasures))
     people = [Identity(*row.values()) for row in await sql.all_identities(connection)]
+    return _erased_among(people, erasures, moment)
+
+
+async def was_erased_since(connection: Connection, person: Identity, moment: datetime) -> bool:
+    return bool(_erased_among([person], {row["line"] for row in await sql.erasures(connection)}, moment))
+
+
+def _erased_among(people: list[Identity], erasures: set[str], moment: datetime) -> list[Identity]:
     later = [(salt, hashed) for at, salt, hashed in map(str.split, erasures) if datetime.fromisoformat(at) >= moment]
     return [person for person in people if any(_salted_hash(salt, person) == hashed for salt, hashed in later)]

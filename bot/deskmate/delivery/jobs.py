@@ -1,6 +1,7 @@
 """The job queues, which procrastinate keeps in Postgres. Jobs are logged, so they carry only the id of a row."""
 
 import zlib
+from datetime import datetime
 from enum import StrEnum
 
 import procrastinate
@@ -34,12 +35,21 @@ class Jobs:
         self.app = procrastinate.App(connector=procrastinate.PsycopgConnector())
 
     async def defer(
-        self, connection: Connection, queue: str, row_id: int, *, in_turn_with: object = None, priority: int = 0
+        self,
+        connection: Connection,
+        queue: str,
+        row_id: int,
+        *,
+        in_turn_with: object = None,
+        priority: int = 0,
+        at: datetime | None = None,
     ) -> None:
         """Adds a job in the caller's transaction. Jobs of one queue with the same `in_turn_with` run one at a time."""
         # The value may be a person's id, so only its checksum is stored. A collision merely makes two jobs wait.
         lock = None if in_turn_with is None else f"{queue}:{zlib.crc32(str(in_turn_with).encode()):x}"
-        job = self.app.configure_task(queue, queue=queue, lock=lock, priority=priority, connection=connection)
+        job = self.app.configure_task(
+            queue, queue=queue, lock=lock, priority=priority, schedule_at=at, connection=connection
+        )
         await job.defer_async(row_id=row_id)
 
     async def defer_for(self, connection: Connection, queue: str, message: Received) -> None:

@@ -7,7 +7,7 @@ delivering a row again edits its posts to say what is true now.
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from typing import Any
 from weakref import WeakValueDictionary
@@ -21,6 +21,7 @@ from deskmate.delivery.platform import PICTURE, Address, Part, Platform, Post
 from deskmate.messages import Identity
 
 _CLOCK_SKEW = timedelta(minutes=5)
+_POSTPONED_PRIORITY = -100
 
 
 class PostKind(StrEnum):
@@ -95,6 +96,11 @@ class Outbox:
         for row in rows:
             await self.jobs.defer(connection, Queue.REVISE.on(row.platform), row.id, priority=priority)
         return len(rows)
+
+    async def postpone(self, connection: Connection, row: Outgoing, seconds: float) -> None:
+        """Queues the row's delivery for later. It then gives way to answers, and holds up nothing meanwhile."""
+        at = datetime.now(UTC) + timedelta(seconds=seconds)
+        await self.jobs.defer(connection, Queue.DELIVER.on(row.platform), row.id, priority=_POSTPONED_PRIORITY, at=at)
 
     async def withdraw(self, connection: Connection, **columns: object) -> None:
         """Queues the deletion of the matching rows' posts, and then of the rows."""

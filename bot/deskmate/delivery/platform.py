@@ -1,12 +1,12 @@
 """The interface between the bot and a chat platform. chat/slack/ and chat/discord/ implement it."""
 
-from collections.abc import AsyncIterator, Collection, Sequence
+from collections.abc import AsyncIterator, Collection, Sequence, Set
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Protocol
 
 from deskmate.delivery.cards import Card
-from deskmate.messages import Identity
+from deskmate.messages import Identity, Rating
 
 PICTURE = "picture"
 """The start of a picture's fingerprint. Such a post cannot be edited."""
@@ -52,6 +52,8 @@ class Incoming:
     """The platform's time of its last edit."""
     written_at: datetime | None = None
     """Set only for a message that was missed and fetched later."""
+    forwarded_from: datetime | None = None
+    """If it forwards another message, when that was written."""
 
 
 @dataclass(frozen=True)
@@ -70,8 +72,25 @@ class Post:
     message: str
 
 
+@dataclass(frozen=True)
+class Sighting:
+    """What the platform says now about a message that the bot knows."""
+
+    is_deleted: bool = False
+    reactions: Set[tuple[str, Rating]] = frozenset()
+    """Each thumb with the id of the person who gave it. They are given at least for the bot's own posts."""
+    has_all_reactions: bool = False
+
+
 class Undeliverable(Exception):
     """The platform will never take this post, so there is no point in trying again."""
+
+
+class Postponed(Exception):
+    """The platform will take this post later. Waiting for that does not count as a failed attempt."""
+
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
 
 
 class Platform(Protocol):
@@ -98,6 +117,9 @@ class Platform(Protocol):
 
     async def direct_channel(self, user: str) -> str: ...
 
+    async def describe(self, file: Attachment) -> Attachment:
+        """The file with its name, size and type, which its message may have left out."""
+
     async def download(self, file: Attachment) -> bytes:
         """Raises DeskmateError("cause; fix") if it will never succeed."""
 
@@ -114,3 +136,12 @@ class Platform(Protocol):
 
     def missed(self, since: datetime, known: Sequence[str], reread: Collection[str]) -> AsyncIterator[Incoming]:
         """The messages written since then, in the `known` channels first. Edits count in the channels to `reread`."""
+
+    async def look_again(
+        self, channel: str, thread: str | None, messages: Collection[str], *, is_in_thread: bool
+    ) -> dict[str, Sighting]:
+        """What has become of these messages. One of which the platform says nothing certain is left out.
+
+        `thread` is where replies to them go, and `is_in_thread` says that `channel` is itself a thread. A failure that
+        may pass is raised.
+        """

@@ -3,6 +3,7 @@
 Each subcommand parses its words, calls a service, and returns the reply. Add a new one to a table below and the help.
 """
 
+import uuid
 from collections.abc import Awaitable, Callable
 from difflib import get_close_matches
 from string import Template
@@ -13,6 +14,7 @@ from deskmate.chat.commands.invocation import Invocation
 from deskmate.chat.posts import notices
 from deskmate.courses.rules import Rules
 from deskmate.courses.staff import courses_run_by
+from deskmate.delivery.outbox import Outgoing, PostKind
 from deskmate.errors import DeskmateError
 from deskmate.messages import Identity
 from deskmate.services.plugins import run_plugin_command
@@ -97,3 +99,9 @@ async def run_command(app: App, person: Identity, channel: str | None, text: str
         return str(error)
     close = "".join(f" Did you mean {name}?" for name in get_close_matches(word.lower(), COMMAND_NAMES, 1))
     return f"I have no such command.{close} /deskmate help lists them. To ask a question, mention me."
+
+
+async def send_late_reply(app: App, person: Identity, reply: str) -> None:
+    """Sends a command's reply as a direct message, because the platform no longer takes it where it was typed."""
+    notice = f"Your command has finished:\n{reply}"
+    await app.pool.run(app.outbox.put, Outgoing.to(person, PostKind.NOTICE, uuid.uuid4().hex, notice=notice))

@@ -10,7 +10,7 @@ from typing import Any
 import discord
 from discord.utils import escape_markdown, escape_mentions
 
-from deskmate.chat.posts.layout import THUMBS, picture_name, split_message, stretches
+from deskmate.chat.posts.layout import THUMBS, picture_name, split_message, stretches, without_hidden_links
 from deskmate.delivery.cards import FORM_CHARACTERS, Card, Form, Piece, Prose, Quoted, SmallPrint, Title
 from deskmate.delivery.platform import Part
 
@@ -94,6 +94,7 @@ def _texts(pieces: Sequence[Piece]) -> list[str]:
 def _markdown(piece: Piece) -> str:
     match piece:
         case Prose(text, is_markdown=True):
+            text = without_hidden_links(text)
             return text + "\n```" * (text.count("```") % 2)  # A reply that was cut short must not swallow its label.
         case Title(text):
             return f"**{_literal(text)}**"
@@ -109,5 +110,7 @@ def _markdown(piece: Piece) -> str:
 
 
 def _literal(text: str) -> str:
+    # escape_markdown breaks only the first link of a line, and leaves all markup up to the last one's end.
+    escaped = "]\\(".join(map(escape_markdown, text.split("](")))
     # "<t:…>" would show as a date, and "<#…>" as a channel.
-    return re.sub(r"<(?=[#@/:]|[ta]:)", r"\\<", escape_markdown(text))
+    return re.sub(r"<(?=[#@/:]|[ta]:)", r"\\<", escaped)

@@ -5,10 +5,16 @@ from pathlib import PurePath
 
 import discord
 
+from deskmate.chat.posts.layout import THUMBS
 from deskmate.delivery.platform import Address, Attachment, Incoming
-from deskmate.messages import Identity
+from deskmate.messages import Identity, Rating
 
 PLATFORM = "discord"
+_RATINGS = {thumb: rating for rating, thumb in THUMBS.items()}
+
+
+def rating_of(emoji: object) -> Rating | None:
+    return _RATINGS.get(str(emoji)[:1])  # The slice drops a skin tone.
 
 
 def home_of(channel: object) -> str | None:
@@ -28,7 +34,8 @@ def incoming(message: discord.Message, bot_user: int) -> Incoming | None:
     mentioned = {target.id for target in (*message.mentions, *message.role_mentions)}
     # Discord counts "Reply" as a mention. In a thread, that is often just thanks, so only typed mentions count there.
     meant = {*message.raw_mentions, *message.raw_role_mentions} if isinstance(channel, discord.Thread) else mentioned
-    text = re.sub(r"<@[!&]?(\d+)>", lambda mention: "" if int(mention[1]) in me else "@someone", message.content)
+    text = "\n".join([message.content, *(forwarded.content for forwarded in message.message_snapshots)])
+    text = re.sub(r"<@[!&]?(\d+)>", lambda mention: "" if int(mention[1]) in me else "@someone", text)
     text = re.sub(r"(?<!\S)@(everyone|here)\b", "", text)
     opens_post = isinstance(channel, discord.Thread) and message.id == channel.id
     if isinstance(channel, discord.Thread) and opens_post:
@@ -44,10 +51,15 @@ def incoming(message: discord.Message, bot_user: int) -> Incoming | None:
         is_addressed=not guild or not me.isdisjoint(meant),
         is_in_thread=isinstance(channel, discord.Thread) and not opens_post,
         is_for_others=bool(mentioned - me),
-        files=[_attachment(message, file) for file in message.attachments],
+        files=[_attachment(message, file) for file in files_in(message)],
         link=message.jump_url,
         revision=message.edited_at.timestamp() if message.edited_at else 0,
+        forwarded_from=next((snapshot.created_at for snapshot in message.message_snapshots), None),
     )
+
+
+def files_in(message: discord.Message) -> list[discord.Attachment]:
+    return [*message.attachments, *(file for forwarded in message.message_snapshots for file in forwarded.attachments)]
 
 
 def _attachment(message: discord.Message, file: discord.Attachment) -> Attachment:

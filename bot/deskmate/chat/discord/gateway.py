@@ -6,17 +6,18 @@ import re
 import sys
 from typing import Any
 
+import aiohttp
 import discord
 
 from deskmate.app import App
 from deskmate.chat import sql
-from deskmate.chat.commands import run_command
+from deskmate.chat.commands import run_command, send_late_reply
 from deskmate.chat.discord import content
-from deskmate.chat.discord.events import PLATFORM, home_of, incoming
+from deskmate.chat.discord.events import PLATFORM, home_of, incoming, rating_of
 from deskmate.chat.discord.platform import DiscordPlatform
 from deskmate.chat.discord.setup import NO_CONTENT, logging_in
 from deskmate.chat.incoming import buttons, receive
-from deskmate.chat.posts.layout import THUMBS
+from deskmate.chat.proxy import ProxyConnector
 from deskmate.delivery.cards import Action, Form
 from deskmate.delivery.platform import Post
 from deskmate.errors import DeskmateError
@@ -24,7 +25,6 @@ from deskmate.messages import Identity, Rating
 
 log = logging.getLogger(__name__)
 
-_RATINGS = {thumb: rating for rating, thumb in THUMBS.items()}
 # After 1,000 starts in a day, Discord resets the token. These allow at most 40 an hour.
 _FREE_STARTS, _START_SECONDS = 10, 120
 # discord.py waits out a rate limit up to this long, and raises RateLimited for a longer one. This is its minimum.
@@ -36,6 +36,7 @@ class DiscordGateway(discord.Client):
         intents = discord.Intents(guilds=True, messages=True, reactions=True, message_content=True)
         super().__init__(
             intents=intents,
+            connector=ProxyConnector(),
             allowed_mentions=discord.AllowedMentions.none(),
             max_ratelimit_timeout=_LONGEST_WAIT_SECONDS,
         )
@@ -50,8 +51,11 @@ class DiscordGateway(discord.Client):
             await interaction.response.defer(ephemeral=True)
             text = re.sub(r"<@!", "<@", command)
             reply = await run_command(app, _person(interaction), home_of(interaction.channel), text)
-            for piece in content.private_reply(reply):
-                await interaction.followup.send(piece, ephemeral=True, suppress_embeds=True)
+            try:
+                for piece in content.private_reply(reply):
+                    await interaction.followup.send(piece, ephemeral=True, suppress_embeds=True)
+            except (discord.HTTPException, aiohttp.ClientError, OSError):  # An interaction lasts only 15 minutes.
+                await send_late_reply(app, _person(interaction), reply)
 
     async def log_in(self) -> None:
         with logging_in():
@@ -112,9 +116,9 @@ class DiscordGateway(discord.Client):
         await receive.thread_deleted(self._app, PLATFORM, str(event.thread_id))
 
     async def on_raw_reaction_add(self, event: discord.RawReactionActionEvent) -> None:
-        if rating := _RATINGS.get((event.emoji.name or "")[:1]):  # The slice drops a skin tone.
+        if rating := rating_of(event.emoji):
             rater, post = Identity(PLATFORM, str(event.user_id)), Post(str(event.channel_id), str(event.message_id))
-            await buttons.rate(self._app, rater, post, rating, retract=event.event_type == "REACTION_REMOVE")
+            await buttons.react(self._app, rater, post, rating, retract=event.event_type == "REACTION_REMOVE")
 
     on_raw_reaction_remove = on_raw_reaction_add
 

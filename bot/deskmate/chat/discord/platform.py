@@ -10,11 +10,12 @@ from typing import Any
 
 import discord
 
-from deskmate.chat.discord import content
-from deskmate.chat.discord.events import PLATFORM, home_of, incoming
+from deskmate.chat.discord import content, sightings
+from deskmate.chat.discord.direct_messages import DirectMessagePace
+from deskmate.chat.discord.events import PLATFORM, files_in, home_of, incoming
 from deskmate.chat.discord.privacy import check_private
 from deskmate.chat.discord.setup import lacking
-from deskmate.delivery.platform import Address, Attachment, Incoming, Part, Post, Undeliverable
+from deskmate.delivery.platform import Address, Attachment, Incoming, Part, Post, Sighting, Undeliverable
 from deskmate.errors import DeskmateError, first_line
 
 _THREAD_NAME = "Question"  # The question's own words would stay there after an edit or an erasure.
@@ -33,9 +34,12 @@ class DiscordPlatform:
         self.connection_mark: object | None = None
         self._no_threads_until: dict[str, float] = {}
         """For each channel, when Discord's cooldown on new threads ends, by the monotonic clock."""
+        self._pace = DirectMessagePace()
+        self._direct_channels: dict[str, str] = {}
+        """Those opened so far, by person. discord.py remembers only 128, which is fewer than a large class."""
 
     async def send(self, to: Address, part: Part) -> Post:
-        with _delivering():
+        with _delivering(), self._pace.heeding_refusals():
             if to.thread and await self._opens_thread(to):
                 try:
                     return await self._send_in(to.thread, to, part)
@@ -86,13 +90,19 @@ class DiscordPlatform:
         return posts
 
     async def direct_channel(self, user: str) -> str:
-        with _delivering():
-            return str((await self._client.create_dm(discord.Object(user))).id)
+        if user not in self._direct_channels:
+            self._pace.take_turn(user)
+            with _delivering(), self._pace.heeding_refusals():
+                self._direct_channels[user] = str((await self._client.create_dm(discord.Object(user))).id)
+        return self._direct_channels[user]
+
+    async def describe(self, file: Attachment) -> Attachment:
+        return file
 
     async def download(self, file: Attachment) -> bytes:
         channel, message, attachment = file.locator.split("/")
         with suppress(discord.NotFound, discord.Forbidden):
-            for attached in (await self._message(Post(channel, message)).fetch()).attachments:
+            for attached in files_in(await self._message(Post(channel, message)).fetch()):
                 if str(attached.id) == attachment:
                     return await attached.read()
         raise DeskmateError("Discord no longer has it; send it again")
@@ -149,6 +159,16 @@ class DiscordPlatform:
                     message = self._client.user and incoming(raw, self._client.user.id)
                     if message and (written_at := raw.edited_at or raw.created_at) > since:
                         yield replace(message, written_at=written_at)
+
+    async def look_again(
+        self, channel: str, thread: str | None, messages: Collection[str], *, is_in_thread: bool
+    ) -> dict[str, Sighting]:
+        try:
+            return await sightings.look_again(self._client, channel, messages)
+        except (discord.Forbidden, discord.NotFound) as error:
+            # Deleting a thread deletes its messages. Deleting a whole channel does not take back its documents.
+            is_deleted = is_in_thread and sightings.is_channel_gone(error)
+            return dict.fromkeys(messages, Sighting(is_deleted=True)) if is_deleted else {}
 
     def _message(self, post: Post) -> discord.PartialMessage:
         return self._client.get_partial_messageable(int(post.channel)).get_partial_message(int(post.message))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import aiohttp
 import discord
 
+from deskmate.chat.proxy import NETWORK_ADVICE, ProxyConnector
 from deskmate.errors import DeskmateError, first_line
 
 PERMISSIONS = discord.Permissions(
@@ -18,7 +19,8 @@ PERMISSIONS = discord.Permissions(
     send_messages_in_threads=True,
 )
 NO_CONTENT = (
-    "Discord withholds the text of messages. Switch on Message Content Intent on the developer portal's Bot page."
+    "Discord withholds the text of messages. Switch on Message Content Intent on the developer portal's Bot page. "
+    "If the bot's servers have 10,000 people or more, apply for it there, since Discord must review the bot first."
 )
 
 
@@ -38,7 +40,7 @@ def lacking(permissions: discord.Permissions) -> list[str]:
 
 
 async def check_token(token: str) -> DiscordInstallation:
-    async with discord.Client(intents=discord.Intents.none()) as client:
+    async with discord.Client(intents=discord.Intents.none(), connector=ProxyConnector()) as client:
         with logging_in():
             await client.login(token)
             application = await client.application_info()
@@ -69,4 +71,4 @@ def logging_in() -> Iterator[None]:
             "Discord refused DISCORD_TOKEN. Set it to the token from the Bot page of the developer portal."
         ) from error
     except (discord.HTTPException, aiohttp.ClientError, OSError) as error:
-        raise DeskmateError(f"Cannot reach Discord: {first_line(error)}. Check the network, and try again.") from error
+        raise DeskmateError(f"Cannot reach Discord: {first_line(error)}. {NETWORK_ADVICE}") from error

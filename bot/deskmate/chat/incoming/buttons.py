@@ -4,6 +4,7 @@ from string import Template
 
 from deskmate.answering.wording import THANKS
 from deskmate.app import App
+from deskmate.chat import sql
 from deskmate.chat.incoming import uploads
 from deskmate.chat.posts import notices
 from deskmate.chat.posts.sources import pages_of, source_key
@@ -61,6 +62,12 @@ async def rate(app: App, person: Identity, post: Post, rating: Rating, *, retrac
             return Form(f"{Action.REASON}:{row.id}", "Rating saved", "What was wrong?", note)
     except DeskmateError as error:
         return str(error)
+
+
+async def react(app: App, person: Identity, post: Post, rating: Rating, *, retract: bool) -> None:
+    """A thumb as an emoji is a rating. It is also recorded, so that recheck.py can tell what changed unheard."""
+    await rate(app, person, post, rating, retract=retract)
+    await app.pool.run(sql.drop_reaction if retract else sql.note_reaction, **vars(person), **vars(post), rating=rating)
 
 
 async def submit(app: App, person: Identity, form_id: str, text: str) -> str:

@@ -43,6 +43,8 @@ async def _store(app: App, message: Incoming) -> None:
         runs = await courses_run_by(connection, message.author)
         is_staff = binding.course_id in runs if binding else bool(runs) and not message.home_channel
         kind = await _kind_of(connection, message, binding, is_staff)
+        if kind == MessageKind.ANNOUNCEMENT and message.forwarded_from:
+            message = replace(message, written_at=message.forwarded_from)  # Its "tomorrow" counts from then.
         if not kind or not (received := await inbox.store(connection, message, kind)):
             return
         others = await sql.other_questions(connection, **vars(received))

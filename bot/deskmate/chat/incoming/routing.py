@@ -92,6 +92,7 @@ async def read_files(app: App, message: Received, *, give_up: bool = False) -> N
 
 
 async def _text_of(app: App, platform: Platform, file: Attachment) -> str:
+    file = await platform.describe(file)
     is_text = file.media_type.startswith("text/") or PurePath(file.name).suffix.lower() in (".txt", ".log")
     if file.size > MAX_FILE_BYTES or not (is_text or is_supported(file.name)):
         return ""

@@ -53,7 +53,8 @@ async def take_upload(app: App, message: Received, *, give_up: bool = False) -> 
 
 
 async def _take(app: App, message: Received) -> None:
-    files, text = message.files or (), message.text or "" if message.kind == MessageKind.UPLOAD else ""
+    files = [await app.platforms[message.platform].describe(file) for file in message.files or ()]
+    text = message.text or "" if message.kind == MessageKind.UPLOAD else ""
     async with app.pool.connection() as connection:
         message = replace(message, course_id=await _course_for(connection, message))
         rules = await rules_of(connection, message.course_id)

@@ -13,7 +13,7 @@ from deskmate.courses.rules import rules_of
 from deskmate.delivery import inbox, outbox
 from deskmate.delivery.cards import Action, Button, Card, Prose
 from deskmate.delivery.outbox import Outgoing, PostKind
-from deskmate.delivery.platform import Platform, Undeliverable
+from deskmate.delivery.platform import Platform, Postponed, Undeliverable
 from deskmate.tickets.notifications import card_failed
 
 log = logging.getLogger(__name__)
@@ -34,6 +34,10 @@ _LABELS: dict[Action, Template | str] = {
 async def post(app: App, platform: Platform, outbox_id: int) -> None:
     try:
         await app.outbox.deliver(platform, outbox_id, partial(_compose, app))
+    except Postponed as wait:
+        async with app.pool.connection() as connection:
+            if row := await outbox.load(connection, outbox_id):
+                await app.outbox.postpone(connection, row, wait.seconds)
     except Undeliverable as reason:
         log.warning("Message %s cannot be posted: %s", outbox_id, reason)
         async with app.pool.connection() as connection:

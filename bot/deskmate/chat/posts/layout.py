@@ -12,6 +12,18 @@ from deskmate.messages import Rating
 THUMBS = {Rating.UP: "👍", Rating.DOWN: "👎"}
 _FENCE = re.compile(r"\s*```([\w+#-]{0,20})")
 _FENCE_ROOM = 32  # For a reopened fence with its language, and a closing one.
+_CODE_OR_LINK = re.compile(r"\\[\\`]|```.*?```|(?<!`)`[^`\n]+`(?!`)|(?P<label_end>\](?=[(:]))", re.DOTALL)
+_BEFORE_ADDRESS = re.compile(r"\](?=[(:]\s*<?\w+://)|<(?=\w+:[^\s<>|]*\|)")
+
+
+def without_hidden_links(markdown: str) -> str:
+    """Breaks each link that would show other words than its address, since a student can dictate one to the model.
+
+    A zero-width space does that. Code keeps its `calls[0](x)`, but not a whole address after a label, in case the
+    platform does not take it for code.
+    """
+    broken = _CODE_OR_LINK.sub(lambda found: "]\u200b" if found["label_end"] else found[0], markdown)
+    return _BEFORE_ADDRESS.sub("\\g<0>\u200b", broken)
 
 
 def stretches(quote: Quoted) -> list[tuple[str, bool]]:

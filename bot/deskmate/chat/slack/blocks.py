@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from deskmate.chat.posts.layout import THUMBS, picture_name, split_message, stretches
+from deskmate.chat.posts.layout import THUMBS, picture_name, split_message, stretches, without_hidden_links
 from deskmate.delivery.cards import FORM_CHARACTERS, Button, Card, Form, Piece, Prose, Quoted, SmallPrint, Title
 from deskmate.delivery.platform import PICTURE, Part
 
@@ -97,7 +97,7 @@ def _blocks(piece: Piece) -> Iterator[tuple[Block, str]]:
         for text in split_message(whole, _PIECE_BYTES, _size):
             match piece:
                 case Prose(is_markdown=True):
-                    yield {"type": "markdown", "text": _defused(text)}, text
+                    yield {"type": "markdown", "text": _defused(without_hidden_links(text))}, text
                 case SmallPrint():
                     yield {"type": "context", "elements": [_plain(text)]}, text
                 case Quoted():

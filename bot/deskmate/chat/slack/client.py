@@ -11,16 +11,19 @@ from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
+from deskmate.chat.proxy import proxied_session
+
 _POST = "chat.postMessage"
 # Each limit is (calls, seconds), for the methods whose names start with the key.
 _LIMITS: dict[str | tuple[str, ...], tuple[int, float]] = {
     _POST: (1, 1.1),
     # These come in bursts. Spreading them over the minute keeps within Slack's limit of 50, even across a restart.
-    ("chat.update", "chat.delete", "conversations.history", "conversations.replies"): (4, 5.3),
-    ("auth.", "chat.postEphemeral", "files.get", "files.complete", "users.info", "views."): (100, 61),
+    ("chat.update", "chat.delete", "conversations.history", "conversations.replies", "reactions."): (4, 5.3),
+    ("auth.", "chat.postEphemeral", "files.get", "files.complete", "files.info", "users.info", "views."): (100, 61),
     "": (50, 61),
 }
 _TRIES = 6
+_CALL_SECONDS = 30
 _PASSING_ERRORS = {
     "ratelimited",
     "rate_limited",
@@ -47,9 +50,13 @@ class _Allowance:
 
 class PacedClient(AsyncWebClient):
     def __init__(self, token: str, api_url: str) -> None:
+        self.http = proxied_session(_CALL_SECONDS)
         # The default handler sends again after a lost connection, and so can post twice.
-        super().__init__(token, api_url.rstrip("/") + "/", retry_handlers=[])
+        super().__init__(token, api_url.rstrip("/") + "/", session=self.http, retry_handlers=[])
         self._allowances: dict[tuple[str, str], _Allowance] = defaultdict(_Allowance)
+
+    async def aclose(self) -> None:
+        await self.http.close()
 
     async def api_call(self, api_method: str, **request: Any) -> AsyncSlackResponse:
         """Waits for the rate limit, which Slack counts by channel for posts and by method for everything else."""

@@ -7,7 +7,9 @@ from deskmate.delivery.platform import Address, Attachment, Incoming
 from deskmate.messages import Identity, Rating
 
 PLATFORM = "slack"
-REACTIONS = {"+1": Rating.UP, "thumbsup": Rating.UP, "-1": Rating.DOWN, "thumbsdown": Rating.DOWN}
+_REACTIONS = {"+1": Rating.UP, "thumbsup": Rating.UP, "-1": Rating.DOWN, "thumbsdown": Rating.DOWN}
+FILE_ID = "id:"
+"""The start of the locator of a file of which only the id is known so far."""
 _WRITTEN_BY_A_PERSON = (None, "thread_broadcast", "file_share")
 _MENTION = re.compile(r"<@(\w+)(?:\|[^<>]*)?>")
 
@@ -36,7 +38,7 @@ def incoming(message: dict[str, Any], channel: str, bot_user: str, workspace_url
         is_addressed=is_direct(channel) or bot_user in mentioned,
         is_in_thread=is_in_thread,
         is_for_others=any(user != bot_user for user in mentioned),
-        files=[_attachment(file) for file in message.get("files", []) if file.get("mode") != "tombstone"],
+        files=[attachment(file) for file in message.get("files", []) if file.get("mode") != "tombstone"],
         link=link if workspace_url else None,
         revision=float(message.get("edited", {}).get("ts", 0)),
     )
@@ -45,8 +47,16 @@ def incoming(message: dict[str, Any], channel: str, bot_user: str, workspace_url
 def deleted_ts(event: dict[str, Any]) -> str | None:
     """The message that the event deletes, if any. Slack turns one that has replies into a tombstone instead."""
     changed = event.get("message", {})
-    deleted: str | None = changed["ts"] if changed.get("subtype") == "tombstone" else event.get("deleted_ts")
+    deleted: str | None = changed["ts"] if is_tombstone(changed) else event.get("deleted_ts")
     return deleted
+
+
+def is_tombstone(message: dict[str, Any]) -> bool:
+    return message.get("subtype") == "tombstone"
+
+
+def rating_of(reaction: str) -> Rating | None:
+    return _REACTIONS.get(reaction.partition("::")[0])  # A skin tone follows the colons.
 
 
 def command_text(text: str) -> str:
@@ -55,7 +65,9 @@ def command_text(text: str) -> str:
     return " ".join(f"<@{piece}>" if number % 2 else _as_typed(piece) for number, piece in enumerate(pieces))
 
 
-def _attachment(file: dict[str, Any]) -> Attachment:
+def attachment(file: dict[str, Any]) -> Attachment:
+    if file.get("file_access") == "check_file_info":
+        return Attachment("A file", 0, "", FILE_ID + file["id"])
     address = file.get("url_private_download") or file.get("url_private") or ""
     return Attachment(file.get("name") or "file", file.get("size", 0), file.get("mimetype", ""), address)
 

@@ -8,17 +8,16 @@ from contextlib import suppress
 from typing import Any
 
 import aiohttp
-from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncAck, AsyncApp
 from slack_sdk.errors import SlackApiError
 from slack_sdk.webhook.async_client import AsyncWebhookClient
 
 from deskmate.app import App
-from deskmate.chat.commands import run_command
+from deskmate.chat.commands import run_command, send_late_reply
 from deskmate.chat.incoming import buttons, receive
 from deskmate.chat.slack import blocks
 from deskmate.chat.slack.client import PacedClient
-from deskmate.chat.slack.events import PLATFORM, REACTIONS, command_text, deleted_ts, is_direct
+from deskmate.chat.slack.events import PLATFORM, command_text, deleted_ts, is_direct, rating_of
 from deskmate.chat.slack.platform import SlackPlatform
 from deskmate.chat.slack.setup import check_tokens
 from deskmate.delivery.cards import Action, Form
@@ -27,7 +26,6 @@ from deskmate.messages import Identity, Rating
 
 log = logging.getLogger(__name__)
 
-_SOCKET_URL_SECONDS = 60
 _ACKNOWLEDGE_SECONDS = 2  # Slack allows three.
 
 
@@ -40,7 +38,8 @@ class SlackGateway:
         self.platform = SlackPlatform(self._client)
 
     async def log_in(self) -> None:
-        self.platform.installation = installation = await check_tokens(self._client, self._app_token)
+        installation = await check_tokens(self._client.token or "", self._app_token, self._client.base_url)
+        self.platform.installation = installation
         if installation.missing_scopes:
             log.warning("%s", installation.shortfall)
 
@@ -51,22 +50,12 @@ class SlackGateway:
         bolt.view(blocks.FORM_CALLBACK)(self._on_form)
         bolt.command(re.compile(""))(self._on_command)
         bolt.event(re.compile(""))(self._on_event)
-        handler = AsyncSocketModeHandler(bolt, self._app_token)
-        handler.client.wss_uri = self.platform.installation.socket_url
-        self.platform.socket = handler.client
-        connecting = asyncio.create_task(handler.connect_async())  # type: ignore[no-untyped-call]
-        try:
-            while True:
-                await asyncio.sleep(_SOCKET_URL_SECONDS)
-                if self.platform.connection_mark is None:
-                    handler.client.wss_uri = None  # Otherwise the SDK retries an expired URL for ever.
-        finally:
-            connecting.cancel()
-            await handler.close_async()  # type: ignore[no-untyped-call]
+        await self.platform.socket.listen(bolt, self._app_token, self.platform.installation.socket_url)
 
     async def aclose(self) -> None:
         for task in self._responding:
             task.cancel()
+        await self._client.aclose()
 
     async def _on_event(self, event: dict[str, Any]) -> None:
         """Listens to every kind of event, because Bolt does not acknowledge one that has no listener."""
@@ -78,10 +67,10 @@ class SlackGateway:
             elif (raw is event or "edited" in raw) and (message := self.platform.read(raw, event["channel"])):
                 await receive.message_arrived(self._app, message)
         elif event["type"] in ("reaction_added", "reaction_removed"):
-            rating, item = REACTIONS.get(event["reaction"].partition("::")[0]), event["item"]
+            rating, item = rating_of(event["reaction"]), event["item"]
             if rating and item["type"] == "message":
                 rater, retract = Identity(PLATFORM, event["user"]), event["type"] == "reaction_removed"
-                await buttons.rate(self._app, rater, Post(item["channel"], item["ts"]), rating, retract=retract)
+                await buttons.react(self._app, rater, Post(item["channel"], item["ts"]), rating, retract=retract)
 
     async def _on_click(self, ack: AsyncAck, body: dict[str, Any], action: dict[str, Any]) -> None:
         person, post = Identity(PLATFORM, body["user"]["id"]), Post(body["channel"]["id"], body["message"]["ts"])
@@ -125,7 +114,9 @@ class SlackGateway:
         await ack(**blocks.private_reply(running.result() if is_done else "Working on it…"))
 
     async def _reply_late(self, running: Awaitable[str], command: dict[str, Any]) -> None:
-        """Replies through the command's response_url, which works even where the bot is not in the channel."""
-        reply = blocks.private_reply(await running)
+        """Replies through the command's response_url, which works in any channel but only for 30 minutes."""
+        text, hook = await running, AsyncWebhookClient(command["response_url"], session=self._client.http)
         with suppress(aiohttp.ClientError, TimeoutError):
-            await AsyncWebhookClient(command["response_url"]).send_dict({**reply, "response_type": "ephemeral"})
+            if (await hook.send_dict({**blocks.private_reply(text), "response_type": "ephemeral"})).status_code == 200:
+                return
+        await send_late_reply(self._app, Identity(PLATFORM, command["user_id"]), text)

@@ -9,14 +9,15 @@ from typing import Any
 
 import aiohttp
 from slack_sdk.errors import SlackApiError
-from slack_sdk.socket_mode.aiohttp import SocketModeClient
 from yarl import URL
 
-from deskmate.chat.slack import blocks
+from deskmate.chat.proxy import proxied_session
+from deskmate.chat.slack import blocks, sightings
 from deskmate.chat.slack.client import PacedClient, refusal_in
-from deskmate.chat.slack.events import PLATFORM, incoming
+from deskmate.chat.slack.events import FILE_ID, PLATFORM, attachment, incoming
 from deskmate.chat.slack.setup import SlackInstallation
-from deskmate.delivery.platform import Address, Attachment, Incoming, Part, Post, Undeliverable
+from deskmate.chat.slack.socket_mode import SlackSocket
+from deskmate.delivery.platform import Address, Attachment, Incoming, Part, Post, Sighting, Undeliverable
 from deskmate.documents.formats import check_size
 from deskmate.errors import DeskmateError
 
@@ -32,7 +33,7 @@ class SlackPlatform:
     def __init__(self, client: PacedClient) -> None:
         self.client = client
         self.installation = SlackInstallation("", "", "", "", [])
-        self.socket: SocketModeClient | None = None
+        self.socket = SlackSocket()
         self._names: dict[str, str] = {}
         self._channel_names: dict[str, tuple[float, str | None]] = {}
         self._joined: dict[str, tuple[float, set[str]]] = {}
@@ -43,8 +44,7 @@ class SlackPlatform:
 
     @property
     def connection_mark(self) -> object | None:
-        session = self.socket and self.socket.current_session
-        return session if session is not None and not session.closed else None
+        return self.socket.mark
 
     def read(self, message: dict[str, Any], channel: str) -> Incoming | None:
         return incoming(message, channel, self.installation.bot_user, self.installation.workspace_url)
@@ -84,14 +84,23 @@ class SlackPlatform:
         with _delivering():
             return str((await self.client.conversations_open(users=user))["channel"]["id"])
 
+    async def describe(self, file: Attachment) -> Attachment:
+        """A message in a channel that is shared with another workspace gives only the ids of its files."""
+        if file.locator.startswith(FILE_ID):
+            with suppress(Undeliverable), _delivering():
+                return attachment((await self.client.files_info(file=file.locator.removeprefix(FILE_ID)))["file"])
+        return file
+
     async def download(self, file: Attachment) -> bytes:
+        if file.locator.startswith(FILE_ID):
+            raise DeskmateError("Slack would not tell me about it; send it to me in a direct message")
         # The request carries the bot's token, so it may only go to Slack. aiohttp drops the token if it is redirected
         # to another host.
         url = URL(file.locator)
         if not url.absolute or url.origin() not in (_FILE_HOST, URL(self.client.base_url).origin()):
             raise DeskmateError("Slack has only a link to it; download the file, and drop that")
         headers = {"Authorization": f"Bearer {self.client.token}"}
-        async with aiohttp.ClientSession() as session, session.get(url, headers=headers) as reply:
+        async with proxied_session() as session, session.get(url, headers=headers) as reply:
             if reply.status == 429 or reply.status >= 500:
                 reply.raise_for_status()
             data = bytearray()
@@ -153,6 +162,13 @@ class SlackPlatform:
         for are_announcements in (True, False):
             async for message in self._missed_in([c for c in channels if (c in reread) == are_announcements], since):
                 yield message
+
+    async def look_again(
+        self, channel: str, thread: str | None, messages: Collection[str], *, is_in_thread: bool
+    ) -> dict[str, Sighting]:
+        with suppress(Undeliverable), _delivering():
+            return await sightings.look_again(self.client, channel, thread, messages)
+        return {}
 
     async def _missed_in(self, channels: Sequence[str], since: datetime) -> AsyncIterator[Incoming]:
         threads = []

@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import aclosing, contextmanager
 from dataclasses import dataclass
 from urllib.parse import urlencode
 
 import aiohttp
 from slack_sdk.errors import SlackApiError
 
+from deskmate.chat.proxy import NETWORK_ADVICE
 from deskmate.chat.slack.client import PacedClient, refusal_in
 from deskmate.errors import DeskmateError, first_line
 
@@ -72,13 +73,14 @@ class SlackInstallation:
         )
 
 
-async def check_tokens(client: PacedClient, app_token: str) -> SlackInstallation:
+async def check_tokens(bot_token: str, app_token: str, api_url: str) -> SlackInstallation:
     """Checks both tokens and the scopes. Slack does not report an app's events, so those cannot be checked."""
-    with _checking("SLACK_BOT_TOKEN", "the Bot User OAuth Token (xoxb-…) from the app's OAuth & Permissions page"):
-        identity = await client.auth_test()
-    # The socket client would retry a bad token for ever, so it is checked here.
-    with _checking("SLACK_APP_TOKEN", "an app-level token (xapp-…) with connections:write from Basic Information"):
-        socket_url = (await client.apps_connections_open(app_token=app_token))["url"]
+    async with aclosing(PacedClient(bot_token, api_url)) as client:
+        with _checking("SLACK_BOT_TOKEN", "the Bot User OAuth Token (xoxb-…) from the app's OAuth & Permissions page"):
+            identity = await client.auth_test()
+        # The socket client would retry a bad token for ever, so it is checked here.
+        with _checking("SLACK_APP_TOKEN", "an app-level token (xapp-…) with connections:write from Basic Information"):
+            socket_url = (await client.apps_connections_open(app_token=app_token))["url"]
     granted = identity.headers.get("x-oauth-scopes")
     missing = [scope for scope in SCOPES if granted is not None and scope not in granted.replace(" ", "").split(",")]
     return SlackInstallation(
@@ -93,4 +95,4 @@ def _checking(setting: str, right_token: str) -> Iterator[None]:
     except (SlackApiError, aiohttp.ClientError, TimeoutError) as error:
         if isinstance(error, SlackApiError) and (code := refusal_in(error)):
             raise DeskmateError(f"Slack refused {setting} ({code}). Set it to {right_token}.") from error
-        raise DeskmateError(f"Cannot reach Slack: {first_line(error)}. Check the network, and try again.") from error
+        raise DeskmateError(f"Cannot reach Slack: {first_line(error)}. {NETWORK_ADVICE}") from error

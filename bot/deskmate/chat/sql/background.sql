@@ -6,6 +6,28 @@ SELECT heard_until FROM gateways WHERE platform = :platform;
 -- name: set_heard_until!
 INSERT INTO gateways VALUES (:platform, :at) ON CONFLICT (platform) DO UPDATE SET heard_until = :at;
 
+-- name: note_connected!
+INSERT INTO gateways (platform, connected_at) VALUES (:platform, now())
+ON CONFLICT (platform) DO UPDATE SET connected_at = now();
+
+-- name: watched_places
+-- Groups by channel and thread the messages and answers since then, and all older messages that made documents.
+-- Places with documents come first, and then the newest. Such a message is read with its channel if it is in no thread.
+WITH watched AS (
+    SELECT channel, CASE WHEN kind = 'question' OR reply_thread <> message THEN reply_thread END AS thread, message,
+        kind, channel <> home_channel AS is_in_thread, received_at AS at
+    FROM inbox WHERE platform = :platform AND author IS NOT NULL AND NOT is_erased
+      AND (received_at > :since OR kind = 'announcement' OR cardinality(documents) > 0)
+    UNION ALL
+    SELECT posts.channel, thread, message, 'answer', false, created_at FROM outbox JOIN posts ON outbox_id = id
+    WHERE platform = :platform AND kind = 'reply' AND notice IS NULL AND NOT is_withdrawn AND created_at > :since
+      AND message IS NOT NULL AND has_known_reactions)
+SELECT channel, thread, coalesce(bool_or(is_in_thread), false) AS is_in_thread,
+    coalesce(array_agg(message ORDER BY at) FILTER (WHERE kind <> 'answer'), '{}') AS messages,
+    coalesce(array_agg(message ORDER BY at) FILTER (WHERE kind = 'answer'), '{}') AS answers,
+    bool_or(kind = 'announcement') AS has_announcements, min(at) AS began_at
+FROM watched GROUP BY channel, thread ORDER BY bool_or(kind IN ('announcement', 'upload')) DESC, max(at) DESC;
+
 -- name: has_posted_on$
 SELECT true FROM outbox WHERE platform = :platform LIMIT 1;
 

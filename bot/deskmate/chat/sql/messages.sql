@@ -44,3 +44,21 @@ RETURNING (SELECT audience FROM documents WHERE course_id = inbox.course_id AND 
 
 -- name: note_documents!
 UPDATE inbox SET documents = :documents, course_id = :course_id WHERE id = :id;
+
+{% set reaction %}
+SELECT outbox_id, posts.message, person_id, :rating FROM posts JOIN outbox ON id = outbox_id
+    JOIN identities USING (platform)
+WHERE platform = :platform AND posts.channel = :channel AND posts.message = :message AND kind = 'reply'
+  AND platform_user = :user
+{% endset %}
+
+-- name: note_reaction!
+INSERT INTO reactions {{ reaction }} ON CONFLICT DO NOTHING;
+
+-- name: drop_reaction!
+DELETE FROM reactions WHERE (outbox_id, message, person_id, rating) IN ({{ reaction }});
+
+-- name: reactions_on
+SELECT reactions.message, platform_user AS user, rating
+FROM reactions JOIN posts USING (outbox_id, message) JOIN identities USING (person_id)
+WHERE platform = :platform AND channel = :channel AND message = ANY(:posts);

@@ -15,7 +15,7 @@ SELECT queue_name AS queue, status::text, count(*) AS value FROM procrastinate_j
 SELECT count(*) AS value FROM procrastinate_workers WHERE last_heartbeat > now() - interval '15 seconds';
 
 -- name: gateway_silence
-SELECT platform, extract(epoch FROM now() - heard_until) AS value FROM gateways;
+SELECT platform, extract(epoch FROM now() - connected_at) AS value FROM gateways;
 
 -- name: open_ticket_count
 SELECT count(*) AS value FROM tickets WHERE raised_at IS NOT NULL;
