@@ -342,6 +342,9 @@ async def slack_chat(settings):
         settings = settings.model_copy(update={**tokens, "slack_api_url": slack.variables["DESKMATE_SLACK_API_URL"]})
         async with open_app(settings) as app, open_bot(app) as bot:
             [gateway] = bot.gateways
+            # Slack must have the messages that a stored database knows, or the bot would find them deleted.
+            known = 'SELECT channel, message AS ts, author AS "user" FROM inbox WHERE author IS NOT NULL'
+            slack.messages += await app.pool.run(fetch_all, known)
             await gateway.log_in()
             async with _running(gateway.listen(), bot.work()):
                 await eventually(lambda: slack.socket is not None)

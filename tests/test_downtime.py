@@ -11,6 +11,8 @@ from chats import discord_chat, slack_chat
 from conftest import SYLLABUS, add
 from deskmate.chat.background import catch_up, recheck
 from deskmate.chat.slack import client
+from deskmate.db.pool import fetch_all
+from deskmate.services import sql as services_sql
 
 MIDTERM = "When is the first midterm?"
 
@@ -48,6 +50,14 @@ async def ratings(chat, *people):
     rows = await chat.sql("SELECT platform_user, rating FROM ratings JOIN identities USING (person_id)")
     names = {chat.user(person): person for person in people}
     return {names[row["platform_user"]]: row["rating"] for row in rows}
+
+
+async def until_gateway_has(chat, condition):
+    """The condition's parameter is the present time."""
+    now = datetime.now(UTC)
+    async with asyncio.timeout(60):
+        while not await chat.sql(f"SELECT FROM gateways WHERE {condition}", now):
+            await asyncio.sleep(0.1)
 
 
 async def readable(chat):
@@ -135,6 +145,15 @@ async def test_on_slack_a_failed_or_partial_read_or_an_expired_message_is_no_del
         await recheck.recheck_patiently(chat.app, platform, failed)
         assert await rooms() == ["expired", "partial", "refused"]
 
+        # While catching up is stuck, the bot is still connected, and the metric of outages says so.
+        async with chat.unheard():
+            slack.errors = {"CBUSY": "internal_error"}
+        await until_gateway_has(chat, "connected_at > %s AND connected_at > heard_until + interval '1 second'")
+        async with chat.app.pool.connection() as connection:
+            [silence] = await services_sql.gateway_silence(connection)
+            [behind] = await fetch_all(connection, "SELECT extract(epoch FROM now() - heard_until) s FROM gateways")
+        assert silence["value"] < behind["s"] - 1
+
 
 async def test_on_discord_a_failed_or_empty_read_is_no_deletion_but_a_deleted_thread_is(quick, down):
     async with discord_chat(quick) as chat:
@@ -159,3 +178,10 @@ async def test_on_discord_a_failed_or_empty_read_is_no_deletion_but_a_deleted_th
         assert await readable(chat) == [*["Announcement"] * 6, "syllabus.md"]
         assert await ratings(chat, "bo") == {"bo": "up"}
         assert "zebra" not in await chat.stored_words()
+
+        # A session that Discord resumes has missed nothing, so nothing is read again.
+        requests = len(chat.env.http_requests)
+        await chat.env.bot.on_disconnect()
+        await chat.env.bot.on_resumed()
+        await until_gateway_has(chat, "heard_until > %s")
+        assert len(chat.env.http_requests) == requests

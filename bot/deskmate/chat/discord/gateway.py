@@ -42,6 +42,7 @@ class DiscordGateway(discord.Client):
         )
         self._app = app
         self._token = token
+        self._mark = object()
         self.platform = DiscordPlatform(self)
         self.tree = discord.app_commands.CommandTree(self)
 
@@ -85,9 +86,11 @@ class DiscordGateway(discord.Client):
         await self.close()
 
     async def on_ready(self) -> None:
-        self.platform.connection_mark = object()
+        self.platform.connection_mark = self._mark = object()
 
-    on_resumed = on_ready
+    async def on_resumed(self) -> None:
+        """Discord has replayed the events of the gap, so there is nothing to catch up on."""
+        self.platform.connection_mark = self._mark
 
     async def on_disconnect(self) -> None:
         self.platform.connection_mark = None
@@ -95,7 +98,8 @@ class DiscordGateway(discord.Client):
     async def on_error(self, event_method: str, /, *args: Any, **kwargs: Any) -> None:
         """Discord never resends an event, so a new mark makes catch_up.py fetch what could not be stored."""
         log.warning("Discord's event %s failed: %s", event_method, type(sys.exception()).__name__)
-        self.platform.connection_mark = self.platform.connection_mark and object()
+        self._mark = object()
+        self.platform.connection_mark = self.platform.connection_mark and self._mark
 
     async def on_message(self, message: discord.Message) -> None:
         if self.user and (heard := incoming(message, self.user.id)):
