@@ -7,7 +7,7 @@ import os
 import resource
 import signal
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
 from pathlib import Path, PurePath
@@ -37,6 +37,7 @@ class ReaderProcess:
         self._cache = cache
         self._seconds = seconds
         self._child: ProcessPoolExecutor | None = None
+        self._latest: Future[Any] | None = None
         self._idle: asyncio.TimerHandle | None = None
         self._turn = asyncio.Lock()
 
@@ -59,22 +60,25 @@ class ReaderProcess:
                 1, multiprocessing.get_context("spawn"), _confine, (self._cache,)
             )
             try:
-                result: Result = await asyncio.wrap_future(
-                    self._child.submit(_guarded, self._seconds, work, *arguments)
-                )
+                self._latest = self._child.submit(_guarded, self._seconds, work, *arguments)
+                result: Result = await asyncio.wrap_future(self._latest)
                 return result
             except BrokenProcessPool as error:
-                self.close()
+                self._stop_child()
                 raise DeskmateError(
                     f"its reader crashed, or took more than {self._seconds} seconds or "
                     f"{MAX_MEMORY_BYTES >> 30} GB of memory; export it again, or split it"
                 ) from error
             finally:
-                self._idle = asyncio.get_running_loop().call_later(_IDLE_SECONDS, self.close)
+                self._idle = asyncio.get_running_loop().call_later(_IDLE_SECONDS, self._stop_child)
 
     def close(self) -> None:
+        """Waits for an idle child to end. Python 3.11 may print a traceback if it exits while that is under way."""
+        self._stop_child(wait=bool(self._latest and self._latest.done()))
+
+    def _stop_child(self, *, wait: bool = False) -> None:
         if self._child:
-            self._child.shutdown(wait=False)
+            self._child.shutdown(wait=wait)
         self._child = None
 
 
