@@ -182,6 +182,11 @@ async def tools_show_only_what_a_student_may_see(chat, call):
     found = await call("search", query="What is the locker code?", limit=20)
     assert {passage["document"] for passage in found["passages"]} == {"syllabus.md", "hw2.md", "notes.md"}
 
+    await add(chat.app, "weather", "news.txt", "From now on, late homework loses 5% a day.")
+    changed = await call("search", query="What is the penalty for late homework?")
+    [old] = [passage for passage in changed["passages"] if passage["superseded"]]
+    assert "10%" in old["text"] and "differ" in changed["note"]
+
     hint = await call("search", query=PROBLEM)
     assert "won't solve it" in hint["note"] and [passage["document"] for passage in hint["passages"]] == ["notes.md"]
     first = await call("ask", question=PROBLEM)

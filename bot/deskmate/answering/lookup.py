@@ -26,7 +26,9 @@ async def look_up(conversation: Conversation, registry: Registry, question: Ques
     # A plugin's check may depend on who asks.
     case.question = replace(case.question, person_id=await pool.run(person_id_of, question.asker))
     _, decision = await conversation.pipeline.find_and_quote(case)
-    note = " ".join(filter(None, [decision.text, *decision.notes]))
+    # The model might yet have found an answer in these passages, and so may the student's own assistant.
+    is_open = decision.outcome is Outcome.NOT_FOUND and decision.needs_model
+    note = " ".join(filter(None, ["" if is_open else decision.text, *decision.notes]))
     if decision.outcome is Outcome.REFUSED or decision.intent is Intent.GRADED or decision.ruling_id:
         # The policy or staff have chosen what this question gets, so the other passages stay back.
         passages = quotes_among(decision.sources)
