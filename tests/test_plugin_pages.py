@@ -13,7 +13,6 @@ from conftest import add
 from consoles import console, signed_in
 from deskmate.messages import Identity, Question
 from deskmate.plugin import ConsolePage, PageField, PageForm, PageRow, PageSection
-from test_plugins import install  # noqa: F401
 
 pytestmark = pytest.mark.slow
 LABS = "Lab,Topic,Due\n1,Sockets,2031-01-29\n2,Caching,2031-02-12\n3,Routing,2031-02-26\n4,Queues,2031-03-12\n"
@@ -69,7 +68,7 @@ async def test_deadlines_are_seen_corrected_and_confirmed_in_the_browser(chat):
     assert "1. Lab 1: Sockets: Mon February 3" in await chat.command("prof", None, "deadlines")
 
 
-async def test_the_console_guards_a_plugins_page_and_keeps_its_text_as_text(install, chat):  # noqa: F811
+async def test_the_console_guards_a_plugins_page_and_keeps_its_text_as_text(install, chat):
     text = Markup('"><img src=x>')
     form = PageForm(text, {text: text}, [PageField(text, text, text, text)])
     shown = [PageSection(text, text, [PageRow(text, text, text, text, [form])])]
