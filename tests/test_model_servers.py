@@ -176,3 +176,15 @@ def test_containers_can_reach_a_server_on_the_host_and_only_gpu_services_need_a_
     ours = [service for service in services.values() if "build" in service]
     assert all("host.docker.internal:host-gateway" in service["extra_hosts"] for service in ours)
     assert {name for name, service in services.items() if "deploy" in service} == {"gpu", "gpu-trainer"}
+
+
+async def test_a_server_that_drops_its_connection_after_a_stream_loses_no_reply(connect):
+    class Dropping(ModelServer):
+        async def complete(self, request):
+            if request.transport in used:
+                request.transport.abort()
+            used.append(request.transport)
+            return await super().complete(request)
+
+    used, engine = [], await connect(Dropping())
+    assert [await reply(engine, asking("Is it?")) for _ in range(3)] == ["Yes, it is."] * 3

@@ -68,6 +68,8 @@ class RemoteEngine:
             base_url=settings.engine_url,
             api_key=key,
             max_retries=0,
+            # A server may close the connection just after a stream, and a request that has reused it is then lost.
+            default_headers={"Connection": "close"},
             use_responses_api=False,
             stream_chunk_timeout=None,
         )
