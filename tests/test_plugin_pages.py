@@ -1,6 +1,7 @@
 """Console pages that plugins add, with the calendar's Deadlines page as the real one."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import httpx
@@ -59,6 +60,9 @@ async def test_deadlines_are_seen_corrected_and_confirmed_in_the_browser(chat):
     question = Question("When is lab 1 due?", Identity("terminal", "ann"), 1, "thread")
     reply = (await chat.app.conversation.final_answer(question, quote_only=True)).text
     assert "January 31" in reply and "Staff have corrected" in reply and "29" not in reply
+    other = replace(question, text="Which lab is on sockets?", thread="other")
+    answer = await chat.app.conversation.final_answer(other)
+    assert "2031-01-29" in answer.quotes[0].text and "Lab 1: Sockets is Fri January 31, 2031 at 17:00" in answer.text
     assert "1. Lab 3: Routing" in await chat.command("prof", None, "deadlines")
     assert "as in: deadlines correct" in await chat.command("prof", None, "deadlines correct 1 2031-02-30")
     said = await chat.command("prof", None, "deadlines correct 1 2031-03-01 9:30 as Lab 3: Routers")

@@ -4,6 +4,7 @@ extract.py finds the dates in each document, resolve.py turns them into days, an
 piece of work. questions.py parses a question, and replies.py answers it.
 """
 
+from collections.abc import Callable
 from datetime import UTC, timedelta, tzinfo
 from typing import Any, Literal
 
@@ -43,6 +44,18 @@ def answer(context: Context, text: str) -> str | None:
     calendar = Calendar.of(context, cache)
     question = parse_question(context, calendar, text) if calendar.schedule.has_dates else None
     return ReplyWriter(context, calendar).to(question) if question else None
+
+
+def corrections_of(context: Context, quoted: str) -> str:
+    """The dates that staff have put in place of those in a quote."""
+    if not context.storage.get("corrections"):
+        return ""
+    calendar, words = Calendar.of(context), " ".join(quoted.split())
+    return " ".join(
+        f"Staff have corrected this text: the date for {entry.title} is {entry.when}."
+        for entry in calendar.all
+        if entry.is_redated and calendar.verdict(entry) and " ".join(entry.line.text.split()) in words
+    )
 
 
 def due(context: Context, words: str) -> str:
@@ -103,6 +116,11 @@ def deskmate_commands() -> list[Command]:
         Command("remind", "on or off, for a message before each deadline", remind),
         Command("deadlines", "confirm or correct the deadlines that I have found", review, for_staff=True),
     ]
+
+
+@hookimpl
+def deskmate_errata() -> list[Callable[[Context, str], str]]:
+    return [corrections_of]
 
 
 @hookimpl

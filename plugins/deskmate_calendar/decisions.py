@@ -40,5 +40,5 @@ def correct(context: Context, key: str, day: date, clock: time | None, title: st
     with _writing:
         context.storage["corrections"] = context.storage.get("corrections", {}) | {as_found.key: correction}
         decide(context, [corrected.key], is_confirmed=True)
-    advice = " Change the document too, since students may still be quoted it." * corrected.is_redated
+    advice = " Change the document too, since students who open it see the old date." * corrected.is_redated
     return f"Corrected and confirmed: {corrected}.{advice}"

@@ -37,7 +37,9 @@ async def look_up(conversation: Conversation, registry: Registry, question: Ques
         ranked = [(rank, source) for part in case.found for rank, (source, _) in enumerate(part.found.listing())]
         best = {source.passage_id: source for _, source in sorted(ranked, key=lambda pair: pair[0])}
         passages = [replace(source, superseded=source.passage_id in outdated) for source in best.values()][:most]
-    shown = "\n".join([note, *(source.text for source in passages)]).strip()
+    quoted = "\n".join(source.text for source in passages)
+    note = f"{await plugins.errata(case.question, quoted)} {note}".strip()
+    shown = f"{note}\n{quoted}".strip()
     is_checked = shown and decision.intent is not Intent.DISTRESS
     objection = await plugins.objection(case.question, shown) if is_checked else None
     return Lookup(objection) if objection else Lookup(note, passages)

@@ -184,8 +184,13 @@ class Pipeline:
         return await step(case, decision, request.asked, lines) if lines else decision
 
     async def _checked_by_plugins(self, case: Case, decision: Decision) -> Decision:
-        """The course's plugins may block a reply before it is shown, except the support message for distress."""
-        shown = "\n".join([decision.text, *(quote.text for quote in quotes_among(decision.sources))]).strip()
+        """The course's plugins may correct a quote or block a reply, except the support message for distress."""
+        quoted = "\n".join(quote.text for quote in quotes_among(decision.sources))
+        is_from_documents = quoted and decision.intent is not Intent.GRADED and not decision.ruling_id
+        if is_from_documents and (errata := await self._plugins.errata(case.question, quoted)):
+            # Whatever the model makes of the quote would rest on the wrong line.
+            decision = replace(decision, text=errata, needs_model=False)
+        shown = f"{decision.text}\n{quoted}".strip()
         is_checked = shown and decision.intent is not Intent.DISTRESS
         objection = await self._plugins.objection(case.question, shown) if is_checked else None
         return Decision(decision.intent, Outcome.REFUSED, 0.0, [], objection) if objection else decision

@@ -21,6 +21,9 @@ class PluginHooks(Protocol):
 
     async def checks_answers(self, question: StoredQuestion) -> bool: ...
 
+    async def errata(self, question: StoredQuestion, quoted: str) -> str:
+        """What plugins know to be wrong in that text of the documents, such as a date that staff have corrected."""
+
     async def tool_result(self, question: StoredQuestion, asked: str) -> ToolResult | None: ...
 
     async def calculation(self, question: StoredQuestion, expression: str) -> ToolResult | None:

@@ -7,6 +7,7 @@ A plugin is a module named in the entry-point group `deskmate`. Each of its hook
     deskmate_jobs       Job             deskmate_indexes    IndexKind
     deskmate_checks     Check           deskmate_adapters   Adapter
     deskmate_pages      ConsolePage
+    deskmate_errata     a function of a Context and a quote, which gives a correction of it or None
     deskmate_erasures   a function of a Context and the id of a person who has been erased
     deskmate_settings   one pydantic model, whose frozen fields are the operator's alone
 """

@@ -56,6 +56,7 @@ HOOKS: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "pages": ("ConsolePage, each named in lower-case letters, digits and hyphens", _is_page),
     "sources": _instances(Source),
     "adapters": _instances(Adapter),
+    "errata": ("functions", callable),
     "erasures": ("functions", callable),
     "settings": ("one pydantic model", _is_settings),
 }
@@ -98,7 +99,7 @@ class Plugin:
     @property
     def is_switchable(self) -> bool:
         """Whether it offers anything that a course can switch on or off. Readers, for example, are always on."""
-        return any(map(self.offers, ("commands", "tools", "jobs", "checks", "pages")))
+        return any(map(self.offers, ("commands", "tools", "jobs", "checks", "errata", "pages")))
 
     def load_all(self) -> "Plugin":
         for kind in HOOKS:

@@ -5,6 +5,7 @@ import logging
 import traceback
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -137,6 +138,14 @@ class PluginRunner:
 
     async def checks_answers(self, question: StoredQuestion) -> bool:
         return any(check.after for _, check in await self.offers(question.course_id, "checks"))
+
+    async def errata(self, question: StoredQuestion, quoted: str) -> str:
+        found = []
+        for plugin, correct in await self.offers(question.course_id, "errata"):
+            with suppress(DeskmateError):
+                work = partial(_with_texts, correct, [quoted])
+                found.append(await self.call(plugin, question.course_id or 0, work, TOOL_SECONDS, None, question))
+        return " ".join(filter(None, found))
 
     async def tool_result(self, question: StoredQuestion, asked: str) -> ToolResult | None:
         """The reply of the closest tool that has one. With None, the question is answered from the documents."""
