@@ -8,11 +8,14 @@ import asyncio
 import csv
 import json
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import aclosing
 from pathlib import Path
 
 from deskmate.answering.intent import speaks_of_own_harm
+from deskmate.answering.paraphrase import is_paraphrase, look_alike
 from deskmate.answering.same_question import mean_the_same
 from deskmate.answering.unaddressed import asks_something
+from deskmate.app import engine_for
 from deskmate.inference.encoders import Encoders
 from deskmate.settings import Settings
 from deskmate.tickets.personal import is_personal
@@ -33,15 +36,27 @@ def tally(rows, label, guesses):
     return {"found": found, "wrong": wrong, "missed": missed, "f1": round(2 * found / (2 * found + wrong + missed), 3)}
 
 
+async def with_the_model(encoders, pairs, quick):
+    """As the final reply has it: what the quick test missed goes to the language model."""
+    found = []
+    async with aclosing(engine_for(Settings(disk_cache_mb=0))) as engine:
+        for row, is_found in zip(pairs, quick, strict=True):
+            pair = row["second"], row["first"]
+            found.append(
+                is_found or (await look_alike(encoders, *pair) and await is_paraphrase(engine, encoders, *pair))
+            )
+    return found
+
+
 async def main(options):
     encoders = Encoders(Settings().cache, ThreadPoolExecutor(1))
     pairs = rows_of(f"pairs.{options.split}")
     cosines = [await encoders.likeness(row["first"], row["second"]) for row in pairs]
+    quick = [await mean_the_same(encoders, row["first"], row["second"]) for row in pairs]
     report = {
         "reuse": {
-            "deskmate": tally(
-                pairs, "same", [await mean_the_same(encoders, row["first"], row["second"]) for row in pairs]
-            ),
+            "at once": tally(pairs, "same", quick),
+            "with the model": tally(pairs, "same", await with_the_model(encoders, pairs, quick)),
             "stock": tally(pairs, "same", [cosine >= STOCK_COSINE for cosine in cosines]),
         }
     }

@@ -17,6 +17,15 @@ from deskmate.inference.registry import Model, Tuning
 from deskmate.text import printable, sentence_ends
 
 
+@dataclass(frozen=True)
+class Lookalike:
+    """A question that staff have ruled on, which only the language model can tell from the one that was asked."""
+
+    asked: str
+    ruled: str
+    ticket_id: int
+
+
 @dataclass
 class Case:
     question: StoredQuestion
@@ -34,6 +43,8 @@ class Case:
     english: str = ""
     """The model's translation of such a message."""
     found: list[Evidence] = field(default_factory=list)
+    lookalikes: list[Lookalike] = field(default_factory=list)
+    """The nearest first."""
     prompts: list[Prompt] = field(default_factory=list)
     """The prompts from which the model wrote the reply."""
     adapter: Model | None = None

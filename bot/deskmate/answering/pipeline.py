@@ -18,7 +18,7 @@ from deskmate.answering.plugin_hooks import PluginHooks
 from deskmate.answering.prompts import Prompt, fit, template
 from deskmate.answering.reading import lines_to_read, outline, with_work_meant
 from deskmate.answering.records import Decision
-from deskmate.answering.reuse import by_ruling, is_redated_by_staff, may_lean_on
+from deskmate.answering.reuse import by_loose_paraphrase, by_ruling, is_redated_by_staff, may_lean_on
 from deskmate.answering.translate import into_english, into_language
 from deskmate.answering.understand import (
     FOUND_FROM,
@@ -59,11 +59,11 @@ class Pipeline:
             may_change = not (is_refused or decision.ruling_id or decision.tool)
             case.language = await language_of_asker(case) if may_change else None
             is_unclear = may_change and needs_restating(case, request)
-        needs_model = decision.needs_model or is_unclear or bool(case.language)
+        needs_model = decision.needs_model or is_unclear or bool(case.language or case.lookalikes)
         yield await self._checked_by_plugins(case, replace(decision, needs_model=needs_model))
 
         if not await case.engine.can_judge():
-            case.language, is_unclear = None, False
+            case.language, case.lookalikes, is_unclear = None, [], False
         if case.language:
             case.english = await into_english(case)
             if case.english:
@@ -74,6 +74,8 @@ class Pipeline:
                 return
         if is_unclear and (restated := await restate(case)):
             request, decision = await self.find_and_quote(case, restated)
+        if case.lookalikes and (ruled := await by_loose_paraphrase(case, self._pool)):
+            decision = self._with_notes(case, ruled)
 
         if decision.outcome is Outcome.GENERAL:
             async with aclosing(general_reply(case, decision)) as events:
@@ -92,10 +94,13 @@ class Pipeline:
         yield await self._checked_by_plugins(case, decision)
 
     async def find_and_quote(self, case: Case, restated: str = "") -> tuple[Understanding, Decision]:
-        """The steps that need no language model: understand, find and quote. They fill in `case.found`."""
+        """The steps that need no language model: understand, find and quote. They fill in the case."""
         request = await understand(case, self._search, restated)
-        case.found = [await self._find(case, request, query) for query in request.queries]
-        return request, await self._quote(case, request, case.found)
+        case.found, case.lookalikes = [await self._find(case, request, query) for query in request.queries], []
+        decision = await self._quote(case, request, case.found)
+        if decision.intent is Intent.GRADED or decision.outcome is Outcome.REFUSED:
+            case.lookalikes = []  # A refusal does not wait for the model, and so cannot be talked away.
+        return request, decision
 
     async def _find(self, case: Case, request: Understanding, query: str) -> Evidence:
         search = partial(
@@ -124,7 +129,7 @@ class Pipeline:
         question = replace(question, text=request.asked if request.is_restated else case.message)
         if case.reuses and not may_lean_on(question, case.turns):
             async with self._pool.connection() as connection:
-                if ruled := await by_ruling(case.encoders, connection, question, request.vector, rules, parts):
+                if ruled := await by_ruling(case, connection, question, request.vector):
                     return self._with_notes(case, ruled)
                 if decision.outcome.shows_quote and await is_redated_by_staff(
                     connection, question, request.vector, parts[0]

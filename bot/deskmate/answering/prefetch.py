@@ -13,7 +13,7 @@ from deskmate.answering.conversation import Conversation
 from deskmate.answering.dry_run import DryRun
 from deskmate.answering.kept_states import mark_of
 from deskmate.answering.prompts import Prompt, template
-from deskmate.courses.rules import rules_of
+from deskmate.courses.rules import Rules, rules_of
 from deskmate.errors import DeskmateError
 from deskmate.inference.engine.protocol import Engine, EngineStopped
 from deskmate.inference.registry import Model, Registry
@@ -54,6 +54,7 @@ async def _warm_templates(conversation: Conversation, registry: Registry) -> Non
             adapters = {"grounded": tuning.adapter, "restate": None} if can_judge else {"reword": tuning.adapter}
             adapters["general"] = tuning.safety_adapter
             wanted += [(name, rules, adapter) for name, adapter in adapters.items()]
+    wanted += [("same", Rules(), None)] if can_judge and wanted else []
     for name, rules, adapter in wanted:
         await _read(conversation.engine, Prompt(await asyncio.to_thread(template, name, rules), "?"), adapter)
 

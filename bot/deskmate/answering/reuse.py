@@ -7,10 +7,12 @@ from datetime import UTC, datetime
 from psycopg.types.json import Jsonb
 
 from deskmate.answering import sql, wording
+from deskmate.answering.case import Case, Lookalike
 from deskmate.answering.evidence import Evidence
 from deskmate.answering.fingerprints import Fingerprint, essential_terms, fingerprint, has_fingerprint, have_same_terms
 from deskmate.answering.history import Turn, topical
 from deskmate.answering.intent import Intent
+from deskmate.answering.paraphrase import is_paraphrase, look_alike
 from deskmate.answering.records import Decision, StoredQuestion
 from deskmate.answering.same_question import (
     differ_outright,
@@ -21,7 +23,7 @@ from deskmate.answering.same_question import (
     stands_alone,
 )
 from deskmate.courses.rules import Rules, rules_of
-from deskmate.db.pool import Connection
+from deskmate.db.pool import Connection, Pool
 from deskmate.documents.passages import Pages
 from deskmate.inference.encoders import EMBEDDER, Encoders, Vector
 from deskmate.messages import Outcome
@@ -31,6 +33,7 @@ from deskmate.tickets.rulings import Ruling, RulingKind, ruling_on
 
 _CANDIDATES = 50
 _JUDGED = 6  # The most candidates that the models compare with one question.
+_LOOKALIKES = 2  # The most that the language model does, at a second or two each.
 BEARS_FROM = -3.0  # In the reranker's logits.
 
 
@@ -58,23 +61,31 @@ async def like_tickets(
     encoders: Encoders, connection: Connection, question: StoredQuestion, vector: Vector, rules: Rules
 ) -> list[int]:
     """The tickets on the same question that are open, or whose ruling may be given to others. Newest first."""
+    return (await _tickets_near(encoders, connection, question, vector, rules))[0]
+
+
+async def _tickets_near(
+    encoders: Encoders, connection: Connection, question: StoredQuestion, vector: Vector, rules: Rules
+) -> tuple[list[int], list[tuple[int, str]]]:
+    """The `like_tickets`, and then the nearest others, each with its question."""
     if not is_comparable(question) or is_personal(question.text, vector):
-        return []
+        return [], []
     rows = await sql.nearest_ticket_questions(
         connection, course_id=question.course_id, embedder=EMBEDDER, vector=vector, most=_CANDIDATES
     )
-    alike, judged = await _ruled_before(connection, question, rules), 0
+    alike, near, judged = await _ruled_before(connection, question, rules), [], 0
     for row in rows:
         other = replace(question, text=row["text"], has_unread_files=row["has_unread_files"], asked_at=row["asked_at"])
         if row["ticket_id"] in alike or not _may_share_an_answer(question, other, rules):
             continue
+        near.append((row["ticket_id"], other.text))
         if have_same_terms(question.text, other.text):
             alike.add(row["ticket_id"])
         elif judged < _JUDGED and not differ_outright(question.text, other.text):
             judged += 1
             if await mean_the_same(encoders, question.text, other.text):
                 alike.add(row["ticket_id"])
-    return sorted(alike, reverse=True)
+    return sorted(alike, reverse=True), [one for one in dict.fromkeys(near) if one[0] not in alike][:_JUDGED]
 
 
 async def _ruled_before(connection: Connection, question: StoredQuestion, rules: Rules) -> set[int]:
@@ -102,17 +113,32 @@ async def keep_fingerprints(connection: Connection, ticket_ids: Sequence[int]) -
             )
 
 
-async def by_ruling(
-    encoders: Encoders,
-    connection: Connection,
-    question: StoredQuestion,
-    vector: Vector,
-    rules: Rules,
-    parts: Sequence[Evidence],
-) -> Decision | None:
-    """Staff's answer to the same question, unless it has lapsed, names a day that has passed, or a text is newer."""
-    tickets = await like_tickets(encoders, connection, question, vector, rules)
-    rulings = [ruling for ticket_id in tickets if (ruling := await ruling_on(connection, ticket_id))]
+async def by_ruling(case: Case, connection: Connection, question: StoredQuestion, vector: Vector) -> Decision | None:
+    """Staff's answer to the same question. If they have ruled only on questions like it, those go into `lookalikes`."""
+    tickets, near = await _tickets_near(case.encoders, connection, question, vector, case.rules)
+    if rulings := [ruling for ticket_id in tickets if (ruling := await ruling_on(connection, ticket_id))]:
+        return await _as_decision(case, connection, rulings)
+    for ticket_id, text in near:
+        if await look_alike(case.encoders, question.text, text) and await ruling_on(connection, ticket_id):
+            case.lookalikes.append(Lookalike(question.text, text, ticket_id))
+    return None
+
+
+async def by_loose_paraphrase(case: Case, pool: Pool) -> Decision | None:
+    """Staff's answer to one of the `lookalikes`, if the language model finds that it is the same question."""
+    tickets = [
+        one.ticket_id
+        for one in case.lookalikes[:_LOOKALIKES]
+        if await is_paraphrase(case.engine, case.encoders, one.asked, one.ruled)
+    ]
+    async with pool.connection() as connection:
+        rulings = [ruling for ticket_id in tickets if (ruling := await ruling_on(connection, ticket_id))]
+        return await _as_decision(case, connection, rulings)
+
+
+async def _as_decision(case: Case, connection: Connection, rulings: Sequence[Ruling]) -> Decision | None:
+    """The latest of the rulings, unless it has lapsed, names a day that has passed, or a text is newer."""
+    rules, parts = case.rules, case.found
     ruling = max(rulings, key=lambda ruling: ruling.id, default=None)
     if not ruling or any(_has_news(part, ruling) for part in parts):
         return None

@@ -77,12 +77,21 @@ async def mean_the_same(encoders: Encoders, one: str, other: str) -> bool:
         and not await differ_in_one_word(encoders, one, other)
         and (await encoders.infer(ours, theirs)).entails >= _ENTAILS_FROM
         and (await encoders.infer(theirs, ours)).entails >= _ENTAILS_FROM
-        # Both models know only English.
-        and not any([await asyncio.to_thread(foreign_language_of, question) for question in (one, other)])
+        and await are_english(one, other)
     )
 
 
+async def are_english(*questions: str) -> bool:
+    """The models that compare questions know no other language."""
+    return not any([await asyncio.to_thread(foreign_language_of, question) for question in questions])
+
+
 def differ_outright(one: str, other: str) -> bool:
+    """Whether they differ in something that the small models cannot be trusted to judge."""
+    return differ_in_substance(one, other) or _differ_in_form(one, other)
+
+
+def differ_in_substance(one: str, other: str) -> bool:
     """Whether they differ in something that no likeness can make up for, such as a number or a date."""
     work, their_work = (kinds_of_work(in_documents_words(question)) for question in (one, other))
     return (
@@ -92,7 +101,7 @@ def differ_outright(one: str, other: str) -> bool:
         or is_other_exam(one, other)
         or side_matters(one) != side_matters(other)
         or differ_in_roles(one, other)
-        or _ask_for_other_things(one, other)
+        or _differ_in_terms(one, other)
     )
 
 
@@ -104,14 +113,18 @@ def _particulars(question: str) -> set[str]:
     return found | {term.split()[-1] for term in essential_terms(question) if _SYMBOLIC.search(term)}
 
 
-def _ask_for_other_things(one: str, other: str) -> bool:
-    """As "Can I bring notes?" does beside "Must I bring notes?", "Will we get notes?" or "When do we get notes?"."""
+def _differ_in_terms(one: str, other: str) -> bool:
+    """As "Can I bring notes?" does beside "Must I bring notes?" or "Can I bring only notes?"."""
     ours, theirs = set(essential_terms(one)), set(essential_terms(other))
-    if (ours ^ theirs) & _LIMITING:
-        return True
-    closed = [terms for text, terms in ((one, ours), (other, theirs)) if _YES_OR_NO.match(text)]
     duties = ours & _DUTIES, theirs & _DUTIES
-    if duties[0] != duties[1] and (len(closed) == 2 or all(duties)):
+    return bool((ours ^ theirs) & _LIMITING) or (all(duties) and duties[0] != duties[1])
+
+
+def _differ_in_form(one: str, other: str) -> bool:
+    """As "Can I bring notes?" does beside "Will we get notes?" or "When do we get notes?"."""
+    ours, theirs = set(essential_terms(one)), set(essential_terms(other))
+    closed = [terms for text, terms in ((one, ours), (other, theirs)) if _YES_OR_NO.match(text)]
+    if len(closed) == 2 and ours & _DUTIES != theirs & _DUTIES:
         return True
     return any(not terms & _OPEN_KINDS and (ours | theirs) & _OPEN_KINDS for terms in closed)
 
