@@ -129,7 +129,7 @@ async def test_a_preset_takes_a_ready_gguf_under_its_usual_name(hub, tmp_path):
     first, second = (publish(hub, repository) for repository in READY_GGUFS[SMOLLM3])
     chain_model(first / "m-Q2_K.gguf", {})
     model = ChatModel.named("smollm3", tmp_path / "cache")
-    chain_model(second / (file := f"m-{model.name.partition(':')[2]}.gguf"), SAYS_HI)
+    chain_model(second / (file := "m-Q4_K_M.gguf"), SAYS_HI)
     assert Watched(await model.fetch()).run(asking("Well?")) == ["Hi"]
     assert hub.downloaded == [file]
 
@@ -143,11 +143,11 @@ async def test_a_preset_turns_to_the_weights_where_no_ready_gguf_is_served(hub, 
 
 
 async def test_a_model_that_was_converted_earlier_stays_in_use(hub, tmp_path):
-    chain_model(publish(hub, READY_GGUFS[SMOLLM3][0]) / "m-Q4_0.gguf", {})
-    (converted := tmp_path / "chat/HuggingFaceTB--SmolLM3-3B--Q4_0.gguf").parent.mkdir()
+    chain_model(publish(hub, READY_GGUFS[SMOLLM3][0]) / "m-Q4_K_M.gguf", {})
+    (converted := tmp_path / "chat/HuggingFaceTB--SmolLM3-3B.gguf").parent.mkdir()
     converted.write_text("converted")
     model = ChatModel.named("smollm3", tmp_path)
-    assert (model.name, await model.fetch(), hub.downloaded) == (f"{SMOLLM3}:Q4_0", converted, [])
+    assert (model.name, await model.fetch(), hub.downloaded) == (SMOLLM3, converted, [])
 
 
 @pytest.mark.slow

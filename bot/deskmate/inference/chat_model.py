@@ -11,7 +11,7 @@ from deskmate.errors import DeskmateError
 from deskmate.inference.hub import cache_name
 
 PRESETS = {
-    "smollm3": "HuggingFaceTB/SmolLM3-3B:Q4_0",
+    "smollm3": "HuggingFaceTB/SmolLM3-3B",
     "smollm2": "HuggingFaceTB/SmolLM2-1.7B-Instruct",
     "phi-3-mini": "microsoft/Phi-3-mini-4k-instruct-gguf/Phi-3-mini-4k-instruct-q4.gguf",
     "qwen3": "Qwen/Qwen3-4B-GGUF",
