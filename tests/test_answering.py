@@ -204,6 +204,20 @@ async def test_a_sum_counts_only_if_the_calculator_comes_to_the_same_from_the_te
         assert claimed not in (await student.ask(question, claimed)).text
 
 
+async def test_a_sum_adds_a_figure_only_as_often_as_the_texts_give_it(student, script):
+    marks = "# Marks\n\nThe poster is worth 12%.\nThe talk is worth 31%.\nThe three sketches are worth 9% each."
+    await add(student.app, "weather", "marks.md", marks)
+    for work, sum_, total, is_right in (
+        ("poster and the talk", "12 + 31", 43, True),
+        ("poster and the talk", "31 + 12 + 31", 74, False),
+        ("poster and the sketches", "9 + 9 + 9 + 12", 39, True),
+        ("poster and the sketches", "(9 + 9) + 12", 30, False),
+    ):
+        script("Answer", f"The {work} are worth {total}%.", sum_)
+        answer = await student.ask(f"How much are the {work} worth together?", sum_)
+        assert (f"{total}%" in answer.text) == is_right, sum_
+
+
 async def test_a_follow_up_is_restated_unless_the_model_changes_its_subject(student, script):
     script("Answer", "Homework 3 is due on October 29.")
     await student.ask("When is HW3 due?")

@@ -1,6 +1,7 @@
 """The step that works out. The model may say what to compute, and the calculator computes it."""
 
 import re
+from collections import Counter
 from collections.abc import Set
 
 from deskmate.answering.case import Case
@@ -11,6 +12,8 @@ from deskmate.text.facts import Fact, figures, figures_backed_by, without_dates
 
 _SUM_TOKENS = 40
 _EXPRESSION = re.compile(r"\(*\d[\d.\s()]*(?:[-+*/][\s(]*\d[\d.\s()]*)+")
+_NUMBER = r"\d+(?:\.\d+)?"
+_ADDEND = re.compile(rf"(?:^|(?<=[+(]))\s*({_NUMBER})\s*(?=$|[+)])")
 _AMOUNTS = {"number", "%", "$", "€", "£"}
 _UNITS = {1.0, 100.0}  # A sum may use these although no text gives them.
 
@@ -28,9 +31,12 @@ async def worked_out(
     plain = re.sub(r"[%$€£,]", "", written).replace("×", "*").replace("÷", "/").replace("−", "-")
     if not (found := max(_EXPRESSION.findall(plain), key=len, default="").strip(". \n")):
         return None
-    given = _values(figures_backed_by(without_dates(ITEM.sub(" ", f"{prompt.passages}\n{prompt.question}"))))
+    passages, question = (without_dates(ITEM.sub(" ", text)) for text in (prompt.passages, prompt.question))
+    given = _values(figures_backed_by(f"{passages}\n{question}"))
     operands = _values(figures_backed_by(re.sub(r"[-+*/()]", " ", found)))
     if not operands <= given | {round(value / 100, 6) for value in given} | _UNITS:
+        return None
+    if _adds_too_often(found, passages, question):
         return None
     if not (result := await plugins.calculation(case.question, found)):
         return None
@@ -45,6 +51,23 @@ async def worked_out(
         return None
     rounded = " ".join(f"≈ {value:g}" for value in claimed - {exact})
     return ToolResult(result.plugin, result.tool, f"{result.text} {rounded}".strip() + "%" * is_share)
+
+
+def _adds_too_often(expression: str, passages: str, question: str) -> bool:
+    """Whether it adds a figure more often than the texts state it, as in "30 + 20 + 30" for a midterm and a final.
+
+    The figure's own line or the question may say how often it counts: "three quizzes of 10% each".
+    """
+    rows = [
+        (row, [float(number) for number in re.findall(_NUMBER, row.replace(",", ""))])
+        for row in (*passages.split("\n"), question)
+    ]
+    for addend, times in Counter(map(float, _ADDEND.findall(expression))).items():
+        stated = sum(numbers.count(addend) for _, numbers in rows)
+        beside = " ; ".join([question, *(row for row, numbers in rows if addend in numbers)])
+        if times > max(stated, 1) and times not in _values(figures_backed_by(beside)):
+            return True
+    return False
 
 
 def _values(facts: Set[Fact]) -> set[float]:
