@@ -16,7 +16,7 @@ from deskmate.settings import Settings
 from harness import read_lines
 from prompts import answer, judging, seconds_for, unrepeated
 
-CHANGES = [{}, {"drafts": False}, {"slots": 4}, {"batch_tokens": 256}, {"state_type": "Q8_0"}]
+CHANGES = [{}, {"slots": 4}, {"batch_tokens": 256}, {"state_type": "Q8_0"}]
 
 
 async def timed(settings, change, first, prompts):

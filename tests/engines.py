@@ -50,10 +50,10 @@ class Watched(ModelRunner):
         for sequence in list(self._prefixes.cached):
             self._prefixes.drop(sequence)
 
-    def _choose(self, active, first_row, output):
-        row = np.ctypeslib.as_array(self.context.logits(first_row + output), (self.vocabulary.size,))
-        self.logits[active.request.id].append(row.astype(float))
-        return super()._choose(active, first_row, output)
+    def _choose(self, active, row):
+        logits = np.ctypeslib.as_array(self.context.logits(row), (self.vocabulary.size,))
+        self.logits[active.request.id].append(logits.astype(float))
+        return super()._choose(active, row)
 
 
 def divergence(expected, got):

@@ -118,23 +118,17 @@ async def test_a_passage_that_was_warmed_is_not_read_again(app, student):
 
 
 @pytest.mark.parametrize("is_recurrent", [False, True], ids=["transformer", "mamba"])
-def test_cached_batched_and_drafted_logits_match_a_plain_run(model_path, tmp_path, is_recurrent):
+def test_cached_and_batched_logits_match_a_plain_run(model_path, tmp_path, is_recurrent):
     path = tiny_mamba(tmp_path / "mamba.gguf") if is_recurrent else model_path
     busy = Watched(path, batch_tokens=24)
     replies = busy.run(*QUESTIONS)
     assert busy.context.can_cut != is_recurrent
     assert 0 == busy.reused[0] < 40 < busy.reused[1] < busy.reused[2] - 15
     for generation, text, logits in zip(QUESTIONS, replies, busy.logits, strict=True):
-        plain = Watched(path, slots=1, batch_tokens=256, drafts=False)
+        plain = Watched(path, slots=1, batch_tokens=256)
         assert plain.run(replace(generation, fixed_messages=0, shared_characters=None)) == [text]
         assert max(map(divergence, plain.logits[0], logits)) < 0.03
     assert divergence(busy.logits[0][0], busy.logits[1][0]) > 0.1
-
-
-def test_a_reply_that_copies_takes_far_fewer_steps_than_tokens(runner):
-    [text] = runner.run(QUESTIONS[0])
-    assert "December 15 at 9:00 am" in text
-    assert runner.steps < len(runner.logits[0]) / 2
 
 
 def test_a_full_cache_makes_room(model_path):

@@ -23,7 +23,7 @@ WARMING = [replace(ASKED, max_tokens=0, shared_characters=None), replace(ASKED, 
 
 
 def uncached(path, generation):
-    plain = Watched(path, slots=1, batch_tokens=256, drafts=False)
+    plain = Watched(path, slots=1, batch_tokens=256)
     plain.run(replace(generation, fixed_messages=0, shared_characters=None))
     return plain.logits[0]
 
@@ -32,7 +32,7 @@ def uncached(path, generation):
 @pytest.mark.parametrize("build", [tiny_gemma, tiny_hybrid, tiny_mamba])
 def test_a_prompt_that_shares_part_of_a_cached_one_gets_the_right_logits(build, tmp_path):
     path, chance = build(tmp_path / "tiny.gguf"), random.Random(0)
-    busy, plain = Watched(path, cache_mb=0, slots=16, batch_tokens=48), Watched(path, batch_tokens=256, drafts=False)
+    busy, plain = Watched(path, cache_mb=0, slots=16, batch_tokens=48), Watched(path, batch_tokens=256)
     texts = [[chance.choice(["red", "cat", "sun", "exam", "late", "room"]) for _ in range(200)] for _ in range(5)]
     reused = 0
     for number in range(40):

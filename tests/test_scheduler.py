@@ -1,6 +1,7 @@
 """The scheduler with no model: a dictionary is the memory, and the next token is a function of all before it."""
 
 import random
+from functools import partial
 
 import pytest
 
@@ -50,8 +51,7 @@ class Machine:
         assert len({cell for cells in self.memory.values() for cell in cells}) <= self.prefixes.cells
         for entry in entries:
             held, adapter = [cell[0] for cell in self.memory[entry.sequence]], entry.request.adapter
-            chosen = [next_token(held[: len(held) - back], adapter) for back in reversed(range(entry.outputs))]
-            self.scheduler.accept(entry, chosen.__getitem__, 0)
+            self.scheduler.accept(entry, partial(next_token, held, adapter), 0)
         return entries
 
     def finish(self, *requests):
@@ -63,7 +63,7 @@ class Machine:
 
 def request(passage, question=(7, 8), max_tokens=20, **options):
     prompt = [*SYSTEM, *range(1000 * passage, 1000 * passage + 60), *question]
-    return Request(0, prompt, max_tokens, prefix_lengths=[40, 100], copies_from=40, **options)
+    return Request(0, prompt, max_tokens, prefix_lengths=[40, 100], **options)
 
 
 @pytest.mark.parametrize("can_cut", [True, False])

@@ -29,7 +29,6 @@ class EngineConfig:
     cache_mb: int
     batch_tokens: int = 128
     state_type: str = "F16"
-    drafts: bool = True
 
 
 class LlamaContext:

@@ -90,15 +90,6 @@ class PrefixCache:
         sequence.cells += cells
         self._holders.update(cells)
 
-    def cut(self, sequence: KVSequence, length: int) -> None:
-        if length < len(sequence.tokens):
-            self.changes.append(Cut(sequence.id, length))
-            for cell in sequence.cells[length:]:
-                self._holders[cell] -= 1
-                if not self._holders[cell]:
-                    del self._holders[cell]
-            del sequence.tokens[length:], sequence.cells[length:]
-
     def keep(self, sequence: KVSequence, length: int, expires_at: float = math.inf) -> None:
         """Caches the first `length` tokens of a running sequence, unless they are cached already."""
         tokens = sequence.tokens[:length]
@@ -112,7 +103,13 @@ class PrefixCache:
         self.cached.append(kept)
 
     def drop(self, sequence: KVSequence) -> None:
-        self.cut(sequence, 0)
+        if sequence.tokens:
+            self.changes.append(Cut(sequence.id, 0))
+        for cell in sequence.cells:
+            self._holders[cell] -= 1
+            if not self._holders[cell]:
+                del self._holders[cell]
+        del sequence.tokens[:], sequence.cells[:]
         (self.cached if sequence in self.cached else self.running).remove(sequence)
         self._free.append(sequence.id)
 

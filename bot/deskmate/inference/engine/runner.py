@@ -43,7 +43,7 @@ class ModelRunner:
         self._prefixes = PrefixCache(context.sequences, context.cells, can_cut=context.can_cut)
         self.disk = DiskCache(files, path, context, self._prefixes) if files else None
         load = self.disk.load if self.disk else None
-        self._scheduler = Scheduler(self._prefixes, config.slots, config.batch_tokens, drafts=config.drafts, load=load)
+        self._scheduler = Scheduler(self._prefixes, config.slots, config.batch_tokens, load=load)
         self._quiet_until = 0.0
         self._adapters = Adapters(context.model, context.pointer)
         self._active: dict[int, _ActiveRequest] = {}
@@ -73,7 +73,6 @@ class ModelRunner:
         )
         request.adapter, request.prefix_lengths = generation.adapter, [stop for stop in prefix_lengths if stop]
         request.is_thread = generation.shared_characters is None or generation.is_continued
-        request.copies_from = prefix_lengths[0]
         firsts = [[*{self.vocabulary.tokens(spelt)[0] for spelt in (word, word.lower())}] for word in openings]
         self._active[request_id] = active = _ActiveRequest(request, self._sampler(generation), firsts)
         if self.disk and generation.made_from is not None:
@@ -117,13 +116,13 @@ class ModelRunner:
                 counts = {"prompt_tokens": len(request.prompt), "reused_tokens": request.reused}
                 yield {"id": request.id, "result": counts | ({"weights": active.weights} if active.openings else {})}
 
-    def _choose(self, active: _ActiveRequest, first_row: int, output: int) -> int | None:
+    def _choose(self, active: _ActiveRequest, row: int) -> int | None:
         if active.openings:
-            logits = np.ctypeslib.as_array(self.context.logits(first_row), (self.vocabulary.size,))
+            logits = np.ctypeslib.as_array(self.context.logits(row), (self.vocabulary.size,))
             total = np.logaddexp.reduce(logits, dtype=float)
             active.weights = [float(np.logaddexp.reduce(logits[tokens]) - total) for tokens in active.openings]
             return None
-        token = llama_cpp.llama_sampler_sample(active.sampler, self.context.pointer, first_row + output)
+        token = llama_cpp.llama_sampler_sample(active.sampler, self.context.pointer, row)
         return None if self.vocabulary.ends_reply(token) else int(token)
 
     def _length_of(self, messages: Sequence[Message], begun: str, prompt: list[int]) -> int:

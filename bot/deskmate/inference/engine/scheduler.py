@@ -1,7 +1,4 @@
-"""Continuous batching on plain data, without a model: which requests run, and which tokens go into the next step.
-
-Answers mostly copy their passage, so the next tokens are guessed from it and checked in one step (prompt lookup).
-"""
+"""Continuous batching on plain data, without a model: which requests run, and which tokens go into the next step."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -14,10 +11,6 @@ _WARMING_TOKENS = 8  # A step that only warms the cache is short, since a studen
 _WORTH_WAITING = 16  # A request waits for another's prefill if that saves it more tokens than this.
 _LITTLE_TO_READ = 64  # A request with no more unread tokens than this goes ahead of those with more.
 _MOST_OVERTAKEN = 16  # The first of those others lets no more than this many pass.
-_TILE = 4  # The processor's kernels take four tokens at a time, and any that are left over one by one.
-_DRAFT_BY_MATCH = (0, 3, 5, 7, 11)  # How many tokens are guessed, by the length of the match with the passage.
-_LONGEST_MATCH = len(_DRAFT_BY_MATCH) - 1
-_CHEAP_TOKENS = 8  # A step up to this size is bound by memory bandwidth, so a wrong guess costs little.
 
 
 @dataclass(eq=False)
@@ -31,8 +24,6 @@ class Request:
     """The lengths of the prompt's prefixes that other requests will share, and that are therefore cached."""
     is_thread: bool = False
     """Whether to cache the prompt and the reply for a while, since the next turn starts with them."""
-    copies_from: int | None = None
-    """The position in the prompt after which draft tokens are looked up. None switches drafting off."""
     written: list[int] = field(default_factory=list)
     reused: int = 0
     is_done: bool = False
@@ -49,7 +40,7 @@ class BatchEntry:
     position: int
     tokens: Sequence[int]
     outputs: int
-    """How many of the last tokens need logits. All but the first of those are a draft."""
+    """How many of the last tokens need logits."""
 
 
 class Scheduler:
@@ -59,13 +50,11 @@ class Scheduler:
         slots: int,
         batch_tokens: int,
         *,
-        drafts: bool = True,
         load: Callable[[str | None, list[int], int], None] | None = None,
     ) -> None:
         """`load` is `DiskCache.load`. It is called just before a request starts, so that nothing evicts its work."""
         self._load = load
         self.prefixes, self._slots, self._batch_tokens = prefixes, slots, max(batch_tokens, 2 * slots)
-        self._drafts = drafts and prefixes.can_cut
         self.waiting: list[Request] = []
         self.running: dict[Request, KVSequence] = {}
 
@@ -99,12 +88,7 @@ class Scheduler:
     def plan(self) -> list[BatchEntry]:
         """The next batch, all under one adapter. Decoding goes first, so a long prefill delays it by one chunk."""
         self._admit()
-        decoding = [request for request in self.running if request.written]
-        is_prefilling = len(decoding) < len(self.running)
-        drafts = self._drafts_for(decoding, is_prefilling)
-        entries = [
-            self._entry(r, [r.written[-1], *draft], 1 + len(draft)) for r, draft in zip(decoding, drafts, strict=True)
-        ]
+        entries = [self._entry(request, request.written[-1:], 1) for request in self.running if request.written]
         room = self._batch_tokens - sum(len(entry.tokens) for entry in entries)
         for request, sequence in self.running.items():
             if room > 0 and not request.written:
@@ -117,22 +101,18 @@ class Scheduler:
                 room -= end - start
         return entries
 
-    def accept(self, entry: BatchEntry, choose: Callable[[int], int | None], now: float) -> None:
-        """Records a step's result. `choose` samples the token at each output, or returns None at the reply's end."""
+    def accept(self, entry: BatchEntry, choose: Callable[[], int | None], now: float) -> None:
+        """Records a step's result. `choose` samples the next token, or returns None at the reply's end."""
         request, sequence = entry.request, self.running[entry.request]
         self.prefixes.extend(sequence, entry.tokens)
         for prefix in request.prefix_lengths:
             if entry.position < prefix <= len(sequence.tokens):
                 self.prefixes.keep(sequence, prefix)
         has_ended = not request.max_tokens and len(sequence.tokens) == len(request.prompt)
-        draft = [*entry.tokens[len(entry.tokens) - entry.outputs + 1 :], None]
-        for output in range(entry.outputs):
-            token = choose(output)
+        if entry.outputs:
+            token = choose()
             request.written += [] if token is None else [token]
             has_ended = token is None or len(request.written) == request.max_tokens
-            if has_ended or token != draft[output]:
-                self.prefixes.cut(sequence, len(sequence.tokens) - (entry.outputs - 1 - output))
-                break
         if has_ended:
             self.end(request, now)
 
@@ -164,37 +144,3 @@ class Scheduler:
             for prefix in request.prefix_lengths:
                 if prefix == request.reused or (prefix < request.reused and self.prefixes.can_cut):
                     self.prefixes.keep(sequence, prefix)
-
-    def _drafts_for(self, decoding: Sequence[Request], is_prefilling: bool) -> list[Sequence[int]]:
-        """The draft tokens for each request. There are none during a prefill, where the batch is full anyway."""
-        if is_prefilling:
-            return [()] * len(decoding)
-        found: list[tuple[int, Sequence[int]]] = [
-            _lookup(r.prompt[r.copies_from :], r.written) if self._drafts and r.copies_from is not None else (0, ())
-            for r in decoding
-        ]
-        most = [
-            min(_DRAFT_BY_MATCH[match], len(follows), request.max_tokens - len(request.written) - 1)
-            for request, (match, follows) in zip(decoding, found, strict=True)
-        ]
-        is_sure = any(match == _LONGEST_MATCH for match, _ in found)
-        size = max(_CHEAP_TOKENS + _TILE * is_sure, -(-len(decoding) // _TILE) * _TILE)
-        size = min(size, self._batch_tokens, max((len(decoding) + sum(most)) // _TILE * _TILE, len(decoding)))
-        lengths = [0] * len(decoding)
-        for _ in range(size - len(decoding)):
-            best = max(range(len(decoding)), key=lambda n: most[n] - lengths[n])
-            lengths[best] += 1
-        return [follows[:length] for (_, follows), length in zip(found, lengths, strict=True)]
-
-
-def _lookup(source: Sequence[int], written: Sequence[int]) -> tuple[int, Sequence[int]]:
-    """Finds the longest suffix of `written` in the source. Returns its length, and the tokens that follow it."""
-    best, follows = 0, len(source)
-    for end, token in enumerate(source[:-1]):
-        if token == written[-1]:
-            most, length = min(end + 1, len(written), _LONGEST_MATCH * 4), 1
-            while length < most and source[end - length] == written[-1 - length]:
-                length += 1
-            if length > best:
-                best, follows = length, end + 1
-    return min(best, _LONGEST_MATCH), source[follows:]
