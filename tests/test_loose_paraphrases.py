@@ -4,12 +4,10 @@ import pytest
 
 from chats import slack_chat
 from conftest import add
-from deskmate.messages import Identity
-from deskmate.services.actor import Actor
+from deskmate.services.actor import OPERATOR
 from deskmate.services.staff_answers import teach_answer
 from scripted import Script
 
-OPERATOR = Actor(Identity("terminal", "operator"), is_operator=True)
 SPELLING, LOOSELY = "Do we lose marks for spelling?", "are spelling mistakes penalized"
 TAUGHT = "Spelling is not marked in this course."
 

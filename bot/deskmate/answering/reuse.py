@@ -116,8 +116,8 @@ async def keep_fingerprints(connection: Connection, ticket_ids: Sequence[int]) -
 async def by_ruling(case: Case, connection: Connection, question: StoredQuestion, vector: Vector) -> Decision | None:
     """Staff's answer to the same question. If they have ruled only on questions like it, those go into `lookalikes`."""
     tickets, near = await _tickets_near(case.encoders, connection, question, vector, case.rules)
-    if rulings := [ruling for ticket_id in tickets if (ruling := await ruling_on(connection, ticket_id))]:
-        return await _as_decision(case, connection, rulings)
+    if ruling := await _latest_ruling(connection, tickets):
+        return await _as_decision(case, connection, ruling)
     for ticket_id, text in near:
         if await look_alike(case.encoders, question.text, text) and await ruling_on(connection, ticket_id):
             case.lookalikes.append(Lookalike(question.text, text, ticket_id))
@@ -132,15 +132,19 @@ async def by_loose_paraphrase(case: Case, pool: Pool) -> Decision | None:
         if await is_paraphrase(case.engine, case.encoders, one.asked, one.ruled)
     ]
     async with pool.connection() as connection:
-        rulings = [ruling for ticket_id in tickets if (ruling := await ruling_on(connection, ticket_id))]
-        return await _as_decision(case, connection, rulings)
+        ruling = await _latest_ruling(connection, tickets)
+        return await _as_decision(case, connection, ruling) if ruling else None
 
 
-async def _as_decision(case: Case, connection: Connection, rulings: Sequence[Ruling]) -> Decision | None:
-    """The latest of the rulings, unless it has lapsed, names a day that has passed, or a text is newer."""
+async def _latest_ruling(connection: Connection, tickets: Sequence[int]) -> Ruling | None:
+    rulings = [ruling for ticket_id in tickets if (ruling := await ruling_on(connection, ticket_id))]
+    return max(rulings, key=lambda ruling: ruling.id, default=None)
+
+
+async def _as_decision(case: Case, connection: Connection, ruling: Ruling) -> Decision | None:
+    """The ruling as a reply, unless it has lapsed, names a day that has passed, or a text is newer."""
     rules, parts = case.rules, case.found
-    ruling = max(rulings, key=lambda ruling: ruling.id, default=None)
-    if not ruling or any(_has_news(part, ruling) for part in parts):
+    if any(_has_news(part, ruling) for part in parts):
         return None
     is_past = names_a_moving_day(ruling.text) and not is_today(ruling.ruled_at, rules)
     if not (ruling.has_lapsed or is_past or ruling.kind == RulingKind.RETRACTED):
