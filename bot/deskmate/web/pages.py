@@ -18,6 +18,7 @@ from deskmate.courses.rules import Rules, rules_of
 from deskmate.errors import DeskmateError, FieldError
 from deskmate.services.actor import Actor
 from deskmate.text import printable
+from deskmate.web import static_files
 from deskmate.web.navigation import MenuEntry, menu_of
 
 COOKIE = "deskmate"
@@ -38,6 +39,7 @@ def _with_code(text: object) -> Markup:
 
 
 _templates.filters["with_code"] = _with_code
+_templates.globals["static"] = static_files.ADDRESS
 
 
 def page(name: str, status: int = 200, /, **values: Any) -> HTMLResponse:

@@ -5,7 +5,6 @@ import logging
 import socket
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
-from importlib.resources import files
 
 import uvicorn
 from fastapi import FastAPI, Request, Response
@@ -32,6 +31,7 @@ from deskmate.web import (
     review,
     settings,
     sign_in,
+    static_files,
     teaching,
     try_it,
 )
@@ -72,7 +72,7 @@ def web_app(app: App) -> FastAPI:
         site.include_router(router)
     for path in api.MCP_PATHS:
         site.router.routes.append(Route(path, api.McpEndpoint()))
-    site.mount("/static", StaticFiles(directory=str(files("deskmate.web").joinpath("static"))))
+    site.mount(static_files.ADDRESS, StaticFiles(directory=static_files.FOLDER))
     for kind in (HTTPException, RequestValidationError, DeskmateError):
         site.add_exception_handler(kind, _error_response)
     site.middleware("http")(_add_headers_and_catch_errors)
@@ -89,6 +89,8 @@ async def _add_headers_and_catch_errors(request: Request, handle: Callable[[Requ
         status = 503 if isinstance(error, DatabaseUnavailable) else 500
         response = _error_response(request, HTTPException(status, SERVER_FAULT))
     response.headers.update(HEADERS)
+    if request.url.path.startswith(static_files.ADDRESS) and response.status_code < 400:
+        response.headers["Cache-Control"] = static_files.KEPT
     return response
 
 
