@@ -21,6 +21,15 @@ async def chromium():
         yield await playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
 
 
+async def follow(control):
+    """Clicks a link or a form's button, and waits until the next page has run its scripts.
+
+    A plain click returns sooner, when the page's text is there but its keys, uploads and buttons may do nothing yet.
+    """
+    async with control.page.expect_navigation():
+        await control.click()
+
+
 @asynccontextmanager
 async def page_at(browser, link, **options):
     """A page that has signed in with the link. A script's error, or a breach of the content policy, fails the test."""
@@ -29,8 +38,7 @@ async def page_at(browser, link, **options):
     page.on("pageerror", faults.append)
     page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
     await page.goto(link)
-    async with page.expect_navigation():
-        await page.get_by_role("button", name="Sign in").click()
+    await follow(page.get_by_role("button", name="Sign in"))
     yield page
     assert not faults
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 from playwright.async_api import expect
 
-from browsers import check_accessible, signed_in_page
+from browsers import check_accessible, follow, signed_in_page
 from conftest import add, enrol, eventually, found
 from consoles import console
 from deskmate.conflicts import finding
@@ -185,18 +185,19 @@ async def test_the_conflicts_page(settings, monkeypatch):
             await expect(menu).to_contain_text("3")
             await expect(late.locator("mark")).to_have_text(["Late homework is not accepted.", LATE])
 
-            await late.get_by_role("button", name="<b>guide.md").press("Enter")
+            async with page.expect_navigation():
+                await late.get_by_role("button", name="<b>guide.md").press("Enter")
             await expect(page.get_by_role("status")).to_contain_text("Answers now follow <b>guide.md")
             post, _ = await chat.ask("ann", "qa", "Is late homework accepted?")
             assert ("half credit" in post.text, "not accepted" in post.text) == (True, False)
-            await page.locator(".conflict", has_text="two figures").get_by_role("button", name="No conflict").click()
+            await follow(page.locator(".conflict", has_text="two figures").get_by_role("button", name="No conflict"))
             await expect(menu).to_contain_text("1")
             await check_accessible(page, "conflicts")
-            await late.get_by_role("button", name="Undo").click()
+            await follow(late.get_by_role("button", name="Undo"))
             await expect(menu).to_contain_text("2")
 
             await course.add("<b>guide.md", "Bring an umbrella.")  # While the page is open.
-            await late.get_by_role("button", name="syllabus.md").click()
+            await follow(late.get_by_role("button", name="syllabus.md"))
             await expect(page.get_by_role("alert")).to_contain_text("There is no conflict no.")
             await expect(page.get_by_text("Nothing is waiting")).to_be_visible()
 

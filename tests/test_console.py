@@ -9,7 +9,7 @@ import openai
 import pytest
 from playwright.async_api import expect
 
-from browsers import chromium
+from browsers import chromium, follow, signed_in_page
 from conftest import SYLLABUS, add
 from consoles import console, link_for, signed_in
 from deskmate.services.erasure import expire_chats
@@ -52,7 +52,7 @@ async def test_the_main_paths_in_chromium(chat, tmp_path):
         page.on("console", lambda message: message.type == "error" and faults.append(message.text))
         page.on("request", lambda request: request.url.startswith(chat.url) or faults.append(request.url))
         await page.goto(await link_for(chat, "prof"))
-        await page.get_by_role("button", name="Sign in").click()
+        await follow(page.get_by_role("button", name="Sign in"))
 
         await page.locator("[webkitdirectory]").set_input_files(folder)
         await expect(page.locator("#listing tr")).to_have_count(4)
@@ -61,25 +61,25 @@ async def test_the_main_paths_in_chromium(chat, tmp_path):
             "() => { const d = new DataTransfer(); d.items.add(new File(['Bring a hat.'], 'trip.txt')); return d }"
         )
         await page.dispatch_event("#drop", "drop", {"dataTransfer": dragged})
-        await page.get_by_role("link", name="trip.txt").click()
+        await follow(page.get_by_role("link", name="trip.txt"))
         await page.get_by_label("Not before").fill("2099-01-01T09:00")
-        await page.get_by_role("button", name="Save").click()
+        await follow(page.get_by_role("button", name="Save"))
         await expect(page.locator("#told")).to_have_text("Saved.")
         assert [
             row["release_at"].year for row in await chat.sql("SELECT * FROM documents WHERE name = 'trip.txt'")
         ] == [2099]
-        await page.get_by_role("link", name="Documents").click()
-        await page.get_by_role("link", name="onerror").click()
+        await follow(page.get_by_role("link", name="Documents"))
+        await follow(page.get_by_role("link", name="onerror"))
         await expect(page.locator("main")).to_contain_text(SCRIPT)
 
-        await page.get_by_role("link", name="Try it").click()
+        await follow(page.get_by_role("link", name="Try it"))
         await page.get_by_label("Ask as a student").fill("Where do the labs meet?")
         await page.keyboard.press("Enter")
         await expect(page.locator("#trial")).to_contain_text("room for the reply")
         assert "problem 1" not in await page.locator("#trial").text_content() and not await chat.sql(
             "SELECT 1 FROM questions"
         )
-        await page.locator(".reply").get_by_role("link", name="page 2").click()
+        await follow(page.locator(".reply").get_by_role("link", name="page 2"))
         await expect(page.locator("mark").last).to_have_text("Labs meet in Room 12.")
         assert await page.locator("main img").evaluate("image => image.decode().then(() => image.naturalWidth)") > 500
 
@@ -87,9 +87,9 @@ async def test_the_main_paths_in_chromium(chat, tmp_path):
         await chat.click("ann", post, "👎", SCRIPT)
         post, midterm = await chat.ask("bo", "qa", "When is the midterm?")
         await chat.click("bo", post, "Ask staff")
-        await page.get_by_role("link", name="Gaps").click()
+        await follow(page.get_by_role("link", name="Gaps"))
         await expect(page.locator("main")).to_contain_text(SCRIPT)
-        await page.get_by_role("link", name="Review").click()
+        await follow(page.get_by_role("link", name="Review"))
         await expect(page.locator("#ticket")).to_contain_text(SCRIPT)
         async with page.expect_navigation():
             await page.keyboard.press("j")
@@ -108,28 +108,41 @@ async def test_the_main_paths_in_chromium(chat, tmp_path):
         )
         assert {tuple(row["origins"]) for row in await chat.sql("SELECT origins FROM lessons")} == {("slack",)}
 
-        await page.get_by_role("link", name="Insights").click()
+        await follow(page.get_by_role("link", name="Insights"))
         await expect(page.locator("#gaps")).to_contain_text("There are no gaps")
         await expect(page.locator(".heat")).to_contain_text("Exams")
         await trained(chat.app)
-        await page.get_by_role("link", name="Models").click()
+        await follow(page.get_by_role("link", name="Models"))
         await expect(page.locator("polyline")).to_have_count(2)
-        await page.get_by_role("button", name="Promote").click()
-        await page.get_by_role("button", name="Roll back").click()
+        await follow(page.get_by_role("button", name="Promote"))
+        await follow(page.get_by_role("button", name="Roll back"))
         await expect(page.locator("#told")).to_contain_text("no longer serves")
 
-        await page.get_by_role("link", name="Settings").click()
+        await follow(page.get_by_role("link", name="Settings"))
         await page.get_by_label("graded work").select_option("refuse")
-        await page.get_by_role("button", name="Save").first.click()
+        await follow(page.get_by_role("button", name="Save").first)
         await page.get_by_label("calculator").uncheck()
-        await page.locator("form", has_text="calculator").get_by_role("button").click()
+        await follow(page.locator("form", has_text="calculator").get_by_role("button"))
         await expect(page.locator("#log")).to_contain_text(
             re.compile("calculator from “on” to “off”.*set graded-work.*promoted.*approve", re.DOTALL)
         )
         assert "no such command" in await chat.command("ann", "qa", "calc 2+2")
-        await page.get_by_role("button", name="Sign out").click()
+        await follow(page.get_by_role("button", name="Sign out"))
         await expect(page.locator("h1")).to_have_text("Sign in")
         assert not faults
+
+
+async def test_a_browser_keeps_the_scripts_but_no_page(chat):
+    async with signed_in_page(chat, "prof") as page:
+        await follow(page.get_by_role("link", name="Review"))
+        await follow(page.get_by_role("link", name="Insights"))
+        await follow(page.get_by_role("link", name="Review"))
+        fetched = await page.evaluate(
+            "performance.getEntriesByType('resource').filter(one => /[.](js|css)$/.test(one.name))"
+            ".map(one => one.transferSize)"
+        )
+        assert fetched == [0] * 4
+        assert (await page.reload()).headers["cache-control"] == "no-store"
 
 
 async def test_no_route_gives_a_stranger_or_another_courses_staff_anything(chat):

@@ -7,7 +7,7 @@ import httpx
 import pytest
 from playwright.async_api import expect
 
-from browsers import chromium
+from browsers import chromium, follow
 from consoles import console, link_for, signed_in
 from deskmate.services.actor import OPERATOR
 from deskmate.services.staff_log import log_entries
@@ -43,16 +43,16 @@ async def test_pages_that_were_opened_earlier_wipe_nothing_and_keep_what_was_typ
         told = page.locator("#told")
 
         async def press(name, within):
-            async with page.expect_navigation():
-                await page.locator("form", has_text=within).get_by_role("button", name=name).click()
+            await follow(page.locator("form", has_text=within).get_by_role("button", name=name))
 
         async def course():
             [row] = await chat.sql("SELECT prompt, support, time_zone FROM courses")
             return [*row.values()]
 
         await page.goto(await link_for(chat, "prof"))
-        await page.get_by_role("button", name="Sign in").dblclick()
-        await page.get_by_role("link", name="Settings").click()
+        async with page.expect_navigation():
+            await page.get_by_role("button", name="Sign in").dblclick()
+        await follow(page.get_by_role("link", name="Settings"))
         await page.get_by_label("Prompt", exact=True).fill("Be brief.\nBe kind.")
         await chat.command("ta", None, "set support Call 555 0100.")
         await press("Save", "Prompt and policy")
@@ -89,16 +89,14 @@ async def test_pages_that_were_opened_earlier_wipe_nothing_and_keep_what_was_typ
         assert "calendar: on, date_order ask, year 2027, remind_hours 48" in await chat.command("ta", None, "plugins")
 
         await chat.command("prof", None, f"staff remove {chat.mention('bo')} confirm")
-        async with page.expect_navigation():
-            await page.locator("form:has([value='slack:UBO'])").get_by_role("button", name="Make instructor").click()
+        await follow(page.locator("form:has([value='slack:UBO'])").get_by_role("button", name="Make instructor"))
         await expect(told).to_contain_text("no longer on the staff")
         remove, asked = page.locator("form:has([value='slack:UCY'])").get_by_role("button", name="Remove"), []
         page.once("dialog", lambda dialog: asked.append(dialog.message) or dialog.dismiss())
         await remove.click()
         assert asked[0].startswith("Remove cy from the staff?") and len(await chat.sql("SELECT 1 FROM staff")) == 3
         page.once("dialog", lambda dialog: dialog.accept())
-        async with page.expect_navigation():
-            await remove.click()
+        await follow(remove)
         assert len(await chat.sql("SELECT 1 FROM staff")) == 2
 
         for count in (1, 2):
@@ -110,7 +108,7 @@ async def test_pages_that_were_opened_earlier_wipe_nothing_and_keep_what_was_typ
             assert len(await chat.sql("SELECT 1 FROM api_keys")) == count
 
         await promoted_models(chat, 4)
-        await page.get_by_role("link", name="Models").click()
+        await follow(page.get_by_role("link", name="Models"))
         await chat.command("ta", None, "rollback")
         await press("Roll back adapter 4", "Roll back")
         await expect(told).to_contain_text("The latest promotion is now adapter 3")
@@ -119,7 +117,7 @@ async def test_pages_that_were_opened_earlier_wipe_nothing_and_keep_what_was_typ
         await page.get_by_role("button", name="Roll back adapter 2").hover()
         await page.mouse.down(click_count=2)
         await page.mouse.up(click_count=2)
-        await page.get_by_role("link", name="Settings").click()
+        await follow(page.get_by_role("link", name="Settings"))
         assert await standing(chat) == [1, 2]
 
 

@@ -10,7 +10,7 @@ import pytest
 from playwright.async_api import expect
 from pydantic import BaseModel, Field, HttpUrl, SecretStr, ValidationError
 
-from browsers import PHONE, check_accessible, chromium, page_at
+from browsers import PHONE, check_accessible, chromium, follow, page_at
 from conftest import SYLLABUS, add, enrol, found
 from consoles import console_behind_tls
 from deskmate.errors import DeskmateError, advice_on
@@ -53,13 +53,11 @@ def lecture(note):
 
 
 async def press(within, name, **options):
-    async with getattr(within, "page", within).expect_navigation():
-        await within.get_by_role("button", name=name, **options).click()
+    await follow(within.get_by_role("button", name=name, **options))
 
 
 async def go_to(page, name):
-    async with page.expect_navigation():
-        await page.locator(".menu").get_by_role("link", name=name).click()
+    await follow(page.locator(".menu").get_by_role("link", name=name))
 
 
 async def test_a_new_course_is_set_up_behind_a_tls_proxy(settings, tmp_path, gradebook_plugin):
@@ -91,7 +89,7 @@ async def first_steps(chat, page):
     await page.get_by_label("Choose files").set_input_files(chosen)
     await expect(page.locator("#listing tr")).to_have_count(4)
     await expect(done).to_have_text(["Add documents"])
-    await page.get_by_role("link", name="Ask what a student would").click()
+    await follow(page.get_by_role("link", name="Ask what a student would"))
     async with page.expect_response(lambda response: response.request.method == "POST"):
         await page.get_by_label("Ask as a student").fill("Hello!")
         await page.keyboard.press("Enter")
@@ -107,7 +105,7 @@ async def held_back_parts(chat, page):
     async def students_find():
         return set(re.findall("narwhal|okapi", await found(await enrol(chat.app, "weather"), "narwhal okapi")))
 
-    await page.get_by_role("link", name="clouds.pptx").click()
+    await follow(page.get_by_role("link", name="clouds.pptx"))
     assert not await students_find()
     await press(page, "Publish the speaker notes")
     assert await students_find() == {"narwhal"}
@@ -139,7 +137,7 @@ async def many_documents(chat, page):
     await go_to(page, "Documents")
     await expect(page.locator(".pager")).to_contain_text("1 to 50 of 63")
     await check_accessible(page, "documents")
-    await page.get_by_role("link", name="Next").click()
+    await follow(page.get_by_role("link", name="Next"))
     await expect(page.locator("#listing td a")).to_have_count(13)
     await press(page, "Make staff-only")
     await expect(page.get_by_role("alert")).to_have_text("Tick the documents first.")
@@ -212,8 +210,8 @@ async def settings_page(chat, page):
     await page.reload()
     logged = str(await chat.sql("SELECT * FROM staff_log"))
     assert not re.search("hunter|operators-token", await page.content() + said + logged)
-    await page.get_by_role("link", name="The whole log").click()
-    await page.get_by_role("link", name="List only changed values").click()
+    await follow(page.get_by_role("link", name="The whole log"))
+    await follow(page.get_by_role("link", name="List only changed values"))
     await expect(page.locator(".logged p")).to_contain_text(
         [
             "prof set api-token of gradebook from “a secret” to “a new secret”",

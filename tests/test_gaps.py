@@ -5,7 +5,7 @@ import asyncio
 import pytest
 from playwright.async_api import expect
 
-from browsers import check_accessible, signed_in_page
+from browsers import check_accessible, follow, signed_in_page
 from conftest import add
 from consoles import console, signed_in
 from deskmate.answering.records import store_question
@@ -102,7 +102,7 @@ async def test_staff_answer_and_dismiss_gaps_in_the_browser(chat):
     await listed(app)
 
     async with signed_in_page(chat, "prof") as page:
-        await page.get_by_role("link", name="Gaps", exact=True).click()
+        await follow(page.get_by_role("link", name="Gaps", exact=True))
         titles = page.locator(".gap h2")
         await expect(titles).to_have_text([SETUP[0], PARKING[0], "(asked in private)", SCRIPT])
         assert "okapi" not in await page.content()
@@ -112,16 +112,16 @@ async def test_staff_answer_and_dismiss_gaps_in_the_browser(chat):
         await parking.locator("summary").press("Enter")
         await parking.get_by_label("Question, as").fill("Where is it?")
         await parking.get_by_label("Your answer").fill("Students park in lot C.")
-        await parking.get_by_role("button", name="Save and send").click()
+        await follow(parking.get_by_role("button", name="Save and send"))
         await expect(page.get_by_role("alert")).to_contain_text("Name what it is about")
         await expect(parking.get_by_label("Your answer")).to_have_value("Students park in lot C.")
         await expect(parking.get_by_label("bike")).not_to_be_checked()
         await check_accessible(page, "gaps")
 
         await parking.get_by_label("Question, as").fill(PARKING[0])
-        await parking.get_by_role("button", name="Save and send").click()
+        await follow(parking.get_by_role("button", name="Save and send"))
         await expect(page.get_by_role("status")).to_contain_text("Waiting questions that it answers: 2.")
-        await page.get_by_role("region", name=SCRIPT).get_by_role("button", name="Dismiss").click()
+        await follow(page.get_by_role("region", name=SCRIPT).get_by_role("button", name="Dismiss"))
         await expect(titles).to_have_text([SETUP[0], "(asked in private)", "Where can I park my bike on campus?"])
 
     await chat.idle()

@@ -9,7 +9,7 @@ import pytest
 from markupsafe import Markup
 from playwright.async_api import expect
 
-from browsers import check_accessible, signed_in_page
+from browsers import check_accessible, follow, signed_in_page
 from conftest import add
 from consoles import console, signed_in
 from deskmate.messages import Identity, Question
@@ -32,26 +32,26 @@ async def test_deadlines_are_seen_corrected_and_confirmed_in_the_browser(chat):
     await add(chat.app, "weather", "essay.md", "The essay is due on 03/04/2031.")
     await chat.command("prof", None, "deadlines")
     async with signed_in_page(chat, "prof") as page:
-        await page.get_by_role("link", name="Deadlines 4 to do").click()
+        await follow(page.get_by_role("link", name="Deadlines 4 to do"))
         await expect(page.get_by_role("region", name="Not read")).to_contain_text("could be read in two ways")
         lab = page.locator(".entry", has_text="Lab 1: Sockets")
         await lab.locator("summary").press("Enter")
         await lab.get_by_label("Date").fill("2301-01-31")
         await lab.get_by_label("Time").fill("17:00")
-        await lab.get_by_role("button", name="Save").click()
+        await follow(lab.get_by_role("button", name="Save"))
         await expect(page.get_by_role("alert")).to_contain_text("Check the year")
         await expect(lab.get_by_label("Time")).to_have_value("17:00")
         await check_accessible(page, "deadlines")
 
         await lab.get_by_label("Date").fill("2031-01-31")
-        await lab.get_by_role("button", name="Save").click()
+        await follow(lab.get_by_role("button", name="Save"))
         await expect(page.get_by_role("region", name="Confirmed")).to_contain_text("Fri January 31, 2031 at 17:00")
-        await page.locator(".entry", has_text="Lab 4").get_by_role("button", name="Reject").click()
+        await follow(page.locator(".entry", has_text="Lab 4").get_by_role("button", name="Reject"))
         await expect(page.get_by_role("link", name="Deadlines 2 to do")).to_be_visible()
 
         # Staff confirm only what they saw, although the document has changed meanwhile.
         await add(chat.app, "weather", "labs.csv", LABS.replace("02-26", "02-27"))
-        await page.get_by_role("button", name="Confirm all 2").click()
+        await follow(page.get_by_role("button", name="Confirm all 2"))
         await expect(page.get_by_role("status")).to_contain_text("Confirmed: 1. Left out")
         await expect(page.get_by_role("region", name="To confirm")).to_contain_text("February 27")
         await expect(page.get_by_role("link", name="Deadlines 1 to do")).to_be_visible()

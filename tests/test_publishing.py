@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 import pytest
 from playwright.async_api import expect
 
-from browsers import chromium
+from browsers import chromium, follow
 from chats import discord_chat, slack_chat
 from conftest import add, eventually
 from consoles import console, link_for, signed_in
@@ -303,7 +303,7 @@ async def test_the_upload_form_in_chromium(chat, tmp_path):
         page, dialogs = await browser.new_page(), []
         page.on("dialog", lambda dialog: dialogs.append(dialog.type) or asyncio.ensure_future(dialog.dismiss()))
         await page.goto(await link_for(chat, "prof"))
-        await page.get_by_role("button", name="Sign in").click()
+        await follow(page.get_by_role("button", name="Sign in"))
         files, rows, release = page.locator("[multiple]"), page.locator("#listing tr"), page.get_by_label("Not before")
 
         await release.press_sequentially("01142099")
@@ -324,7 +324,7 @@ async def test_the_upload_form_in_chromium(chat, tmp_path):
             await page.get_by_role("link", name="Try it").click(no_wait_after=True)
             await eventually(lambda: dialogs)
         await expect(rows).to_have_count(5, timeout=45_000)
-        await page.get_by_role("link", name="lab2/instructions.md").click()
+        await follow(page.get_by_role("link", name="lab2/instructions.md"))
         await page.get_by_role("button", name="Remove").click()
         assert dialogs == ["beforeunload", "confirm"] and len(await audiences(chat.app)) == 4
         await browser.close()

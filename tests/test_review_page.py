@@ -2,7 +2,7 @@
 
 from playwright.async_api import expect
 
-from browsers import chromium
+from browsers import chromium, follow
 from conftest import add
 from consoles import console, link_for
 
@@ -22,8 +22,7 @@ class Reviewer:
             await self.page.keyboard.press(key)
 
     async def click(self, name, within="#ticket"):
-        async with self.page.expect_navigation():
-            await self.page.locator(within).get_by_role("button", name=name).first.click()
+        await follow(self.page.locator(within).get_by_role("button", name=name).first)
         await self.chat.idle()
 
 
@@ -40,8 +39,8 @@ async def test_the_review_page_keeps_what_staff_type(settings):
         page, faults = await browser.new_page(), []
         page.on("pageerror", lambda error: faults.append(error))
         await page.goto(await link_for(chat, "prof"))
-        await page.get_by_role("button", name="Sign in").click()
-        await page.get_by_role("link", name="Review").click()
+        await follow(page.get_by_role("button", name="Sign in"))
+        await follow(page.get_by_role("link", name="Review"))
         prof = Reviewer(chat, page)
 
         await typing_settles_nothing(chat, prof)
@@ -76,8 +75,8 @@ async def typed_text_outlasts_buttons_moves_and_leaving(chat, prof):
     await expect(page.locator("a.waiting").first).to_contain_text("unsent text")
     await prof.press("k")
     await expect(prof.box).to_have_value(text)
-    await page.get_by_role("link", name="Insights").click()
-    await page.get_by_role("link", name="Review").click()
+    await follow(page.get_by_role("link", name="Insights"))
+    await follow(page.get_by_role("link", name="Review"))
     await expect(prof.box).to_have_value(text)
     await prof.click("Retract, and send this text")
     assert await chat.sql("SELECT kind, text FROM rulings") == [{"kind": "retracted", "text": text}]

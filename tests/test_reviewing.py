@@ -7,7 +7,7 @@ import httpx
 import pytest
 from playwright.async_api import expect
 
-from browsers import check_accessible, signed_in_page
+from browsers import check_accessible, follow, signed_in_page
 from chats import discord_chat
 from conftest import add
 from consoles import console, signed_in
@@ -58,8 +58,7 @@ async def api_of(app):
 
 
 async def press(page, name, within="main"):
-    async with page.expect_navigation():
-        await page.locator(within).get_by_role("button", name=name).first.click()
+    await follow(page.locator(within).get_by_role("button", name=name).first)
 
 
 async def test_staff_try_review_and_teach_in_the_browser(settings, script_for, deskmate, monkeypatch):
@@ -91,17 +90,17 @@ async def try_asking(page, text):
 
 
 async def trying_is_a_conversation(chat, page, script):
-    await page.get_by_role("link", name="Try it", exact=True).click()
+    await follow(page.get_by_role("link", name="Try it", exact=True))
     script("Why did the **chicken** cross the road? <b>Nobody</b> knows.")
     joke = await try_asking(page, "Tell me a joke about chickens")
     await expect(joke).to_contain_text("General reply, not from the course documents.")
     await expect(joke.locator("strong, b")).to_have_text(["chicken"])
     await try_asking(page, "When is the midterm?")
     await page.get_by_label("Ask as a student").fill("half a thought")
-    await page.locator(".reply").last.get_by_role("link").click()
+    await follow(page.locator(".reply").last.get_by_role("link"))
     await expect(page.locator("mark").first).to_be_in_viewport()
     assert "October 8" in " ".join(await page.locator("mark").all_inner_texts())
-    await page.get_by_role("link", name="Try it", exact=True).click()
+    await follow(page.get_by_role("link", name="Try it", exact=True))
     await expect(page.get_by_label("Ask as a student")).to_have_value("half a thought")
     follow_up = await (await try_asking(page, "Where is it held?")).inner_text()
     assert "Hall 7" in follow_up and "Room 12" not in follow_up and not await chat.sql("SELECT 1 FROM questions")
@@ -132,7 +131,7 @@ async def a_wrong_reply_is_corrected_on_the_spot(page, api):
 
 
 async def answers_are_edited_and_ranked_without_losing_anything(chat, page, script):
-    await page.get_by_role("link", name="Answers", exact=True).click()
+    await follow(page.get_by_role("link", name="Answers", exact=True))
     box = page.get_by_label("Answer no. 1")
     await box.evaluate("box => box.removeAttribute('maxlength')")
     await box.fill(too_long := "Hall 10. " * 400 + "Really.")
@@ -234,7 +233,7 @@ async def confident_answers_are_sampled(chat, page, api, ta):
         (await chat.ask("ida", "qa", "I am sick. When is essay 1 due?"))[0],
     ]
     assert all("Source" in post.text for post in hidden)
-    await page.get_by_role("link", name="check a sample").click()
+    await follow(page.get_by_role("link", name="check a sample"))
     assert sorted(await page.locator("main h2").all_inner_texts()) == [
         "Where are the lockers?",
         "Where is the lab held?",
@@ -249,7 +248,7 @@ async def confident_answers_are_sampled(chat, page, api, ta):
     await press(page, "Send", "#ticket")
     await chat.idle()
     assert cafe in chat.replies(said)[-1].text
-    await page.get_by_role("link", name="check a sample").click()
+    await follow(page.get_by_role("link", name="check a sample"))
     await expect(page.locator("main")).to_contain_text("Nothing to check")
 
 
@@ -267,7 +266,7 @@ async def a_long_queue_is_worked_through(chat, page, ta):
     await expect(page.locator("#waiting .tag:not(:text('unsent'))")).to_have_text(["yours", "claimed"])
     await press(page, "Send", "#ticket")
     await expect(page.locator("#ticket h2")).to_contain_text(f"No. {fiftieth + 3}")
-    await page.locator(f"a.waiting[data-ticket='{fiftieth + 2}']").click()
+    await follow(page.locator(f"a.waiting[data-ticket='{fiftieth + 2}']"))
     await expect(page.locator("#ticket")).to_contain_text("claimed by ta")
 
 
