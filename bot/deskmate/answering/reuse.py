@@ -121,6 +121,8 @@ async def by_ruling(case: Case, connection: Connection, question: StoredQuestion
     for ticket_id, text in near:
         if await look_alike(case.encoders, question.text, text) and await ruling_on(connection, ticket_id):
             case.lookalikes.append(Lookalike(question.text, text, ticket_id))
+        if len(case.lookalikes) == _LOOKALIKES:
+            break
     return None
 
 
@@ -128,7 +130,7 @@ async def by_loose_paraphrase(case: Case, pool: Pool) -> Decision | None:
     """Staff's answer to one of the `lookalikes`, if the language model finds that it is the same question."""
     tickets = [
         one.ticket_id
-        for one in case.lookalikes[:_LOOKALIKES]
+        for one in case.lookalikes
         if await is_paraphrase(case.engine, case.encoders, one.asked, one.ruled)
     ]
     async with pool.connection() as connection:
