@@ -79,14 +79,14 @@ def _table(heads: list[str], rows: Iterable[list[str]]) -> str:
 def _command_rows(command: Any, path: list[str], explained: set[tuple[str, str]]) -> Iterator[list[str]]:
     """One row for each command. An argument or option that several commands share is explained at the first."""
     if path and (not hasattr(command, "commands") or command.invoke_without_command):
-        lines = [command.help]
-        for parameter in command.params:
+        lines, shown = [command.help], [parameter for parameter in command.params if not parameter.hidden]
+        for parameter in shown:
             name = _name(parameter)
             if parameter.help and name not in _COMMON_OPTIONS and (name, parameter.help) not in explained:
                 explained.add((name, parameter.help))
                 lines.append(" ".join([f"`{name}`: {parameter.help}", *_range(parameter)]))
         types = get_type_hints(command.callback)
-        usage = [*path, *(_usage(parameter, types[parameter.name]) for parameter in command.params)]
+        usage = [*path, *(_usage(parameter, types[parameter.name]) for parameter in shown)]
         yield [f"`{' '.join(usage)}`", " <br>".join(lines)]
     for name, subcommand in getattr(command, "commands", {}).items():
         yield from _command_rows(subcommand, [*path, name], explained)

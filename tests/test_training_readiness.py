@@ -3,6 +3,7 @@
 import asyncio
 import json
 
+import psutil
 import pytest
 
 from conftest import add, eventually
@@ -110,3 +111,24 @@ async def test_the_console_counts_what_is_left_out_and_starts_and_stops_training
 
         await client.post("/c/1/documents/1/training", data={"allowed": "no"})
         assert "It is not for training" in await page("documents/1")
+
+
+@pytest.mark.slow
+async def test_a_stop_holds_while_the_trainer_is_still_starting(settings):
+    def trainers():
+        return [child for child in psutil.Process().children() if "train" in child.as_dict(["cmdline"], [])["cmdline"]]
+
+    async with console(settings) as chat:
+        await add(chat.app, "art", "handbook.md", HANDBOOK)
+        await chat.enlist("art")
+        client = await signed_in(chat, "prof")
+        await client.post("/c/1/models/train")
+        [trainer] = await eventually(trainers)
+        trainer.suspend()
+        try:
+            assert (await client.post("/c/1/models/stop")).status_code == 303
+        finally:
+            trainer.resume()
+        await eventually(lambda: not trainer.is_running())
+        page = (await client.get("/c/1/models")).text
+        assert "The last run ended" in page and "reward: waiting" not in page

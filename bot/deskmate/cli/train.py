@@ -39,11 +39,12 @@ async def train(
         bool, typer.Option("--generator", help="With `all`, tune the language model even without a GPU.")
     ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what each stage has and needs.")] = False,
+    if_queued: Annotated[bool, typer.Option("--if-queued", hidden=True)] = False,
     as_json: Json = False,
 ) -> None:
     """Train on ratings. Students get the new model only after it passes the gate and is promoted."""
     from deskmate.cli.models import model_json
-    from deskmate.learning import jobs
+    from deskmate.learning import jobs, live_run
     from deskmate.learning.training_run import Result
     from deskmate.services.training import readiness_of, train_stages
 
@@ -57,6 +58,9 @@ async def train(
         os.nice(jobs.LOWEST_PRIORITY)  # Not sooner, or a Postgres that this command starts would inherit it.
         app.pool.timeout = _CONNECTION_WAIT_SECONDS
         course_id = await single_course_or_all(app, course)
+        # The console's runs start this way. Staff may have pressed Stop in the seconds that this process took to load.
+        if if_queued and course_id and not await app.pool.run(live_run.is_queued, course_id):
+            return None
         events = train_stages(app, operator, course_id, stage, seed=seed, steps=steps, gate=gate, generator=generator)
         async for event in events:
             results += [event] if isinstance(event, Result) else []

@@ -40,15 +40,19 @@ async def queue_run(connection: Connection, course_id: int) -> None:
     await sql.open_run(connection, course_id=course_id, backend=None)
 
 
+async def is_queued(connection: Connection, course_id: int) -> bool:
+    run = await latest_run(connection, course_id)
+    return bool(run and run.is_queued)
+
+
 async def stop_run(connection: Connection, course_id: int) -> None:
     await sql.stop_run(connection, course_id=course_id)
 
 
 async def fail_queued_run(connection: Connection, course_id: int, cause: str) -> None:
     """Ends a run whose process failed before it could report anything itself."""
-    if (run := await latest_run(connection, course_id)) and run.is_queued:
-        await sql.add_to_summary(connection, course_id=course_id, text=cause)
-        await sql.end_run(connection, course_id=course_id)
+    if await is_queued(connection, course_id):
+        await sql.end_run(connection, course_id=course_id, cause=cause)
 
 
 @dataclass(frozen=True)
@@ -82,16 +86,14 @@ async def live_run(pool: Pool, course_id: int | None) -> AsyncIterator[LiveRun]:
     async with pool.connection() as connection:
         if not await sql.try_training_lock(connection):
             raise DeskmateError("Another training is running. Wait for it to end, or stop it.")
-        run = LiveRun(pool, course_id)
         try:
             await sql.open_run(connection, course_id=course_id, backend=connection.info.backend_pid)
             await connection.commit()
-            yield run
+            yield LiveRun(pool, course_id)
         except DeskmateError as error:
-            await run.note(str(error))
-            await pool.run(sql.end_run, course_id=course_id)
+            await pool.run(sql.end_run, course_id=course_id, cause=str(error))
             raise
         else:
-            await pool.run(sql.end_run, course_id=course_id)
+            await pool.run(sql.end_run, course_id=course_id, cause=None)
         finally:
             await sql.release_training_lock(connection)

@@ -40,9 +40,8 @@ async def run_training(app: App, round_id: int) -> None:
 
 async def run_queued_training(app: App, course_id: int) -> None:
     """Runs the training that staff started in the console, unless they have stopped it since."""
-    if (run := await app.pool.run(live_run.latest_run, course_id)) and run.is_queued:
-        output = await _train(app, (await app.pool.run(rules_of, course_id)).name)
-        await app.pool.run(live_run.fail_queued_run, course_id, output.rpartition("\n")[2])
+    output = await _train(app, (await app.pool.run(rules_of, course_id)).name, "--if-queued")
+    await app.pool.run(live_run.fail_queued_run, course_id, output.rpartition("\n")[2])
 
 
 async def _train(app: App, course: str, *options: str) -> str:

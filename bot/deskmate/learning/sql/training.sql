@@ -34,7 +34,9 @@ UPDATE training_runs SET summary = concat_ws(E'\n', nullif(summary, ''), :text::
 WHERE course_id IS NOT DISTINCT FROM :course_id;
 
 -- name: end_run!
-UPDATE training_runs SET ended_at = now() WHERE course_id IS NOT DISTINCT FROM :course_id;
+-- :cause is why it failed, or null. No page may show that beside a run that is still live.
+UPDATE training_runs SET ended_at = now(), summary = concat_ws(E'\n', nullif(summary, ''), :cause::text)
+WHERE course_id IS NOT DISTINCT FROM :course_id;
 
 -- name: stop_run!
 UPDATE training_runs SET is_stopping = true, ended_at = CASE WHEN backend IS NULL THEN now() END
