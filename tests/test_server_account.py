@@ -5,6 +5,7 @@ import os
 import pwd
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -41,6 +42,28 @@ async def test_as_root_the_database_has_its_own_user_also_in_a_home_of_the_last_
         assert await course_and_user() == ("kept", "nobody")
     assert await course_and_user() == ("kept", own)
     assert (owners(), outside.owner()) == ({own}, "nobody")
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="Only root changes user.")
+def test_first_starts_at_the_same_moment_add_the_user_once(tmp_path, monkeypatch):
+    """The stand-in acts as useradd does: two that run at once both succeed, and the later id replaces the earlier."""
+    (added := tmp_path / "added").touch()
+    (useradd := tmp_path / "useradd").write_text(f"#!/bin/sh\nsleep 0.3\necho >> '{added}'\n")
+    useradd.chmod(0o700)
+
+    def getpwnam(name):
+        if name != "deskmate-db" or not (count := added.stat().st_size):
+            raise KeyError(name)
+        return pwd.struct_passwd((name, "x", 60_000 + count, 60_000, "", "/nonexistent", "/bin/false"))
+
+    monkeypatch.setattr(system_user, "_ADDING", [(str(useradd),)])
+    monkeypatch.setattr(pwd, "getpwnam", getpwnam)
+    homes = [tmp_path / name for name in "abc"]
+    for home in homes:
+        home.mkdir()
+    with ThreadPoolExecutor(len(homes)) as threads:
+        list(threads.map(system_user.hand_over, homes))
+    assert [home.stat().st_uid for home in homes] == [60_001] * 3
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="The systemd set-up is for Linux.")

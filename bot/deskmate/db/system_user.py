@@ -3,6 +3,7 @@
 Whoever runs as that user can read the whole database, so it must not be `nobody`, whom other programs share.
 """
 
+import fcntl
 import logging
 import os
 import pwd
@@ -51,9 +52,18 @@ def _own_user() -> pwd.struct_passwd | None:
     for program, *options in _ADDING:
         path = shutil.which(program, path=f"/usr/sbin:/sbin:{os.defpath}")
         if path and not _users(DATABASE_USER, _SERVICE_USER):
-            log.info("Adding the system user %s, who runs the database", DATABASE_USER)
-            subprocess.run([path, *options, DATABASE_USER], stdin=subprocess.DEVNULL, capture_output=True, check=False)
+            _add_user(path, options)
     return next(iter(_users(_SERVICE_USER, DATABASE_USER)), None)
+
+
+def _add_user(program: str, options: list[str]) -> None:
+    # Two runs of useradd at once both succeed, and the later gives the name a new id, which leaves the folder of the
+    # earlier without an owner. The lock is on the program, since that is the one file that all homes have in common.
+    with Path(program).open("rb") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not _users(DATABASE_USER):
+            log.info("Adding the system user %s, who runs the database", DATABASE_USER)
+            subprocess.run([program, *options, DATABASE_USER], stdin=subprocess.DEVNULL, capture_output=True)
 
 
 def _users(*wanted: str | int) -> list[pwd.struct_passwd]:
