@@ -97,6 +97,17 @@ async def test_not_even_a_better_model_passes_on_ratings_that_prove_nothing(app,
     assert (await judged(app, await entered(app, adapters["sound"]), rows)).verdict == verdict
 
 
+@pytest.mark.parametrize("flipped", [False, True])
+async def test_staffs_many_ratings_do_not_hide_what_students_thumbs_are_worth(app, adapters, flipped):
+    students = [
+        {**row, "question": f"Quick one: {row['question']}", "rater": f"student {number}"}
+        for number, row in enumerate(thumbs(flipped=flipped)[:24])
+    ]
+    model = await judged(app, await entered(app, adapters["sound"]), thumbs() + students)
+    assert "more to the point" in model.measures[0]["name"]
+    assert model.measures[0]["is_met"] != flipped
+
+
 async def test_a_reward_model_that_doubts_every_quote_falls_short(app, tmp_path, monkeypatch):
     async def doubts(encoders, model, question, answer):
         return -9.0 if model else 0.0

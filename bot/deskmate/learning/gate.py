@@ -110,7 +110,15 @@ class Gate:
         ).require()
 
     async def _check_thumbs(self, corpus: Corpus) -> Measure:
+        """Students' thumbs are checked apart from staff's, whose own answers would hide or outweigh a fault in them."""
         rated = [(q.text, answer) for q in corpus.questions for answer in q.answers if answer.weight]
+        checks = [
+            await self._check_sample([pair for pair in rated if pair[1].is_by_staff == by_staff])
+            for by_staff in (False, True)
+        ]
+        return min(checks, key=lambda check: (check.is_met, -check.questions))
+
+    async def _check_sample(self, rated: Sequence[tuple[str, RatedAnswer]]) -> Measure:
         rated = sorted(rated, key=lambda pair: digest_of(pair[0]))[:_THUMBS_READ]
         relevance = self._dry_run.encoders.relevance
         scores = await self._examples.each("Reading thumbs", rated, lambda pair: relevance(pair[0], [pair[1].text]))
