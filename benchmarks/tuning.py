@@ -3,13 +3,15 @@
 import json
 import random
 import runpy
+import sys
+from pathlib import Path
 
 import syllabusqa
 from harness import ask, deskmate, import_lessons, read_lines, served, write_lines
 
 TRAINED_ON, WITH_SPANS, ASKED, PPO_STEPS = 900, 1100, 200, 16
 STAGES = ("reward", "sft", "ppo")
-SHOWN = ("questions", "answer_f1", "explained", "yes_no_right", "yes_no_wrong", "invented_numbers")
+SHOWN = ("questions", "right", "wrong", "answer_f1", "explained", "yes_no_right", "yes_no_wrong", "invented_numbers")
 
 
 def taught(options):
@@ -45,15 +47,24 @@ def with_spans(options):
         yield {"question": row["question"], "passages": passages, "answer": row["answer"], "rating": "up"}
 
 
+def as_reply_row(row):
+    """For score_replies.py, whose `right` reads the reply. That of SyllabusQA reads only the quote."""
+    kind = row["answer"].strip(" .").lower()
+    check = "verdict" if kind in ("yes", "no") else "words"
+    return row | {"kind": kind, "check": check, "answers": [row["answer"]], "evidence": row["spans"]}
+
+
 def main(options):
-    score = runpy.run_path(options.scorer)["score"]
+    sys.path.append(str(tools := Path(options.scorer).parent))
+    score, score_replies = (runpy.run_path(path)["score"] for path in (options.scorer, tools / "score_replies.py"))
     val = [row for row in read_lines(options.data / "val.jsonl") if row["answerable"]]
     val = random.Random(0).sample(val, ASKED)
     syllabusqa.add_syllabi(options.data, options.home, val)
 
-    def report(name, **fields):
-        scores = score(val, ask(options.home, val, "--parallel", 4))
-        print(json.dumps({name: {key: scores[key] for key in SHOWN} | fields}), flush=True)
+    def report(name):
+        write_lines(options.home / f"replies-{name}.jsonl", answers := ask(options.home, val, "--parallel", 4))
+        scores = score(val, answers) | score_replies([*map(as_reply_row, val)], answers)
+        print(json.dumps({name: {key: scores[key] for key in SHOWN}}), flush=True)
 
     if "untuned" in options.only:
         report("untuned")

@@ -33,7 +33,7 @@ class Stage(StrEnum):
 
     @property
     def must_be_named(self) -> bool:
-        """Whether `train all` leaves it out, because it has not helped in docs/benchmarks.md."""
+        """Whether `train all` leaves it out, because docs/benchmarks.md shows no gain beyond noise."""
         return self in (Stage.RETRIEVER, Stage.PPO)
 
 
