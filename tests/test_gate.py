@@ -108,6 +108,16 @@ async def test_staffs_many_ratings_do_not_hide_what_students_thumbs_are_worth(ap
     assert model.measures[0]["is_met"] != flipped
 
 
+async def test_thumbs_are_checked_when_students_only_rate_down_and_staff_only_up(app, adapters):
+    rows = [
+        row if row["rating"] == "up" else {**row, "rater": f"student {number}"}
+        for number, row in enumerate(thumbs(flipped=True))
+    ]
+    model = await judged(app, await entered(app, adapters["sound"]), rows)
+    assert "more to the point" in model.measures[0]["name"]
+    assert not model.measures[0]["is_met"]
+
+
 async def test_a_reward_model_that_doubts_every_quote_falls_short(app, tmp_path, monkeypatch):
     async def doubts(encoders, model, question, answer):
         return -9.0 if model else 0.0

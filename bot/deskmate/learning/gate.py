@@ -116,7 +116,9 @@ class Gate:
             await self._check_sample([pair for pair in rated if pair[1].is_by_staff == by_staff])
             for by_staff in (False, True)
         ]
-        return min(checks, key=lambda check: (check.is_met, -check.questions))
+        # Each may have too few of one thumb to be checked, and the two together still have enough.
+        made = [check for check in checks if check.questions] or [await self._check_sample(rated)]
+        return min(made, key=lambda check: check.is_met)
 
     async def _check_sample(self, rated: Sequence[tuple[str, RatedAnswer]]) -> Measure:
         rated = sorted(rated, key=lambda pair: digest_of(pair[0]))[:_THUMBS_READ]
