@@ -6,8 +6,6 @@ The model's outputs are kept in the home, so a second fit takes minutes.
 
 import asyncio
 import json
-import runpy
-import sys
 from unittest.mock import patch
 
 import numpy as np
@@ -18,6 +16,7 @@ from sklearn.model_selection import GroupKFold, cross_val_predict
 import reply_sets
 from calibrate import logistic, save
 from deskmate.answering import decide
+from harness import load_scorer
 from model_cache import cached_app
 from replies import arguments, chosen_sets
 
@@ -40,7 +39,7 @@ def label_of(scorers, question, answer):
 
 
 async def examples(options, sets):
-    scorers, signals, signals_of = runpy.run_path(options.tools / "score_replies.py"), {}, decide.signals_of
+    scorers, signals, signals_of = load_scorer(options.tools / "score_replies.py"), {}, decide.signals_of
 
     async def recording(case, *arguments):
         signals[case.question.text] = await signals_of(case, *arguments)
@@ -82,5 +81,4 @@ async def main(options):
 if __name__ == "__main__":
     parser = arguments(__doc__)
     parser.set_defaults(part="tune", only=FITTED_ON)
-    sys.path.append(str((options := parser.parse_args()).tools))
-    asyncio.run(main(options))
+    asyncio.run(main(parser.parse_args()))

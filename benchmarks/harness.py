@@ -2,6 +2,7 @@
 
 import json
 import os
+import runpy
 import subprocess
 import sys
 import tempfile
@@ -15,6 +16,12 @@ def read_lines(path):
 
 def write_lines(path, rows):
     Path(path).write_text("".join(json.dumps(row) + "\n" for row in rows))
+
+
+def load_scorer(path):
+    """A scorer's functions by name. The scorers import each other, so their folder goes on the path."""
+    sys.path.append(str(Path(path).parent))
+    return runpy.run_path(str(path))
 
 
 def deskmate(home, *words):

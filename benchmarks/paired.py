@@ -2,14 +2,12 @@
 
 import argparse
 import json
-import runpy
-import sys
 from dataclasses import asdict
 from pathlib import Path
 
 import reply_sets
 from deskmate.learning.significance import Demand, PairedScore, measure
-from harness import read_lines
+from harness import load_scorer, read_lines
 
 
 def replies_in(home, name):
@@ -18,8 +16,7 @@ def replies_in(home, name):
 
 
 def main(options):
-    sys.path.append(str(options.tools))
-    scorer, right, not_wrong = runpy.run_path(options.tools / "score_replies.py"), [], []
+    scorer, right, not_wrong = load_scorer(options.tools / "score_replies.py"), [], []
     for name in reply_sets.HALVED:
         sides = [replies_in(home, name) for home in (options.before, options.after)]
         for row in reply_sets.load(options.data, name, "report").questions:

@@ -6,9 +6,7 @@ DESKMATE_MODEL chooses the model. The model's outputs are kept in the home, so a
 import argparse
 import asyncio
 import json
-import runpy
 import statistics
-import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,7 +14,7 @@ import reply_sets
 from deskmate.app import open_app
 from deskmate.inference.chat_model import ChatModel
 from deskmate.settings import Settings
-from harness import write_lines
+from harness import load_scorer, write_lines
 from model_cache import cached_app
 from stock import Stock, pdf_pages
 
@@ -24,8 +22,7 @@ SIZES = {"syllabi": 250}  # The other sets are asked whole.
 
 
 def scorer_for(options, name):
-    sys.path.append(str(options.tools))
-    return runpy.run_path(options.tools / ("score_answers.py" if name == "syllabi" else "score_replies.py"))["score"]
+    return load_scorer(options.tools / ("score_answers.py" if name == "syllabi" else "score_replies.py"))["score"]
 
 
 async def score_sets(options, sets):

@@ -2,12 +2,10 @@
 
 import json
 import random
-import runpy
-import sys
 from pathlib import Path
 
 import syllabusqa
-from harness import ask, deskmate, import_lessons, read_lines, served, write_lines
+from harness import ask, deskmate, import_lessons, load_scorer, read_lines, served, write_lines
 
 TRAINED_ON, WITH_SPANS, ASKED, PPO_STEPS = 900, 1100, 200, 16
 STAGES = ("reward", "sft", "ppo")
@@ -55,8 +53,8 @@ def as_reply_row(row):
 
 
 def main(options):
-    sys.path.append(str(tools := Path(options.scorer).parent))
-    score, score_replies = (runpy.run_path(path)["score"] for path in (options.scorer, tools / "score_replies.py"))
+    score = load_scorer(options.scorer)["score"]
+    score_replies = load_scorer(Path(options.scorer).with_name("score_replies.py"))["score"]
     val = [row for row in read_lines(options.data / "val.jsonl") if row["answerable"]]
     val = random.Random(0).sample(val, ASKED)
     syllabusqa.add_syllabi(options.data, options.home, val)
